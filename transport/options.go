@@ -1,0 +1,48 @@
+package transport
+
+import (
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// Defaults for the fields of Options.
+const (
+	DefaultQueueLimit  = 256 << 20
+	DefaultDialTimeout = 5 * time.Second
+	// DefaultMaxFrame fits the largest PUBLISH: 512 MiB and the frame's header.
+	DefaultMaxFrame = 513 << 20
+)
+
+// Options configures any transport. The zero value is ready to use.
+type Options struct {
+	// Logger is told of connections that are turned away before they become
+	// links. Nil discards the messages.
+	Logger hclog.Logger
+
+	// QueueLimit returns the most bytes of one class that a link may queue. It
+	// is called on every Send, so the limit can change at run time. Nil or a
+	// result of zero means DefaultQueueLimit. An empty queue takes a frame of
+	// any size.
+	QueueLimit func() int64
+
+	// MaxFrame is the length above which a received frame is garbage.
+	MaxFrame int
+
+	// DialTimeout bounds connecting and handshakes, in both directions.
+	DialTimeout time.Duration
+
+	// SourceIP, if valid, is the address from which links are dialled to peers
+	// of the same IP version.
+	SourceIP netip.Addr
+
+	// ServerTLS and ClientTLS, if set, secure accepted and dialled links.
+	ServerTLS, ClientTLS *tls.Config
+
+	// Listeners, if set, are what Listen serves in place of binding its
+	// addresses. The transport closes them.
+	Listeners []net.Listener
+}
