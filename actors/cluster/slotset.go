@@ -1,0 +1,80 @@
+package cluster
+
+import (
+	"iter"
+	"math/bits"
+
+	"github.com/troupekv/troupe/keyspace/hashslot"
+)
+
+// SlotSet is a set of slots. The zero value is empty, and sets compare with ==.
+type SlotSet [hashslot.Count / 64]uint64
+
+// Has reports whether the slot is in the set.
+func (s *SlotSet) Has(slot int) bool { return s[slot>>6]&(1<<(slot&63)) != 0 }
+
+// Add puts a slot into the set.
+func (s *SlotSet) Add(slot int) { s[slot>>6] |= 1 << (slot & 63) }
+
+// Remove takes a slot out of the set.
+func (s *SlotSet) Remove(slot int) { s[slot>>6] &^= 1 << (slot & 63) }
+
+// AddRange puts the slots from first to last, inclusive, into the set.
+func (s *SlotSet) AddRange(first, last int) {
+	for first <= last {
+		n := min(64-first&63, last-first+1)
+		s[first>>6] |= (^uint64(0) >> (64 - n)) << (first & 63)
+		first += n
+	}
+}
+
+// Len returns the number of slots in the set.
+func (s *SlotSet) Len() int {
+	n := 0
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
+
+// All yields the slots in order.
+func (s *SlotSet) All() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for first, last := range s.Runs() {
+			for slot := first; slot <= last; slot++ {
+				if !yield(slot) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Runs yields the first and last slot of each unbroken run, in order.
+func (s *SlotSet) Runs() iter.Seq2[int, int] {
+	return func(yield func(int, int) bool) {
+		for first := s.next(0, 0); first < hashslot.Count; {
+			end := s.next(first, ^uint64(0))
+			if !yield(first, end-1) {
+				return
+			}
+			first = s.next(end, 0)
+		}
+	}
+}
+
+// next returns the first slot from the given one whose bit differs from skip's.
+func (s *SlotSet) next(from int, skip uint64) int {
+	if from >= hashslot.Count {
+		return hashslot.Count
+	}
+	if word := (s[from>>6] ^ skip) >> (from & 63); word != 0 {
+		return from + bits.TrailingZeros64(word)
+	}
+	for i := from>>6 + 1; i < len(s); i++ {
+		if word := s[i] ^ skip; word != 0 {
+			return i<<6 + bits.TrailingZeros64(word)
+		}
+	}
+	return hashslot.Count
+}

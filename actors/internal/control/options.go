@@ -1,0 +1,97 @@
+package control
+
+import (
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/transport"
+)
+
+// Options is what the control plane needs from its node.
+type Options struct {
+	Settings *Settings
+	Logger   hclog.Logger
+	// Dir holds nodes.conf.
+	Dir string
+	// Port, TLSPort and BusPort are the ports that the node really listens on.
+	Port, TLSPort, BusPort int
+	// TLS is tls-cluster: the TLS port is then the one that peers announce first.
+	TLS bool
+	// Transport carries the bus. Spawn listens on BusAddrs, or on the listeners
+	// that the transport was given, and Close closes it.
+	Transport transport.Transport
+	BusAddrs  []string
+	Data      DataPlane
+	// Fatal is told, on an actor's goroutine, that the node must stop. It must not block.
+	Fatal func(error)
+}
+
+// DataPlane is what the control plane asks of the rest of the node. Nothing
+// calls it before Spawn.
+type DataPlane interface {
+	// Replication is called for every packet. It must not block.
+	Replication() Replication
+
+	// OnView is called on topology's goroutine before View returns the new
+	// view and before any packet tells of it. It must not block. Everything
+	// that follows from a change is up to it: following another master,
+	// promotion, dropping the keys of lost slots. A replica that becomes a
+	// master without slots was reset, and drops its data.
+	OnView(old, next *cluster.View)
+
+	// PauseWrites returns at once, stops writes, and calls drained from any
+	// goroutine with the replication offset once none is in flight. The offset
+	// must not move until ResumeWrites, which follows each PauseWrites once,
+	// perhaps before drained, and after OnView if the node was demoted.
+	PauseWrites(drained func(offset int64))
+	ResumeWrites()
+
+	// The rest are called on clients' goroutines and may block.
+
+	// KeyCount returns the number of keys in all slots.
+	KeyCount() int64
+	// CountKeys returns the number of keys in a slot.
+	CountKeys(slot int) int
+	// Keys returns up to limit keys of a slot.
+	Keys(slot, limit int) []string
+	// HoldSlot runs fn, with the slot's key count, while no command runs in the slot.
+	HoldSlot(slot int, fn func(keys int))
+}
+
+// Replication is where a node stands in its shard's history.
+type Replication struct {
+	// ID names the history, and Offset is how much of it this node has applied.
+	// A master that restarts with data from disk reports the id and offset
+	// saved with that data, as ID or as PreviousID.
+	ID     string
+	Offset int64
+	// PreviousID, if set, is the history that this one continues from PreviousOffset.
+	PreviousID     string
+	PreviousOffset int64
+	// Synced tells whether a replica holds a whole copy of its present master's
+	// shard. It survives a failover inside the shard, but not a move to another.
+	Synced bool
+	// LinkDown is how long a replica has been without its master; zero while linked.
+	LinkDown time.Duration
+	// Loading is set while the node reads its data from disk or from its master.
+	Loading bool
+}
+
+// Message is a PUBLISH or SPUBLISH that crosses the bus.
+type Message struct {
+	Channel, Payload []byte
+	// Sharded messages go only to the sender's shard.
+	Sharded bool
+}
+
+// Stats counts the traffic of the bus and the node's elections.
+type Stats struct {
+	// Sent and Received count messages by the type names of CLUSTER INFO.
+	Sent, Received               map[string]int64
+	BytesSent, BytesReceived     int64
+	Links                        int
+	LinksOverflowed              int64
+	ElectionsBegun, ElectionsWon int64
+}

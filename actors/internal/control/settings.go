@@ -1,0 +1,158 @@
+package control
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+// Settings are the cluster-* keys that the control plane owns.
+type Settings struct {
+	ConfigFile            *setting.String
+	Port                  *setting.Int
+	NodeTimeout           *setting.Int
+	Seeds                 *setting.String
+	RequireFullCoverage   *setting.Bool
+	AllowReadsWhenDown    *setting.Bool
+	AllowPubSubWhenDown   *setting.Bool
+	FastFailover          *setting.Bool
+	TrustRestoredData     *setting.Bool
+	ReplicaNoFailover     *setting.Bool
+	ReplicaValidityFactor *setting.Int
+	MigrationBarrier      *setting.Int
+	AllowReplicaMigration *setting.Bool
+	LinkSendBufferLimit   *setting.Int
+	AnnounceIP            *setting.String
+	AnnouncePort          *setting.Int
+	AnnounceTLSPort       *setting.Int
+	AnnounceBusPort       *setting.Int
+	AnnounceHostname      *setting.String
+	AnnounceName          *setting.String
+	PreferredEndpoint     *setting.Enum
+	PingInterval          *setting.Int
+
+	// changed is set by Open, before CONFIG SET can run.
+	changed func() error
+}
+
+// NewSettings returns the keys at their defaults.
+func NewSettings() *Settings {
+	port := func() *setting.Int { return setting.NewInt(0, 0, math.MaxUint16) }
+	return &Settings{
+		ConfigFile:            setting.NewString("nodes.conf", validFileName),
+		Port:                  port(),
+		NodeTimeout:           setting.NewInt(15000, 1, math.MaxInt32),
+		Seeds:                 setting.NewString("", validSeeds),
+		RequireFullCoverage:   setting.NewBool(true),
+		AllowReadsWhenDown:    setting.NewBool(false),
+		AllowPubSubWhenDown:   setting.NewBool(true),
+		FastFailover:          setting.NewBool(true),
+		TrustRestoredData:     setting.NewBool(false),
+		ReplicaNoFailover:     setting.NewBool(false),
+		ReplicaValidityFactor: setting.NewInt(10, 0, math.MaxInt32),
+		MigrationBarrier:      setting.NewInt(1, 0, math.MaxInt32),
+		AllowReplicaMigration: setting.NewBool(true),
+		LinkSendBufferLimit:   setting.NewBytes(0, 0, math.MaxInt64),
+		AnnounceIP:            setting.NewString("", validAnnouncedIP),
+		AnnouncePort:          port(),
+		AnnounceTLSPort:       port(),
+		AnnounceBusPort:       port(),
+		AnnounceHostname:      setting.NewString("", validHostname),
+		AnnounceName:          setting.NewString("", validNodeName),
+		PreferredEndpoint:     setting.NewEnum("ip", "ip", "hostname", "unknown-endpoint"),
+		PingInterval:          setting.NewInt(0, 0, math.MaxInt32),
+		changed:               func() error { return nil },
+	}
+}
+
+// Keys declares the settings.
+func (s *Settings) Keys() []setting.Key {
+	keys := []setting.Key{
+		{Name: "cluster-config-file", Value: s.ConfigFile, Immutable: true, Doc: "The file in dir where the node keeps its id and its picture of the cluster."},
+		{Name: "cluster-port", Value: s.Port, Immutable: true, Doc: "The port of the cluster bus; 0 means the client port plus 10000."},
+		{Name: "cluster-node-timeout", Value: s.NodeTimeout, Doc: "Milliseconds of silence after which a node is suspected."},
+		{Name: "cluster-seeds", Value: s.Seeds, Multi: true, Doc: "Bus addresses (host:port) at which to look for known nodes that cannot be reached."},
+		{Name: "cluster-require-full-coverage", Value: s.RequireFullCoverage, Doc: "Refuse all keys while any slot has no healthy owner."},
+		{Name: "cluster-allow-reads-when-down", Value: s.AllowReadsWhenDown, Doc: "Serve reads while the cluster is down."},
+		{Name: "cluster-allow-pubsubshard-when-down", Value: s.AllowPubSubWhenDown, Doc: "Serve shard channels while the cluster is down."},
+		{Name: "cluster-fast-failover", Value: s.FastFailover, Doc: "Suspect a node at once when its link closes and it refuses a new one."},
+		{Name: "cluster-trust-restored-data", Value: s.TrustRestoredData, Immutable: true, Doc: "Start as master with the data on disk even if a replica has newer data."},
+		{Name: "cluster-replica-no-failover", Aliases: []string{"cluster-slave-no-failover"}, Value: s.ReplicaNoFailover, Doc: "Never replace the master unless told to."},
+		{Name: "cluster-replica-validity-factor", Aliases: []string{"cluster-slave-validity-factor"}, Value: s.ReplicaValidityFactor, Doc: "Node timeouts without its master after which a replica is too stale to campaign; 0 means never."},
+		{Name: "cluster-migration-barrier", Value: s.MigrationBarrier, Doc: "Replicas that a master keeps before one may move to a master that has none."},
+		{Name: "cluster-allow-replica-migration", Value: s.AllowReplicaMigration, Doc: "Let this node move to another shard on its own."},
+		{Name: "cluster-link-sendbuf-limit", Value: s.LinkSendBufferLimit, Doc: "Bytes that may wait on one bus link before it is closed; 0 means 256 MB."},
+		{Name: "cluster-announce-ip", Value: s.AnnounceIP, Doc: "The IP address that this node gives to others."},
+		{Name: "cluster-announce-port", Value: s.AnnouncePort, Doc: "The client port that this node gives to others."},
+		{Name: "cluster-announce-tls-port", Value: s.AnnounceTLSPort, Doc: "The TLS client port that this node gives to others."},
+		{Name: "cluster-announce-bus-port", Value: s.AnnounceBusPort, Doc: "The bus port that this node gives to others."},
+		{Name: "cluster-announce-hostname", Value: s.AnnounceHostname, Doc: "The host name that this node gives to clients."},
+		{Name: "cluster-announce-human-nodename", Value: s.AnnounceName, Doc: "A name for this node in the logs of others."},
+		{Name: "cluster-preferred-endpoint-type", Value: s.PreferredEndpoint, Doc: "What redirects name: ip, hostname or unknown-endpoint."},
+		{Name: "cluster-ping-interval", Value: s.PingInterval, Doc: "Milliseconds between pings to each node; 0 derives it from the node timeout."},
+	}
+	for i := range keys {
+		if !keys[i].Immutable {
+			keys[i].Apply = func() error { return s.changed() }
+		}
+	}
+	return keys
+}
+
+// Timeout returns cluster-node-timeout.
+func (s *Settings) Timeout() time.Duration {
+	return time.Duration(s.NodeTimeout.Get()) * time.Millisecond
+}
+
+func validFileName(name string) error {
+	if name == "" {
+		return errors.New("cluster-config-file can't be empty")
+	}
+	return nil
+}
+
+func validSeeds(text string) error {
+	for _, seed := range strings.Fields(text) {
+		host, port, err := net.SplitHostPort(seed)
+		if n, _ := strconv.Atoi(port); err != nil || host == "" || n < 1 || n > math.MaxUint16 {
+			return fmt.Errorf("seed %q is not host:port", seed)
+		}
+	}
+	return nil
+}
+
+// validAnnouncedIP takes a host name too, as Redis does, if it fits the bus's field.
+func validAnnouncedIP(text string) error {
+	if _, err := netip.ParseAddr(text); len(text) > 45 || err != nil && validHostname(text) != nil {
+		return errors.New("must be an IP address")
+	}
+	return nil
+}
+
+func validHostname(text string) error {
+	if len(text) >= 256 {
+		return errors.New("Hostnames must be less than 256 characters")
+	}
+	if strings.ContainsFunc(text, func(r rune) bool { return !isAlphanumeric(r) && r != '-' && r != '.' }) {
+		return errors.New("Hostnames may only contain alphanumeric characters, hyphens or dots")
+	}
+	return nil
+}
+
+func validNodeName(text string) error {
+	if len(text) >= 256 || strings.ContainsFunc(text, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("!#$%&()*+-.:;<>?@[]^_{|}~", r) }) {
+		return errors.New("Announced human node name contained invalid character")
+	}
+	return nil
+}
+
+func isAlphanumeric(r rune) bool {
+	return r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+}
