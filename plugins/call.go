@@ -1,0 +1,130 @@
+package plugins
+
+import (
+	"context"
+	"time"
+
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Any stands for every type in [Call.Read] and [Call.Write].
+const Any = ""
+
+// Call is one run of a command. The Call, and every slice, Value and Entry
+// that comes from it, is valid only until the handler returns.
+//
+// Keys need not be declared, but must be in the slot of those that are. A key
+// of another slot ends the command with an error.
+type Call interface {
+	// Args returns the arguments, the command's name first. Do not change them.
+	Args() [][]byte
+	// Reply is where the answer goes.
+	Reply() *resp.Writer
+	// Now is the time in Unix milliseconds. It stands still during a command,
+	// a transaction or a script.
+	Now() int64
+	// Scratch returns an empty buffer with room for n bytes, for building a
+	// value without allocating. Each call returns the same memory.
+	Scratch(n int) []byte
+
+	// Read looks up a key. The Value is never nil, and exists only if the key
+	// does. If it holds another type than typ, the error is ErrWrongType.
+	Read(key []byte, typ string) (Value, error)
+	// Peek looks up a key of any type without counting as a use of it.
+	Peek(key []byte) Value
+	// Write is Read for a key that may be changed or created. It needs the
+	// flag Write or MayWrite.
+	Write(key []byte, typ string) (Entry, error)
+	// Overwrite is Write without the check: whatever the key holds now, the
+	// value stored through the Entry has the type typ.
+	Overwrite(key []byte, typ string) Entry
+
+	// Effect starts a command for replicas and the append-only file to run in
+	// place of this one. Add its arguments before the next call of Effect.
+	// A command that changes a key and has no Effect is replicated as it came,
+	// which is right unless it depends on time, chance or rounding.
+	Effect(name string) *resp.Request
+	// Replicate has the command replicated as it came, though it changed no key.
+	Replicate()
+	// Replaying reports that the command comes from the master or from the
+	// append-only file. It must then do what it did there: no key is expired
+	// for it, and an expiry in the past is stored like any other.
+	Replaying() bool
+
+	// CanBlock is false inside transactions and scripts, and while replaying.
+	CanBlock() bool
+	// Block parks the client; return its result from the handler. The handler
+	// runs again, in order of arrival, when one of the keys changes. If it
+	// blocks again, the client keeps its place and its deadline. On timeout,
+	// and at once if CanBlock is false, the reply is a null array.
+	Block(Wait) error
+	// Defer has work write the reply later, outside any slot; return its
+	// result from the handler. The client waits, and ctx ends if it leaves or
+	// is unblocked. work must not use the Call. If CanBlock is false, work runs
+	// at once with a ctx that has ended.
+	Defer(work func(ctx context.Context, reply *resp.Writer) error) error
+
+	// Invoke runs another command inside this one, with the client's
+	// permissions, and writes its answer to reply unless it fails. The effects
+	// of all invoked commands replicate as one transaction, in place of this
+	// command. The Values and Entries of this Call are invalid afterwards.
+	Invoke(reply *resp.Writer, args [][]byte) error
+	// Permitted returns why the client may not run a command, or nil. The
+	// error is ErrUnknownCommand or ErrWrongArity if it is not a command.
+	Permitted(args [][]byte) error
+	// Changed reports whether this command, or one that it invoked, has
+	// changed anything yet.
+	Changed() bool
+
+	// Dump serializes a value as DUMP does.
+	Dump(Value) []byte
+	// Restore replaces key, and its expiry, with the value in a DUMP payload.
+	// If the payload is bad, nothing changes.
+	Restore(key, payload []byte) (Entry, error)
+
+	// Keyspace reaches the keys of all slots. It needs the flag NodeWide.
+	Keyspace() Keyspace
+	// Client is who sent the command.
+	Client() Client
+}
+
+// Wait is what a blocked client waits for.
+type Wait struct {
+	Keys [][]byte
+	// Type is the type that a key must hold to wake the client.
+	Type string
+	// Timeout is the longest wait. Zero means no limit.
+	Timeout time.Duration
+	// WakeOnDelete also wakes the client when a key is deleted or changes type.
+	WakeOnDelete bool
+	// Args, if set, replace the command's arguments when it runs again, as
+	// when "$" must keep the meaning that it had at first.
+	Args [][]byte
+}
+
+// Keyspace is all the keys of the node. Outside an Exclusive command, other
+// clients' commands run between its steps.
+type Keyspace interface {
+	// Len is the number of keys.
+	Len() int64
+	// Scan visits about count keys, starting at cursor 0, and returns the next
+	// cursor, which is 0 at the end. A key that exists throughout is visited.
+	Scan(cursor uint64, count int, visit func(Value)) uint64
+	// ScanSlot is Scan within one slot.
+	ScanSlot(slot int, cursor uint64, count int, visit func(Value)) uint64
+	// Hold runs fn while no other command runs in the slot, and passes it the
+	// slot's number of keys. fn must not use the Keyspace.
+	Hold(slot int, fn func(keys int))
+	// Random returns a copy of a random key, or nil if there is none.
+	Random() []byte
+	// Flush deletes every key. It needs the flags Write and Exclusive.
+	Flush()
+}
+
+// Client is a connection.
+type Client interface {
+	// ID is what CLIENT ID answers.
+	ID() int64
+	// User is the name of the ACL user.
+	User() string
+}

@@ -1,0 +1,118 @@
+package plugins
+
+// Handler runs a command. It writes exactly one reply and returns nil, or
+// returns an error, which replaces whatever it wrote. There is no rollback, so
+// a handler checks its input before it changes anything.
+type Handler func(Call) error
+
+// Command declares a command. Routing, ACL, COMMAND and the command reference
+// all derive from it.
+type Command struct {
+	// Name is in lower case. A subcommand's name is its own word alone.
+	Name string
+	// Syntax shows the arguments after the name, with keywords in upper case:
+	// "key value [NX | XX] [EX seconds] [member ...]".
+	Syntax string
+	// Summary says in a sentence what the command does.
+	Summary string
+	// Arity is the number of arguments, counting the name and any subcommand.
+	// A negative arity -n means at least n.
+	Arity int
+	Flags Flags
+	// Categories are the ACL categories beyond those that Flags imply.
+	Categories Categories
+	// Keys says which arguments are keys. They must all be in one slot.
+	Keys []KeySpec
+	// Tips are hints for cluster clients, such as "request_policy:all_shards".
+	Tips []string
+	// Subcommands are chosen by the second argument. Run, if also set, serves
+	// the command without one. HELP is generated. Several plugins may add
+	// subcommands to one command.
+	Subcommands []Command
+	Run         Handler
+
+	// FindKeys, if set, overrides Keys for a syntax that specs cannot describe
+	// exactly. It appends to found. The arguments satisfy Arity, no more.
+	FindKeys func(args [][]byte, found []KeyRef) []KeyRef
+	// FlagsFor, if set, replaces Flags for one call, as a script's own flags do.
+	FlagsFor func(args [][]byte) Flags
+	// Secret, if set, reports which arguments MONITOR and SLOWLOG must hide.
+	Secret func(args [][]byte, index int) bool
+}
+
+// Flags describe how a command may run.
+type Flags uint32
+
+const (
+	// Write commands change data. Replicas refuse them.
+	Write Flags = 1 << iota
+	// ReadOnly commands read keys and change none.
+	ReadOnly
+	// DenyOOM commands may take more memory, and are refused over maxmemory.
+	DenyOOM
+	// Admin commands are for operators.
+	Admin
+	// PubSub commands belong to publish and subscribe.
+	PubSub
+	// NoScript commands cannot be invoked by other commands.
+	NoScript
+	// Blocking commands may call Block.
+	Blocking
+	// Loading commands are served while data is being loaded.
+	Loading
+	// Stale commands are served by a replica that refuses to serve stale data.
+	Stale
+	// SkipMonitor commands are not shown by MONITOR.
+	SkipMonitor
+	// SkipSlowlog commands are not recorded by SLOWLOG.
+	SkipSlowlog
+	// Asking commands behave as if ASKING came before them.
+	Asking
+	// Fast commands take constant or logarithmic time.
+	Fast
+	// NoAuth commands are served before authentication.
+	NoAuth
+	// NoMulti commands are refused inside a transaction.
+	NoMulti
+	// AllowBusy commands are served while a script overruns.
+	AllowBusy
+	// MayWrite commands change data only at times, as scripts do. They may
+	// call Write on a master, and are refused at that point elsewhere.
+	MayWrite
+	// AllowOOM lets the commands that this one invokes run over maxmemory.
+	AllowOOM
+	// NodeWide commands use Call.Keyspace. A transaction with one is Exclusive.
+	NodeWide
+	// Exclusive commands run while no other touches data, and may use the keys
+	// of any slot that the node serves.
+	Exclusive
+)
+
+// Categories is a set of ACL categories. Those for reading, writing,
+// administration, pub/sub, blocking and speed follow from a command's Flags.
+type Categories uint32
+
+// The ACL categories, in the order in which Redis lists them.
+const (
+	CategoryKeyspace Categories = 1 << iota
+	CategoryRead
+	CategoryWrite
+	CategorySet
+	CategorySortedSet
+	CategoryList
+	CategoryHash
+	CategoryString
+	CategoryBitmap
+	CategoryHyperLogLog
+	CategoryGeo
+	CategoryStream
+	CategoryPubSub
+	CategoryAdmin
+	CategoryFast
+	CategorySlow
+	CategoryBlocking
+	CategoryDangerous
+	CategoryConnection
+	CategoryTransaction
+	CategoryScripting
+)

@@ -1,0 +1,95 @@
+// Package plugins is the API through which a node gets its commands and data
+// types. The core knows no data command: GET and XADD use what is here, and
+// nothing else.
+//
+// A plugin declares what it adds in a [Manifest]. The node then routes each
+// [Command] by its declared keys, and runs it in the actor of their hash slot,
+// one command at a time. A handler therefore needs no locks for the values
+// that it reaches through its [Call]. Handlers of different slots run in
+// parallel, so any other state of a plugin must be safe for concurrent use.
+//
+// Replication, persistence, expiry, migration, transactions, ACL and memory
+// limits follow from the declarations.
+//
+// [Call], [Value], [Entry], [Keyspace], [Client] and [Host] are implemented by
+// the node alone, and may gain methods.
+package plugins
+
+import (
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+// Plugin extends one node. Each node needs an instance of its own.
+type Plugin interface {
+	// Manifest is called once, before the configuration is read.
+	Manifest() Manifest
+}
+
+// Starter is a Plugin that needs the node. Start runs after the configuration
+// is read and before any data is loaded; an error stops the node.
+type Starter interface {
+	Start(Host) error
+}
+
+// Stopper is a Plugin that holds resources. Stop runs when the node closes,
+// and must make the plugin's running commands return.
+type Stopper interface {
+	Stop()
+}
+
+// Manifest lists what a plugin adds. A name that is taken, or a missing
+// requirement, stops the node at start.
+type Manifest struct {
+	// Name identifies the plugin, as in MODULE LIST.
+	Name string
+	// Requires names plugins that must be present. They start first.
+	Requires []string
+
+	Commands []Command
+	Types    []Type
+	Settings []setting.Key
+	Info     []InfoSection
+
+	// Libraries is set by the one plugin that implements FUNCTION.
+	Libraries Libraries
+}
+
+// Type declares a data type. A value is either packed, as bytes that the node
+// stores beside the key at no cost to the garbage collector, or an [Object].
+// One type may use both forms: packed while small, an Object once large.
+type Type struct {
+	// Name is what TYPE answers, and what [Call.Read] and [Call.Write] take.
+	Name string
+	// Kind is the type's form in RDB files. A plugin's own type is rdb.Module.
+	Kind rdb.Kind
+	// Save writes a value's body without changing the value.
+	Save func(*rdb.Encoder, Value)
+	// Load reads what Save wrote, and stores it with SetBytes or SetObject.
+	// The input is untrusted. If Load stores nothing, the value was empty.
+	Load func(*rdb.Value, Entry) error
+	// Encoding, if set, answers OBJECT ENCODING.
+	Encoding func(Value) string
+}
+
+// Object is a value that lives on the Go heap.
+type Object interface {
+	// Size estimates the bytes held, in constant time.
+	Size() int
+}
+
+// InfoSection adds fields to a section of INFO, new or existing.
+type InfoSection struct {
+	// Name is the section's title, such as "Memory".
+	Name string
+	// Fields calls add for each field. It may run at any time.
+	Fields func(add func(name, value string))
+}
+
+// Libraries is the store of function libraries, which snapshots carry beside the keys.
+type Libraries interface {
+	// Sources returns the code of every library.
+	Sources() [][]byte
+	// Replace swaps all libraries for the given ones, or changes nothing.
+	Replace(sources [][]byte) error
+}

@@ -1,0 +1,63 @@
+package resp
+
+import "strconv"
+
+// Request builds one command, argument by argument, and reuses its memory.
+// The zero value is empty.
+type Request struct {
+	body  []byte
+	count int
+}
+
+// Reset empties the request.
+func (r *Request) Reset() *Request {
+	r.body, r.count = r.body[:0], 0
+	return r
+}
+
+// Len is the number of arguments, the command's name included.
+func (r *Request) Len() int { return r.count }
+
+// Bytes adds copies of the given arguments.
+func (r *Request) Bytes(args ...[]byte) *Request {
+	for _, arg := range args {
+		r.body = appendBulk(r.body, arg)
+	}
+	r.count += len(args)
+	return r
+}
+
+// Text adds the given arguments.
+func (r *Request) Text(args ...string) *Request {
+	for _, arg := range args {
+		r.body = appendBulk(r.body, arg)
+	}
+	r.count += len(args)
+	return r
+}
+
+// Int adds an integer argument.
+func (r *Request) Int(n int64) *Request {
+	var scratch [20]byte
+	return r.Bytes(strconv.AppendInt(scratch[:0], n, 10))
+}
+
+// Float adds an argument that reads back as exactly f.
+func (r *Request) Float(f float64) *Request {
+	var scratch [32]byte
+	return r.Bytes(AppendFloat(scratch[:0], f))
+}
+
+// AppendTo appends the encoded command to dst.
+func (r *Request) AppendTo(dst []byte) []byte {
+	return append(appendHeader(dst, '*', int64(r.count)), r.body...)
+}
+
+// AppendCommand appends the encoding of a command to dst.
+func AppendCommand[T string | []byte](dst []byte, args ...T) []byte {
+	dst = appendHeader(dst, '*', int64(len(args)))
+	for _, arg := range args {
+		dst = appendBulk(dst, arg)
+	}
+	return dst
+}
