@@ -1,0 +1,60 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// ErrPayload is the error, in Redis's words, for a payload that is not intact or is too new.
+var ErrPayload = errors.New("DUMP payload version or checksum are wrong")
+
+// OpenPayload verifies a DUMP payload and returns its value, which reads from
+// payload in place. Close the value after Load.
+func OpenPayload(payload []byte) (*Value, error) {
+	body, version, err := unseal(payload)
+	if err != nil {
+		return nil, err
+	}
+	v := &Value{in: source{window: body}, version: version, payload: true}
+	if empty := v.begin(v.in.byte()); empty {
+		v.in.fail(errEmpty)
+	}
+	if v.in.err != nil {
+		return nil, v.in.err
+	}
+	return v, nil
+}
+
+// OpenFunctions verifies a FUNCTION DUMP payload and returns its libraries' sources.
+func OpenFunctions(payload []byte) ([][]byte, error) {
+	body, _, err := unseal(payload)
+	if err != nil {
+		return nil, err
+	}
+	var sources [][]byte
+	in := source{window: body}
+	for in.pos < len(in.window) {
+		if in.byte() != opFunction {
+			return nil, errors.New("given type is not a function")
+		}
+		sources = append(sources, in.keep(new([]byte)))
+	}
+	if in.err != nil {
+		return nil, in.err
+	}
+	return sources, nil
+}
+
+func unseal(payload []byte) (body []byte, version int, err error) {
+	const versionSize, checksumSize = 2, 8
+	end := len(payload) - versionSize - checksumSize
+	if end < 0 {
+		return nil, 0, ErrPayload
+	}
+	version = int(binary.LittleEndian.Uint16(payload[end:]))
+	summed, sum := payload[:end+versionSize], payload[end+versionSize:]
+	if !knownVersion(version) || checksum(0, summed) != binary.LittleEndian.Uint64(sum) {
+		return nil, 0, ErrPayload
+	}
+	return payload[:end], version, nil
+}
