@@ -42,6 +42,11 @@ type Options struct {
 	// ServerTLS and ClientTLS, if set, secure accepted and dialled links.
 	ServerTLS, ClientTLS *tls.Config
 
+	// Secret, if set, encrypts every link and admits only peers that have the
+	// same one. Whoever can connect can test guesses at it offline, so it must
+	// be long and random. It works with or without the TLS fields.
+	Secret string
+
 	// Listeners, if set, are what Listen serves in place of binding its
 	// addresses. The transport closes them.
 	Listeners []net.Listener
