@@ -1,0 +1,43 @@
+package keyspace
+
+import "github.com/troupekv/troupe/keyspace/internal/slab"
+
+// Prefetch asks the processor to load the cache line at addr. It never faults.
+func Prefetch(addr uintptr) { slab.Prefetch(addr) }
+
+// PrefetchTable is the first of three hints that hide a lookup's cache misses.
+// Give each for a whole batch of keys before the next. None needs the slot's turn.
+func (s *Store) PrefetchTable(slot int) {
+	slab.Prefetch(slab.AddressOf(&s.tables[slot]))
+}
+
+// PrefetchBucket is the second hint: it loads the entries near a hash.
+func (s *Store) PrefetchBucket(slot int, hash uint32) {
+	at := s.tables[slot].segmentFor(hash).place()
+	if at.capacity() == 0 {
+		return
+	}
+	// An entry lies a few cells to either side of its home.
+	const reach = 3 * entrySize
+	home := s.heap.Address(at.ref() + slab.Ref(at.home(hash)))
+	slab.Prefetch(home - reach)
+	slab.Prefetch(home + reach)
+}
+
+// PrefetchRecord is the third hint: it loads the record that has this hash.
+//
+// The slot's owner may be rewriting or even freeing the cells meanwhile. They
+// stay mapped, are read a word at a time, and yield nothing but an address to
+// prefetch, so the worst outcome is a useless hint.
+func (s *Store) PrefetchRecord(slot int, hash uint32) {
+	run := s.tables[slot].segmentFor(hash).open(s.heap)
+	i := run.search(hash)
+	if i == len(run.cells) {
+		return
+	}
+	if e := run.at(i); e != 0 && e.hash() == hash {
+		record := s.heap.Address(e.ref())
+		slab.Prefetch(record)
+		slab.Prefetch(record + cacheLine - entrySize)
+	}
+}

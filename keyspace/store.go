@@ -1,0 +1,103 @@
+// Package keyspace stores a node's keys: one Table for each hash slot, in
+// memory that all of them share.
+//
+// A key, its expiry and a small value are packed in one record outside the Go
+// heap. Large values and Objects live on the Go heap. No operation stalls as a
+// table grows, because a table is resized one small segment at a time.
+//
+// A Store is safe for concurrent use. A Table and its Items belong to whoever
+// holds the slot's turn, except where a method says otherwise. The package has
+// no clock: an expired key stays until its owner deletes it.
+package keyspace
+
+import (
+	"hash/maphash"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/keyspace/internal/slab"
+)
+
+const (
+	hashBits = 27
+	// HashSpace is above every hash and every scan cursor.
+	HashSpace = 1 << hashBits
+
+	maxShards = 16
+	cacheLine = 64
+)
+
+// seed keeps clients from choosing keys that collide. It never changes.
+var seed = maphash.MakeSeed()
+
+// Object is a value kept as a Go data structure, such as a large collection.
+type Object interface {
+	// Size returns the bytes that the value occupies, in constant time.
+	Size() int
+}
+
+// Store holds the tables of all slots.
+type Store struct {
+	heap   *slab.Heap
+	tables *[hashslot.Count]Table
+	shards []shard
+	staged atomic.Uint32
+}
+
+// shard is a share of the allocator and of the byte count, so that writers on
+// different cores rarely meet.
+type shard struct {
+	used  atomic.Int64
+	index int
+	_     [cacheLine - 16]byte
+}
+
+// NewStore returns an empty store, which the caller must Close.
+func NewStore() *Store {
+	shards := make([]shard, min(runtime.GOMAXPROCS(0), maxShards))
+	for i := range shards {
+		shards[i].index = i
+	}
+	s := &Store{heap: slab.New(len(shards)), tables: new([hashslot.Count]Table), shards: shards}
+	for slot := range s.tables {
+		s.tables[slot].init(s.heap, &shards[slot%len(shards)])
+	}
+	return s
+}
+
+// Close frees the store's memory. Every use of the store, its tables and the
+// slices that they returned must be over, prefetching included.
+func (s *Store) Close() { s.heap.Close() }
+
+// Hash returns the hash of a key. It is the same in all stores of a process.
+func (s *Store) Hash(key []byte) uint32 {
+	return uint32(maphash.Bytes(seed, key) >> (64 - hashBits))
+}
+
+// Table returns a slot's table.
+func (s *Store) Table(slot int) *Table { return &s.tables[slot] }
+
+// Stage returns an empty table that belongs to no slot, to Swap with one that
+// does. Its keys count as Used, and only Clear or Close frees them.
+func (s *Store) Stage() *Table {
+	t := new(Table)
+	t.init(s.heap, &s.shards[s.staged.Add(1)%uint32(len(s.shards))])
+	return t
+}
+
+// Used returns the sum of all tables' Bytes.
+func (s *Store) Used() int64 {
+	var used int64
+	for i := range s.shards {
+		used += s.shards[i].used.Load()
+	}
+	return used
+}
+
+// Mapped returns the bytes held outside the Go heap, gaps included.
+func (s *Store) Mapped() int64 { return s.heap.Resident() }
+
+// Sparse reports whether calling Compact on every table would free much memory.
+// It takes some microseconds.
+func (s *Store) Sparse() bool { return s.heap.Sparse() }
