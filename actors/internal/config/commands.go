@@ -1,0 +1,158 @@
+package config
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/troupekv/troupe/keyspace/glob"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// Hooks are what the CONFIG command needs from the node.
+type Hooks struct {
+	// ResetStats serves CONFIG RESETSTAT.
+	ResetStats func()
+	// IsLocal reports whether a client came over loopback or a Unix socket. If
+	// it is nil, none did.
+	IsLocal func(plugins.Client) bool
+}
+
+// Commands returns CONFIG.
+func (r *Registry) Commands(hooks Hooks) []plugins.Command {
+	const flags = plugins.Admin | plugins.NoScript | plugins.Loading | plugins.Stale
+	everywhere := []string{"request_policy:all_nodes", "response_policy:all_succeeded"}
+	return []plugins.Command{{
+		Name: "config", Summary: "Reads and changes the node's configuration.", Arity: -2,
+		Subcommands: []plugins.Command{{
+			Name: "get", Syntax: "parameter [parameter ...]", Arity: -3, Flags: flags,
+			Summary: "Returns the keys that match the patterns, with their values.",
+			Run:     r.get,
+		}, {
+			Name: "set", Syntax: "parameter value [parameter value ...]", Arity: -4, Flags: flags, Tips: everywhere,
+			Summary: "Changes all of the given keys, or none.",
+			Secret:  func(args [][]byte, i int) bool { return i > 2 && i%2 == 1 && r.isSecret(string(args[i-1])) },
+			Run: func(call plugins.Call) error {
+				isLocal := hooks.IsLocal != nil && hooks.IsLocal(call.Client())
+				return replyOK(call, r.change(call.Args()[2:], isLocal))
+			},
+		}, {
+			Name: "rewrite", Arity: 2, Flags: flags, Tips: everywhere,
+			Summary: "Writes the current values into the configuration file.",
+			Run:     func(call plugins.Call) error { return replyOK(call, r.rewrite()) },
+		}, {
+			Name: "resetstat", Arity: 2, Flags: flags, Tips: everywhere,
+			Summary: "Sets the counters of INFO back to zero.",
+			Run: func(call plugins.Call) error {
+				hooks.ResetStats()
+				return replyOK(call, nil)
+			},
+		}},
+	}}
+}
+
+func replyOK(call plugins.Call, err error) error {
+	if err == nil {
+		call.Reply().OK()
+	}
+	return err
+}
+
+func (r *Registry) get(call plugins.Call) error {
+	found := r.match(call.Args()[2:])
+	reply := call.Reply()
+	reply.Map(len(found))
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		reply.BulkString(name)
+		reply.BulkString(found[name])
+	}
+	return nil
+}
+
+func (r *Registry) match(patterns [][]byte) map[string]string {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	found := map[string]string{}
+	for _, pattern := range patterns {
+		for name, k := range r.keys {
+			if !k.isDirective() && glob.Match(pattern, []byte(name), true) {
+				found[name] = k.Value.String()
+			}
+		}
+	}
+	return found
+}
+
+// assignment is one pair of a CONFIG SET.
+type assignment struct {
+	key             *key
+	name, text, old string
+}
+
+func (a assignment) failed(err error) error {
+	return plugins.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", a.name, err)
+}
+
+// change sets every pair, then applies those that changed. On any failure it restores them all.
+func (r *Registry) change(pairs [][]byte, isLocal bool) error {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	assignments, err := r.assignments(pairs, isLocal)
+	if err != nil {
+		return err
+	}
+	for i, a := range assignments {
+		if err := a.key.Value.Set(a.text); err != nil {
+			restore(assignments[:i])
+			return a.failed(err)
+		}
+	}
+	changed := slices.DeleteFunc(assignments, func(a assignment) bool { return a.key.Value.String() == a.old })
+	for i, a := range changed {
+		if err := a.key.apply(); err != nil {
+			restore(changed)
+			for _, applied := range changed[:i+1] {
+				_ = applied.key.apply() // The client is told of the first failure.
+			}
+			return a.failed(err)
+		}
+	}
+	return nil
+}
+
+func (k *key) apply() error {
+	if k.Apply == nil {
+		return nil
+	}
+	return k.Apply()
+}
+
+func restore(assignments []assignment) {
+	for _, a := range assignments {
+		_ = a.key.Value.Set(a.old) // A Value accepts whatever its String returned.
+	}
+}
+
+func (r *Registry) assignments(pairs [][]byte, isLocal bool) ([]assignment, error) {
+	if len(pairs)%2 != 0 {
+		return nil, plugins.ErrSyntax
+	}
+	mayChangeProtected := r.protected.Get() == "yes" || r.protected.Get() == "local" && isLocal
+	var assignments []assignment
+	for pair := range slices.Chunk(pairs, 2) {
+		a := assignment{name: string(pair[0]), text: string(pair[1])}
+		switch a.key = r.find(a.name); {
+		case a.key == nil || a.key.isDirective():
+			return nil, plugins.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%.128s'", a.name)
+		case a.key.Immutable:
+			return nil, a.failed(errors.New("can't set immutable config"))
+		case a.key.Protected && !mayChangeProtected:
+			return nil, a.failed(errors.New("can't set protected config"))
+		case slices.ContainsFunc(assignments, func(earlier assignment) bool { return earlier.key == a.key }):
+			return nil, a.failed(errors.New("duplicate parameter"))
+		}
+		a.old = a.key.Value.String()
+		assignments = append(assignments, a)
+	}
+	return assignments, nil
+}
