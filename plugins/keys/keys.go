@@ -1,0 +1,132 @@
+// Package keys adds the commands that work on keys of any type: deleting,
+// expiring, renaming, copying, listing, serializing and inspecting them.
+//
+// It knows no type, so it serves those of other plugins as it does Redis's own.
+package keys
+
+import (
+	"slices"
+
+	"github.com/troupekv/troupe/plugins"
+)
+
+const (
+	read  = plugins.ReadOnly
+	write = plugins.Write
+	fast  = plugins.Fast
+
+	tipVaries    = "nondeterministic_output"
+	tipAllShards = "request_policy:all_shards"
+)
+
+type plugin struct{}
+
+// New returns the plugin.
+func New() plugins.Plugin { return plugin{} }
+
+func (plugin) Manifest() plugins.Manifest {
+	commands := slices.Concat(keyCommands(), expiryCommands(), dumpCommands(), keyspaceCommands())
+	for i := range commands {
+		commands[i].Categories |= plugins.CategoryKeyspace
+	}
+	return plugins.Manifest{Name: "keys", Commands: append(commands, inspectCommands()...)}
+}
+
+func keyCommands() []plugins.Command {
+	summed := []string{"request_policy:multi_shard", "response_policy:agg_sum"}
+	fromTo := func(from, to plugins.KeyUse) []plugins.KeySpec {
+		return []plugins.KeySpec{{Use: from, Index: 1}, {Use: to, Index: 2}}
+	}
+	const taken = plugins.RW | plugins.Access | plugins.Delete
+	return []plugins.Command{
+		{Name: "del", Syntax: "key [key ...]", Summary: "Deletes keys and counts those that existed.",
+			Arity: -2, Flags: write, Keys: plugins.AllKeys(plugins.RM | plugins.Delete), Tips: summed, Run: del},
+		{Name: "unlink", Syntax: "key [key ...]", Summary: "Is the same as DEL: both leave large values to be freed in the background.",
+			Arity: -2, Flags: write | fast, Keys: plugins.AllKeys(plugins.RM | plugins.Delete), Tips: summed, Run: del},
+		{Name: "exists", Syntax: "key [key ...]", Summary: "Counts the given keys that exist.",
+			Arity: -2, Flags: read | fast, Keys: plugins.AllKeys(plugins.RO), Tips: summed, Run: exists},
+		{Name: "touch", Syntax: "key [key ...]", Summary: "Marks keys as just used, and counts those that exist.",
+			Arity: -2, Flags: read | fast, Keys: plugins.AllKeys(plugins.RO), Tips: summed, Run: touch},
+		{Name: "type", Syntax: "key", Summary: "Names the type of a key's value.",
+			Arity: 2, Flags: read | fast, Keys: plugins.FirstKey(plugins.RO), Run: typeOf},
+		{Name: "rename", Syntax: "key newkey", Summary: "Gives a key another name, replacing any key that has it.",
+			Arity: 3, Flags: write, Keys: fromTo(taken, plugins.OW|plugins.Update), Run: rename},
+		{Name: "renamenx", Syntax: "key newkey", Summary: "Gives a key another name unless that one is taken.",
+			Arity: 3, Flags: write | fast, Keys: fromTo(taken, plugins.OW|plugins.Insert), Run: renamenx},
+		{Name: "copy", Syntax: "source destination [DB destination-db] [REPLACE]", Summary: "Copies a value and its expiry to another key.",
+			Arity: -3, Flags: write | plugins.DenyOOM, Keys: fromTo(plugins.RO|plugins.Access, plugins.OW|plugins.Update), Run: copyKey},
+		{Name: "move", Syntax: "key db", Summary: "Is refused, because a cluster has one database.",
+			Arity: 3, Flags: write | fast, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: refuse("MOVE")},
+		{Name: "swapdb", Syntax: "index1 index2", Summary: "Is refused, because a cluster has one database.",
+			Arity: 3, Flags: write | fast, Categories: plugins.CategoryDangerous, Run: refuse("SWAPDB")},
+	}
+}
+
+func refuse(name string) plugins.Handler {
+	return func(plugins.Call) error { return plugins.Errorf("ERR %s is not allowed in cluster mode", name) }
+}
+
+func del(c plugins.Call) error {
+	var deleted int64
+	for _, key := range c.Args()[1:] {
+		e, err := c.Write(key, plugins.Any)
+		if err != nil {
+			return err
+		}
+		if e.Exists() {
+			remove(e)
+			deleted++
+		}
+	}
+	c.Reply().Int(deleted)
+	return nil
+}
+
+func remove(e plugins.Entry) {
+	e.Delete()
+	e.Changed(plugins.EventGeneric, "del")
+}
+
+func exists(c plugins.Call) error {
+	var found int64
+	for _, key := range c.Args()[1:] {
+		if c.Peek(key).Exists() {
+			found++
+		}
+	}
+	c.Reply().Int(found)
+	return nil
+}
+
+func touch(c plugins.Call) error {
+	var found int64
+	for _, key := range c.Args()[1:] {
+		v, err := c.Read(key, plugins.Any)
+		if err != nil {
+			return err
+		}
+		if v.Exists() {
+			found++
+		}
+	}
+	c.Reply().Int(found)
+	return nil
+}
+
+func typeOf(c plugins.Call) error {
+	if v := c.Peek(c.Args()[1]); v.Exists() {
+		c.Reply().Status(v.Type())
+	} else {
+		c.Reply().Status("none")
+	}
+	return nil
+}
+
+// replyDone answers 1 or 0, in RESP3 too.
+func replyDone(c plugins.Call, done bool) {
+	if done {
+		c.Reply().Int(1)
+	} else {
+		c.Reply().Int(0)
+	}
+}

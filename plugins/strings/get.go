@@ -1,0 +1,84 @@
+package strings
+
+import "github.com/troupekv/troupe/plugins"
+
+func get(c plugins.Call) error {
+	v, err := c.Read(c.Args()[1], TypeName)
+	if err != nil {
+		return err
+	}
+	replyWith(c, v)
+	return nil
+}
+
+func replyWith(c plugins.Call, v plugins.Value) {
+	if value := v.Bytes(); len(value) > 0 || v.Exists() {
+		c.Reply().Bulk(value)
+	} else {
+		c.Reply().Null()
+	}
+}
+
+func mget(c plugins.Call) error {
+	keys := c.Args()[1:]
+	c.Reply().Array(len(keys))
+	for _, key := range keys {
+		if v, err := c.Read(key, TypeName); err != nil {
+			c.Reply().Null()
+		} else {
+			replyWith(c, v)
+		}
+	}
+	return nil
+}
+
+// readAndOpen answers with the key's string, as a read, and returns its entry.
+func readAndOpen(c plugins.Call) (plugins.Entry, error) {
+	if err := get(c); err != nil {
+		return nil, err
+	}
+	return c.Write(c.Args()[1], TypeName)
+}
+
+func getdel(c plugins.Call) error {
+	e, err := readAndOpen(c)
+	if err == nil && e.Exists() {
+		remove(c, e)
+	}
+	return err
+}
+
+func getex(c plugins.Call) error {
+	key := c.Args()[1]
+	o, err := parseOptions(c.Args()[2:], timed|optionPersist)
+	if err != nil {
+		return err
+	}
+	e, err := readAndOpen(c)
+	if err != nil || !e.Exists() {
+		return err
+	}
+	at, err := o.expiry(c)
+	switch {
+	case err != nil:
+		return err
+	case hasPassed(c, at):
+		remove(c, e)
+	case at != 0:
+		e.SetExpiry(at)
+		e.Changed(plugins.EventGeneric, "expire")
+		c.Effect("PEXPIREAT").Bytes(key).Int(at)
+	case o.has(optionPersist) && e.ExpiresAt() != 0:
+		e.SetExpiry(0)
+		e.Changed(plugins.EventGeneric, "persist")
+		c.Effect("PERSIST").Bytes(key)
+	}
+	return nil
+}
+
+// remove deletes the command's key, whose entry is e.
+func remove(c plugins.Call, e plugins.Entry) {
+	e.Delete()
+	e.Changed(plugins.EventGeneric, "del")
+	c.Effect("DEL").Bytes(c.Args()[1])
+}

@@ -1,0 +1,128 @@
+package strings
+
+import "github.com/troupekv/troupe/plugins"
+
+func set(c plugins.Call) error {
+	args := c.Args()
+	if len(args) == 3 {
+		put(c.Overwrite(args[1], TypeName), args[2], 0)
+		c.Reply().OK()
+		return nil
+	}
+	allowed := conditions | timed | optionGet | optionKeepTTL
+	if c.Replaying() {
+		allowed |= optionCompare
+	}
+	o, err := parseOptions(args[3:], allowed)
+	if err != nil {
+		return err
+	}
+	return setWith(c, args[1], args[2], o)
+}
+
+func put(e plugins.Entry, value []byte, expiresAt int64) {
+	e.Put(value, expiresAt)
+	e.Changed(plugins.EventString, "set")
+}
+
+func setWith(c plugins.Call, key, value []byte, o options) error {
+	at, err := o.expiry(c)
+	if err == nil && o.has(optionGet) {
+		err = get(c)
+	}
+	if err != nil {
+		return err
+	}
+	e := c.Overwrite(key, TypeName)
+	refused := o.has(conditions) && e.Exists() == o.has(optionNX)
+	switch {
+	case refused:
+	case hasPassed(c, at):
+		if e.Exists() {
+			remove(c, e)
+		}
+	case at != 0:
+		put(e, value, at)
+		e.Changed(plugins.EventGeneric, "expire")
+		c.Effect("SET").Bytes(key, value).Text("PXAT").Int(at)
+	case o.has(optionKeepTTL):
+		put(e, value, e.ExpiresAt())
+		c.Effect("SET").Bytes(key, value).Text("KEEPTTL")
+	default:
+		put(e, value, 0)
+		c.Effect("SET").Bytes(key, value)
+	}
+	switch {
+	case o.has(optionGet):
+	case refused:
+		c.Reply().Null()
+	default:
+		c.Reply().OK()
+	}
+	return nil
+}
+
+// findSetKey asks for permission to read only when GET is given.
+func findSetKey(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
+	use := plugins.OW | plugins.Update
+	for _, arg := range args[3:] {
+		if plugins.Is(arg, "get") {
+			use = plugins.RW | plugins.Access | plugins.Update
+		}
+	}
+	return append(found, plugins.KeyRef{Index: 1, Use: use})
+}
+
+func setFor(unit option) plugins.Handler {
+	return func(c plugins.Call) error {
+		args := c.Args()
+		return setWith(c, args[1], args[3], options{given: unit, time: args[2]})
+	}
+}
+
+func getset(c plugins.Call) error {
+	return setWith(c, c.Args()[1], c.Args()[2], options{given: optionGet})
+}
+
+func setnx(c plugins.Call) error {
+	e := c.Overwrite(c.Args()[1], TypeName)
+	if e.Exists() {
+		c.Reply().Int(0)
+		return nil
+	}
+	put(e, c.Args()[2], 0)
+	c.Reply().Int(1)
+	return nil
+}
+
+func mset(c plugins.Call) error {
+	pairs := c.Args()[1:]
+	if len(pairs)%2 != 0 {
+		return plugins.ErrWrongArity
+	}
+	putPairs(c, pairs)
+	c.Reply().OK()
+	return nil
+}
+
+func msetnx(c plugins.Call) error {
+	pairs := c.Args()[1:]
+	if len(pairs)%2 != 0 {
+		return plugins.ErrWrongArity
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		if c.Overwrite(pairs[i], TypeName).Exists() {
+			c.Reply().Int(0)
+			return nil
+		}
+	}
+	putPairs(c, pairs)
+	c.Reply().Int(1)
+	return nil
+}
+
+func putPairs(c plugins.Call, pairs [][]byte) {
+	for i := 0; i < len(pairs); i += 2 {
+		put(c.Overwrite(pairs[i], TypeName), pairs[i+1], 0)
+	}
+}
