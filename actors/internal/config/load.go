@@ -42,13 +42,7 @@ func (r *Registry) Load(args []string) (notices []string, err error) {
 		return nil, err
 	}
 	l := loader{registry: r, seen: map[*key]bool{}, refused: map[*key]error{}}
-	if err := l.applyAll(fromFile); err != nil {
-		return nil, err
-	}
-	for k := range l.seen {
-		k.loaded = k.Value.String()
-	}
-	if err := l.applyAll(flags); err != nil {
+	if err := l.applyAll(append(fromFile, flags...)); err != nil {
 		return nil, err
 	}
 	return l.finish()

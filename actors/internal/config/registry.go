@@ -30,8 +30,6 @@ type key struct {
 	foreign *foreignKey
 	// included is set if an included file gave the key a value.
 	included bool
-	// loaded is the value that the configuration file and its includes give.
-	loaded string
 }
 
 func (k *key) names() []string { return append([]string{k.Name}, k.Aliases...) }
@@ -52,7 +50,6 @@ func NewRegistry() *Registry {
 
 func (r *Registry) index(k *key) {
 	k.initial = k.Value.String()
-	k.loaded = k.initial
 	for _, name := range k.names() {
 		r.keys[name] = k
 	}

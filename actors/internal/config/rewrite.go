@@ -66,55 +66,50 @@ func (r *Registry) rewriteFile() error {
 	return dir.Sync()
 }
 
-// rewritten keeps comments and order. A key's first line gets its value, its
-// other lines go, and keys that have no line and need one come last.
+// rewritten keeps comments and order. A key's first line gets its value and its
+// other lines go. Keys that differ from their defaults and have no line come
+// last, as do those that must override an included file.
 func (r *Registry) rewritten(old []string) []string {
 	if last := len(old) - 1; old[last] == "" {
 		old = old[:last]
 	}
+	names, lastInclude := make([]string, len(old)), -1
+	for i, line := range old {
+		if words, _ := splitWords(line); len(words) > 0 {
+			names[i] = words[0]
+		}
+		if strings.EqualFold(names[i], "include") {
+			lastInclude = i
+		}
+	}
 	var lines []string
 	written := map[*key]bool{}
-	for _, line := range old {
-		words, _ := splitWords(line)
-		var k *key
-		if len(words) > 0 {
-			k = r.find(words[0])
-		}
-		switch {
-		case k == nil || k.included && k.Value.String() == k.loaded:
+	for i, line := range old {
+		if k := r.find(names[i]); k == nil {
 			lines = append(lines, line)
-		case !written[k] && !k.included:
+		} else if !written[k] && (!k.included || i > lastInclude) {
 			lines, written[k] = append(lines, k.lines()...), true
 		}
 	}
 	for _, k := range r.sorted() {
-		if written[k] || !k.needsLine() {
+		if written[k] || !k.included && k.Value.String() == k.initial {
 			continue
 		}
 		if !slices.Contains(lines, generatedHeading) {
 			lines = append(lines, generatedHeading)
-		}
-		if k.included && k.Name == "save" {
-			lines = append(lines, `save ""`) // Or the included rules would stay in force.
 		}
 		lines = append(lines, k.lines()...)
 	}
 	return lines
 }
 
-// needsLine reports whether a restart would lose the value. A key that an
-// included file sets can be overridden only from the end.
-func (k *key) needsLine() bool {
-	if k.included {
-		return k.Value.String() != k.loaded
-	}
-	return k.Value.String() != k.initial
-}
-
 func (k *key) lines() []string {
 	values := []string{k.Value.String()}
 	if directive, ok := k.Value.(Directive); ok {
 		values = directive.Lines()
+	}
+	if k.included && k.Name == "save" {
+		values = append([]string{""}, values...) // Or the included rules would be added to.
 	}
 	lines := make([]string, len(values))
 	for i, value := range values {
