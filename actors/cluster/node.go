@@ -13,12 +13,13 @@ const (
 	Myself     Flags = 1 << iota
 	Master           // serves slots, or may be given some
 	Replica          // copies the node named by MasterID
-	Suspected        // silent towards this node: PFAIL
+	Suspected        // silent towards this node: PFAIL, unless it is also Failed
 	Failed           // silent towards a majority of masters: FAIL
 	Handshake        // dialled but not yet answered; its ID is a placeholder
 	NoAddress        // another node answers at its last address
 	NoFailover       // never campaigns on its own
 	Troupe           // runs Troupe, not Redis or Valkey
+	Replicated       // a master that has or had a replica, and so may be given a spare one
 )
 
 // Address is where a node can be reached.
@@ -77,3 +78,7 @@ func (n *Node) Is(flags Flags) bool { return n.Flags&flags != 0 }
 func (n *Node) Redirect(tls bool) string {
 	return n.Endpoint + ":" + strconv.Itoa(n.ClientPort(tls))
 }
+
+// Votes reports whether the node is a master with slots: one of those whose
+// majority decides failures, elections and leases.
+func (n *Node) Votes() bool { return n.SlotCount > 0 }

@@ -78,3 +78,40 @@ func (s *SlotSet) next(from int, skip uint64) int {
 	}
 	return hashslot.Count
 }
+
+// Union returns a new set of the slots in either.
+func (s *SlotSet) Union(t *SlotSet) *SlotSet {
+	u := *s
+	for i := range u {
+		u[i] |= t[i]
+	}
+	return &u
+}
+
+// Intersect returns a new set of the slots in both.
+func (s *SlotSet) Intersect(t *SlotSet) *SlotSet {
+	u := *s
+	for i := range u {
+		u[i] &= t[i]
+	}
+	return &u
+}
+
+// Minus returns a new set of the slots that are not in t.
+func (s *SlotSet) Minus(t *SlotSet) *SlotSet {
+	u := *s
+	for i := range u {
+		u[i] &^= t[i]
+	}
+	return &u
+}
+
+// Overlaps reports whether any slot is in both sets.
+func (s *SlotSet) Overlaps(t *SlotSet) bool {
+	for i := range s {
+		if s[i]&t[i] != 0 {
+			return true
+		}
+	}
+	return false
+}

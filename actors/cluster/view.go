@@ -52,6 +52,7 @@ type View struct {
 	migrating map[int]*Node
 	importing map[int]*Node
 	owners    []*Node // of layout.Ranges
+	voters    int
 }
 
 // NewView indexes a layout, which it keeps.
@@ -60,6 +61,9 @@ func NewView(layout Layout) *View {
 	v := &View{layout: layout, byID: make(map[string]*Node, len(layout.Nodes))}
 	for _, n := range layout.Nodes {
 		v.byID[n.ID] = n
+		if n.Votes() {
+			v.voters++
+		}
 		if n.Is(Myself) {
 			v.myself = n
 		}
@@ -181,3 +185,9 @@ func (v *View) Covered() bool {
 	}
 	return owned == hashslot.Count
 }
+
+// Size returns the number of masters that own slots.
+func (v *View) Size() int { return v.voters }
+
+// Quorum returns how many of those masters make a majority.
+func (v *View) Quorum() int { return v.voters/2 + 1 }

@@ -1,0 +1,196 @@
+// Package gossip decides when to talk to each peer: when to ping it, when to
+// dial it again, when to rebuild a link that has fallen silent, and when to try
+// the seeds. It owns only timers; topology builds and sends the packets.
+package gossip
+
+import (
+	"time"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+const (
+	// firstRetry is the shortest pause before dialling again or asking again
+	// for a refused lease. It doubles up to longestRetry.
+	firstRetry   = 10 * time.Millisecond
+	longestRetry = 500 * time.Millisecond
+	// extraPing is how often the peer that answered longest ago is pinged out of turn.
+	extraPing = time.Second
+	// seedRetry is how often the seeds are tried while a known node is out of reach.
+	seedRetry = 500 * time.Millisecond
+)
+
+type peer struct {
+	node     *cluster.Node
+	answered time.Time
+	// asked is when the unanswered ping on the present link left.
+	asked time.Time
+	// retry, if set, replaces the usual time of the next ping.
+	retry   time.Time
+	backoff time.Duration
+	linked  bool
+}
+
+// Machine is the gossip state machine.
+type Machine struct {
+	env       msg.Env
+	out       msg.Outbox
+	view      *cluster.View
+	peers     []*peer
+	byID      map[string]*peer
+	nextExtra time.Time
+	nextSeeds time.Time
+}
+
+// New returns a machine that waits for its first view.
+func New(env msg.Env) *Machine { return &Machine{env: env} }
+
+// Step implements msg.Machine.
+func (m *Machine) Step(now time.Time, in msg.Message) {
+	switch in := in.(type) {
+	case msg.Configure:
+		m.env.Config = in.Config
+		m.out.WakeBy(now)
+	case msg.Viewed:
+		m.adopt(now, in.View)
+	case msg.Heard:
+		if p := m.byID[in.Message.Sender]; p != nil {
+			m.heard(now, p, in)
+		}
+	case msg.Lost:
+		if p := m.byID[in.Peer]; p != nil {
+			p.linked, p.asked = false, time.Time{}
+			m.retryLater(now, p)
+		}
+	}
+}
+
+func (m *Machine) adopt(now time.Time, view *cluster.View) {
+	known := m.byID
+	m.view, m.peers, m.byID = view, m.peers[:0], make(map[string]*peer, len(view.Nodes()))
+	for _, node := range view.Nodes() {
+		if node == view.Myself() {
+			continue
+		}
+		p := known[node.ID]
+		if p == nil || p.node.IP != node.IP || p.node.BusPort != node.BusPort {
+			p = &peer{retry: now}
+		}
+		p.node = node
+		m.peers, m.byID[node.ID] = append(m.peers, p), p
+	}
+	m.out.WakeBy(now)
+}
+
+func (m *Machine) heard(now time.Time, p *peer, in msg.Heard) {
+	if !in.Answer {
+		if !p.linked && p.asked.IsZero() && p.retry.After(now.Add(firstRetry)) {
+			p.retry = now.Add(firstRetry) // it is back
+			m.out.WakeBy(p.retry)
+		}
+		return
+	}
+	if !p.linked {
+		p.backoff = 0
+	}
+	p.answered, p.asked, p.retry, p.linked = now, time.Time{}, time.Time{}, true
+	if t := in.Message.Troupe; t.Has(bus.IsTroupe) && t.Promise == 0 && m.view.Myself().Votes() {
+		m.retryLater(now, p)
+		return
+	}
+	p.backoff = 0
+	m.out.WakeBy(m.due(p))
+}
+
+func (m *Machine) retryLater(now time.Time, p *peer) {
+	p.retry = now.Add(p.backoff)
+	p.backoff = min(max(2*p.backoff, firstRetry), longestRetry, m.env.Config.NodeTimeout/4)
+	m.out.WakeBy(p.retry)
+}
+
+// due returns when the peer next needs a ping.
+func (m *Machine) due(p *peer) time.Time {
+	c := m.env.Config
+	switch {
+	case !p.asked.IsZero():
+		return p.asked.Add(c.NodeTimeout / 2)
+	case !p.retry.IsZero():
+		return p.retry
+	}
+	interval := c.NodeTimeout * 2 / 5
+	if p.node.Votes() && m.view.Myself().Is(cluster.Master) {
+		interval = c.NodeTimeout / 4 // these answers keep the lease alive
+	}
+	if c.PingInterval > 0 {
+		interval = min(interval, c.PingInterval)
+	}
+	return p.answered.Add(interval)
+}
+
+// Flush implements msg.Machine.
+func (m *Machine) Flush(now time.Time) ([]msg.Effect, time.Time) {
+	if m.out.Due(now, extraPing) && m.view != nil {
+		m.pingThoseDue(now)
+		m.pingLongestQuiet(now)
+		m.trySeeds(now)
+	}
+	return m.out.Drain()
+}
+
+func (m *Machine) pingThoseDue(now time.Time) {
+	// Routine pings that are nearly due leave together, which saves wake-ups.
+	soon := now.Add(m.env.Config.NodeTimeout / 32)
+	for _, p := range m.peers {
+		due := m.due(p)
+		if routine := p.asked.IsZero() && p.retry.IsZero(); !due.After(now) || routine && due.Before(soon) {
+			m.probe(now, p)
+			due = m.due(p)
+		}
+		m.out.WakeBy(due)
+	}
+}
+
+// probe pings the peer, on a new link if the last ping went unanswered: the
+// fault may be the link's alone.
+func (m *Machine) probe(now time.Time, p *peer) {
+	rebuild := !p.asked.IsZero()
+	m.out.Tell(msg.Topology, msg.Probe{Peer: p.node.ID, Rebuild: rebuild})
+	p.asked, p.retry = now, time.Time{}
+	p.linked = p.linked && !rebuild
+}
+
+// pingLongestQuiet keeps gossip flowing when the node timeout is long.
+func (m *Machine) pingLongestQuiet(now time.Time) {
+	if now.Before(m.nextExtra) {
+		return
+	}
+	m.nextExtra = now.Add(extraPing)
+	var quietest *peer
+	for _, p := range m.peers {
+		if p.linked && p.asked.IsZero() && (quietest == nil || p.answered.Before(quietest.answered)) {
+			quietest = p
+		}
+	}
+	if quietest != nil {
+		m.probe(now, quietest)
+	}
+}
+
+func (m *Machine) trySeeds(now time.Time) {
+	if !m.env.Config.HasSeeds {
+		return
+	}
+	for _, p := range m.peers {
+		if p.linked || p.node.Is(cluster.Handshake) {
+			continue
+		}
+		if !now.Before(m.nextSeeds) {
+			m.nextSeeds = now.Add(seedRetry)
+			m.out.Add(msg.FindSeeds{})
+		}
+		m.out.WakeBy(m.nextSeeds)
+		return
+	}
+}
