@@ -1,0 +1,172 @@
+package streams
+
+import (
+	"slices"
+	"sort"
+)
+
+// unknown is the value of a count or time that is not known.
+const unknown = -1
+
+// Estimates of memory, spare room included.
+const (
+	groupOverhead    = 128
+	consumerOverhead = 96
+	pendingOverhead  = 72
+)
+
+// group shares a stream's entries out among its consumers.
+type group struct {
+	named
+	last      id    // the greatest id delivered
+	read      int64 // the number of entries ever added up to last, or unknown
+	pending   index[delivery]
+	consumers roster[*consumer]
+}
+
+// delivery is an entry that a consumer has received and not acknowledged.
+type delivery struct {
+	owner       *consumer
+	time, count int64
+}
+
+type consumer struct {
+	named
+	seen    int64 // when it last asked for entries
+	active  int64 // when it last got any, or unknown
+	pending index[struct{}]
+}
+
+type named struct{ name string }
+
+func (n named) label() string { return n.name }
+
+// roster is sorted by name, the order in which replies list its members.
+type roster[T interface{ label() string }] []T
+
+func (r roster[T]) search(name string) (int, bool) {
+	i := sort.Search(len(r), func(i int) bool { return r[i].label() >= name })
+	return i, i < len(r) && r[i].label() == name
+}
+
+// find returns the zero T if nobody has the name.
+func (r roster[T]) find(name []byte) (member T) {
+	if i, found := r.search(string(name)); found {
+		member = r[i]
+	}
+	return member
+}
+
+// add reports false if the name is taken.
+func (r *roster[T]) add(member T) bool {
+	i, taken := r.search(member.label())
+	if !taken {
+		*r = slices.Insert(*r, i, member)
+	}
+	return !taken
+}
+
+func (r *roster[T]) remove(member T) {
+	i, _ := r.search(member.label())
+	*r = without(*r, i)
+}
+
+func (s *stream) addGroup(g *group) bool {
+	added := s.groups.add(g)
+	if added {
+		s.size += groupOverhead + len(g.name)
+	}
+	return added
+}
+
+func (s *stream) removeGroup(g *group) {
+	s.groups.remove(g)
+	s.size -= groupOverhead + len(g.name) + pendingOverhead*g.pending.len
+	for _, member := range g.consumers {
+		s.size -= consumerOverhead + len(member.name)
+	}
+}
+
+func (s *stream) addConsumer(g *group, member *consumer) bool {
+	added := g.consumers.add(member)
+	if added {
+		s.size += consumerOverhead + len(member.name)
+	}
+	return added
+}
+
+func (s *stream) removeConsumer(g *group, member *consumer) {
+	for held := range member.pending.from(id{}) {
+		g.pending.remove(held)
+	}
+	g.consumers.remove(member)
+	s.size -= consumerOverhead + len(member.name) + pendingOverhead*member.pending.len
+}
+
+// assign records a delivery, in place of any earlier one of the same entry.
+func (s *stream) assign(g *group, delivered id, d delivery) {
+	record := g.pending.put(delivered)
+	if record.owner == nil {
+		s.size += pendingOverhead
+	} else if record.owner != d.owner {
+		record.owner.pending.remove(delivered)
+	}
+	d.owner.pending.put(delivered)
+	*record = d
+}
+
+// release forgets an entry's delivery, if there is one.
+func (s *stream) release(g *group, delivered id) {
+	record := g.pending.get(delivered)
+	if record == nil {
+		return
+	}
+	record.owner.pending.remove(delivered)
+	g.pending.remove(delivered)
+	s.size -= pendingOverhead
+}
+
+// advance moves a group on to the next entry.
+func (s *stream) advance(g *group, next id) {
+	if s.countHolds(g) {
+		g.read++
+	} else {
+		g.read = s.addedUpTo(next)
+	}
+	g.last = next
+}
+
+// lag returns how many entries the group has yet to read.
+func (s *stream) lag(g *group) (entries int64, known bool) {
+	switch {
+	case s.length == 0:
+		return 0, true
+	case g.last.before(s.first) && s.maxDeleted.before(s.first):
+		return s.length, true
+	case g.read != unknown && s.maxDeleted.before(g.last):
+		return s.added - g.read, true
+	}
+	read := s.addedUpTo(g.last)
+	return s.added - read, read != unknown
+}
+
+// countHolds reports that the group's count of entries read is known, and that
+// no entry ahead of the group has been trimmed or deleted.
+func (s *stream) countHolds(g *group) bool {
+	return g.read != unknown && !g.last.before(s.first) && s.maxDeleted.before(g.last)
+}
+
+// addedUpTo returns how many entries were ever added up to an id. That follows
+// from the counters only at the ends of the stream, and is unknown elsewhere.
+func (s *stream) addedUpTo(bound id) int64 {
+	gapless := s.maxDeleted.before(s.first)
+	switch {
+	case bound == s.last:
+		return s.added
+	case gapless && bound.before(s.first):
+		return s.added - s.length
+	case gapless && bound == s.first:
+		return s.added - s.length + 1
+	}
+	return unknown
+}

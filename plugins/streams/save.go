@@ -1,0 +1,60 @@
+package streams
+
+import (
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+)
+
+func save(out *rdb.Encoder, v plugins.Value) { v.Object().(*stream).save(out) }
+
+func (s *stream) save(out *rdb.Encoder) {
+	out.Len(s.nodes.len)
+	for base, n := range s.nodes.from(id{}) {
+		key := base.binary()
+		out.Bytes(key[:])
+		out.Bytes((*n).lp)
+	}
+	out.Int(s.length)
+	saveID(out, s.last)
+	saveID(out, s.first)
+	saveID(out, s.maxDeleted)
+	out.Int(s.added)
+	out.Len(len(s.groups))
+	for _, g := range s.groups {
+		g.save(out)
+	}
+}
+
+func (g *group) save(out *rdb.Encoder) {
+	out.Text(g.name)
+	saveID(out, g.last)
+	out.Int(g.read)
+	out.Len(g.pending.len)
+	for held, d := range g.pending.from(id{}) {
+		saveRawID(out, held)
+		out.Millis(d.time)
+		out.Int(d.count)
+	}
+	out.Len(len(g.consumers))
+	for _, member := range g.consumers {
+		out.Text(member.name)
+		out.Millis(member.seen)
+		if out.Version() >= rdb.Version11 {
+			out.Millis(member.active)
+		}
+		out.Len(member.pending.len)
+		for held := range member.pending.from(id{}) {
+			saveRawID(out, held)
+		}
+	}
+}
+
+func saveID(out *rdb.Encoder, i id) {
+	out.Uint(i.ms)
+	out.Uint(i.seq)
+}
+
+func saveRawID(out *rdb.Encoder, i id) {
+	raw := i.binary()
+	out.Raw(raw[:])
+}
