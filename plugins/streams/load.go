@@ -39,7 +39,6 @@ func loadStream(in *rdb.Value) (*stream, error) {
 	if in.StreamVersion() >= withCounters {
 		l.id() // The first id, which the entries have given.
 		l.maxDeleted, l.added = l.id(), in.Int()
-		l.require(l.added >= l.length, "the stream has more entries than were ever added")
 	}
 	l.repeat(l.group)
 	return l.stream, in.Err()
