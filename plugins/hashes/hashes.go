@@ -1,0 +1,51 @@
+// Package hashes is the plugin for Redis's hash type and its commands.
+//
+// A small hash is packed beside its key and keeps the order in which its fields
+// were added. Once it outgrows hash-max-listpack-entries or
+// hash-max-listpack-value, it becomes a hash table for good.
+package hashes
+
+import (
+	"math"
+
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+// TypeName is the name of the hash type.
+const TypeName = "hash"
+
+// Field returns the value of a field. v must be a hash, or not exist.
+func Field(v plugins.Value, name []byte) (value []byte, found bool) { return view(v).get(name) }
+
+type plugin struct {
+	maxEntries, maxValue *setting.Int
+}
+
+// New returns the plugin.
+func New() plugins.Plugin {
+	return &plugin{
+		maxEntries: setting.NewInt(512, 0, math.MaxInt64),
+		maxValue:   setting.NewBytes(64, 0, math.MaxInt64),
+	}
+}
+
+func (p *plugin) Manifest() plugins.Manifest {
+	commands := append(readCommands(), p.writeCommands()...)
+	for i := range commands {
+		commands[i].Categories = plugins.CategoryHash
+	}
+	return plugins.Manifest{
+		Name:     "hashes",
+		Commands: commands,
+		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.Hash, Save: save, Load: p.load, Encoding: encoding}},
+		Settings: []setting.Key{{
+			Name: "hash-max-listpack-entries", Aliases: []string{"hash-max-ziplist-entries"}, Value: p.maxEntries,
+			Doc: "The most fields that a hash can have in its compact form.",
+		}, {
+			Name: "hash-max-listpack-value", Aliases: []string{"hash-max-ziplist-value"}, Value: p.maxValue,
+			Doc: "The longest field or value that a hash can have in its compact form.",
+		}},
+	}
+}

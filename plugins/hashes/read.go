@@ -1,0 +1,259 @@
+package hashes
+
+import (
+	"math"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/scan"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+func readCommands() []plugins.Command {
+	const fast = plugins.ReadOnly | plugins.Fast
+	reads, inspects := plugins.FirstKey(plugins.RO|plugins.Access), plugins.FirstKey(plugins.RO)
+	anyOrder, random := []string{"nondeterministic_output_order"}, []string{"nondeterministic_output"}
+	return []plugins.Command{{
+		Name: "hget", Syntax: "key field", Summary: "Reads one field of a hash.",
+		Arity: 3, Flags: fast, Keys: reads, Run: hget,
+	}, {
+		Name: "hmget", Syntax: "key field [field ...]", Summary: "Reads several fields of a hash.",
+		Arity: -3, Flags: fast, Keys: reads, Run: hmget,
+	}, {
+		Name: "hexists", Syntax: "key field", Summary: "Tells whether a hash has a field.",
+		Arity: 3, Flags: fast, Keys: inspects, Run: hexists,
+	}, {
+		Name: "hstrlen", Syntax: "key field", Summary: "Counts the bytes in a field's value.",
+		Arity: 3, Flags: fast, Keys: inspects, Run: hstrlen,
+	}, {
+		Name: "hlen", Syntax: "key", Summary: "Counts the fields of a hash.",
+		Arity: 2, Flags: fast, Keys: inspects, Run: hlen,
+	}, {
+		Name: "hgetall", Syntax: "key", Summary: "Reads a whole hash.",
+		Arity: 2, Flags: plugins.ReadOnly, Keys: reads, Tips: anyOrder, Run: listing(fields | values),
+	}, {
+		Name: "hkeys", Syntax: "key", Summary: "Lists the names of a hash's fields.",
+		Arity: 2, Flags: plugins.ReadOnly, Keys: reads, Tips: anyOrder, Run: listing(fields),
+	}, {
+		Name: "hvals", Syntax: "key", Summary: "Lists the values of a hash's fields.",
+		Arity: 2, Flags: plugins.ReadOnly, Keys: reads, Tips: anyOrder, Run: listing(values),
+	}, {
+		Name: "hrandfield", Syntax: "key [count [WITHVALUES]]",
+		Summary: "Picks fields of a hash at random; a negative count allows repeats.",
+		Arity:   -2, Flags: plugins.ReadOnly, Keys: reads, Tips: random, Run: hrandfield,
+	}, {
+		Name: "hscan", Syntax: "key cursor [MATCH pattern] [COUNT count] [NOVALUES]",
+		Summary: "Walks through a hash, a few fields at a time.",
+		Arity:   -3, Flags: plugins.ReadOnly, Keys: reads, Tips: random, Run: hscan,
+	}}
+}
+
+func hget(c plugins.Call) error {
+	h, err := read(c)
+	if err != nil {
+		return err
+	}
+	writeValue(c.Reply(), h, c.Args()[2])
+	return nil
+}
+
+func hmget(c plugins.Call) error {
+	h, err := read(c)
+	if err != nil {
+		return err
+	}
+	w, names := c.Reply(), c.Args()[2:]
+	w.Array(len(names))
+	for i := 0; i < len(names) && !w.Full(); i++ {
+		writeValue(w, h, names[i])
+	}
+	return nil
+}
+
+func writeValue(w *resp.Writer, h hash, field []byte) {
+	if value, found := h.get(field); found {
+		w.Bulk(value)
+	} else {
+		w.Null()
+	}
+}
+
+func hexists(c plugins.Call) error {
+	h, err := read(c)
+	if err != nil {
+		return err
+	}
+	if _, found := h.get(c.Args()[2]); found {
+		c.Reply().Int(1)
+	} else {
+		c.Reply().Int(0)
+	}
+	return nil
+}
+
+func hstrlen(c plugins.Call) error {
+	h, err := read(c)
+	if err != nil {
+		return err
+	}
+	value, _ := h.get(c.Args()[2])
+	c.Reply().Int(int64(len(value)))
+	return nil
+}
+
+func hlen(c plugins.Call) error {
+	h, err := read(c)
+	if err != nil {
+		return err
+	}
+	c.Reply().Int(int64(h.len()))
+	return nil
+}
+
+// parts says what a reply shows of each pair.
+type parts uint8
+
+const (
+	fields parts = 1 << iota
+	values
+)
+
+func (p parts) write(w *resp.Writer, field, value []byte) {
+	if p&fields != 0 {
+		w.Bulk(field)
+	}
+	if p&values != 0 {
+		w.Bulk(value)
+	}
+}
+
+func listing(shown parts) plugins.Handler {
+	return func(c plugins.Call) error {
+		h, err := read(c)
+		if err != nil {
+			return err
+		}
+		w := c.Reply()
+		if shown == fields|values {
+			w.Map(h.len())
+		} else {
+			w.Array(h.len())
+		}
+		for field, value := range h.all {
+			shown.write(w, field, value)
+		}
+		return nil
+	}
+}
+
+func hrandfield(c plugins.Call) error {
+	if len(c.Args()) > 2 {
+		return randomFields(c)
+	}
+	h, err := read(c)
+	if err != nil {
+		return err
+	}
+	w := c.Reply()
+	if h.empty() {
+		w.Null()
+		return nil
+	}
+	h.sample(1, func(field, _ []byte) { w.Bulk(field) })
+	return nil
+}
+
+func randomFields(c plugins.Call) error {
+	count, shown, err := parseRandom(c.Args()[2:])
+	if err != nil {
+		return err
+	}
+	h, err := read(c)
+	if err != nil {
+		return err
+	}
+	w, n := c.Reply(), min(count, h.len())
+	if count < 0 && !h.empty() {
+		n = -count
+	}
+	n = max(n, 0)
+	if shown&values != 0 && !w.RESP3 {
+		w.Array(2 * n)
+	} else {
+		w.Array(n)
+	}
+	write := func(field, value []byte) {
+		if shown&values != 0 && w.RESP3 {
+			w.Array(2)
+		}
+		shown.write(w, field, value)
+	}
+	if count > 0 {
+		h.sample(n, write)
+		return nil
+	}
+	for pick := h.picker(); n > 0 && !w.Full(); n-- {
+		write(pick())
+	}
+	return nil
+}
+
+func parseRandom(args [][]byte) (count int, shown parts, err error) {
+	n, err := plugins.Int(args[0])
+	switch {
+	case err != nil:
+		return 0, 0, err
+	case n == math.MinInt64:
+		return 0, 0, plugins.Errorf("ERR value is out of range, value must between %d and %d", n+1, -(n + 1))
+	case len(args) == 1:
+		return int(n), fields, nil
+	case len(args) > 2 || !plugins.Is(args[1], "withvalues"):
+		return 0, 0, plugins.ErrSyntax
+	case max(n, -n) > math.MaxInt64/2:
+		return 0, 0, plugins.Error("ERR value is out of range")
+	}
+	return int(n), fields | values, nil
+}
+
+func hscan(c plugins.Call) error {
+	cursor, err := scan.Cursor(c.Args()[2])
+	if err != nil {
+		return err
+	}
+	h, err := read(c)
+	if err != nil {
+		return err
+	}
+	w := c.Reply()
+	if h.empty() {
+		scan.Empty(w)
+		return nil
+	}
+	options, err := scan.Parse(c.Args()[3:], scan.Hash)
+	if err != nil {
+		return err
+	}
+	shown, width := fields|values, 2
+	if options.NamesOnly {
+		shown, width = fields, 1
+	}
+	start, n := w.Len(), 0
+	next := h.scan(cursor, options.Count, func(field, value []byte) {
+		if options.Matches(field) {
+			shown.write(w, field, value)
+			n += width
+		}
+	})
+	scan.Finish(w, start, n, next)
+	return nil
+}
+
+// scan visits all of a small hash at once, since its order means nothing to a cursor.
+func (h hash) scan(cursor uint64, count int, visit func(field, value []byte)) uint64 {
+	if h.table != nil {
+		return h.table.Scan(cursor, count, visit)
+	}
+	for field, value := range h.all {
+		visit(field, value)
+	}
+	return 0
+}
