@@ -8,7 +8,9 @@ func Prefetch(addr uintptr) { slab.Prefetch(addr) }
 // PrefetchTable is the first of three hints that hide a lookup's cache misses.
 // Give each for a whole batch of keys before the next. None needs the slot's turn.
 func (s *Store) PrefetchTable(slot int) {
-	slab.Prefetch(slab.AddressOf(&s.tables[slot]))
+	table := slab.AddressOf(&s.tables[slot])
+	slab.Prefetch(table)
+	slab.Prefetch(table + cacheLine) // the counters, which a new key changes
 }
 
 // PrefetchBucket is the second hint: it loads the entries near a hash.

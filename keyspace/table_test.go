@@ -3,6 +3,7 @@ package keyspace
 import (
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"strconv"
 	"sync"
 	"testing"
@@ -220,4 +221,8 @@ func BenchmarkLoad(b *testing.B) {
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*shape.keys), "ns/key")
 		})
 	}
+}
+
+func TestTableFillsTwoCacheLines(t *testing.T) {
+	assert.EqualValues(t, 2*cacheLine, reflect.TypeFor[Table]().Size())
 }
