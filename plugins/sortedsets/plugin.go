@@ -1,0 +1,55 @@
+// Package sortedsets provides Redis's sorted set and its commands, from ZADD
+// to BZMPOP.
+//
+// A small set is packed beside its key. Past zset-max-listpack-entries or
+// zset-max-listpack-value it becomes a tree, in which finding a member's score
+// takes constant time, and finding a rank or the start of a range logarithmic.
+// A score of -0 is stored as 0.
+package sortedsets
+
+import (
+	"math"
+	"slices"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/zset"
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+type plugin struct{ maxEntries, maxValue *setting.Int }
+
+// New returns the plugin, for one node.
+func New() plugins.Plugin {
+	return &plugin{setting.NewInt(128, 0, math.MaxInt64), setting.NewBytes(64, 0, math.MaxInt64)}
+}
+
+func (p *plugin) Manifest() plugins.Manifest {
+	commands := slices.Concat(p.memberCommands(), p.rangeCommands(), popCommands(), p.algebraCommands(), samplingCommands())
+	for i := range commands {
+		commands[i].Categories = plugins.CategorySortedSet
+	}
+	return plugins.Manifest{
+		Name:     "sortedsets",
+		Commands: commands,
+		Types:    []plugins.Type{zset.Type(p.limits)},
+		Settings: []setting.Key{{
+			Name: zset.EntriesSetting, Aliases: []string{"zset-max-ziplist-entries"}, Value: p.maxEntries,
+			Doc: "The most members that a sorted set keeps in its compact form.",
+		}, {
+			Name: zset.ValueSetting, Aliases: []string{"zset-max-ziplist-value"}, Value: p.maxValue,
+			Doc: "The longest member, in bytes, that a sorted set keeps in its compact form.",
+		}},
+	}
+}
+
+func (p *plugin) limits() zset.Limits {
+	return zset.Limits{Entries: p.maxEntries.Get(), Value: p.maxValue.Get()}
+}
+
+// What commands do with their keys.
+const (
+	reads    = plugins.RO | plugins.Access
+	replaces = plugins.OW | plugins.Update
+	removes  = plugins.RW | plugins.Delete
+	pops     = removes | plugins.Access
+)

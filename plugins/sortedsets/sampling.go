@@ -1,0 +1,131 @@
+package sortedsets
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/scan"
+	"github.com/troupekv/troupe/plugins/internal/zset"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+func samplingCommands() []plugins.Command {
+	tips := []string{"nondeterministic_output"}
+	return []plugins.Command{{
+		Name: "zrandmember", Syntax: "key [count [WITHSCORES]]",
+		Summary: "Picks members at random; a negative count allows repeats.",
+		Arity:   -2, Flags: plugins.ReadOnly, Keys: plugins.FirstKey(reads), Tips: tips, Run: zrandmember,
+	}, {
+		Name: "zscan", Syntax: "key cursor [MATCH pattern] [COUNT count] [NOSCORES]",
+		Summary: "Walks through a sorted set a few members at a time.",
+		Arity:   -3, Flags: plugins.ReadOnly, Keys: plugins.FirstKey(reads), Tips: tips, Run: zscan,
+	}}
+}
+
+func zrandmember(c plugins.Call) error {
+	args, w := c.Args(), c.Reply()
+	count, withScores, err := parseSampleSize(args[2:])
+	if err != nil {
+		return err
+	}
+	set, err := zset.Read(c, args[1])
+	switch {
+	case err != nil:
+		return err
+	case len(args) == 2 && set.Len() == 0:
+		w.Null()
+	case len(args) == 2:
+		w.Bulk(set.At(rand.IntN(set.Len())).Member)
+	case set.Len() == 0:
+		w.Array(0)
+	case count < 0:
+		pickWithRepeats(w, set, int(-count), layoutFor(w, withScores))
+	default:
+		pickDistinct(w, set, int(min(count, int64(set.Len()))), layoutFor(w, withScores))
+	}
+	return nil
+}
+
+func parseSampleSize(args [][]byte) (count int64, withScores bool, err error) {
+	if len(args) == 0 {
+		return 1, false, nil
+	}
+	count, err = plugins.Int(args[0])
+	withScores = len(args) == 2 && plugins.Is(args[1], "withscores")
+	switch {
+	case err != nil:
+	case count == math.MinInt64:
+		err = plugins.Errorf("ERR value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64)
+	case len(args) > 1 && !withScores:
+		err = plugins.ErrSyntax
+	case withScores && max(count, -count) > math.MaxInt64/2:
+		err = plugins.Error("ERR value is out of range")
+	}
+	return count, withScores, err
+}
+
+func pickWithRepeats(w *resp.Writer, set zset.Set, count int, l layout) {
+	for l.begin(w, count); count > 0 && !w.Full(); count-- {
+		e := set.At(rand.IntN(set.Len()))
+		l.write(w, e.Member, e.Score)
+	}
+}
+
+// pickDistinct shuffles the first count ranks of an imagined array of them
+// all, remembering only the places that it has disturbed.
+func pickDistinct(w *resp.Writer, set zset.Set, count int, l layout) {
+	l.begin(w, count)
+	if count == set.Len() {
+		for member, score := range set.All() {
+			l.write(w, member, score)
+		}
+		return
+	}
+	moved := map[int]int{}
+	rankAt := func(place int) int {
+		if rank, ok := moved[place]; ok {
+			return rank
+		}
+		return place
+	}
+	for i := 0; i < count && !w.Full(); i++ {
+		place := i + rand.IntN(set.Len()-i)
+		e := set.At(rankAt(place))
+		moved[place] = rankAt(i)
+		l.write(w, e.Member, e.Score)
+	}
+}
+
+func zscan(c plugins.Call) error {
+	args, w := c.Args(), c.Reply()
+	cursor, err := scan.Cursor(args[2])
+	if err != nil {
+		return err
+	}
+	set, err := zset.Read(c, args[1])
+	if err != nil {
+		return err
+	}
+	if set.Len() == 0 {
+		scan.Empty(w)
+		return nil
+	}
+	options, err := scan.Parse(args[3:], scan.SortedSet)
+	if err != nil {
+		return err
+	}
+	start, written := w.Len(), 0
+	next := set.Scan(cursor, options.Count, func(member []byte, score float64) {
+		if !options.Matches(member) {
+			return
+		}
+		w.Bulk(member)
+		if written++; !options.NamesOnly {
+			w.Bulk(resp.AppendFloat(c.Scratch(32), score)) // A string in RESP3 too.
+			written++
+		}
+	})
+	scan.Finish(w, start, written, next)
+	return nil
+}
