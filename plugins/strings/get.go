@@ -43,7 +43,7 @@ func readAndOpen(c plugins.Call) (plugins.Entry, error) {
 func getdel(c plugins.Call) error {
 	e, err := readAndOpen(c)
 	if err == nil && e.Exists() {
-		remove(c, e)
+		remove(c, e, c.Args()[1])
 	}
 	return err
 }
@@ -63,7 +63,7 @@ func getex(c plugins.Call) error {
 	case err != nil:
 		return err
 	case hasPassed(c, at):
-		remove(c, e)
+		remove(c, e, key)
 	case at != 0:
 		e.SetExpiry(at)
 		e.Changed(plugins.EventGeneric, "expire")
@@ -76,9 +76,8 @@ func getex(c plugins.Call) error {
 	return nil
 }
 
-// remove deletes the command's key, whose entry is e.
-func remove(c plugins.Call, e plugins.Entry) {
+func remove(c plugins.Call, e plugins.Entry, key []byte) {
 	e.Delete()
 	e.Changed(plugins.EventGeneric, "del")
-	c.Effect("DEL").Bytes(c.Args()[1])
+	c.Effect("DEL").Bytes(key)
 }

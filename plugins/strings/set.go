@@ -1,6 +1,10 @@
 package strings
 
-import "github.com/troupekv/troupe/plugins"
+import (
+	"math"
+
+	"github.com/troupekv/troupe/plugins"
+)
 
 func set(c plugins.Call) error {
 	args := c.Args()
@@ -35,22 +39,8 @@ func setWith(c plugins.Call, key, value []byte, o options) error {
 	}
 	e := c.Overwrite(key, TypeName)
 	refused := o.has(conditions) && e.Exists() == o.has(optionNX)
-	switch {
-	case refused:
-	case hasPassed(c, at):
-		if e.Exists() {
-			remove(c, e)
-		}
-	case at != 0:
-		put(e, value, at)
-		e.Changed(plugins.EventGeneric, "expire")
-		c.Effect("SET").Bytes(key, value).Text("PXAT").Int(at)
-	case o.has(optionKeepTTL):
-		put(e, value, e.ExpiresAt())
-		c.Effect("SET").Bytes(key, value).Text("KEEPTTL")
-	default:
-		put(e, value, 0)
-		c.Effect("SET").Bytes(key, value)
+	if !refused {
+		store(c, e, key, value, at, o.has(optionKeepTTL))
 	}
 	switch {
 	case o.has(optionGet):
@@ -60,6 +50,27 @@ func setWith(c plugins.Call, key, value []byte, o options) error {
 		c.Reply().OK()
 	}
 	return nil
+}
+
+// store writes a value, and replicates that as a SET which depends on neither
+// the clock nor a condition.
+func store(c plugins.Call, e plugins.Entry, key, value []byte, at int64, keepExpiry bool) {
+	switch {
+	case hasPassed(c, at):
+		if e.Exists() {
+			remove(c, e, key)
+		}
+	case at != 0:
+		put(e, value, at)
+		e.Changed(plugins.EventGeneric, "expire")
+		c.Effect("SET").Bytes(key, value).Text("PXAT").Int(at)
+	case keepExpiry:
+		put(e, value, e.ExpiresAt())
+		c.Effect("SET").Bytes(key, value).Text("KEEPTTL")
+	default:
+		put(e, value, 0)
+		c.Effect("SET").Bytes(key, value)
+	}
 }
 
 // findSetKey asks for permission to read only when GET is given.
@@ -110,11 +121,9 @@ func msetnx(c plugins.Call) error {
 	if len(pairs)%2 != 0 {
 		return plugins.ErrWrongArity
 	}
-	for i := 0; i < len(pairs); i += 2 {
-		if c.Overwrite(pairs[i], TypeName).Exists() {
-			c.Reply().Int(0)
-			return nil
-		}
+	if !allKeys(c, pairs, false) {
+		c.Reply().Int(0)
+		return nil
 	}
 	putPairs(c, pairs)
 	c.Reply().Int(1)
@@ -125,4 +134,44 @@ func putPairs(c plugins.Call, pairs [][]byte) {
 	for i := 0; i < len(pairs); i += 2 {
 		put(c.Overwrite(pairs[i], TypeName), pairs[i+1], 0)
 	}
+}
+
+// allKeys reports whether every key of the pairs exists, or every one is missing.
+func allKeys(c plugins.Call, pairs [][]byte, exist bool) bool {
+	for i := 0; i < len(pairs); i += 2 {
+		if c.Overwrite(pairs[i], TypeName).Exists() != exist {
+			return false
+		}
+	}
+	return true
+}
+
+// msetex is newer than Redis 7.2, but Redis 8 and Valkey 9 masters send it.
+func msetex(c plugins.Call) error {
+	count, err := plugins.Int(c.Args()[1])
+	if err != nil || count < 1 || count > math.MaxInt32 {
+		return plugins.Error("ERR invalid numkeys value or out of range")
+	}
+	rest := c.Args()[2:]
+	if count > int64(len(rest)/2) {
+		return plugins.ErrSyntax
+	}
+	pairs := rest[:2*count]
+	o, err := parseOptions(rest[2*count:], conditions|timed|optionKeepTTL)
+	if err != nil {
+		return err
+	}
+	at, err := o.expiry(c)
+	if err != nil {
+		return err
+	}
+	if o.has(conditions) && !allKeys(c, pairs, o.has(optionXX)) {
+		c.Reply().Int(0)
+		return nil
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		store(c, c.Overwrite(pairs[i], TypeName), pairs[i], pairs[i+1], at, o.has(optionKeepTTL))
+	}
+	c.Reply().Int(1)
+	return nil
 }

@@ -100,6 +100,9 @@ func (p *plugin) commands() []plugins.Command {
 			Tips: []string{"request_policy:multi_shard", "response_policy:all_succeeded"}},
 		{Name: "msetnx", Syntax: "key value [key value ...]", Summary: "Stores several strings, or none if any of the keys exists.",
 			Arity: -3, Flags: write, Keys: []plugins.KeySpec{{Use: plugins.OW | plugins.Insert, Index: 1, Last: -1, Step: 2}}, Run: msetnx},
+		{Name: "msetex", Syntax: "numkeys key value [key value ...] [NX | XX] [" + expiry + " | KEEPTTL]",
+			Summary: "Stores several strings with one expiry, if all the keys meet the condition.",
+			Arity:   -4, Flags: write, Keys: []plugins.KeySpec{{Use: plugins.OW | plugins.Update, Index: 1, Counted: true, Step: 2}}, Run: msetex},
 
 		{Name: "strlen", Syntax: "key", Summary: "Counts a string's bytes.",
 			Arity: 2, Flags: read | fast, Keys: plugins.FirstKey(plugins.RO), Run: strlen},
