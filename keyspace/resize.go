@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"math/bits"
 	"sync/atomic"
 
 	"github.com/troupekv/troupe/keyspace/internal/slab"
@@ -40,12 +41,15 @@ func (t *Table) segments(yield func(*segment) bool) {
 	}
 }
 
-// cellsFor returns a capacity that count entries fill to about 70%.
+// cellsFor returns a capacity that count entries fill to between 2/3 and 5/6.
+// There are only four to each doubling, since every size in use costs a page.
 func cellsFor(count int) int {
 	if count == 0 {
 		return 0
 	}
-	return slab.Round(max(count*10/7+1, minCells)*entrySize) / entrySize
+	cells := max(count*6/5+1, minCells)
+	step := 1 << (bits.Len(uint(cells)) - 3)
+	return slab.Round((cells+step-1)/step*step*entrySize) / entrySize
 }
 
 // makeRoom returns the segment for a new key, with a cell to spare.

@@ -21,11 +21,12 @@ type arena struct {
 
 // pagePool holds the pages that belong to no class.
 type pagePool struct {
-	mu    sync.Mutex
-	warm  []*page // still resident, so that a page that empties and refills costs no system call
-	cold  []*page
-	fresh int // pages numbered above this one were never used; page 0 would hold the zero Ref
-	inUse int
+	mu      sync.Mutex
+	warm    []*page // still resident, so that a page that empties and refills costs no system call
+	cold    []*page
+	fresh   int // pages numbered above this one were never used; page 0 would hold the zero Ref
+	trimmed int // the value of fresh at the last trimFresh
+	inUse   int
 }
 
 func (h *Heap) takePage() *page {
@@ -64,6 +65,18 @@ func (h *Heap) returnPage(p *page) {
 		p := pop(&pool.warm)
 		h.arenas[p.first/arenaWords].Load().release(h.At(p.first)[:pageSize])
 		pool.cold = append(pool.cold, p)
+		h.trimFresh()
+	}
+}
+
+// trimFresh releases the unused pages that came with the last huge page.
+func (h *Heap) trimFresh() {
+	const hugePage = 2 << 20
+	pool := &h.pool
+	if pool.trimmed != pool.fresh {
+		pool.trimmed = pool.fresh
+		unused := h.At(Ref(pool.fresh) * pageWords)[pageSize:]
+		discard(unused[:min(len(unused), hugePage)])
 	}
 }
 
@@ -94,7 +107,11 @@ func (a *arena) release(memory []byte) {
 	if a.released++; a.released == 1 {
 		allowHugePages(a.hugeable, false)
 	}
-	_ = unix.Madvise(memory, adviseRelease) // on failure the page merely stays resident
+	discard(memory)
+}
+
+func discard(memory []byte) {
+	_ = unix.Madvise(memory, adviseRelease) // on failure the memory merely stays resident
 }
 
 func (a *arena) reclaim() {
