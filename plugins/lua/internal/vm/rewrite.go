@@ -21,6 +21,7 @@ const (
 type rewriter struct {
 	locals        []string
 	depth         int
+	closures      int
 	function      functionState
 	constantScans int
 }
@@ -89,25 +90,47 @@ func (r *rewriter) statement(statement ast.Stmt) ast.Stmt {
 		r.block(s.Else)
 	case *ast.WhileStmt:
 		s.Condition = r.expr(s.Condition)
-		r.block(s.Stmts)
+		s.Stmts = r.loop(s, s.Stmts)
 	case *ast.RepeatStmt:
-		outer := len(r.locals)
+		outer, closures := len(r.locals), r.closures
 		r.statements(s.Stmts)
 		s.Condition = r.expr(s.Condition)
 		r.locals = r.locals[:outer]
+		if r.closures > closures {
+			s.Stmts = closingOnBreak(s, s.Stmts)
+		}
 	case *ast.NumberForStmt:
 		s.Init, s.Limit, s.Step = r.bound("initial value", s.Init), r.bound("limit", s.Limit), r.bound("step", s.Step)
-		r.block(s.Stmts, s.Name)
+		s.Stmts = r.loop(s, s.Stmts, s.Name)
 	case *ast.GenericForStmt:
 		r.exprs(s.Exprs)
 		for len(s.Exprs) < 3 && !isMultiple(s.Exprs[len(s.Exprs)-1]) {
 			s.Exprs = append(s.Exprs, placed(&ast.NilExpr{}, s)) // Else the register keeps an old value.
 		}
-		r.block(s.Stmts, s.Names...)
+		s.Stmts = r.loop(s, s.Stmts, s.Names...)
 	case *ast.GotoStmt, *ast.LabelStmt:
 		refuse(s, "Lua 5.1 has no goto")
 	}
 	return statement
+}
+
+func (r *rewriter) loop(at ast.Stmt, body []ast.Stmt, locals ...string) []ast.Stmt {
+	closures := r.closures
+	if r.block(body, locals...); r.closures > closures {
+		return closingOnBreak(at, body)
+	}
+	return body
+}
+
+// closingOnBreak gives a loop's body a captured local. Without one, a break
+// leaves open the upvalues of the blocks inside the body.
+func closingOnBreak(at ast.Stmt, body []ast.Stmt) []ast.Stmt {
+	const name = "(captured)"
+	use := &ast.ReturnStmt{Exprs: []ast.Expr{&ast.IdentExpr{Value: name}}}
+	closure := &ast.FunctionExpr{ParList: &ast.ParList{}, Stmts: []ast.Stmt{use}}
+	return slices.Insert[[]ast.Stmt, ast.Stmt](body, 0,
+		placed(&ast.LocalAssignStmt{Names: []string{name}}, at),
+		placed(&ast.IfStmt{Condition: &ast.FalseExpr{}, Then: []ast.Stmt{&ast.ReturnStmt{Exprs: []ast.Expr{closure}}}}, at))
 }
 
 func (r *rewriter) bound(role string, bound ast.Expr) ast.Expr {
@@ -187,13 +210,26 @@ func (r *rewriter) store(target, value ast.Expr) ast.Stmt {
 		call = intrinsic(opSet, t, t.Object, t.Key, single(value))
 	case *ast.IdentExpr:
 		if slices.Contains(r.locals, t.Value) {
-			return placed(&ast.AssignStmt{Lhs: []ast.Expr{t}, Rhs: []ast.Expr{value}}, t)
+			return storeLocal(t, value)
 		}
 		call = intrinsic(opSetGlobal, t, r.expr(text(t.Value, t)), single(value))
 	default:
 		refuse(target, "syntax error near '='")
 	}
 	return placed(&ast.FuncCallStmt{Expr: call}, target)
+}
+
+// storeLocal passes a call's result through a temporary. A call assigned to
+// the last parameter would be made in that register, over the locals above it.
+func storeLocal(local *ast.IdentExpr, value ast.Expr) ast.Stmt {
+	store := placed(&ast.AssignStmt{Lhs: []ast.Expr{local}, Rhs: []ast.Expr{value}}, local)
+	if _, ok := value.(*ast.FuncCallExpr); !ok {
+		return store
+	}
+	const name = "(result)"
+	store.Rhs[0] = placed(&ast.IdentExpr{Value: name}, local)
+	call := placed(&ast.LocalAssignStmt{Names: []string{name}, Exprs: []ast.Expr{value}}, local)
+	return placed(&ast.DoBlockStmt{Stmts: []ast.Stmt{call, store}}, local)
 }
 
 // placed gives a new node the position of an old one.

@@ -80,6 +80,7 @@ func (r *rewriter) constant(at ast.Expr, value string) {
 }
 
 func (r *rewriter) closure(e *ast.FunctionExpr) {
+	r.closures++
 	outer := r.function
 	r.function = functionState{constants: map[string]struct{}{}}
 	locals := slices.Clone(e.ParList.Names)

@@ -1,0 +1,154 @@
+package lua
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/troupekv/troupe/plugins"
+)
+
+const (
+	// slowAfter is when a run becomes visible to KILL and FUNCTION STATS.
+	slowAfter = 100 * time.Millisecond
+
+	errKilled      plugins.Error = "ERR Script killed by user with SCRIPT KILL..."
+	errStopping    plugins.Error = "ERR Script ended because the server is shutting down"
+	errTimeLimit   plugins.Error = "ERR Script ended because it ran longer than lua-max-run-time"
+	errLoadTimeout plugins.Error = "ERR FUNCTION LOAD timeout"
+	errNotBusy     plugins.Error = "NOTBUSY No scripts in execution right now."
+	errUnkillable  plugins.Error = "UNKILLABLE Sorry the script already executed write commands against the dataset. " +
+		"You can either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command."
+)
+
+func (k jobKind) busyError() error {
+	command := "SCRIPT"
+	if k == kindFunction {
+		command = "FUNCTION"
+	}
+	return plugins.Errorf("BUSY Redis is busy running a script. You can only call %s KILL or SHUTDOWN NOSAVE.", command)
+}
+
+// watch is called by the interpreter as a job runs, and ends it with an error.
+func (r *runner) watch() error {
+	if r.started.IsZero() {
+		return nil
+	}
+	p, elapsed := r.plugin, time.Since(r.started)
+	exceeds := func(millis int64) bool { return millis > 0 && elapsed.Milliseconds() >= millis }
+	switch {
+	case p.stopped.Load():
+		return errStopping
+	case exceeds(p.timeLimit.Get()):
+		return errTimeLimit
+	case exceeds(r.timeout.Milliseconds()):
+		return errLoadTimeout
+	case r.kind == kindLoad:
+		return nil
+	}
+	overruns := exceeds(p.busyAfter.Get())
+	if r.slow == nil && (overruns || elapsed >= slowAfter) {
+		r.slow = p.slow.add(&r.job)
+	}
+	if overruns && r.slow.endBusy == nil {
+		p.host.Logger().Warn("a script is slow, so other clients are answered BUSY", "script", r.name, "elapsed", elapsed)
+		r.slow.endBusy = p.host.Busy(r.kind.busyError())
+	}
+	if r.slow != nil && r.slow.killed.Load() {
+		return errKilled
+	}
+	return nil
+}
+
+// slowRun is what other clients may know of a job that takes long.
+type slowRun struct {
+	kind    jobKind
+	name    string
+	command []string
+	started time.Time
+	endBusy func()
+
+	// mu is held while the job invokes a command, so that a job is either
+	// killed before it writes or not at all.
+	mu     sync.Mutex
+	wrote  bool
+	killed atomic.Bool
+}
+
+func (s *slowRun) kill() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.killed.Store(!s.wrote)
+	return !s.wrote
+}
+
+// invoke is Call.Invoke for a job that may be killed.
+func (s *slowRun) invoke(c plugins.Call, invoke func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.killed.Load() {
+		return errKilled
+	}
+	err := invoke()
+	s.wrote = c.Changed()
+	return err
+}
+
+// slowRuns lists the slow jobs, oldest first. Quick jobs never touch it.
+type slowRuns struct {
+	mu   sync.Mutex
+	runs []*slowRun
+}
+
+func (l *slowRuns) add(j *job) *slowRun {
+	run := &slowRun{kind: j.kind, name: j.name, started: j.started, wrote: j.call.Changed()}
+	if j.kind == kindFunction {
+		for _, arg := range j.call.Args() {
+			run.command = append(run.command, string(arg))
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.runs = append(l.runs, run)
+	return run
+}
+
+func (l *slowRuns) remove(run *slowRun) {
+	if run.endBusy != nil {
+		run.endBusy()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.runs = slices.DeleteFunc(l.runs, func(other *slowRun) bool { return other == run })
+}
+
+// ofKind returns the slow jobs of a kind. If there are only others, the error says how to kill those.
+func (l *slowRuns) ofKind(kind jobKind) ([]*slowRun, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	runs := slices.DeleteFunc(slices.Clone(l.runs), func(run *slowRun) bool { return run.kind != kind })
+	if len(runs) == 0 && len(l.runs) > 0 {
+		return nil, l.runs[0].kind.busyError()
+	}
+	return runs, nil
+}
+
+func (l *slowRuns) kill(c plugins.Call, kind jobKind) error {
+	runs, err := l.ofKind(kind)
+	if err != nil {
+		return err
+	}
+	if len(runs) == 0 {
+		return errNotBusy
+	}
+	killed := false
+	for _, run := range runs {
+		killed = run.kill() || killed
+	}
+	if !killed {
+		return errUnkillable
+	}
+	c.Reply().OK()
+	return nil
+}
