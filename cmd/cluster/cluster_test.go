@@ -1,0 +1,182 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/cmd/internal/launch/launchtest"
+)
+
+// server is the binary on which the tool is tested.
+func server(t *testing.T) string { return launchtest.Tool(t, launch.ValkeyServer) }
+
+// tool runs the tool, checks its exit code, and returns both of its outputs.
+func tool(t *testing.T, code int, args ...string) (out, progress string) {
+	t.Helper()
+	var stdout, stderr bytes.Buffer
+	got := execute(launchtest.Context(t), args, console{&stdout, &stderr})
+	require.Equal(t, code, got, "%v\n%s%s", args, &stdout, &stderr)
+	return stdout.String(), stderr.String()
+}
+
+func refuses(t *testing.T, reason string, args ...string) {
+	t.Helper()
+	_, message := tool(t, exitFailed, args...)
+	assert.Contains(t, message, reason)
+}
+
+// changes runs a verb dry, for real, and again.
+func changes(t *testing.T, args ...string) {
+	t.Helper()
+	plan, _ := tool(t, exitOK, append(args, "-dry-run")...)
+	_, progress := tool(t, exitOK, args...)
+	for step := range strings.Lines(plan) {
+		assert.Contains(t, progress, strings.TrimPrefix(step, "would"))
+	}
+	again, _ := tool(t, exitOK, args...)
+	assert.Equal(t, "Nothing to do.\n", again)
+}
+
+// shape returns the slot count of each master that has any, and their total keys.
+func shape(t *testing.T, seed string) (slots map[string]int, keys int) {
+	t.Helper()
+	var status struct {
+		Nodes []struct {
+			Address string
+			Slots   [][2]int
+			Keys    int
+		}
+	}
+	out, _ := tool(t, exitOK, "status", "-json", seed)
+	require.NoError(t, json.Unmarshal([]byte(out), &status))
+	slots = map[string]int{}
+	for _, n := range status.Nodes {
+		for _, r := range n.Slots {
+			slots[n.Address] += r[1] - r[0] + 1
+		}
+		if len(n.Slots) > 0 {
+			keys += n.Keys
+		}
+	}
+	return slots, keys
+}
+
+func TestLifeOfACluster(t *testing.T) {
+	t.Parallel()
+	nodes := launchtest.Start(t, server(t), 5, "--cluster-node-timeout", "3000")
+	a, b, c, d, e := nodes[0].Addr, nodes[1].Addr, nodes[2].Addr, nodes[3].Addr, nodes[4].Addr
+
+	refuses(t, "not healthy", "status", a)
+	refuses(t, "are the same node", "create", a, b, a)
+	refuses(t, "cannot give each master 2 replicas", "create", "-replicas", "2", a, b)
+	changes(t, "create", a, b, c)
+	refuses(t, "already in another cluster", "create", a, d)
+	refuses(t, "already has slots", "create", b, a, c)
+	refuses(t, "is not in the cluster", "drain", a, d)
+
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{a}})
+	defer client.Close()
+	for i := range 500 {
+		require.NoError(t, client.Set(t.Context(), strconv.Itoa(i), i, 0).Err())
+	}
+
+	changes(t, "add", a, d)
+	changes(t, "add", a, e, "-replica-of", d)
+	refuses(t, "already has slots", "add", a, b, "-replica-of", d)
+
+	interruptAtStep(t, 2, "rebalance", a)
+	changes(t, "rebalance", a)
+	slots, keys := shape(t, a)
+	assert.Equal(t, map[string]int{a: 4096, b: 4096, c: 4096, d: 4096}, slots)
+	assert.Equal(t, 500, keys)
+
+	changes(t, "drain", a, nodes[1].Client.ClusterMyID(t.Context()).Val()[:12])
+	slots, keys = shape(t, a)
+	assert.ElementsMatch(t, []int{5461, 5461, 5462}, []int{slots[a], slots[c], slots[d]})
+	assert.Equal(t, 500, keys)
+
+	nodes[4].Kill()
+	out, _ := tool(t, exitFailed, "status", a)
+	assert.Contains(t, out, "Problem: "+e)
+}
+
+type writerFunc func([]byte)
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
+	return len(p), nil
+}
+
+func interruptAtStep(t *testing.T, step int, args ...string) {
+	ctx, interrupt := context.WithCancel(launchtest.Context(t))
+	defer interrupt()
+	progress := writerFunc(func(line []byte) {
+		if bytes.HasPrefix(line, fmt.Appendf(nil, "[%d/", step)) {
+			interrupt()
+		}
+	})
+	var out bytes.Buffer
+	require.Equal(t, exitFailed, execute(ctx, append(args, "-json"), console{&out, progress}))
+	assert.Contains(t, out.String(), fmt.Sprintf(`"completed":%d,"error":`, step-1))
+}
+
+func TestRunServesUntilInterrupted(t *testing.T) {
+	t.Parallel()
+	args := []string{"run", "-node", server(t)}
+	ctx, interrupt := context.WithCancel(launchtest.Context(t))
+	defer interrupt()
+	output, out := io.Pipe()
+	code := make(chan int, 1)
+	go func() {
+		code <- execute(ctx, args, console{out, t.Output()})
+		out.Close()
+	}()
+	var welcome string
+	for lines := bufio.NewScanner(output); !strings.Contains(welcome, "Ctrl-C") && lines.Scan(); {
+		welcome += lines.Text() + "\n"
+	}
+	nodes := regexp.MustCompile(`(\S+)  pid (\d+)`).FindAllStringSubmatch(welcome, -1)
+	require.Len(t, nodes, 6, welcome)
+	slots, _ := shape(t, nodes[0][1])
+	assert.Equal(t, map[string]int{nodes[0][1]: 5461, nodes[1][1]: 5461, nodes[2][1]: 5462}, slots)
+
+	interrupt()
+	farewell, err := io.ReadAll(output)
+	require.NoError(t, err)
+	assert.Contains(t, string(farewell), "Stopped.")
+	assert.Equal(t, exitOK, <-code)
+	for _, node := range nodes {
+		pid, _ := strconv.Atoi(node[2])
+		assert.ErrorIs(t, syscall.Kill(pid, 0), syscall.ESRCH)
+	}
+	_, err = os.Stat(regexp.MustCompile(`Logs: (.*)/PORT`).FindStringSubmatch(welcome)[1])
+	assert.ErrorIs(t, err, os.ErrNotExist)
+}
+
+func TestRunNamesWhyANodeDoesNotStart(t *testing.T) {
+	refuses(t, "no-such-key", "run", "-node", server(t), "--", "--no-such-key", "1")
+}
+
+func TestUsage(t *testing.T) {
+	for _, args := range [][]string{{}, {"explode"}, {"status"}, {"create"}, {"add", "x"}, {"drain", "x", ""}, {"rebalance", "-x"}, {"run", "-masters", "0"}} {
+		_, message := tool(t, exitUsage, args...)
+		assert.Contains(t, message, "Usage:")
+	}
+	help, _ := tool(t, exitOK, "--help")
+	assert.Contains(t, help, "rebalance")
+}

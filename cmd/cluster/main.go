@@ -1,0 +1,125 @@
+// Command cluster is the operator's tool: it runs a local cluster, and inspects,
+// creates, grows and shrinks real ones. See docs/cluster-tool.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/redis/go-redis/v9/logging"
+)
+
+const (
+	exitOK = iota
+	exitFailed
+	exitUsage
+)
+
+// A verb declares its flags and returns the function that carries it out.
+type verb struct {
+	name, operands, summary string
+	declare                 func(*flag.FlagSet, console) action
+}
+
+type action func(ctx context.Context, operands []string) error
+
+// A console keeps results, on out, apart from progress and errors.
+type console struct{ out, progress io.Writer }
+
+// errUsage makes the verb's usage follow the error.
+var errUsage = errors.New("wrong arguments")
+
+func verbs() []verb {
+	return []verb{
+		{"run", "[-- NODE-FLAGS]", "Run a throwaway cluster on this machine until Ctrl-C.", declareRun},
+		{"status", "ADDRESS", "Show every node, and exit with 1 if anything is wrong.", declareStatus},
+		{"create", "ADDRESS...", "Form a cluster of empty nodes. The first ones become masters.", declareCreate},
+		{"add", "ADDRESS NEW-ADDRESS", "Join an empty node to the cluster.", declareAdd},
+		{"drain", "ADDRESS NODE", "Move all of a master's slots to the other masters.", declareDrain},
+		{"rebalance", "ADDRESS", "Give every master the same number of slots.", declareRebalance},
+	}
+}
+
+func main() {
+	logging.Disable() // the client library's notes repeat the errors that it returns
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	code := execute(ctx, os.Args[1:], console{os.Stdout, os.Stderr})
+	stop()
+	os.Exit(code)
+}
+
+func execute(ctx context.Context, args []string, c console) int {
+	if len(args) == 0 {
+		printVerbs(c.progress)
+		return exitUsage
+	}
+	for _, v := range verbs() {
+		if v.name == args[0] {
+			return v.execute(ctx, args[1:], c)
+		}
+	}
+	if slices.Contains([]string{"help", "-h", "-help", "--help"}, args[0]) {
+		printVerbs(c.out)
+		return exitOK
+	}
+	fmt.Fprintf(c.progress, "troupe-cluster: unknown command %q\n", args[0])
+	printVerbs(c.progress)
+	return exitUsage
+}
+
+func printVerbs(w io.Writer) {
+	fmt.Fprint(w, "Usage: troupe-cluster COMMAND [FLAGS] ...\n\n")
+	for _, v := range verbs() {
+		fmt.Fprintf(w, "  %-30s %s\n", v.name+" "+v.operands, v.summary)
+	}
+	fmt.Fprint(w, "\nADDRESS is the host:port of any node. COMMAND -h lists the flags.\n")
+}
+
+func (v verb) execute(ctx context.Context, args []string, c console) int {
+	flags := flag.NewFlagSet(v.name, flag.ContinueOnError)
+	flags.SetOutput(c.progress)
+	flags.Usage = func() {
+		fmt.Fprintf(c.progress, "Usage: troupe-cluster %s [FLAGS] %s\n%s\n\n", v.name, v.operands, v.summary)
+		flags.PrintDefaults()
+	}
+	act := v.declare(flags, c)
+	operands, err := parse(flags, args)
+	if errors.Is(err, flag.ErrHelp) {
+		return exitOK
+	} else if err != nil {
+		return exitUsage
+	}
+	if err = act(ctx, operands); err == nil {
+		return exitOK
+	}
+	fmt.Fprintf(c.progress, "troupe-cluster %s: %v\n", v.name, err)
+	if errors.Is(err, errUsage) {
+		flags.Usage()
+		return exitUsage
+	}
+	return exitFailed
+}
+
+// parse accepts flags after operands too, so that a trailing -dry-run counts.
+func parse(flags *flag.FlagSet, args []string) (operands []string, err error) {
+	var literal []string
+	if i := slices.Index(args, "--"); i >= 0 {
+		args, literal = args[:i], args[i+1:]
+	}
+	for {
+		if err := flags.Parse(args); err != nil {
+			return nil, err
+		}
+		if flags.NArg() == 0 {
+			return append(operands, literal...), nil
+		}
+		operands, args = append(operands, flags.Arg(0)), flags.Args()[1:]
+	}
+}

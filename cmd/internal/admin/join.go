@@ -1,0 +1,218 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+
+	"github.com/troupekv/troupe/keyspace/hashslot"
+)
+
+// A recruit is a node, its own view, and the place that it is to take.
+type recruit struct {
+	Node
+	view   view
+	slots  Slots
+	master *Node
+}
+
+func (a *Admin) recruit(ctx context.Context, addr string) (*recruit, error) {
+	v, err := a.view(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	return &recruit{Node: v.self(), view: v}, nil
+}
+
+// Create plans a cluster of empty nodes. The first addresses become masters.
+func (a *Admin) Create(ctx context.Context, addrs []string, replicas int) (Plan, error) {
+	if replicas < 0 || len(addrs) <= replicas {
+		return nil, fmt.Errorf("cannot give each master %d replicas with %d nodes", replicas, len(addrs))
+	}
+	var recruits []*recruit
+	var members view
+	for _, addr := range addrs {
+		r, err := a.recruit(ctx, addr)
+		if err != nil {
+			return nil, err
+		}
+		if twin, listed := members.byID(r.ID); listed {
+			return nil, fmt.Errorf("%s and %s are the same node", twin.Addr, addr)
+		}
+		recruits, members = append(recruits, r), append(members, r.Node)
+	}
+	masters := len(addrs) / (replicas + 1)
+	place(recruits[:masters], recruits[masters:])
+
+	var assign, join Plan
+	for i, r := range recruits {
+		if err := a.checkFree(ctx, r, members); err != nil {
+			return nil, err
+		}
+		if len(r.Slots) < len(r.slots) {
+			assign = append(assign, a.assignStep(r, i+1))
+		}
+		join = append(join, a.joinSteps(r, members[0])...)
+	}
+	return a.untilHealthy(ctx, slices.Concat(assign, join), addrs[0], recruits...)
+}
+
+// place shares the slots among the masters, and gives each replica to a master
+// that has the fewest, on another host if there is a choice.
+func place(masters, replicas []*recruit) {
+	for i, m := range masters {
+		m.slots = slotRange(i*hashslot.Count/len(masters), (i+1)*hashslot.Count/len(masters)-1)
+	}
+	cost := map[*recruit]int{}
+	for _, r := range replicas {
+		rank := func(m *recruit) int {
+			if hostOf(m.Addr) == hostOf(r.Addr) {
+				return 2*cost[m] + 1
+			}
+			return 2 * cost[m]
+		}
+		m := slices.MinFunc(masters, func(a, b *recruit) int { return cmp.Compare(rank(a), rank(b)) })
+		r.master = &m.Node
+		cost[m]++
+	}
+}
+
+func hostOf(addr string) string {
+	host, _, _ := net.SplitHostPort(addr) // it has been dialled
+	return host
+}
+
+// Add plans to join an empty node to the seed's cluster: as a replica of the
+// named master or, without a name, as a master that has no slots yet.
+func (a *Admin) Add(ctx context.Context, seed, addr, master string) (Plan, error) {
+	members, err := a.view(ctx, seed)
+	if err != nil {
+		return nil, err
+	}
+	r, err := a.recruit(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	if master != "" {
+		m, err := a.resolve(ctx, members, master)
+		if err != nil {
+			return nil, err
+		}
+		if m.Master != "" || m.ID == r.ID {
+			return nil, fmt.Errorf("%s cannot follow %s, which is itself or a replica", addr, master)
+		}
+		r.master = &m
+	} else if _, joined := members.byID(r.ID); joined {
+		r.slots = r.Slots // it may have been given some since
+	}
+	if err := a.checkFree(ctx, r, members); err != nil {
+		return nil, err
+	}
+	return a.untilHealthy(ctx, a.joinSteps(r, members.self()), seed, r)
+}
+
+// checkFree refuses a node that is neither new nor on the way to its place.
+func (a *Admin) checkFree(ctx context.Context, r *recruit, members view) error {
+	for _, n := range r.view {
+		if _, member := members.byID(n.ID); !member && n.ID != r.ID && !n.is("handshake") {
+			return fmt.Errorf("%s is already in another cluster, with %s", r.Addr, n.Addr)
+		}
+	}
+	switch {
+	case r.Master != "" && (r.master == nil || r.master.ID != r.Master):
+		return fmt.Errorf("%s is already a replica of %s", r.Addr, r.Master)
+	case len(r.Slots) > 0 && !slices.Equal(r.Slots, r.slots):
+		return fmt.Errorf("%s already has slots %s", r.Addr, r.Slots)
+	case r.Master != "" || len(r.Slots) > 0:
+		return nil
+	}
+	keys, err := a.client(r.Addr).DBSize(ctx).Result()
+	if err == nil && keys > 0 {
+		return fmt.Errorf("%s is not empty: it holds %d keys", r.Addr, keys)
+	}
+	return err
+}
+
+func (a *Admin) assignStep(r *recruit, epoch int) Step {
+	return Step{
+		Action: "assign", Node: r.Addr, Slots: r.slots,
+		text: fmt.Sprintf("assign slots %s to %s", r.slots, r.Addr),
+		run: func(ctx context.Context) error {
+			c := a.client(r.Addr)
+			// Distinct epochs spare the masters from resolving collisions.
+			if len(r.view) == 1 && r.epoch == "0" {
+				if err := c.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", epoch).Err(); err != nil {
+					return err
+				}
+			}
+			return c.Do(ctx, "CLUSTER", "ADDSLOTSRANGE", r.slots[0], r.slots[len(r.slots)-1]).Err()
+		},
+	}
+}
+
+// joinSteps brings a master in through the seed, and a replica through its master.
+func (a *Admin) joinSteps(r *recruit, seed Node) (plan Plan) {
+	if r.master != nil {
+		seed = *r.master
+	}
+	if _, known := r.view.byID(seed.ID); !known {
+		plan = append(plan, Step{
+			Action: "meet", Node: r.Addr, Target: seed.Addr,
+			text: fmt.Sprintf("introduce %s to %s", r.Addr, seed.Addr),
+			run:  func(ctx context.Context) error { return a.meet(ctx, r.Addr, seed) },
+		})
+	}
+	if r.master != nil && r.Master == "" {
+		plan = append(plan, Step{
+			Action: "replicate", Node: r.Addr, Target: seed.Addr,
+			text: fmt.Sprintf("make %s a replica of %s", r.Addr, seed.Addr),
+			run:  func(ctx context.Context) error { return a.client(r.Addr).ClusterReplicate(ctx, seed.ID).Err() },
+		})
+	}
+	return plan
+}
+
+func (a *Admin) meet(ctx context.Context, addr string, peer Node) error {
+	// A node that has met nobody does not know its own IP, and MEET takes no names.
+	ip, err := net.ResolveIPAddr("ip", cmp.Or(peer.host, hostOf(peer.Addr)))
+	if err != nil {
+		return err
+	}
+	if err := a.client(addr).Do(ctx, "CLUSTER", "MEET", ip.String(), peer.port, peer.busPort).Err(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	return Await(ctx, func() error {
+		v, err := a.view(ctx, addr)
+		if _, known := v.byID(peer.ID); err == nil && !known {
+			return fmt.Errorf("no answer came from bus port %s: is it open, with the same transport and secret?", peer.busPort)
+		}
+		return err
+	})
+}
+
+// untilHealthy ends a plan with a wait for every recruit to be in its place.
+func (a *Admin) untilHealthy(ctx context.Context, plan Plan, seed string, recruits ...*recruit) (Plan, error) {
+	placed := func(v view) error {
+		for _, r := range recruits {
+			if n, known := v.byID(r.ID); !known || r.master != nil && n.Master != r.master.ID {
+				return fmt.Errorf("%s has not heard of %s's place", seed, r.Addr)
+			}
+		}
+		return nil
+	}
+	s, err := a.Status(ctx, seed)
+	if err != nil || len(plan) == 0 && s.Healthy && placed(s.view) == nil {
+		return nil, err
+	}
+	return append(plan, Step{
+		Action: "wait", text: "wait until all nodes agree and replicas are in sync",
+		run: func(ctx context.Context) error {
+			_, err := a.awaitHealthy(ctx, seed, placed)
+			return err
+		},
+	}), nil
+}

@@ -1,0 +1,120 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+const (
+	// settleTimeout bounds waits that depend on gossip alone, not on data.
+	settleTimeout = time.Minute
+	newsTimeout   = 3 * time.Second
+)
+
+func (a *Admin) moveSteps(moves []transfer) (plan Plan) {
+	for _, m := range moves {
+		plan = append(plan, Step{
+			Action: "move", Node: m.from.Addr, Target: m.to.Addr, Slots: m.slots,
+			text: fmt.Sprintf("move slots %s from %s to %s", m.slots, m.from.Addr, m.to.Addr),
+			run:  func(ctx context.Context) error { return a.move(ctx, m) },
+		})
+	}
+	return plan
+}
+
+// move also waits for all nodes to agree, so that the next move's epoch is higher.
+func (a *Admin) move(ctx context.Context, m transfer) error {
+	if err := MoveSlots(ctx, a.client(m.from.Addr), m.slots, m.to.ID); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	_, err := a.awaitHealthy(ctx, m.to.Addr, func(v view) error {
+		if !slices.Contains(v.self().Slots, m.slots[0]) {
+			return errors.New("the target does not own the slots")
+		}
+		return nil
+	})
+	return err
+}
+
+// MoveSlots moves slots atomically to the master with the given id, and waits
+// until the source has let go of them.
+func MoveSlots(ctx context.Context, source *redis.Client, slots Slots, target string) error {
+	earlier, err := migrations(ctx, source)
+	if err != nil {
+		return err
+	}
+	args := []any{"CLUSTER", "MIGRATESLOTS", "SLOTSRANGE"}
+	for _, r := range slots.ranges() {
+		args = append(args, r[0], r[1])
+	}
+	if err := source.Do(ctx, append(args, "NODE", target)...).Err(); err != nil {
+		return err
+	}
+	var outcome error
+	err = Await(ctx, func() error {
+		var job migration
+		if job, outcome = newExport(ctx, source, earlier); outcome != nil {
+			return nil
+		}
+		if !job.ended() {
+			return fmt.Errorf("the move is in state %s; it goes on by itself", job["state"])
+		}
+		if job["state"] != "success" {
+			outcome = fmt.Errorf("the move ended as %s: %s", job["state"], job["message"])
+		}
+		return nil
+	})
+	return errors.Join(err, outcome)
+}
+
+// A migration is the fields of one entry of CLUSTER GETSLOTMIGRATIONS.
+type migration map[string]string
+
+func (m migration) ended() bool {
+	return slices.Contains([]string{"success", "failed", "cancelled"}, m["state"])
+}
+
+func migrations(ctx context.Context, c *redis.Client) ([]migration, error) {
+	entries, err := c.Do(ctx, "CLUSTER", "GETSLOTMIGRATIONS").Slice()
+	jobs := make([]migration, len(entries))
+	for i, entry := range entries {
+		jobs[i] = migration{}
+		pairs, _ := entry.([]any)
+		for ; len(pairs) >= 2; pairs = pairs[2:] {
+			jobs[i][fmt.Sprint(pairs[0])] = fmt.Sprint(pairs[1])
+		}
+	}
+	return jobs, err
+}
+
+func newExport(ctx context.Context, c *redis.Client, earlier []migration) (migration, error) {
+	jobs, err := migrations(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	for _, job := range jobs {
+		if job["operation"] == "EXPORT" && !slices.ContainsFunc(earlier, func(m migration) bool { return m["name"] == job["name"] }) {
+			return job, nil
+		}
+	}
+	return nil, errors.New("the source no longer lists the move")
+}
+
+// stillMoving names a move that a node has not finished. A node that cannot
+// say has none: the health check, or the first new move, reports why.
+func (a *Admin) stillMoving(ctx context.Context, addr string) error {
+	jobs, _ := migrations(ctx, a.client(addr))
+	for _, job := range jobs {
+		if !job.ended() {
+			return fmt.Errorf("%s is still moving slots %s", addr, job["slot_ranges"])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,63 @@
+package admin
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/troupekv/troupe/keyspace/hashslot"
+)
+
+// Slots is a list of hash slots in ascending order.
+type Slots []int
+
+func slotRange(first, last int) Slots {
+	slots := make(Slots, 0, last-first+1)
+	for slot := first; slot <= last; slot++ {
+		slots = append(slots, slot)
+	}
+	return slots
+}
+
+// parseSlots reads one of CLUSTER NODES's ranges: "7" or "0-5460".
+func parseSlots(text string) (Slots, error) {
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, err1 := strconv.Atoi(from)
+	last, err2 := strconv.Atoi(to)
+	if err1 != nil || err2 != nil || first > last || last >= hashslot.Count {
+		return nil, fmt.Errorf("bad slot range %q", text)
+	}
+	return slotRange(first, last), nil
+}
+
+// ranges returns the first and last slot of each unbroken run.
+func (s Slots) ranges() [][2]int {
+	ranges := [][2]int{}
+	for i, slot := range s {
+		if i > 0 && slot == s[i-1]+1 {
+			ranges[len(ranges)-1][1] = slot
+		} else {
+			ranges = append(ranges, [2]int{slot, slot})
+		}
+	}
+	return ranges
+}
+
+func (s Slots) String() string {
+	var parts []string
+	for _, r := range s.ranges() {
+		if r[0] == r[1] {
+			parts = append(parts, strconv.Itoa(r[0]))
+		} else {
+			parts = append(parts, fmt.Sprintf("%d-%d", r[0], r[1]))
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
+// MarshalJSON writes the slots as [first, last] pairs.
+func (s Slots) MarshalJSON() ([]byte, error) { return json.Marshal(s.ranges()) }

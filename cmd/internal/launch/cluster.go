@@ -1,0 +1,57 @@
+package launch
+
+import (
+	"context"
+
+	"github.com/troupekv/troupe/cmd/internal/admin"
+)
+
+// Nodes is a group of processes.
+type Nodes []*Process
+
+// StartNodes runs n nodes that do not know each other. If the spec has a port,
+// they count up from it. On an error none is left running.
+func StartNodes(ctx context.Context, spec Spec, n int) (Nodes, error) {
+	var nodes Nodes
+	for range n {
+		p, err := Start(ctx, spec)
+		if err != nil {
+			nodes.Kill()
+			return nil, err
+		}
+		nodes = append(nodes, p)
+		if spec.Port != 0 {
+			spec.Port++
+		}
+	}
+	return nodes, nil
+}
+
+// Form makes a cluster of the nodes, with the given replicas for each master,
+// and waits until it serves. The masters come first, in the order of their
+// slots, and the others follow them in turn.
+func (nodes Nodes) Form(ctx context.Context, replicas int) error {
+	a := admin.New(admin.Dialer{})
+	defer a.Close()
+	plan, err := a.Create(ctx, nodes.Addrs(), replicas)
+	if err != nil {
+		return err
+	}
+	return plan.Run(ctx, func(int) {})
+}
+
+// Addrs lists the nodes' client addresses.
+func (nodes Nodes) Addrs() []string {
+	addrs := make([]string, len(nodes))
+	for i, p := range nodes {
+		addrs[i] = p.Addr
+	}
+	return addrs
+}
+
+// Kill crashes every node.
+func (nodes Nodes) Kill() {
+	for _, p := range nodes {
+		p.Kill()
+	}
+}

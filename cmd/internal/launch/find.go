@@ -1,0 +1,59 @@
+package launch
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+)
+
+// A Tool is a program from Redis or Valkey, found by a variable or else on PATH.
+type Tool struct{ Variable, Name string }
+
+// The tools that Troupe is compared with and driven by.
+var (
+	ValkeyServer = Tool{"TROUPE_VALKEY_SERVER", "valkey-server"}
+	ValkeyCLI    = Tool{"TROUPE_VALKEY_CLI", "valkey-cli"}
+	RedisCLI     = Tool{"TROUPE_REDIS_CLI", "redis-cli"}
+	RedisBench   = Tool{"TROUPE_REDIS_BENCHMARK", "redis-benchmark"}
+)
+
+// Find returns the tool's path.
+func (t Tool) Find() (string, error) {
+	path, err := exec.LookPath(cmp.Or(os.Getenv(t.Variable), t.Name))
+	if err != nil {
+		return "", fmt.Errorf("install %s, or set %s to its path: %w", t.Name, t.Variable, err)
+	}
+	return path, nil
+}
+
+// NodeBinary is where troupe-node is expected: beside the running program.
+func NodeBinary() string {
+	self, _ := os.Executable() // failing that, the bare name is looked up on PATH
+	return filepath.Join(filepath.Dir(self), "troupe-node")
+}
+
+// BusOffset is the distance from a node's client port to its bus port.
+const BusOffset = 10000
+
+// FreePort returns a port that is free on loopback, as is its bus port. Both lie
+// below the range from which outgoing connections could take them meanwhile.
+func FreePort() (int, error) {
+	const lowest = 12000
+	for range 100 {
+		if port := lowest + rand.IntN(BusOffset); isFree(port) && isFree(port+BusOffset) {
+			return port, nil
+		}
+	}
+	return 0, errors.New("no free port on 127.0.0.1")
+}
+
+func isFree(port int) bool {
+	l, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
+	return err == nil && l.Close() == nil
+}
