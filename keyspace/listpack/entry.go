@@ -99,7 +99,7 @@ func appendString(lp Listpack, text []byte) Listpack {
 	return appendTrailer(lp, len(lp)-start)
 }
 
-// trailerSize has Redis's thresholds, which are one lower than they need be.
+// trailerSize has Redis 7's thresholds, which are one lower than they need be.
 func trailerSize(size int) int {
 	switch {
 	case size < 1<<7:
@@ -114,6 +114,16 @@ func trailerSize(size int) int {
 	return 5
 }
 
+// storedTrailerSize also knows the trailers of Redis 8 and Valkey 9, which at
+// those thresholds lack Redis 7's leading zero.
+func storedTrailerSize(size int, first byte) int {
+	width := trailerSize(size)
+	if first != 0 && size == 1<<(7*(width-1))-1 {
+		return width - 1
+	}
+	return width
+}
+
 // appendTrailer writes size in groups of seven bits, to be read from the right.
 func appendTrailer(lp Listpack, size int) Listpack {
 	last := trailerSize(size) - 1
@@ -124,15 +134,15 @@ func appendTrailer(lp Listpack, size int) Listpack {
 	return lp
 }
 
-// readTrailer reads the trailer with which b ends.
-func readTrailer(b []byte) (size int, ok bool) {
+// readTrailer reads the trailer with which b ends. Its width is 0 if there is none.
+func readTrailer(b []byte) (size, width int) {
 	for i, shift := len(b)-1, 0; i >= 0; i, shift = i-1, shift+7 {
 		size |= int(b[i]&0x7F) << shift
 		if b[i] < 0x80 {
-			return size, true
+			return size, len(b) - i
 		}
 	}
-	return 0, false
+	return 0, 0
 }
 
 // canonicalInt parses text only if formatting the result gives text back.

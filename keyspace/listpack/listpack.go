@@ -58,11 +58,11 @@ func Validate(data []byte) (Listpack, error) {
 	count := 0
 	for at := First; at < lp.End(); count++ {
 		size := checkedSize(lp[at:lp.End()])
-		next := at + size + trailerSize(size)
+		next := at + size + storedTrailerSize(size, lp[at+size])
 		if size == 0 || next > lp.End() {
 			return nil, errDamaged
 		}
-		if stated, ok := readTrailer(lp[at+size : next]); !ok || stated != size {
+		if stated, width := readTrailer(lp[at+size : next]); at+size+width != next || stated != size {
 			return nil, errDamaged
 		}
 		at = next
@@ -93,13 +93,13 @@ func (lp Listpack) statedLen() int { return int(binary.LittleEndian.Uint16(lp[4:
 // Read returns the entry at an offset below End, and the offset of the next.
 func (lp Listpack) Read(at int) (entry Entry, next int) {
 	entry, size := decode(lp[at:])
-	return entry, at + size + trailerSize(size)
+	return entry, at + size + storedTrailerSize(size, lp[at+size])
 }
 
 // Prev returns the offset of the entry before the one at an offset above First.
 func (lp Listpack) Prev(at int) int {
-	size, _ := readTrailer(lp[:at])
-	return at - size - trailerSize(size)
+	size, width := readTrailer(lp[:at])
+	return at - size - width
 }
 
 // Append adds a string, as an integer if it is one's canonical decimal form.
