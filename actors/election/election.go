@@ -151,7 +151,7 @@ func (m *Machine) heard(now time.Time, in msg.Heard) {
 	switch {
 	case p.Type == bus.AuthAck && p.CurrentEpoch == a.epoch:
 		a.voters[p.Sender] = true
-	case p.Type == bus.AuthRequest && p.CurrentEpoch >= a.epoch:
+	case p.Type == bus.AuthRequest && p.CurrentEpoch >= a.epoch, p.Type == bus.Update:
 		a.contested = true
 	}
 }

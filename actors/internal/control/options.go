@@ -1,11 +1,10 @@
 package control
 
 import (
-	"time"
-
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport"
 )
 
@@ -47,37 +46,10 @@ type DataPlane interface {
 	// perhaps before drained, and after OnView if the node was demoted.
 	PauseWrites(drained func(offset int64))
 	ResumeWrites()
-
-	// The rest are called on clients' goroutines and may block.
-
-	// KeyCount returns the number of keys in all slots.
-	KeyCount() int64
-	// CountKeys returns the number of keys in a slot.
-	CountKeys(slot int) int
-	// Keys returns up to limit keys of a slot.
-	Keys(slot, limit int) []string
-	// HoldSlot runs fn, with the slot's key count, while no command runs in the slot.
-	HoldSlot(slot int, fn func(keys int))
 }
 
 // Replication is where a node stands in its shard's history.
-type Replication struct {
-	// ID names the history, and Offset is how much of it this node has applied.
-	// A master that restarts with data from disk reports the id and offset
-	// saved with that data, as ID or as PreviousID.
-	ID     string
-	Offset int64
-	// PreviousID, if set, is the history that this one continues from PreviousOffset.
-	PreviousID     string
-	PreviousOffset int64
-	// Synced tells whether a replica holds a whole copy of its present master's
-	// shard. It survives a failover inside the shard, but not a move to another.
-	Synced bool
-	// LinkDown is how long a replica has been without its master; zero while linked.
-	LinkDown time.Duration
-	// Loading is set while the node reads its data from disk or from its master.
-	Loading bool
-}
+type Replication = msg.Replication
 
 // Message is a PUBLISH or SPUBLISH that crosses the bus.
 type Message struct {

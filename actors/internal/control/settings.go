@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -10,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
@@ -111,6 +114,30 @@ func (s *Settings) Timeout() time.Duration {
 	return time.Duration(s.NodeTimeout.Get()) * time.Millisecond
 }
 
+// config returns the machines' settings for a node with the given options.
+func (s *Settings) config(o Options) msg.Config {
+	announced := func(key *setting.Int, actual int) int { return cmp.Or(int(key.Get()), actual) }
+	return msg.Config{
+		NodeTimeout:  s.Timeout(),
+		PingInterval: time.Duration(s.PingInterval.Get()) * time.Millisecond,
+		Announce: cluster.Address{
+			IP: s.AnnounceIP.Get(), Hostname: s.AnnounceHostname.Get(),
+			Port:    announced(s.AnnouncePort, o.Port),
+			TLSPort: announced(s.AnnounceTLSPort, o.TLSPort),
+			BusPort: announced(s.AnnounceBusPort, o.BusPort),
+		},
+		Name: s.AnnounceName.Get(), TLS: o.TLS, Endpoint: s.PreferredEndpoint.Get(),
+		HasSeeds:              s.Seeds.Get() != "",
+		RequireFullCoverage:   s.RequireFullCoverage.Get(),
+		FastFailover:          s.FastFailover.Get(),
+		TrustRestoredData:     s.TrustRestoredData.Get(),
+		NoFailover:            s.ReplicaNoFailover.Get(),
+		AllowReplicaMigration: s.AllowReplicaMigration.Get(),
+		MigrationBarrier:      int(s.MigrationBarrier.Get()),
+		ValidityFactor:        int(s.ReplicaValidityFactor.Get()),
+	}
+}
+
 func validFileName(name string) error {
 	if name == "" {
 		return errors.New("cluster-config-file can't be empty")
@@ -147,7 +174,7 @@ func validHostname(text string) error {
 }
 
 func validNodeName(text string) error {
-	if len(text) >= 256 || strings.ContainsFunc(text, func(r rune) bool { return !isAlphanumeric(r) && !strings.ContainsRune("!#$%&()*+-.:;<>?@[]^_{|}~", r) }) {
+	if len(text) >= 256 || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("!#$%&()*+:;<>?@[]^{|}~,=", r) }) {
 		return errors.New("Announced human node name contained invalid character")
 	}
 	return nil

@@ -1,0 +1,117 @@
+package control
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/transport"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// maxWaitingPackets bounds topology's mailbox. Beyond it, links wait.
+const maxWaitingPackets = 1024
+
+// links connects topology's numbered links to the transport's.
+type links struct {
+	plane *Plane
+	// ready is closed once the actors exist.
+	ready   chan struct{}
+	waiting chan struct{}
+
+	mu          sync.RWMutex
+	byID        map[msg.LinkID]transport.Link
+	inbound     map[transport.Link]msg.LinkID
+	lastInbound msg.LinkID
+	// routes holds each peer's outbound link. It is replaced, never changed.
+	routes atomic.Pointer[map[string]*route]
+
+	sent, received           [bus.TypeCount]atomic.Int64
+	bytesSent, bytesReceived atomic.Int64
+	overflowed               atomic.Int64
+}
+
+func newLinks(p *Plane) *links {
+	b := &links{
+		plane: p, ready: make(chan struct{}), waiting: make(chan struct{}, maxWaitingPackets),
+		byID: map[msg.LinkID]transport.Link{}, inbound: map[transport.Link]msg.LinkID{},
+	}
+	b.routes.Store(&map[string]*route{})
+	return b
+}
+
+func (b *links) link(id msg.LinkID) transport.Link {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.byID[id]
+}
+
+func (b *links) dial(e msg.Dial) {
+	// The lock keeps the link's Down from running before it is registered.
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.byID[e.Link] = b.plane.opts.Transport.Dial(e.Addr, handler{b, e.Link})
+}
+
+func (b *links) route(e msg.Route) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if l := b.byID[e.Link]; l != nil {
+		routes := maps.Clone(*b.routes.Load())
+		routes[e.Peer] = &route{link: l}
+		b.routes.Store(&routes)
+	}
+}
+
+func (b *links) drop(id msg.LinkID, l transport.Link) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.byID, id)
+	delete(b.inbound, l)
+	if !id.Inbound() {
+		routes := maps.Clone(*b.routes.Load())
+		maps.DeleteFunc(routes, func(_ string, r *route) bool { return r.link == l })
+		b.routes.Store(&routes)
+	}
+}
+
+func (b *links) send(e msg.Send) {
+	if l := b.link(e.Link); l != nil {
+		b.sendFrame(l, e.Message.Type, e.Message.Encode(), transport.Control)
+	}
+}
+
+func (b *links) sendFrame(l transport.Link, kind bus.Type, frame []byte, class transport.Class) {
+	b.sent[kind].Add(1)
+	b.bytesSent.Add(int64(len(frame)))
+	l.Send(frame, class)
+}
+
+func (b *links) hangUp(id msg.LinkID) {
+	if l := b.link(id); l != nil {
+		l.Close()
+	}
+}
+
+// release makes room for a packet in topology's mailbox.
+func (b *links) release() { <-b.waiting }
+
+func (b *links) acceptor() transport.Handler { return handler{links: b} }
+
+// Stats returns the counters of the bus and of elections.
+func (p *Plane) Stats() Stats {
+	b := p.bus
+	stats := Stats{
+		Sent: map[string]int64{}, Received: map[string]int64{},
+		BytesSent: b.bytesSent.Load(), BytesReceived: b.bytesReceived.Load(), LinksOverflowed: b.overflowed.Load(),
+		ElectionsBegun: p.electionsBegun.Load(), ElectionsWon: p.electionsWon.Load(),
+	}
+	for kind := range bus.TypeCount {
+		stats.Sent[kind.String()], stats.Received[kind.String()] = b.sent[kind].Load(), b.received[kind].Load()
+	}
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	stats.Links = len(b.byID)
+	return stats
+}

@@ -1,0 +1,232 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
+)
+
+func (m *Machine) request(in msg.Request) {
+	var result msg.Result
+	switch c := in.Command.(type) {
+	case msg.AwaitReplicas:
+		m.awaitReplicas(in.ReplyTo, c.Timeout)
+		return
+	case msg.Handover:
+		m.beginHandover(in.ReplyTo)
+		return
+	case msg.ListNodes:
+		result.Text, result.Err = m.listNodes(c)
+	case msg.Inspect:
+		result.Report = m.report()
+	case msg.BumpEpoch:
+		result.Text = m.bumpEpoch()
+	default:
+		result.Err = m.execute(c)
+	}
+	m.reply(in.ReplyTo, result)
+}
+
+func (m *Machine) reply(to chan<- msg.Result, result msg.Result) {
+	m.out.Add(msg.Reply{To: to, Result: result})
+}
+
+func (m *Machine) execute(c msg.Command) error {
+	switch c := c.(type) {
+	case msg.Meet:
+		m.startHandshake(c.Address, true)
+	case msg.SaveConfig:
+		m.unsaved = true
+	case msg.Forget:
+		return m.forgetNode(c.Node)
+	case msg.Reset:
+		return m.reset(c)
+	case msg.Replicate:
+		return m.replicate(c)
+	case msg.AddSlots:
+		return m.addSlots(c.Slots)
+	case msg.DelSlots:
+		return m.delSlots(c.Slots)
+	case msg.SetSlot:
+		return m.setSlot(c)
+	case msg.ClaimSlots:
+		return m.claimSlots(c)
+	case msg.SetConfigEpoch:
+		return m.setConfigEpoch(c.Epoch)
+	case msg.Failover:
+		return m.failover(c)
+	default:
+		return fmt.Errorf("ERR topology has no command %T", c)
+	}
+	return nil
+}
+
+func unknownNode(id string) error { return fmt.Errorf("ERR Unknown node %s", id) }
+
+func (m *Machine) forgetNode(id string) error {
+	p := m.byID[id]
+	switch {
+	case p == nil && m.banned(id):
+		m.bans[id] = m.now.Add(banTime)
+	case p == nil:
+		return unknownNode(id)
+	case p == m.me:
+		return errors.New("ERR I tried hard but I can't forget myself...")
+	case id == m.me.MasterID:
+		return errors.New("ERR Can't forget my master!")
+	default:
+		m.forget(p, banTime, "CLUSTER FORGET")
+		m.announce(everyone)
+	}
+	return nil
+}
+
+func (m *Machine) reset(c msg.Reset) error {
+	if m.me.Is(cluster.Master) && c.HasKeys {
+		return errors.New("ERR CLUSTER RESET can't be called with master nodes containing keys")
+	}
+	for _, p := range slices.Backward(m.members) {
+		if p != m.me {
+			m.remove(p)
+		}
+	}
+	m.makeMaster(m.me, m.me.ConfigEpoch)
+	m.setSlots(m.me, m.none)
+	m.me.Flags &^= cluster.Replicated
+	m.me.ShardID = m.randomID()
+	m.candidacy, m.recovery, m.collision, m.held, m.news = nil, nil, nil, nil, news{}
+	clear(m.moves)
+	clear(m.imported)
+	clear(m.bans)
+	m.resume()
+	if c.Hard {
+		m.remove(m.me)
+		old := m.me
+		m.me = m.add(m.randomID(), old.Flags)
+		m.me.Address, m.me.Name, m.me.ShardID = old.Address, old.Name, old.ShardID
+		m.currentEpoch, m.lastVoteEpoch = 0, 0
+	}
+	m.env.Log.Info("this node was reset", "hard", c.Hard, "id", m.me.ID)
+	return nil
+}
+
+func (m *Machine) replicate(c msg.Replicate) error {
+	master := m.known(c.Master)
+	switch {
+	case master == nil:
+		return unknownNode(c.Master)
+	case master == m.me:
+		return errors.New("ERR Can't replicate myself")
+	case master.Is(cluster.Replica):
+		return errors.New("ERR I can only replicate a master, not a replica.")
+	case m.me.Is(cluster.Master) && (m.me.Votes() || c.HasKeys):
+		return errors.New("ERR To set a master the node must be empty and without assigned slots.")
+	case m.me.MasterID != master.ID:
+		m.follow(master, "CLUSTER REPLICATE")
+	}
+	return nil
+}
+
+func (m *Machine) owned() *cluster.SlotSet {
+	all := m.none
+	for _, p := range m.members {
+		if p.Votes() {
+			all = all.Union(p.slots)
+		}
+	}
+	return all
+}
+
+func (m *Machine) addSlots(slots *cluster.SlotSet) error {
+	for slot := range slots.Intersect(m.owned()).All() {
+		return fmt.Errorf("ERR Slot %d is already busy", slot)
+	}
+	if m.me.Is(cluster.Replica) {
+		return errors.New("ERR Please use ADDSLOTS only with masters.")
+	}
+	m.give(slots, m.me)
+	m.announce(everyone)
+	return nil
+}
+
+func (m *Machine) delSlots(slots *cluster.SlotSet) error {
+	if slots == nil {
+		slots = m.me.slots
+	}
+	for slot := range slots.Minus(m.owned()).All() {
+		return fmt.Errorf("ERR Slot %d is already unassigned", slot)
+	}
+	if m.me.slots.Overlaps(slots) {
+		m.announce(everyone)
+	}
+	m.give(slots, nil)
+	maps.DeleteFunc(m.moves, func(slot int, _ cluster.Move) bool { return slots.Has(slot) })
+	return nil
+}
+
+func (m *Machine) setConfigEpoch(epoch uint64) error {
+	switch {
+	case len(m.members) > 1:
+		return errors.New("ERR The user can assign a config epoch only when the node does not know any other node.")
+	case m.me.ConfigEpoch != 0:
+		return errors.New("ERR Node config epoch is already non-zero")
+	}
+	m.me.ConfigEpoch, m.currentEpoch = epoch, max(m.currentEpoch, epoch)
+	m.changed()
+	return nil
+}
+
+func (m *Machine) bumpEpoch() string {
+	verdict := "STILL"
+	if m.me.ConfigEpoch == 0 || m.me.ConfigEpoch != m.currentEpoch {
+		verdict = "BUMPED"
+		m.bump("CLUSTER BUMPEPOCH")
+	}
+	return fmt.Sprintf("%s %d", verdict, m.me.ConfigEpoch)
+}
+
+// waiter is a command that waits for replicas to answer a ping. A replica
+// saves what the ping says before it answers.
+type waiter struct {
+	replyTo chan<- msg.Result
+	pings   map[*member]uint32
+	until   time.Time
+}
+
+func (m *Machine) awaitReplicas(replyTo chan<- msg.Result, timeout time.Duration) {
+	w := &waiter{replyTo: replyTo, pings: map[*member]uint32{}, until: m.now.Add(timeout)}
+	for _, p := range m.replicasOf(m.me) {
+		if p.Is(cluster.Troupe) && p.healthy() && p.connected() {
+			w.pings[p] = m.ping(p)
+		}
+	}
+	m.waiters = append(m.waiters, w)
+}
+
+// excuse stops waiting for a replica that is not running.
+func (m *Machine) excuse(p *member) {
+	for _, w := range m.waiters {
+		delete(w.pings, p)
+	}
+}
+
+func (m *Machine) reviewWaiters() {
+	m.waiters = slices.DeleteFunc(m.waiters, func(w *waiter) bool {
+		maps.DeleteFunc(w.pings, func(p *member, seq uint32) bool { return int32(p.echoed-seq) >= 0 || m.byID[p.ID] != p })
+		switch {
+		case len(w.pings) == 0:
+			m.reply(w.replyTo, msg.Result{})
+		case !m.now.Before(w.until):
+			m.reply(w.replyTo, msg.Result{Err: errors.New("NOREPLICAS Not enough good replicas to write.")})
+		default:
+			m.out.WakeBy(w.until)
+			return false
+		}
+		return true
+	})
+}

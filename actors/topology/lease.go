@@ -1,0 +1,88 @@
+package topology
+
+import (
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// A master acknowledges writes only while a majority of the masters with
+// slots, itself included, have promised not to vote for its replacement. Every
+// majority that could elect a replica then holds a voter that will wait.
+
+// forever stands for a lease that needs no other node.
+const forever = 100 * 365 * 24 * time.Hour
+
+// promise returns for how long this node will now withhold its vote against the member.
+func (m *Machine) promise(p *member) time.Duration {
+	if p.Is(cluster.Failed) && p.Votes() || m.now.Sub(p.votedAt) < m.timeout() {
+		return 0
+	}
+	p.promised = m.now.Add(m.timeout())
+	return m.timeout()
+}
+
+// takeShare renews a peer's share from the time at which the ping that it
+// answers was sent. Redis and Valkey promise nothing, so their pong must do.
+func (m *Machine) takeShare(l *link, pong *bus.Message) {
+	span, answered := m.timeout(), 0
+	if pong.Troupe.Has(bus.IsTroupe) {
+		span = min(span, pong.Troupe.Promise)
+		answered = slices.IndexFunc(l.pings, func(p ping) bool { return p.seq == pong.Troupe.Echo })
+	}
+	if answered < 0 || len(l.pings) == 0 {
+		return
+	}
+	if span > 0 {
+		m.setShare(l.peer, shareEnd(l.pings[answered].sent, span))
+	}
+	l.pings = slices.Delete(l.pings, 0, answered+1)
+}
+
+// shareEnd allows for a peer whose clock runs up to 6% faster.
+func shareEnd(asked time.Time, span time.Duration) time.Time { return asked.Add(span - span/16) }
+
+func (m *Machine) setShare(p *member, end time.Time) {
+	p.share = end
+	m.leaseMoved = m.leaseMoved || p.Votes()
+}
+
+// restartLease voids every share, and every ping that could still bring one, and asks anew.
+func (m *Machine) restartLease() {
+	for _, p := range m.members {
+		m.setShare(p, time.Time{})
+		if p.out != nil && p.Is(cluster.Troupe) {
+			p.out.pings = nil
+		}
+		if p != m.me && p.Votes() {
+			m.ping(p)
+		}
+	}
+}
+
+func (m *Machine) leaseEnd() time.Time {
+	switch {
+	case m.me.Is(cluster.Replica) && m.graceful:
+		return m.lease
+	case m.me.Is(cluster.Replica) || m.recovery != nil:
+		return time.Time{}
+	}
+	shares := m.shares[:0]
+	for _, p := range m.members {
+		if p != m.me && p.Votes() {
+			shares = append(shares, p.share)
+		}
+	}
+	m.shares = shares
+	needed := len(shares)/2 + 1
+	if m.me.Votes() {
+		needed = (len(shares) + 1) / 2
+	}
+	if len(shares) == 0 {
+		return m.me.created.Add(forever)
+	}
+	slices.SortFunc(shares, time.Time.Compare)
+	return shares[len(shares)-needed]
+}

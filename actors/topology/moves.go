@@ -1,0 +1,187 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+func (m *Machine) setSlot(c msg.SetSlot) error {
+	owner, peer := m.owner(c.Slot), m.known(c.Node)
+	if m.me.Is(cluster.Replica) && !c.Replicated {
+		// A master that loses its last slot may turn replica before the tool
+		// that moved the slot tells it so.
+		if c.Action == msg.Assign && peer != nil && peer == owner {
+			return nil
+		}
+		return errors.New("ERR Please use SETSLOT only with masters.")
+	}
+	mine := owner == m.shardMaster(m.me)
+	switch {
+	case c.Action == msg.Stable:
+		delete(m.moves, c.Slot)
+	case c.Action == msg.Migrating && !mine:
+		return fmt.Errorf("ERR I'm not the owner of hash slot %d", c.Slot)
+	case c.Action == msg.Importing && mine:
+		return fmt.Errorf("ERR I'm already the owner of hash slot %d", c.Slot)
+	case peer == nil && c.Action == msg.Assign:
+		return fmt.Errorf("ERR Unknown node %s", c.Node)
+	case peer == nil:
+		return fmt.Errorf("ERR I don't know about node %s", c.Node)
+	case peer.Is(cluster.Replica):
+		return errors.New("ERR Target node is not a master")
+	case c.Action != msg.Assign:
+		m.moves[c.Slot] = cluster.Move{Slot: c.Slot, Importing: c.Action == msg.Importing, Peer: peer.ID}
+		m.stopDefending(c.Slot)
+	case owner == m.me && peer != m.me && c.HasKeys:
+		return fmt.Errorf("ERR Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", c.Slot)
+	default:
+		m.assign(c, owner, peer)
+	}
+	m.changed()
+	m.announce(myShard)
+	return nil
+}
+
+func (m *Machine) assign(c msg.SetSlot, owner, to *member) {
+	move, open := m.moves[c.Slot]
+	if open && !move.Importing && !c.HasKeys {
+		delete(m.moves, c.Slot)
+	}
+	if owner == to && !(open && move.Importing && to == m.me) {
+		return
+	}
+	m.give(oneSlot(c.Slot), to)
+	switch {
+	case to == m.me && open && move.Importing:
+		m.finishImport(move)
+	case to == m.me:
+		m.announce(everyone)
+	case owner == m.shardMaster(m.me):
+		m.stopDefending(c.Slot)
+		m.lostSlots(owner, to, false)
+	}
+}
+
+func (m *Machine) finishImport(move cluster.Move) {
+	delete(m.moves, move.Slot)
+	if source := m.known(move.Peer); source != nil {
+		if m.imported[source.ShardID] == nil {
+			m.imported[source.ShardID] = new(cluster.SlotSet)
+		}
+		m.imported[source.ShardID].Add(move.Slot)
+	}
+	m.bump(fmt.Sprintf("slot %d has been imported", move.Slot))
+}
+
+// defendImports returns wanted without the slots just imported from the
+// claimant's shard. A source that takes a newer epoch before it hears of the
+// handover would otherwise win back a slot whose keys it has given away.
+func (m *Machine) defendImports(claimant *member, wanted *cluster.SlotSet) *cluster.SlotSet {
+	imported := m.imported[claimant.ShardID]
+	if imported == nil || !imported.Intersect(m.me.slots).Overlaps(wanted) {
+		return wanted
+	}
+	if m.mayBump() {
+		m.bump("the source of an imported slot claims it still")
+	}
+	return wanted.Minus(imported.Intersect(m.me.slots))
+}
+
+func (m *Machine) stopDefending(slot int) {
+	for _, imported := range m.imported {
+		imported.Remove(slot)
+	}
+}
+
+// noteReleased follows up on slots that a master has ceased to claim: they
+// need no defence, and an import that its source has finished is finished here.
+func (m *Machine) noteReleased(p *member) {
+	if imported := m.imported[p.ShardID]; imported != nil {
+		if m.imported[p.ShardID] = imported.Intersect(p.claimed); !imported.Overlaps(p.claimed) {
+			delete(m.imported, p.ShardID)
+		}
+	}
+	if p.slots == p.claimed || len(m.moves) == 0 {
+		return
+	}
+	for slot := range p.slots.Minus(p.claimed).All() {
+		if move := m.moves[slot]; move.Importing && move.Peer == p.ID && m.mayBump() {
+			m.give(oneSlot(slot), m.me)
+			m.finishImport(move)
+		}
+	}
+}
+
+// dropOvertakenImports closes imports of slots that have gone to a third shard.
+func (m *Machine) dropOvertakenImports(winner *member, gained *cluster.SlotSet) {
+	maps.DeleteFunc(m.moves, func(slot int, move cluster.Move) bool {
+		return move.Importing && gained.Has(slot) && !m.inShard(move.Peer, winner.ShardID)
+	})
+}
+
+// redirectMoves points open migrations at the heir of their other end.
+func (m *Machine) redirectMoves(from, to *member) {
+	for slot, move := range m.moves {
+		if move.Peer == from.ID {
+			move.Peer = to.ID
+			m.moves[slot] = move
+		}
+	}
+}
+
+// current returns a move as it stands now, or false if it has lost its meaning.
+func (m *Machine) current(move cluster.Move) (cluster.Move, bool) {
+	peer := m.known(move.Peer)
+	if peer == nil {
+		return move, false
+	}
+	move.Peer = m.shardMaster(peer).ID
+	return move, m.shardMaster(m.me).slots.Has(move.Slot) != move.Importing
+}
+
+func (m *Machine) tidyMoves() {
+	for slot, move := range m.moves {
+		if move, open := m.current(move); open {
+			m.moves[slot] = move
+		} else {
+			delete(m.moves, slot)
+		}
+	}
+}
+
+// copyMoves takes over the master's open migrations, so that they survive a failover.
+func (m *Machine) copyMoves(told []bus.Move) {
+	if len(told) == 0 && len(m.moves) == 0 {
+		return
+	}
+	moves := make(map[int]cluster.Move, len(told))
+	for _, move := range told {
+		if move, open := m.current(cluster.Move(move)); open {
+			moves[move.Slot] = move
+		}
+	}
+	if !maps.Equal(moves, m.moves) {
+		m.moves = moves
+		m.changed()
+	}
+}
+
+func (m *Machine) claimSlots(c msg.ClaimSlots) error {
+	from := m.peer(c.From)
+	switch {
+	case !m.me.Is(cluster.Master):
+		return errors.New("ERR This node is no longer a master")
+	case from == nil || !sameSlots(from.slots.Intersect(c.Slots), c.Slots):
+		return fmt.Errorf("ERR The slots no longer belong to node %s", c.From)
+	case !m.mayBump() || m.pause != nil:
+		return errors.New("CLUSTERDOWN This node cannot take slots while it may be replaced")
+	}
+	m.give(c.Slots, m.me)
+	m.bump("slots have been moved here from " + c.From)
+	return nil
+}

@@ -1,0 +1,99 @@
+package topology
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+)
+
+func (m *Machine) buildView() *cluster.View {
+	layout := cluster.Layout{
+		Nodes: make([]*cluster.Node, 0, len(m.members)), Moves: m.sortedMoves(),
+		CurrentEpoch: m.currentEpoch, Up: m.up(m.leaseEnd()), Recovering: m.recovery != nil,
+	}
+	for _, p := range m.members {
+		p.Endpoint = m.endpoint(p)
+		if p.shown == nil || *p.shown != p.Node {
+			p.shown = new(p.Node)
+		}
+		layout.Nodes = append(layout.Nodes, p.shown)
+		if p.Votes() {
+			for first, last := range p.slots.Runs() {
+				layout.Ranges = append(layout.Ranges, cluster.Range{First: first, Last: last, Owner: p.ID})
+			}
+		}
+	}
+	slices.SortFunc(layout.Ranges, func(a, b cluster.Range) int { return a.First - b.First })
+	if m.view != nil && m.view.Up() != layout.Up {
+		m.env.Log.Info("the cluster state changed", "ok", layout.Up, "reason", cmp.Or(m.outage(), "every slot is served"))
+	}
+	return cluster.NewView(layout)
+}
+
+func (m *Machine) endpoint(p *member) string {
+	switch m.env.Config.Endpoint {
+	case "hostname":
+		return cmp.Or(p.Hostname, "?")
+	case "unknown-endpoint":
+		return ""
+	}
+	return p.IP
+}
+
+// up is cluster_state. A master comes up only with a lease, so that the state
+// never promises writes that it must refuse; a lapse stops writes on its own.
+func (m *Machine) up(lease time.Time) bool {
+	return m.outage() == "" && (!m.me.Votes() || m.view != nil && m.view.Up() || m.now.Before(lease))
+}
+
+// outage returns why the cluster is down, or "".
+func (m *Machine) outage() string {
+	var voters, reachable, served int
+	for _, p := range m.members {
+		if !p.Votes() {
+			continue
+		}
+		voters++
+		if p.healthy() {
+			reachable++
+		}
+		if !p.Is(cluster.Failed) {
+			served += p.SlotCount
+		}
+	}
+	switch {
+	case m.recovery != nil:
+		return "this master has restarted and waits for its replicas"
+	case m.env.Config.RequireFullCoverage && served < hashslot.Count:
+		return "a slot has no owner, or a failed one"
+	case reachable <= voters/2:
+		return "a majority of masters cannot be reached"
+	}
+	return ""
+}
+
+func (m *Machine) sortedMoves() []cluster.Move {
+	if len(m.moves) == 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Values(m.moves), func(a, b cluster.Move) int { return a.Slot - b.Slot })
+}
+
+func (m *Machine) report() *msg.Report {
+	r := &msg.Report{View: m.view, Offsets: map[string]int64{}, Unsynced: map[string]bool{}}
+	m.me.offset, m.me.marks = m.env.Replication().Offset, m.ownMarks()
+	for _, p := range m.members {
+		r.Offsets[p.ID], r.Unsynced[p.ID] = p.offset, p.unsynced()
+		for _, l := range []*link{p.out, p.in} {
+			if l != nil {
+				r.Links = append(r.Links, msg.LinkInfo{Link: l.id, Peer: p.ID, Created: l.created})
+			}
+		}
+	}
+	return r
+}
