@@ -50,12 +50,23 @@ func Compile(source, name string) (chunk *Chunk, err error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	chunk = &Chunk{proto: outer.FunctionPrototypes[0]}
+	trim(chunk.proto)
 	for _, name := range chunk.proto.DbgUpvalues {
 		upvalue := &lua.Upvalue{}
 		upvalue.SetValue(&lua.LFunction{IsG: true, GFunction: functions[name]})
 		chunk.upvalues = append(chunk.upvalues, upvalue)
 	}
 	return chunk, nil
+}
+
+// trim frees the 6 KB that the compiler reserves for every function.
+func trim(proto *lua.FunctionProto) {
+	proto.Code, proto.Constants = slices.Clone(proto.Code), slices.Clone(proto.Constants)
+	proto.DbgSourcePositions = slices.Clone(proto.DbgSourcePositions)
+	proto.DbgCalls = append([]lua.DbgCall(nil), proto.DbgCalls...)
+	for _, inner := range proto.FunctionPrototypes {
+		trim(inner)
+	}
 }
 
 func syntaxError(err error, source, name string) error {

@@ -96,9 +96,7 @@ func (r *rewriter) statement(statement ast.Stmt) ast.Stmt {
 		r.statements(s.Stmts)
 		s.Condition = r.expr(s.Condition)
 		r.locals = r.locals[:outer]
-		if r.closures > closures {
-			s.Stmts = closingOnBreak(s, s.Stmts)
-		}
+		s.Stmts = loopBody(s, s.Stmts, r.closures > closures)
 	case *ast.NumberForStmt:
 		s.Init, s.Limit, s.Step = r.bound("initial value", s.Init), r.bound("limit", s.Limit), r.bound("step", s.Step)
 		s.Stmts = r.loop(s, s.Stmts, s.Name)
@@ -116,21 +114,22 @@ func (r *rewriter) statement(statement ast.Stmt) ast.Stmt {
 
 func (r *rewriter) loop(at ast.Stmt, body []ast.Stmt, locals ...string) []ast.Stmt {
 	closures := r.closures
-	if r.block(body, locals...); r.closures > closures {
-		return closingOnBreak(at, body)
-	}
-	return body
+	r.block(body, locals...)
+	return loopBody(at, body, r.closures > closures)
 }
 
-// closingOnBreak gives a loop's body a captured local. Without one, a break
-// leaves open the upvalues of the blocks inside the body.
-func closingOnBreak(at ast.Stmt, body []ast.Stmt) []ast.Stmt {
-	const name = "(captured)"
-	use := &ast.ReturnStmt{Exprs: []ast.Expr{&ast.IdentExpr{Value: name}}}
-	closure := &ast.FunctionExpr{ParList: &ast.ParList{}, Stmts: []ast.Stmt{use}}
-	return slices.Insert[[]ast.Stmt, ast.Stmt](body, 0,
-		placed(&ast.LocalAssignStmt{Names: []string{name}}, at),
-		placed(&ast.IfStmt{Condition: &ast.FalseExpr{}, Then: []ast.Stmt{&ast.ReturnStmt{Exprs: []ast.Expr{closure}}}}, at))
+// loopBody starts a body with a local, since a jump back to a jump goes astray.
+// If the body has closures the local is captured, or else a break would leave
+// open the upvalues of the blocks inside it.
+func loopBody(at ast.Stmt, body []ast.Stmt, hasClosures bool) []ast.Stmt {
+	const name = "(loop)"
+	prefix := []ast.Stmt{placed(&ast.LocalAssignStmt{Names: []string{name}}, at)}
+	if hasClosures {
+		use := &ast.ReturnStmt{Exprs: []ast.Expr{&ast.IdentExpr{Value: name}}}
+		capture := &ast.ReturnStmt{Exprs: []ast.Expr{&ast.FunctionExpr{ParList: &ast.ParList{}, Stmts: []ast.Stmt{use}}}}
+		prefix = append(prefix, placed(&ast.IfStmt{Condition: &ast.FalseExpr{}, Then: []ast.Stmt{capture}}, at))
+	}
+	return append(prefix, body...)
 }
 
 func (r *rewriter) bound(role string, bound ast.Expr) ast.Expr {
@@ -219,17 +218,19 @@ func (r *rewriter) store(target, value ast.Expr) ast.Stmt {
 	return placed(&ast.FuncCallStmt{Expr: call}, target)
 }
 
-// storeLocal passes a call's result through a temporary. A call assigned to
-// the last parameter would be made in that register, over the locals above it.
+// storeLocal passes some values through a temporary. A call would be made over
+// the locals that follow the last parameter, and "and" could leave the old value.
 func storeLocal(local *ast.IdentExpr, value ast.Expr) ast.Stmt {
 	store := placed(&ast.AssignStmt{Lhs: []ast.Expr{local}, Rhs: []ast.Expr{value}}, local)
-	if _, ok := value.(*ast.FuncCallExpr); !ok {
+	switch value.(type) {
+	case *ast.FuncCallExpr, *ast.LogicalOpExpr:
+	default:
 		return store
 	}
 	const name = "(result)"
 	store.Rhs[0] = placed(&ast.IdentExpr{Value: name}, local)
-	call := placed(&ast.LocalAssignStmt{Names: []string{name}, Exprs: []ast.Expr{value}}, local)
-	return placed(&ast.DoBlockStmt{Stmts: []ast.Stmt{call, store}}, local)
+	compute := placed(&ast.LocalAssignStmt{Names: []string{name}, Exprs: []ast.Expr{value}}, local)
+	return placed(&ast.DoBlockStmt{Stmts: []ast.Stmt{compute, store}}, local)
 }
 
 // placed gives a new node the position of an old one.
