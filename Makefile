@@ -1,8 +1,9 @@
 # Flags for one run, as in: make bench ARGS='-rows all'
 ARGS ?=
 GOLANGCI_LINT ?= golangci-lint
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build test run bench lint
+.PHONY: build test run bench chaos dist lint
 
 build: ## The node, the operator's tool and the benchmark, into bin/.
 	go build -o bin/troupe-node ./cmd/node
@@ -17,6 +18,23 @@ run: build ## Three masters and three replicas, until Ctrl-C.
 
 bench: build ## Troupe beside Valkey.
 	@bin/troupe-bench $(ARGS)
+
+chaos: build ## Troupe and Valkey under kills, freezes and partitions.
+	@bin/troupe-bench -rows chaos $(ARGS)
+
+dist: ## Static archives and their checksums, into bin/dist/.
+	rm -rf bin/dist
+	@set -e; for platform in $(PLATFORMS); do \
+		name=troupe-$$platform; echo "bin/dist/$$name.tar.gz"; \
+		for program in node cluster; do \
+			CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
+				go build -trimpath -ldflags '-s -w' -o bin/dist/$$name/troupe-$$program ./cmd/$$program; \
+		done; \
+		cp -R README.md docs cmd/node/dist/* bin/dist/$$name; \
+		tar -C bin/dist -czf bin/dist/$$name.tar.gz $$name; \
+		rm -r bin/dist/$$name; \
+	done
+	cd bin/dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
 lint: ## Formatting, go vet and golangci-lint.
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); \

@@ -1,0 +1,236 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/troupekv/troupe/cmd/bench/internal/load"
+	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+const (
+	shards      = 3
+	nodeTimeout = 2 * time.Second
+	// probeInterval is the resolution of pauses and failover times.
+	probeInterval = time.Millisecond
+)
+
+// withPair runs work on a master that owns every slot and one that has none.
+func (b *bench) withPair(ctx context.Context, c contender, flags []string, work func(*server, *launch.Process) error) error {
+	b.status.show("%s %v", c.name, flags)
+	s, err := b.startServer(ctx, c, flags...)
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	if err := awaitUp(ctx, s.Process); err != nil {
+		return err
+	}
+	peer, err := s.addPeer(ctx, b.cores.spare)
+	if err != nil {
+		return err
+	}
+	return work(s, peer)
+}
+
+func (b *bench) publish(ctx context.Context) error {
+	rows := []row{{name: "PUBLISH to another node, pipeline 16", unit: "msg/s"}}
+	return b.perTransport(rows, func(c contender, flags ...string) ([]float64, error) {
+		var rates []float64
+		err := b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) error {
+			for range b.slices {
+				rate, err := deliveryRate(ctx, s, peer, b.keys/50)
+				if rates = append(rates, rate); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		return []float64{median(rates)}, nil
+	})
+}
+
+// deliveryRate publishes on one node until a subscriber on another has it all.
+func deliveryRate(ctx context.Context, s *server, peer *launch.Process, messages int) (float64, error) {
+	const message = "*3\r\n$7\r\nmessage\r\n$4\r\nnews\r\n$5\r\nhello\r\n"
+	subscriber, err := net.Dial("tcp", peer.Addr)
+	if err != nil {
+		return 0, err
+	}
+	defer subscriber.Close()
+	expect := func(text string, times int) error {
+		got := make([]byte, len(text)*times)
+		_ = subscriber.SetDeadline(time.Now().Add(30 * time.Second))
+		if n, err := io.ReadFull(subscriber, got); err != nil {
+			return fmt.Errorf("the subscriber got %d of %d messages: %w", n/len(text), times, err)
+		}
+		if bytes.Count(got, []byte(text)) != times {
+			return fmt.Errorf("the subscriber got %.100q", got)
+		}
+		return nil
+	}
+	_, err = subscriber.Write(resp.AppendCommand(nil, "SUBSCRIBE", "news"))
+	if err := errors.Join(err, expect("*3\r\n$9\r\nsubscribe\r\n$4\r\nnews\r\n:1\r\n", 1)); err != nil {
+		return 0, err
+	}
+	delivered := make(chan error, 1)
+	go func() { delivered <- expect(message, messages) }()
+	start := time.Now()
+	if err := s.fill(ctx, load.Command("PUBLISH", "news", "hello").Starts(":"), messages); err != nil {
+		return 0, err
+	}
+	err = <-delivered
+	return float64(messages) / time.Since(start).Seconds(), err
+}
+
+func (b *bench) migrate(ctx context.Context) error {
+	name := "MIGRATESLOTS of " + count(b.keys) + " keys"
+	rows := []row{{name: name, unit: "s", goal: atMost(1)}, {name: name + ", longest pause", unit: "ms", goal: under(50)}}
+	return b.perTransport(rows, func(c contender, flags ...string) (figures []float64, err error) {
+		if c.name == "Redis" {
+			return []float64{math.NaN(), math.NaN()}, nil // it has no MIGRATESLOTS
+		}
+		// The source stays a master, so that it does not sync from the target.
+		flags = append(flags, "--cluster-allow-replica-migration", "no")
+		err = b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) error {
+			if err = s.fill(ctx, set(value), b.keys); err == nil {
+				figures, err = moveEverything(ctx, s.Process, peer)
+			}
+			return cmp.Or(err, expectKeys(ctx, peer, b.keys+1))
+		})
+		return figures, err
+	})
+}
+
+// moveEverything times a move of all slots, until a client that follows MOVED
+// has written to the target, and that client's longest wait.
+func moveEverything(ctx context.Context, source, target *launch.Process) ([]float64, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	slots := make(admin.Slots, hashslot.Count)
+	for i := range slots {
+		slots[i] = i
+	}
+	id, start := target.Client.ClusterMyID(ctx).Val(), time.Now()
+	go func() {
+		if err := admin.MoveSlots(ctx, source.Client, slots, id); err != nil {
+			cancel(err)
+		}
+	}()
+	var longest time.Duration
+	for writes := int64(1); ; writes++ {
+		began := time.Now()
+		got, err := source.Client.Incr(ctx, "probe").Result()
+		moved := redis.HasErrorPrefix(err, "MOVED")
+		for redis.HasErrorPrefix(err, "MOVED") {
+			got, err = target.Client.Incr(ctx, "probe").Result()
+		}
+		if longest = max(longest, time.Since(began)); err == nil && got != writes {
+			err = fmt.Errorf("the counter is at %d after %d INCRs", got, writes)
+		}
+		if err := cmp.Or(context.Cause(ctx), err); err != nil || moved {
+			return []float64{time.Since(start).Seconds(), millis(longest)}, err
+		}
+		time.Sleep(probeInterval)
+	}
+}
+
+// keyOf returns a key in the given shard of a newly formed cluster.
+func keyOf(shard int) string {
+	for i := 0; ; i++ {
+		if key := "probe:" + strconv.Itoa(i); hashslot.Of([]byte(key))*shards/hashslot.Count == shard {
+			return key
+		}
+	}
+}
+
+func (b *bench) clusterSpec(c contender, flags []string) (launch.Spec, error) {
+	spec, err := b.spec(c, b.cores.all, flags...)
+	return spec.With("--cluster-node-timeout", strconv.Itoa(int(nodeTimeout.Milliseconds()))), err
+}
+
+// failover does each fault to one shard of the same cluster.
+func (b *bench) failover(ctx context.Context) error {
+	signals := [shards]syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTERM}
+	rows := []row{
+		{name: "Failover after kill -9", unit: "s", goal: under(0.5)},
+		{name: "Failover after a freeze, node timeout 2 s", unit: "s", goal: under(2.4)},
+		{name: "Failover after SIGTERM", unit: "s", goal: under(1)},
+	}
+	return b.perTransport(rows, func(c contender, flags ...string) (times []float64, err error) {
+		b.status.show("%s %v", c.name, flags)
+		spec, err := b.clusterSpec(c, flags)
+		if err != nil {
+			return nil, err
+		}
+		nodes, err := launch.StartNodes(ctx, spec, 2*shards)
+		if err != nil {
+			return nil, err
+		}
+		defer nodes.Kill()
+		if err := nodes.Form(ctx, 1); err != nil {
+			return nil, err
+		}
+		for shard, signal := range signals {
+			took, err := timeFailover(ctx, nodes[shard], nodes[shards+shard], keyOf(shard), signal)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", rows[shard].name, err)
+			}
+			times = append(times, took.Seconds())
+		}
+		return times, nil
+	})
+}
+
+// timeFailover is the time from a signal to the replica's first accepted write.
+func timeFailover(ctx context.Context, master, replica *launch.Process, key string, signal syscall.Signal) (time.Duration, error) {
+	ctx, cancel := context.WithTimeout(ctx, 15*nodeTimeout)
+	defer cancel()
+	if err := pause(ctx, nodeTimeout/2); err != nil { // for the news of the last failover to spread
+		return 0, err
+	}
+	err := admin.Await(ctx, func() error {
+		conn := master.Client.Conn()
+		defer conn.Close()
+		if err := conn.Set(ctx, key, 1, 0).Err(); err != nil {
+			return err
+		}
+		if acks, err := conn.Wait(ctx, 1, time.Second).Result(); acks != 1 {
+			return cmp.Or(err, errors.New("the replica does not acknowledge writes"))
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	master.Signal(signal)
+	for {
+		got, err := replica.Client.Incr(ctx, key).Result()
+		switch {
+		case err == nil && got == 2:
+			return time.Since(start), nil
+		case err == nil:
+			return 0, errors.New("the new master lost a write that it had acknowledged")
+		case pause(ctx, probeInterval) != nil:
+			return 0, fmt.Errorf("the replica did not take over: %w", err)
+		}
+	}
+}

@@ -1,0 +1,191 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/troupekv/troupe/cmd/bench/internal/load"
+	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+)
+
+const connections = 50
+
+// cores are lists for taskset. The spare one, for a replica or a second master,
+// is the client's if there are only two.
+type cores struct{ server, client, spare, all string }
+
+// A server is a contender's one master, which owns every slot.
+type server struct {
+	*launch.Process
+	contender
+	spec  launch.Spec
+	peers launch.Nodes
+}
+
+// A fleet is a server for each contender, all on the same core.
+type fleet struct {
+	*bench
+	servers []*server
+}
+
+// withFleet runs work on new servers.
+func (b *bench) withFleet(ctx context.Context, work func(*fleet) error, flags ...string) error {
+	b.status.show("starting")
+	f := &fleet{bench: b}
+	for _, c := range b.contenders {
+		s, err := b.startServer(ctx, c, flags...)
+		if err != nil {
+			return fmt.Errorf("%s: %w", c.name, err)
+		}
+		defer s.stop()
+		f.servers = append(f.servers, s)
+	}
+	if err := f.each(func(s *server) error { return awaitUp(ctx, s.Process) }); err != nil {
+		return err
+	}
+	return work(f)
+}
+
+func (b *bench) startServer(ctx context.Context, c contender, flags ...string) (*server, error) {
+	spec, err := b.spec(c, b.cores.server, flags...)
+	if err != nil {
+		return nil, err
+	}
+	p, err := launch.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	// At once: Valkey stays down for five more seconds if it ever finds itself without slots.
+	if err := p.Client.ClusterAddSlotsRange(ctx, 0, hashslot.Count-1).Err(); err != nil {
+		p.Kill()
+		return nil, err
+	}
+	return &server{Process: p, contender: c, spec: spec}, nil
+}
+
+func (s *server) stop() {
+	s.peers.Kill()
+	s.Kill()
+	os.RemoveAll(s.spec.Dir)
+}
+
+// addPeer joins another node, as a master without slots.
+func (s *server) addPeer(ctx context.Context, cpus string) (*launch.Process, error) {
+	spec := s.spec
+	spec.CPUs = cpus
+	peer, err := launch.Start(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	s.peers = append(s.peers, peer)
+	host, port, _ := net.SplitHostPort(s.Addr)
+	if err := peer.Client.ClusterMeet(ctx, host, port).Err(); err != nil {
+		return nil, err
+	}
+	if err := awaitUp(ctx, peer); err != nil {
+		return nil, err
+	}
+	id := peer.Client.ClusterMyID(ctx).Val()
+	return peer, admin.Await(ctx, func() error {
+		nodes, err := s.Client.ClusterNodes(ctx).Result()
+		if err == nil && !strings.Contains(nodes, id) {
+			return errors.New("the server has not met its peer")
+		}
+		return err
+	})
+}
+
+func awaitUp(ctx context.Context, p *launch.Process) error {
+	return admin.Await(ctx, func() error { return expectField(p.Client.ClusterInfo(ctx), "cluster_state", "ok") })
+}
+
+// follow makes a peer the server's replica and waits for its first sync.
+func (s *server) follow(ctx context.Context, peer *launch.Process) error {
+	if err := peer.Client.ClusterReplicate(ctx, s.Client.ClusterMyID(ctx).Val()).Err(); err != nil {
+		return err
+	}
+	return admin.Await(ctx, func() error { return expectField(peer.Client.Info(ctx, "replication"), "master_link_status", "up") })
+}
+
+// run does some work on new connections.
+func (s *server) run(ctx context.Context, w load.Work) (load.Result, error) {
+	client, err := load.Dial(s.Addr, connections)
+	if err != nil {
+		return load.Result{}, err
+	}
+	defer client.Close()
+	return client.Run(ctx, w)
+}
+
+// fill runs an op once on each of the first n keys.
+func (s *server) fill(ctx context.Context, op load.Op, n int) error {
+	_, err := s.run(ctx, load.Work{Op: op, Keys: n, Count: n, InOrder: true, Pipeline: 16})
+	return err
+}
+
+// each visits the servers in a random order, and stops at the first error.
+func (f *fleet) each(visit func(*server) error) error {
+	return f.eachIndex(func(_ int, s *server) error { return visit(s) })
+}
+
+func (f *fleet) eachIndex(visit func(int, *server) error) error {
+	for _, i := range rand.Perm(len(f.servers)) {
+		s := f.servers[i]
+		if err := visit(i, s); err != nil {
+			select {
+			case <-s.Exited():
+				err = errors.Join(err, s.ExitError())
+			default:
+			}
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+func (f *fleet) fill(ctx context.Context, op load.Op, n int) error {
+	f.status.show("writing %s keys", count(n))
+	return f.each(func(s *server) error { return s.fill(ctx, op, n) })
+}
+
+// measure adds rows, for each of which take returns one figure.
+func (f *fleet) measure(take func(*server) ([]float64, error), rows ...row) {
+	f.status.show("%s", rows[0].name)
+	figures := make([][]float64, len(f.servers))
+	err := f.eachIndex(func(i int, s *server) (err error) {
+		figures[i], err = take(s)
+		return err
+	})
+	if err != nil {
+		f.table.fail(rows[0].name, err)
+		return
+	}
+	for i, r := range rows {
+		f.table.add(r.with(figures, i))
+	}
+}
+
+func expectField(reply *redis.StringCmd, name, want string) error {
+	fields, err := admin.Fields(reply)
+	if err == nil && fields[name] != want {
+		return fmt.Errorf("%s is %q, not %q", name, fields[name], want)
+	}
+	return err
+}
+
+func expectKeys(ctx context.Context, p *launch.Process, want int) error {
+	keys, err := p.Client.DBSize(ctx).Result()
+	if err == nil && int(keys) != want {
+		return fmt.Errorf("%s holds %d keys, not %d", p.Addr, keys, want)
+	}
+	return err
+}

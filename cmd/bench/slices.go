@@ -1,0 +1,120 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/troupekv/troupe/cmd/bench/internal/load"
+	"github.com/troupekv/troupe/cmd/internal/admin"
+)
+
+// A trial is work that the servers take turns at.
+type trial struct {
+	load.Work
+	connections int                 // the standard number if zero
+	prepare     func(*server) error // before each slice, untimed
+}
+
+// A sample is one slice of one server.
+type sample struct {
+	load.Result
+	cpu time.Duration
+}
+
+// sample returns the slices of each server.
+func (f *fleet) sample(ctx context.Context, name string, t trial) ([][]sample, error) {
+	clients := make([]*load.Client, len(f.servers))
+	for i, s := range f.servers {
+		c, err := load.Dial(s.Addr, max(t.connections, connections))
+		if err != nil {
+			return nil, err
+		}
+		defer c.Close()
+		clients[i] = c
+	}
+	t.Duration = f.slice
+	samples := make([][]sample, len(f.servers))
+	for round := range f.slices {
+		f.status.show("%s, slice %d", name, round+1)
+		err := f.eachIndex(func(i int, s *server) error {
+			one, err := t.runSlice(ctx, s, clients[i])
+			samples[i] = append(samples[i], one)
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return samples, nil
+}
+
+func (t trial) runSlice(ctx context.Context, s *server, c *load.Client) (sample, error) {
+	if t.prepare != nil {
+		if err := t.prepare(s); err != nil {
+			return sample{}, err
+		}
+	}
+	before, err1 := cpuTime(s.PID())
+	result, err := c.Run(ctx, t.Work)
+	if err == nil && len(s.peers) > 0 {
+		// A replica that is still catching up would slow the next server's slice.
+		err = awaitReplica(ctx, s)
+	}
+	after, err2 := cpuTime(s.PID())
+	return sample{result, after - before}, errors.Join(err, err1, err2)
+}
+
+// medians reduces each server's slices to one figure.
+func medians(samples [][]sample, of func(sample) float64) []float64 {
+	figures := make([]float64, len(samples))
+	for i, slices := range samples {
+		values := make([]float64, len(slices))
+		for j, s := range slices {
+			values[j] = of(s)
+		}
+		figures[i] = median(values)
+	}
+	return figures
+}
+
+// throughput adds a row of operations a second.
+func (f *fleet) throughput(ctx context.Context, name string, g goal, t trial) {
+	samples, err := f.sample(ctx, name, t)
+	if err != nil {
+		f.table.fail(name, err)
+		return
+	}
+	f.table.add(row{
+		name: name, unit: "ops/s", goal: g,
+		values: medians(samples, sample.PerSecond),
+		perCPU: medians(samples, func(s sample) float64 { return float64(s.Ops) / s.cpu.Seconds() }),
+	})
+}
+
+// pipelined is an op on random keys, at the usual depth.
+func pipelined(op load.Op, keys int) trial {
+	return trial{Work: load.Work{Op: op, Keys: keys, Pipeline: 16}}
+}
+
+func (t trial) depth(pipeline int) trial {
+	t.Pipeline = pipeline
+	return t
+}
+
+func awaitReplica(ctx context.Context, s *server) error {
+	master, err := admin.Fields(s.Client.Info(ctx, "replication"))
+	if err != nil {
+		return err
+	}
+	target, _ := strconv.Atoi(master["master_repl_offset"])
+	return admin.Await(ctx, func() error {
+		replica, err := admin.Fields(s.peers[0].Client.Info(ctx, "replication"))
+		if offset, _ := strconv.Atoi(replica["slave_repl_offset"]); err == nil && offset < target {
+			return fmt.Errorf("the replica is at offset %d of %d", offset, target)
+		}
+		return err
+	})
+}

@@ -1,0 +1,178 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A row is one figure for each contender.
+type row struct {
+	name   string
+	unit   string
+	goal   goal
+	values []float64
+	perCPU []float64 // operations for each second of the server's CPU, if measured
+}
+
+// with returns the row with the i-th figure of each contender.
+func (r row) with(figures [][]float64, i int) row {
+	for _, f := range figures {
+		r.values = append(r.values, f[i])
+	}
+	return r
+}
+
+// A goal bounds Troupe's own figure or its ratio to Valkey's. Zero is no goal.
+type goal struct {
+	bound       float64
+	sign        string
+	isOwnFigure bool
+}
+
+func atLeast(ratio float64) goal { return goal{ratio, "≥", false} }
+func atMost(ratio float64) goal  { return goal{ratio, "≤", false} }
+func under(figure float64) goal  { return goal{figure, "≤", true} }
+
+func (g goal) verdict(r row) string {
+	if g.sign == "" {
+		return ""
+	}
+	got, text := r.values[troupe]/r.values[valkey], fmt.Sprintf("%s %g×", g.sign, g.bound)
+	if g.isOwnFigure {
+		got, text = r.values[troupe], fmt.Sprintf("%s %g", g.sign, g.bound)
+	}
+	if g.sign == "≥" && got >= g.bound || g.sign == "≤" && got <= g.bound {
+		return text + " met"
+	}
+	return text + " missed"
+}
+
+// A table prints Markdown, a line as soon as it is known.
+type table struct {
+	out      io.Writer
+	status   *status
+	widths   []int
+	failures int
+}
+
+func newTable(out io.Writer, s *status, contenders []contender) *table {
+	t := &table{out: out, status: s, widths: []int{-52, -7}}
+	titles := []string{"Work", "Unit"}
+	for _, c := range contenders {
+		titles, t.widths = append(titles, c.name), append(t.widths, 7)
+	}
+	titles, t.widths = append(titles, "Ratio", "Ops per CPU-second", "Goal"), append(t.widths, 6, 22, -14)
+	rules := make([]string, len(titles))
+	for i, width := range t.widths {
+		if rules[i] = strings.Repeat("-", max(width, -width)); width > 0 {
+			rules[i] = rules[i][1:] + ":"
+		}
+	}
+	t.print(titles)
+	t.print(rules)
+	return t
+}
+
+func (t *table) print(cells []string) {
+	t.status.clear()
+	cells = append(cells, make([]string, len(t.widths)-len(cells))...)
+	for i, width := range t.widths {
+		cells[i] = fmt.Sprintf("%*s", width, cells[i])
+	}
+	fmt.Fprintf(t.out, "| %s |\n", strings.Join(cells, " | "))
+}
+
+func (t *table) add(r row) {
+	cells := []string{r.name, r.unit}
+	for _, v := range r.values {
+		cells = append(cells, figure(v))
+	}
+	perCPU := ""
+	if r.perCPU != nil {
+		perCPU = fmt.Sprintf("%s / %s = %s", figure(r.perCPU[troupe]), figure(r.perCPU[valkey]), ratio(r.perCPU))
+	}
+	t.print(append(cells, ratio(r.values), perCPU, r.goal.verdict(r)))
+}
+
+func (t *table) fail(name string, err error) {
+	t.failures++
+	cells := make([]string, len(t.widths))
+	cells[0] = name
+	cells[len(cells)-1] = "failed: " + strings.NewReplacer("|", `\|`, "\n", "; ").Replace(err.Error())
+	t.print(cells)
+}
+
+func ratio(values []float64) string {
+	if values[valkey] <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.2f×", values[troupe]/values[valkey])
+}
+
+// figure keeps three significant digits, which is more than the noise allows.
+func figure(v float64) string {
+	switch {
+	case math.IsNaN(v):
+		return "n/a"
+	case v >= 999_500:
+		return figure(v/1e6) + "M"
+	case v >= 10_000:
+		return figure(v/1e3) + "k"
+	case v >= 100 || v == math.Trunc(v):
+		return strconv.FormatFloat(v, 'f', 0, 64)
+	case v >= 10:
+		return strconv.FormatFloat(v, 'f', 1, 64)
+	}
+	return strconv.FormatFloat(v, 'f', 2, 64)
+}
+
+func count(n int) string { return figure(float64(n)) }
+
+func quantile[T float64 | time.Duration](values []T, q float64) T {
+	slices.Sort(values)
+	return values[min(int(q*float64(len(values))), len(values)-1)]
+}
+
+func median(values []float64) float64 { return quantile(values, 0.5) }
+
+// A status says what is going on: on a terminal in one line that the table's
+// next row replaces, and elsewhere in a line for each group.
+type status struct {
+	w        io.Writer
+	terminal bool
+	prefix   string
+	start    time.Time
+}
+
+func newStatus(w io.Writer) *status {
+	s := &status{w: w, start: time.Now()}
+	if file, ok := w.(*os.File); ok {
+		info, err := file.Stat()
+		s.terminal = err == nil && info.Mode()&os.ModeCharDevice != 0
+	}
+	return s
+}
+
+func (s *status) setPrefix(prefix string) {
+	if s.prefix = prefix; !s.terminal {
+		fmt.Fprintln(s.w, time.Since(s.start).Round(time.Second), prefix)
+	}
+}
+
+func (s *status) show(format string, args ...any) {
+	if s.clear(); s.terminal {
+		fmt.Fprintf(s.w, "%s %s: %.50s", time.Since(s.start).Round(time.Second), s.prefix, fmt.Sprintf(format, args...))
+	}
+}
+
+func (s *status) clear() {
+	if s.terminal {
+		fmt.Fprint(s.w, "\r\x1b[K")
+	}
+}
