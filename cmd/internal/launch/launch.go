@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -28,12 +29,13 @@ const (
 
 // Spec says how to run a node in cluster mode, without persistence.
 type Spec struct {
-	Path  string   // the server's binary
-	Dir   string   // each node gets a directory in here, named after its port
-	Flags []string // added to the standard ones, which they override
-	Host  string   // a loopback address; 127.0.0.1 if empty
-	Port  int      // zero picks a free one
-	CPUs  string   // if set, the cores to run on, as taskset lists them
+	Path   string   // the server's binary
+	Config string   // a configuration file, if any
+	Dir    string   // each node gets a directory in here, named after its port
+	Flags  []string // added to the standard ones, which they override
+	Host   string   // a loopback address; 127.0.0.1 if empty
+	Port   int      // zero picks a free one
+	CPUs   string   // if set, the cores to run on, as taskset lists them
 }
 
 // With returns the spec with more flags.
@@ -109,6 +111,9 @@ func (p *Process) command() *exec.Cmd {
 		p.spec.Path, "--bind", p.spec.Host, "--port", strconv.Itoa(p.spec.Port), "--dir", p.Dir,
 		"--cluster-enabled", "yes", "--save", "", "--repl-diskless-sync-delay", "0",
 	}, p.spec.Flags...)
+	if p.spec.Config != "" {
+		args = slices.Insert(args, 1, p.spec.Config)
+	}
 	if p.spec.CPUs != "" {
 		args = append([]string{"taskset", "-c", p.spec.CPUs}, args...)
 	}
