@@ -16,6 +16,7 @@
 package plugins
 
 import (
+	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -72,11 +73,9 @@ type Type struct {
 	Encoding func(Value) string
 }
 
-// Object is a value that lives on the Go heap.
-type Object interface {
-	// Size estimates the bytes held, in constant time.
-	Size() int
-}
+// Object is a value that lives on the Go heap. Its one method, Size() int,
+// estimates the bytes held, in constant time.
+type Object = keyspace.Object
 
 // InfoSection adds fields to a section of INFO, new or existing.
 type InfoSection struct {

@@ -96,6 +96,10 @@ func (p *Parser) bulks(buf []byte, pos, count int, args [][]byte, keep bool) ([]
 			break
 		}
 		end := start + size
+		// Requests are replicated as they came, so no stray byte may pass.
+		if buf[end] != '\r' || buf[end+1] != '\n' {
+			return nil, 0, ProtocolError("invalid CRLF in request")
+		}
 		if keep {
 			args = append(args, buf[start:end:end])
 		}
@@ -117,7 +121,7 @@ func length(buf []byte, pos int, tooLong, invalid ProtocolError) (n, next int, e
 	for ; i < len(buf) && i-first < maxQuickDigits && buf[i]-'0' <= 9; i++ {
 		n = n*10 + int(buf[i]-'0')
 	}
-	if i > first && i+1 < len(buf) && buf[i] == '\r' && (buf[first] != '0' || i == first+1) {
+	if i > first && i+1 < len(buf) && buf[i] == '\r' && buf[i+1] == '\n' && (buf[first] != '0' || i == first+1) {
 		return n, i + 2, nil
 	}
 	end := bytes.IndexByte(buf[first:], '\r')
@@ -128,7 +132,7 @@ func length(buf []byte, pos int, tooLong, invalid ProtocolError) (n, next int, e
 		return 0, 0, nil
 	}
 	value, ok := ParseInt(buf[first : first+end])
-	if !ok {
+	if !ok || buf[first+end+1] != '\n' {
 		return 0, 0, invalid
 	}
 	return int(value), first + end + 2, nil

@@ -1,0 +1,163 @@
+package backlog
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+const chunkSize = 64 << 10
+
+// Stream is the node's history of writes, as commands. It keeps the newest
+// bytes for partial resyncs, and older ones for as long as a Cursor needs them.
+//
+// An offset counts the bytes written before a point. The stream starts
+// inactive: nothing is recorded, and the offset stands still.
+type Stream struct {
+	retain func() int64
+	active atomic.Bool
+	// waiting is set while some cursor sleeps.
+	waiting atomic.Bool
+	_       [64]byte
+
+	mu         sync.Mutex
+	offset     int64
+	head, tail *chunk
+	spare      *chunk
+	cursors    []*Cursor
+	history    History
+}
+
+type chunk struct {
+	next  *chunk
+	start int64
+	data  []byte
+	// abandoned chunks may still be read by a dropped cursor, so they are not reused.
+	abandoned bool
+}
+
+func (c *chunk) end() int64 { return c.start + int64(len(c.data)) }
+
+// NewStream returns an inactive stream with a new history, which keeps at least retain() bytes.
+func NewStream(retain func() int64) *Stream {
+	first := &chunk{}
+	return &Stream{retain: retain, head: first, tail: first, history: History{ID: NewID()}}
+}
+
+// Active reports whether writes are recorded.
+func (s *Stream) Active() bool { return s.active.Load() }
+
+// Activate starts recording. Writes made so far were not counted, so the
+// history gets a new ID. Call it under an exclusive gate.
+func (s *Stream) Activate() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.active.Swap(true) {
+		s.history = History{ID: NewID()}
+	}
+}
+
+// Restart activates the stream at a position that came with new data, and
+// drops its bytes and its cursors.
+func (s *Stream) Restart(id string, offset int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.cursors) > 0 {
+		s.drop(s.cursors[0], ErrRestarted)
+	}
+	s.head = &chunk{start: offset}
+	s.tail, s.offset, s.history = s.head, offset, History{ID: id}
+	s.active.Store(true)
+}
+
+// Offset is the offset of the stream's end.
+func (s *Stream) Offset() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.offset
+}
+
+// Oldest is the lowest offset at which a cursor can open.
+func (s *Stream) Oldest() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.head.start
+}
+
+// Append records whole commands and returns the offset after them. Cursors
+// learn of them at the next Notify, so that a batch wakes them once.
+func (s *Stream) Append(commands []byte) int64 {
+	s.mu.Lock()
+	s.offset += int64(len(commands))
+	for {
+		tail := s.tail
+		n := min(len(commands), cap(tail.data)-len(tail.data))
+		tail.data = append(tail.data, commands[:n]...)
+		if commands = commands[n:]; len(commands) == 0 {
+			break
+		}
+		s.grow()
+	}
+	offset := s.offset
+	s.mu.Unlock()
+	return offset
+}
+
+// Notify wakes the cursors that wait for bytes.
+func (s *Stream) Notify() {
+	if !s.waiting.Load() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.waiting.Store(false)
+	for _, c := range s.cursors {
+		c.wake()
+	}
+}
+
+func (s *Stream) grow() {
+	s.trim()
+	next := s.spare
+	if next == nil {
+		next = &chunk{data: make([]byte, 0, chunkSize)}
+	}
+	s.spare = nil
+	next.next, next.start, next.data = nil, s.tail.end(), next.data[:0]
+	s.tail.next, s.tail = next, next
+}
+
+// trim frees the chunks that neither the backlog nor a cursor within its limit needs.
+func (s *Stream) trim() {
+	end := s.tail.end()
+	keep := end - s.retain()
+	for i := len(s.cursors) - 1; i >= 0; i-- {
+		if c := s.cursors[i]; c.offset < end-s.retain() && c.tooFarBehind(end) {
+			s.drop(c, ErrBehind)
+		} else {
+			keep = min(keep, c.chunk.start)
+		}
+	}
+	for s.head != s.tail && s.head.end() <= keep && !s.pinned(s.head) {
+		freed := s.head
+		s.head, freed.next = freed.next, nil
+		if !freed.abandoned && cap(freed.data) > 0 {
+			s.spare = freed
+		}
+	}
+}
+
+// pinned matters for the empty first chunk, which offsets alone would free.
+func (s *Stream) pinned(ch *chunk) bool {
+	return slices.ContainsFunc(s.cursors, func(c *Cursor) bool { return c.chunk == ch })
+}
+
+func (s *Stream) drop(c *Cursor, cause error) {
+	if c.err != nil {
+		return
+	}
+	c.err, c.chunk.abandoned = cause, true
+	c.chunk = nil
+	s.cursors = slices.DeleteFunc(s.cursors, func(other *Cursor) bool { return other == c })
+	close(c.dropped)
+}

@@ -1,0 +1,186 @@
+// Package command indexes the commands that a node's plugins declare, and
+// derives from each declaration its keys, categories, help and COMMAND replies.
+package command
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/troupekv/troupe/plugins"
+)
+
+// Spec is a registered command or subcommand. It does not change once the node has started.
+type Spec struct {
+	plugins.Command
+	// ID is the spec's index in Table.All.
+	ID int
+	// FullName is "config|get" for a subcommand.
+	FullName string
+	// Plugin names the plugin that declared the command.
+	Plugin   string
+	Parent   *Spec
+	Children []*Spec
+	// OnlyKey is the index of the command's key if it always has exactly one, or 0.
+	OnlyKey int
+}
+
+// Table holds a node's commands. Add must not run at the same time as anything else.
+type Table struct {
+	all     []*Spec
+	buckets [1024][]*Spec
+}
+
+// Add registers a plugin's commands. It fails if a name is taken or a declaration is unsound.
+func (t *Table) Add(plugin string, commands ...plugins.Command) error {
+	for _, c := range commands {
+		if err := t.add(plugin, c, nil); err != nil {
+			return fmt.Errorf("plugin %s: %w", plugin, err)
+		}
+	}
+	return nil
+}
+
+func (t *Table) add(plugin string, c plugins.Command, parent *Spec) error {
+	c.Name = strings.ToLower(c.Name)
+	spec := t.Find([]byte(c.Name))
+	if parent != nil {
+		spec = parent.Child([]byte(c.Name))
+	}
+	switch {
+	case c.Name == "" || strings.ContainsAny(c.Name, " |\r\n"):
+		return fmt.Errorf("%q is not a command name", c.Name)
+	case c.Run == nil && len(c.Subcommands) == 0:
+		return fmt.Errorf("command %s has no handler", c.Name)
+	case c.Run != nil && c.Arity == 0:
+		return fmt.Errorf("command %s has no arity", c.Name)
+	case spec == nil:
+		spec = t.insert(plugin, c, parent)
+	case c.Run != nil || len(spec.Children) == 0:
+		return fmt.Errorf("command %s is already declared by plugin %s", spec.FullName, spec.Plugin)
+	case spec.Summary == "":
+		spec.Summary = c.Summary
+	}
+	if len(c.Subcommands) > 0 && len(spec.Children) == 0 {
+		t.insert(plugin, helpCommand(spec), spec)
+	}
+	for _, sub := range c.Subcommands {
+		if sub.Name == "help" {
+			continue
+		}
+		if err := t.add(plugin, sub, spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Table) insert(plugin string, c plugins.Command, parent *Spec) *Spec {
+	spec := &Spec{Command: c, ID: len(t.all), FullName: c.Name, Plugin: plugin, Parent: parent}
+	spec.Subcommands = nil
+	spec.Arity = cmp.Or(c.Arity, -2)
+	spec.Categories |= impliedCategories(c)
+	if len(c.Keys) == 1 && c.FindKeys == nil {
+		if k := c.Keys[0]; k.Keyword == "" && !k.Counted && k.Last == 0 && k.Index < max(c.Arity, -c.Arity) {
+			spec.OnlyKey = k.Index
+		}
+	}
+	t.all = append(t.all, spec)
+	if parent != nil {
+		spec.FullName = parent.Name + "|" + c.Name
+		parent.Children = append(parent.Children, spec)
+	} else {
+		bucket := &t.buckets[t.bucket([]byte(c.Name))]
+		*bucket = append(*bucket, spec)
+	}
+	return spec
+}
+
+func (t *Table) bucket(name []byte) int {
+	var hash uint32
+	for _, c := range name {
+		hash = hash*31 + uint32(c|0x20)
+	}
+	return int(hash % uint32(len(t.buckets)))
+}
+
+// All returns every command and subcommand, by ID.
+func (t *Table) All() []*Spec { return t.all }
+
+// TopLevel returns the commands without their subcommands, by name.
+func (t *Table) TopLevel() []*Spec {
+	top := slices.DeleteFunc(slices.Clone(t.all), func(s *Spec) bool { return s.Parent != nil })
+	slices.SortFunc(top, func(a, b *Spec) int { return strings.Compare(a.Name, b.Name) })
+	return top
+}
+
+// Find returns the top-level command of that name in any letter case, or nil.
+func (t *Table) Find(name []byte) *Spec { return named(t.buckets[t.bucket(name)], name) }
+
+// FindFull is Find for names such as "config|get".
+func (t *Table) FindFull(name string) *Spec {
+	top, sub, nested := strings.Cut(name, "|")
+	spec := t.Find([]byte(top))
+	if spec != nil && nested {
+		return spec.Child([]byte(sub))
+	}
+	return spec
+}
+
+// Child returns the subcommand of that name, or nil.
+func (s *Spec) Child(name []byte) *Spec { return named(s.Children, name) }
+
+func named(specs []*Spec, name []byte) *Spec {
+	for _, spec := range specs {
+		if plugins.Is(name, spec.Name) {
+			return spec
+		}
+	}
+	return nil
+}
+
+// Resolve finds the command that args call. The error is
+// plugins.ErrUnknownCommand, or plugins.ErrWrongArity together with the spec.
+func (t *Table) Resolve(args [][]byte) (*Spec, error) {
+	spec := t.Find(args[0])
+	if spec != nil && spec.Children != nil && len(args) > 1 {
+		spec = spec.Child(args[1])
+	}
+	switch {
+	case spec == nil:
+		return nil, plugins.ErrUnknownCommand
+	case spec.Run == nil || len(args) != spec.Arity && (spec.Arity > 0 || len(args) < -spec.Arity):
+		return spec, plugins.ErrWrongArity
+	}
+	return spec, nil
+}
+
+// Unknown is the full error for args that name no command.
+func (t *Table) Unknown(args [][]byte) error {
+	const shown = 128
+	if spec := t.Find(args[0]); spec != nil {
+		return fmt.Errorf("unknown subcommand '%.*s'. Try %s HELP.", shown, args[1], strings.ToUpper(spec.Name))
+	}
+	var rest strings.Builder
+	for _, arg := range args[1:] {
+		if rest.Len() >= shown {
+			break
+		}
+		fmt.Fprintf(&rest, "'%.*s' ", shown-rest.Len(), arg)
+	}
+	return fmt.Errorf("unknown command '%.*s', with args beginning with: %s", shown, args[0], rest.String())
+}
+
+// WrongArity is the full error for a call with the wrong number of arguments.
+func (s *Spec) WrongArity() error {
+	return fmt.Errorf("wrong number of arguments for '%s' command", s.FullName)
+}
+
+// FlagsOf returns the flags of one call.
+func (s *Spec) FlagsOf(args [][]byte) plugins.Flags {
+	if s.FlagsFor != nil {
+		return s.FlagsFor(args)
+	}
+	return s.Flags
+}

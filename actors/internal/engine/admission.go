@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"strings"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/plugins"
+)
+
+const (
+	errOutOfMemory plugins.Error = "OOM command not allowed when used memory > 'maxmemory'."
+	errReadOnly    plugins.Error = "READONLY You can't write against a read only replica."
+	errKeyMoving   plugins.Error = "TRYAGAIN The key is being migrated"
+)
+
+// admit makes the checks that need no turn, and that must not wait for one.
+func (r *Runner) admit() error {
+	j, e := &r.job, r.engine
+	if guard := r.client.Guard; guard != nil {
+		if err := guard.Check(j.lead.Spec, j.lead.Args, AtTop); err != nil {
+			return err
+		}
+	}
+	if j.slot == manySlots {
+		return errCrossSlot
+	}
+	if err := e.Refusal(Busy); err != nil && j.flags&plugins.AllowBusy == 0 {
+		return err
+	}
+	if e.Gate.Closed()&backlog.Clients != 0 && !j.dry && !isReplicationCommand(j.lead) {
+		j.pending = retryAfter(e.Gate.Reopened(backlog.Clients))
+		return nil
+	}
+	r.overMemory = false
+	if j.flags&mayChange != 0 || j.dry {
+		for _, reclaim := range e.Hooks.Reclaim.List() {
+			r.overMemory = !(*reclaim)()
+		}
+	}
+	return nil
+}
+
+func isReplicationCommand(req *Request) bool {
+	return req.Spec.Name == "replconf" || req.Spec.Name == "psync" || req.Spec.Name == "sync"
+}
+
+// clear decides, in the turn, whether the job runs, is refused, or waits.
+func (r *Runner) clear() (*Pending, error) {
+	j := &r.job
+	if r.source == fromMaster || r.source == fromFile {
+		return nil, nil
+	}
+	if r.source == fromClient && j.slot >= 0 {
+		if err := r.route(j.slot, j.flags, j.lead, j.transactionRequests()); err != nil {
+			return nil, err
+		}
+	}
+	// A write that waits out a failover is redirected afterwards, not refused now.
+	if !j.dry {
+		if j.flags&mayChange != 0 && r.engine.Gate.Closed()&backlog.Writes != 0 {
+			return retryAfter(r.engine.Gate.Reopened(backlog.Writes)), nil
+		}
+		if j.slot >= 0 && r.engine.slots[j.slot].extra != nil {
+			if wait, err := r.awaitSlot(r.engine.slots[j.slot].extra); err != nil || wait != nil {
+				return wait, err
+			}
+		}
+	}
+	if r.source != fromClient {
+		return nil, r.refuseOnReplica()
+	}
+	// Whatever a transaction queues takes memory until EXEC.
+	if r.overMemory && (j.flags&plugins.DenyOOM != 0 || j.dry) {
+		return nil, errOutOfMemory
+	}
+	if j.flags&plugins.Write != 0 {
+		if err := r.mayWrite(j.slot); err != nil {
+			return nil, err
+		}
+	}
+	return nil, r.engine.refusalOf(j.flags)
+}
+
+func (j *job) transactionRequests() []Request {
+	if j.transaction {
+		return j.queued
+	}
+	return nil
+}
+
+// awaitSlot parks the job while its slot is paused or its keys are being migrated.
+func (r *Runner) awaitSlot(x *extras) (*Pending, error) {
+	j := &r.job
+	if x.paused != nil && j.flags&mayChange != 0 {
+		return retryAfter(x.paused), nil
+	}
+	var unlocked <-chan struct{}
+	if len(x.locks) > 0 {
+		r.eachKey(j.lead, j.transactionRequests(), func(key []byte) {
+			if lock := x.locks[string(key)]; lock != nil {
+				unlocked = lock
+			}
+		})
+	}
+	// A script may use keys that it did not declare.
+	if j.lead.Spec.FlagsFor != nil || j.transaction {
+		for _, unlocked = range x.locks {
+			break
+		}
+	}
+	switch {
+	case unlocked == nil:
+		return nil, nil
+	case strings.HasPrefix(j.lead.Spec.Name, "restore"):
+		// Two nodes that migrate one key to each other would wait for ever.
+		return nil, errKeyMoving
+	}
+	return retryAfter(unlocked), nil
+}
+
+// mayWrite returns why this node cannot take a client's write to a slot, or to no slot.
+func (r *Runner) mayWrite(slot int) error {
+	if err := r.refuseOnReplica(); err != nil || slot < 0 {
+		return err
+	}
+	if !r.leased {
+		if r.leased = r.engine.Lease(r.began.Add(r.elapsed)); !r.leased {
+			return errClusterDown
+		}
+	}
+	r.leaseUsed = true
+	return nil
+}
+
+func (r *Runner) refuseOnReplica() error {
+	if r.engine.IsReplica() {
+		return errReadOnly
+	}
+	return nil
+}

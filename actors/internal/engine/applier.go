@@ -1,0 +1,196 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Source is where a runner's commands come from.
+type Source uint8
+
+const (
+	fromClient Source = iota
+	fromMaster
+	fromFile
+	fromImport
+)
+
+// The sources of an Applier. None is routed, checked against ACL, or has keys expired for it.
+const (
+	// FromMaster commands enter the stream as they came, in the turn that applies them.
+	FromMaster = fromMaster
+	// FromFile commands do not enter the stream.
+	FromFile = fromFile
+	// FromImport commands are writes of this master: they pass the gate and replicate.
+	FromImport = fromImport
+)
+
+// Applier runs a recorded stream of commands. Nothing is skipped: a command
+// that is unknown or fails stops it with an error.
+type Applier struct {
+	// Control, if set, is offered each command that has no key and is outside
+	// a transaction, such as REPLCONF GETACK. If it returns true, the command
+	// is not run, but counts as applied afterwards.
+	Control func(args [][]byte) (handled bool, err error)
+
+	runner  *Runner
+	parser  resp.Parser
+	args    [][]byte
+	batch   []Request
+	replies resp.Writer
+	// scanned is how much of an incomplete transaction has been searched for its EXEC.
+	scanned int
+}
+
+// NewApplier returns an applier for commands from source.
+func (e *Engine) NewApplier(source Source) *Applier {
+	a := &Applier{runner: e.NewRunner(Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
+	a.runner.source = source
+	return a
+}
+
+// Apply runs the whole commands and whole transactions at the start of buf,
+// and returns their length. Call it again with the rest and more. After an
+// error, the length is where the bad command or its transaction starts.
+func (a *Applier) Apply(ctx context.Context, buf []byte) (applied int, err error) {
+	a.runner.Begin()
+	defer func() { err = errors.Join(err, a.runner.End()) }()
+	for {
+		n, err := a.applyBatch(ctx, buf[applied:])
+		if applied += n; n == 0 || err != nil {
+			return applied, err
+		}
+	}
+}
+
+func (a *Applier) applyBatch(ctx context.Context, buf []byte) (applied int, err error) {
+	if a.scanned > 0 {
+		return a.applyTransaction(ctx, buf)
+	}
+	a.args, a.batch = a.args[:0], a.batch[:0]
+	for parsed := 0; len(a.batch) < BatchSize; {
+		req, err := a.next(buf[parsed:])
+		if len(a.batch) == 0 && req.Raw != nil && plugins.Is(req.Args[0], "multi") {
+			a.scanned = len(req.Raw)
+			return a.applyTransaction(ctx, buf)
+		}
+		if len(a.batch) == 0 && req.Raw == nil {
+			return 0, err
+		}
+		if req.Raw == nil || plugins.Is(req.Args[0], "multi") {
+			a.parser = resp.Parser{MaxBulk: math.MaxInt}
+			break
+		}
+		a.batch, parsed = append(a.batch, req), parsed+len(req.Raw)
+	}
+	a.runner.Prepare(a.batch)
+	for i := range a.batch {
+		if err := a.applyCommand(ctx, &a.batch[i]); err != nil {
+			return applied, err
+		}
+		applied += len(a.batch[i].Raw)
+	}
+	return applied, nil
+}
+
+// next parses one command. Its Raw is nil if it is incomplete or malformed.
+func (a *Applier) next(buf []byte) (Request, error) {
+	if len(buf) > 0 && buf[0] != '*' {
+		return Request{}, fmt.Errorf("expected a command, found the byte %q", buf[0])
+	}
+	first := len(a.args)
+	args, n, err := a.parser.Next(buf, a.args)
+	if n == 0 {
+		return Request{}, err
+	}
+	if a.args = args; len(args) == first {
+		return Request{}, errors.New("found an empty command")
+	}
+	return Request{Args: args[first:len(args):len(args)], Raw: buf[:n]}, nil
+}
+
+func (a *Applier) applyCommand(ctx context.Context, req *Request) error {
+	r := a.runner
+	if req.slot == noSlot {
+		handled, err := isFiller(req.Args)
+		if !handled && a.Control != nil {
+			handled, err = a.Control(req.Args)
+		}
+		if handled && err == nil && r.source == fromMaster {
+			r.engine.Stream.Append(req.Raw)
+			r.wrote = true
+		}
+		if handled || err != nil {
+			return err
+		}
+	}
+	return a.run(ctx, req, func() *Pending {
+		r.single(req, &a.replies)
+		if req.slot == manySlots {
+			r.job.flags |= plugins.Exclusive
+		}
+		return r.dispatch()
+	})
+}
+
+func (a *Applier) applyTransaction(ctx context.Context, buf []byte) (int, error) {
+	for ended := false; !ended; {
+		a.args = a.args[:0]
+		req, err := a.next(buf[a.scanned:])
+		if req.Raw == nil {
+			return 0, err
+		}
+		a.scanned, ended = a.scanned+len(req.Raw), plugins.Is(req.Args[0], "exec")
+	}
+	whole := buf[:a.scanned]
+	a.scanned, a.args, a.batch = 0, a.args[:0], a.batch[:0]
+	for parsed := 0; parsed < len(whole); {
+		req, _ := a.next(whole[parsed:])
+		parsed += len(req.Raw)
+		if filler, err := isFiller(req.Args); err != nil {
+			return 0, err
+		} else if filler {
+			continue
+		}
+		a.runner.resolve(&req)
+		if err := a.runner.invalid(&req); err != nil {
+			return 0, err
+		}
+		a.batch = append(a.batch, req)
+	}
+	exec, queued := &a.batch[len(a.batch)-1], a.batch[1:len(a.batch)-1]
+	exec.Raw = whole
+	if err := a.run(ctx, exec, func() *Pending { return a.runner.Exec(exec, queued, nil, &a.replies) }); err != nil {
+		return 0, err
+	}
+	return len(whole), nil
+}
+
+func (a *Applier) run(ctx context.Context, req *Request, attempt func() *Pending) error {
+	a.replies.Truncate(0)
+	for pending := attempt(); pending != nil; pending = attempt() {
+		if pending.Wait(ctx, &a.replies); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	if err := a.runner.job.err; err != nil {
+		return fmt.Errorf("cannot apply %.64q: %w", req.Args[0], err)
+	}
+	return nil
+}
+
+// isFiller recognizes the commands in a stream that change nothing.
+func isFiller(args [][]byte) (bool, error) {
+	if len(args) == 2 && plugins.Is(args[0], "select") {
+		if string(args[1]) != "0" {
+			return true, fmt.Errorf("the stream selects database %.20q, and a cluster has only database 0", args[1])
+		}
+		return true, nil
+	}
+	return plugins.Is(args[0], "ping"), nil
+}

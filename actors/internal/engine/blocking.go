@@ -1,0 +1,228 @@
+package engine
+
+import (
+	"container/list"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// waiter is a blocked client. It lives in its slot, whose turn alone decides
+// between delivery and timeout.
+type waiter struct {
+	request      Request
+	flags        plugins.Flags
+	client       Client
+	typ          string
+	wakeOnDelete bool
+	places       map[*waitQueue]*list.Element
+
+	reply     resp.Writer
+	leaseUsed bool
+	// done closes when the waiter has left its queues with a reply.
+	done chan struct{}
+}
+
+// waitQueue is the clients that wait for one key, oldest first.
+type waitQueue struct {
+	key     []byte
+	waiters list.List
+	// wakeOnDelete counts the waiters that a missing key wakes.
+	wakeOnDelete int
+	ready        bool
+}
+
+type readyKey struct {
+	slot  int
+	queue *waitQueue
+}
+
+func (r *Runner) block(c *call) *Pending {
+	wait, request := c.wait, *c.request
+	c.wait = plugins.Wait{}
+	if wait.Args != nil {
+		request.Args = wait.Args
+	}
+	w := &waiter{
+		request: request.Clone(), flags: c.flags, client: r.Client, typ: wait.Type, wakeOnDelete: wait.WakeOnDelete,
+		places: map[*waitQueue]*list.Element{}, done: make(chan struct{}),
+		reply: resp.Writer{RESP3: c.reply.RESP3, Limit: c.reply.Limit},
+	}
+	x := r.engine.slots[request.slot].extras()
+	for _, key := range wait.Keys {
+		x.enqueue(w, key)
+	}
+	return &Pending{Keys: len(w.places), Wait: func(ctx context.Context, reply *resp.Writer) {
+		r.await(ctx, w, wait.Timeout)
+		reply.Raw(w.reply.Bytes())
+		r.Client.Offset = w.client.Offset
+		r.wrote, r.leaseUsed = w.leaseUsed, w.leaseUsed
+	}}
+}
+
+func (x *extras) enqueue(w *waiter, key []byte) {
+	if x.waiters == nil {
+		x.waiters = map[string]*waitQueue{}
+	}
+	queue := x.waiters[string(key)]
+	if queue == nil {
+		queue = &waitQueue{key: append([]byte{}, key...)}
+		x.waiters[string(key)] = queue
+	}
+	if w.places[queue] == nil {
+		w.places[queue] = queue.waiters.PushBack(w)
+		if w.wakeOnDelete {
+			queue.wakeOnDelete++
+		}
+	}
+}
+
+// release ends a wait whose reply has been written.
+func (e *Engine) release(w *waiter) {
+	s := &e.slots[w.request.slot]
+	for queue, place := range w.places {
+		queue.waiters.Remove(place)
+		if w.wakeOnDelete {
+			queue.wakeOnDelete--
+		}
+		if queue.waiters.Len() == 0 {
+			delete(s.extra.waiters, string(queue.key))
+		}
+	}
+	w.places = nil
+	s.tidy()
+	close(w.done)
+}
+
+// await returns when the waiter has its reply.
+func (r *Runner) await(ctx context.Context, w *waiter, timeout time.Duration) {
+	if timeout > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	for {
+		// The view may have changed since the command was routed, so check first.
+		viewChanged := r.engine.ViewChanged()
+		if view := r.engine.View(); !view.Up() || !view.Serves(w.request.slot) {
+			r.interrupt(w, func() error { return r.reroute(w) })
+		}
+		select {
+		case <-w.done:
+			return
+		case <-viewChanged:
+		case <-ctx.Done():
+			r.interrupt(w, func() error { return context.Cause(ctx) })
+			return
+		}
+	}
+}
+
+// interrupt ends a wait if it is still on and cause returns an error.
+func (r *Runner) interrupt(w *waiter, cause func() error) {
+	r.Visit(w.request.slot, func(Turn) {
+		if w.places == nil {
+			return
+		}
+		err := cause()
+		if err == nil {
+			return
+		}
+		if _, isReply := errors.AsType[plugins.Error](err); isReply {
+			r.failWait(w, err)
+		} else {
+			w.reply.NullArray()
+		}
+		r.engine.release(w)
+	})
+}
+
+func (r *Runner) failWait(w *waiter, err error) {
+	r.tally.stripe.commands[w.request.Spec.ID].failed.Add(1)
+	r.engine.Stats.replyError(&w.reply, err)
+}
+
+// reroute returns the redirect for a waiter whose slot has left. While the
+// slot is only migrating, the waiter stays.
+func (r *Runner) reroute(w *waiter) error {
+	view, slot := r.engine.View(), w.request.slot
+	if view.Up() && (view.Serves(slot) || view.ImportingFrom(slot) != nil && !r.engine.IsReplica()) {
+		return nil
+	}
+	return r.route(slot, w.flags, &w.request, nil)
+}
+
+func (r *Runner) markReady(slot int, queue *waitQueue) {
+	if queue != nil && !queue.ready {
+		queue.ready = true
+		r.ready = append(r.ready, readyKey{slot, queue})
+	}
+}
+
+// serveWaiters runs the commands of the clients whose keys this turn changed.
+// Those may make more keys ready, as BLMOVE does.
+func (r *Runner) serveWaiters() {
+	client, source, transaction, leaseUsed := r.client, r.source, r.job.transaction, r.leaseUsed
+	r.source, r.job.transaction = fromClient, false
+	for i := 0; i < len(r.ready); i++ {
+		r.serveQueue(r.ready[i].slot, r.ready[i].queue)
+	}
+	clear(r.ready)
+	r.ready = r.ready[:0]
+	r.client, r.source, r.job.transaction, r.leaseUsed = client, source, transaction, leaseUsed
+}
+
+func (r *Runner) serveQueue(slot int, queue *waitQueue) {
+	queue.ready = false
+	for place := queue.waiters.Front(); place != nil; {
+		w, next := place.Value.(*waiter), place.Next()
+		typ := r.seek(slot, queue.key).Type()
+		r.opened--
+		if typ == "" && queue.wakeOnDelete == 0 {
+			return
+		}
+		if w.wakeOnDelete || typ != "" && (w.typ == typ || w.typ == plugins.Any) {
+			r.serve(w)
+		}
+		place = next
+	}
+}
+
+func (r *Runner) serve(w *waiter) {
+	r.client, r.leaseUsed = &w.client, false
+	err := r.readmit(w)
+	if err != nil {
+		r.Reject(&w.request, err, &w.reply)
+		r.engine.release(w)
+		return
+	}
+	// The frames may still be in use by a command that took this turn through Visit.
+	c := &call{runner: r, request: &w.request, flags: w.flags, reply: &w.reply, progress: progress{canBlock: true}}
+	err = r.runHandler(c)
+	if r.effects.count > 0 || len(r.effects.removals) > 0 {
+		r.commit()
+	}
+	if errors.Is(err, errSuspended) {
+		return
+	}
+	if err != nil {
+		r.failWait(w, err)
+	}
+	w.leaseUsed = r.leaseUsed
+	r.engine.release(w)
+}
+
+func (r *Runner) readmit(w *waiter) error {
+	if guard := w.client.Guard; guard != nil {
+		if err := guard.Check(w.request.Spec, w.request.Args, AtTop); err != nil {
+			return err
+		}
+	}
+	if err := r.reroute(w); err != nil || w.flags&plugins.Write == 0 {
+		return err
+	}
+	return r.mayWrite(w.request.slot)
+}

@@ -1,0 +1,85 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Client is whom a Runner works for. Only that client's own commands change it.
+type Client struct {
+	// Identity is what Call.Client returns. It is nil for the node's own work.
+	Identity plugins.Client
+	// Guard, if set, is asked before every command.
+	Guard Guard
+	// OnRead, if set, is told inside the turn of each key that a read-only command names.
+	OnRead func(key []byte)
+
+	// ReadOnly and Asking are the states that the commands of those names set.
+	ReadOnly, Asking bool
+	// NoTouch keeps the client's commands from counting as uses of keys.
+	NoTouch bool
+	// TLS selects the port that redirects name.
+	TLS bool
+
+	// Offset is the stream's offset after the client's last write.
+	Offset int64
+}
+
+// Guard decides what a client may do. It may be called from any goroutine.
+type Guard interface {
+	Check(spec *command.Spec, args [][]byte, where Where) error
+}
+
+// Where says why a Guard is asked.
+type Where uint8
+
+const (
+	// AtTop is for a command that the client sends, or queues in a transaction.
+	AtTop Where = iota
+	// InTransaction is for a queued command, once more, at EXEC.
+	InTransaction
+	// InScript is for a command that another invokes.
+	InScript
+	// DryRun only asks; nothing is attempted.
+	DryRun
+)
+
+// ClientOf returns the state of the client that made a call.
+func ClientOf(c plugins.Call) *Client { return c.(*call).runner.client }
+
+// RunnerOf returns the Runner of a call, for the node's own commands.
+func RunnerOf(c plugins.Call) *Runner { return c.(*call).runner }
+
+// nobody is the Call.Client of replayed commands.
+type nobody struct{}
+
+func (nobody) ID() int64    { return 0 }
+func (nobody) User() string { return "" }
+
+// Pending is a command that has to wait. Its client sends nothing else
+// meanwhile, and leaves its Runner to Wait.
+type Pending struct {
+	// Retry means that the command has not run, and must be sent again after Wait.
+	Retry bool
+	// Keys is the number of keys that a blocked client waits for.
+	Keys int
+	// Wait blocks until the command is done or ctx ends, and writes any reply.
+	// If the cause of ctx is a plugins.Error, that is the reply; any other
+	// cause counts as a timeout.
+	Wait func(ctx context.Context, reply *resp.Writer)
+}
+
+func retryAfter(event <-chan struct{}) *Pending {
+	return &Pending{Retry: true, Wait: func(ctx context.Context, _ *resp.Writer) {
+		if event == nil {
+			return
+		}
+		select {
+		case <-event:
+		case <-ctx.Done():
+		}
+	}}
+}

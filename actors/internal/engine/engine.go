@@ -1,0 +1,116 @@
+// Package engine is the data plane: the slots' state, and the rules by which a
+// command runs against it. The slot and session actors are thin around it.
+//
+// A slot's data belongs to whoever has the turn of that slot's actor, or holds
+// the gate exclusively. A [Runner] takes turns for one client: it routes a
+// command, runs its handler, appends the effects to the stream and serves
+// blocked clients, all within one turn. Nothing in a turn waits for another
+// turn, for the gate, or for the network.
+package engine
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+// Options is what an Engine needs from its node.
+type Options struct {
+	Logger    hclog.Logger
+	Commands  *command.Table
+	Types     *Types
+	Libraries plugins.Libraries // nil without a plugin for functions
+
+	BacklogSize         *setting.Int
+	AllowReadsWhenDown  *setting.Bool
+	AllowPubSubWhenDown *setting.Bool
+
+	// Lease reports whether this master may acknowledge writes.
+	Lease func(now time.Time) bool
+	// Fatal is told that the node must stop. It must not block.
+	Fatal func(error)
+}
+
+// Engine is one node's data plane.
+type Engine struct {
+	Options
+	Store  *keyspace.Store
+	Gate   *backlog.Gate
+	Stream *backlog.Stream
+	Hooks  Hooks
+	Stats  Stats
+	Usage  UsagePolicy
+
+	slots *[hashslot.Count]slot
+	spawn func(slot int)
+
+	view        atomic.Pointer[cluster.View]
+	viewChanged atomic.Pointer[chan struct{}]
+	conditions  conditions
+	skew        atomic.Int64
+	snapshots   [lanes]atomic.Pointer[Snapshot]
+	background  sync.WaitGroup
+}
+
+// New returns an empty engine. SetView and SetSpawner must come before any command.
+func New(options Options) *Engine {
+	e := &Engine{Options: options, Store: keyspace.NewStore(), slots: new([hashslot.Count]slot)}
+	e.Gate = backlog.NewGate(e.drain)
+	e.Stream = backlog.NewStream(options.BacklogSize.Get)
+	e.viewChanged.Store(new(make(chan struct{})))
+	e.Usage.LogFactor.Store(10)
+	e.Usage.DecayMinutes.Store(1)
+	return e
+}
+
+// Close frees the data. Every Runner must have finished.
+func (e *Engine) Close() {
+	e.background.Wait()
+	e.Store.Close()
+}
+
+// View is the view by which commands are routed.
+func (e *Engine) View() *cluster.View { return e.view.Load() }
+
+// SetView routes every later turn by view, and has blocked clients check that
+// their slot is still here. Turns that are running finish under the old view;
+// Gate.Drain waits for them. SetView does not block.
+func (e *Engine) SetView(view *cluster.View) {
+	e.view.Store(view)
+	close(*e.viewChanged.Swap(new(make(chan struct{}))))
+}
+
+// ViewChanged returns a channel that the next SetView closes.
+func (e *Engine) ViewChanged() <-chan struct{} { return *e.viewChanged.Load() }
+
+// IsReplica reports whether the node's writes come from a master.
+func (e *Engine) IsReplica() bool { return e.View().Myself().Is(cluster.Replica) }
+
+// Now is the time by which keys expire, in Unix milliseconds.
+func (e *Engine) Now() int64 { return time.Now().UnixMilli() + e.skew.Load() }
+
+// AdvanceClock moves the time by which keys expire.
+func (e *Engine) AdvanceClock(by time.Duration) { e.skew.Add(by.Milliseconds()) }
+
+// Count returns the number of keys, and of those with an expiry. It takes no turn.
+func (e *Engine) Count() (keys, volatile int64) {
+	for index := range hashslot.Count {
+		table := e.Store.Table(index)
+		keys += int64(table.Len())
+		volatile += int64(table.Volatile())
+	}
+	return keys, volatile
+}
+
+// Go runs fn on a goroutine that Close waits for.
+func (e *Engine) Go(fn func()) { e.background.Go(fn) }

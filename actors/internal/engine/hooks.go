@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// Hooks let the node's other features follow commands. A hook without
+// listeners costs one load. Unless stated otherwise, listeners run inside
+// turns, in parallel: they must not block, take a turn, or keep a slice.
+type Hooks struct {
+	// KeyEvent is told of every keyspace notification.
+	KeyEvent Hook[func(class plugins.EventClass, event string, key []byte)]
+	// KeyChanged is told of every changed key. by is nil for the node's own changes.
+	KeyChanged Hook[func(key []byte, by plugins.Client)]
+	// Flushed is told when all keys are deleted or replaced.
+	Flushed Hook[func()]
+	// Starting is told of each command before it runs, and of EXEC after its commands.
+	Starting Hook[func(Run)]
+	// Slow is told of each command that took SlowAfter nanoseconds or more.
+	Slow      Hook[func(Run, time.Duration)]
+	SlowAfter atomic.Int64
+
+	// Reclaim runs outside any turn, before a client's command that may write.
+	// It evicts keys, and reports whether memory is within its limit.
+	Reclaim Hook[func() bool]
+	// Durable runs outside any turn, before the replies to writes leave, with
+	// the stream's offset after them. It may block. An error drops the client.
+	Durable Hook[func(offset int64) error]
+}
+
+// Run describes one run of a command.
+type Run struct {
+	// Client is nil for a replayed command.
+	Client plugins.Client
+	Spec   *command.Spec
+	Args   [][]byte
+	// Invoked tells that another command, such as a script, made the call.
+	Invoked bool
+}
+
+// Hook is a list of listeners that can change while it is being called.
+type Hook[F any] struct {
+	mu        sync.Mutex
+	listeners atomic.Pointer[[]*F]
+}
+
+// Add adds a listener until remove is called.
+func (h *Hook[F]) Add(listener F) (remove func()) {
+	h.update(func(list []*F) []*F { return append(list, &listener) })
+	return func() {
+		h.update(func(list []*F) []*F { return slices.DeleteFunc(list, func(l *F) bool { return l == &listener }) })
+	}
+}
+
+// List returns the present listeners.
+func (h *Hook[F]) List() []*F {
+	if list := h.listeners.Load(); list != nil {
+		return *list
+	}
+	return nil
+}
+
+func (h *Hook[F]) update(change func([]*F) []*F) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.listeners.Store(new(change(slices.Clone(h.List()))))
+}

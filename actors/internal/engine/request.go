@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"reflect"
+
+	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// BatchSize is how many requests are prepared together, so that their cache misses overlap.
+const BatchSize = 16
+
+const (
+	noSlot    = -1
+	manySlots = -2
+
+	mayChange = plugins.Write | plugins.MayWrite
+)
+
+// Request is one command on its way to a Runner.
+type Request struct {
+	Args [][]byte
+	// Raw is the command as RESP, or nil if it came inline.
+	Raw []byte
+	// Spec is set by Prepare, and nil for an unknown command.
+	Spec *command.Spec
+
+	err  error
+	slot int
+	// key is the first key, and hash its hash.
+	key  []byte
+	hash uint32
+}
+
+// Clone returns a request that shares no memory with r.
+func (r *Request) Clone() Request {
+	clone := *r
+	clone.Raw = resp.AppendCommand(nil, r.Args...)
+	parser := resp.Parser{MaxBulk: len(clone.Raw)}
+	clone.Args, _, _ = parser.Next(clone.Raw, make([][]byte, 0, len(r.Args)))
+	clone.key = nil
+	return clone
+}
+
+// Prepare finds the command and slot of each request, and prefetches what
+// running them will read. Each stage follows a pointer that the last one fetched.
+func (r *Runner) Prepare(batch []Request) {
+	store := r.engine.Store
+	for i := range batch {
+		req := &batch[i]
+		r.resolve(req)
+		if req.slot >= 0 {
+			keyspace.Prefetch(r.slotsAddress + uintptr(req.slot)*r.slotSize)
+			store.PrefetchTable(req.slot)
+		}
+	}
+	for i := range batch {
+		if req := &batch[i]; req.slot >= 0 {
+			context := r.engine.slots[req.slot].actor.Load()
+			keyspace.Prefetch(context)
+			keyspace.Prefetch(context + 80)
+			store.PrefetchBucket(req.slot, req.hash)
+		}
+	}
+	if len(batch) == 1 {
+		return
+	}
+	for i := range batch {
+		if req := &batch[i]; req.slot >= 0 {
+			store.PrefetchRecord(req.slot, req.hash)
+		}
+	}
+}
+
+func (r *Runner) resolve(req *Request) {
+	req.Spec, req.err = r.engine.Commands.Resolve(req.Args)
+	req.slot, req.key = noSlot, nil
+	switch {
+	case req.err != nil:
+		return
+	case req.Spec.OnlyKey > 0:
+		req.key = req.Args[req.Spec.OnlyKey]
+		req.slot = int(hashslot.Of(req.key))
+	default:
+		for _, ref := range r.keysOf(req) {
+			key := req.Args[ref.Index]
+			if slot := int(hashslot.Of(key)); req.slot == noSlot {
+				req.slot, req.key = slot, key
+			} else if slot != req.slot {
+				req.slot = manySlots
+				return
+			}
+		}
+	}
+	req.hash = r.engine.Store.Hash(req.key)
+}
+
+// keysOf returns a request's declared keys. The result lasts until the next call.
+func (r *Runner) keysOf(req *Request) []plugins.KeyRef {
+	r.keyRefs = req.Spec.KeysIn(req.Args, r.keyRefs[:0])
+	return r.keyRefs
+}
+
+// flags returns how the request must run. A write without keys has no slot to
+// order it among the others, so it runs alone.
+func (r *Request) flags() plugins.Flags {
+	flags := r.Spec.FlagsOf(r.Args)
+	if r.slot == noSlot && flags&mayChange != 0 && flags&plugins.PubSub == 0 {
+		flags |= plugins.Exclusive
+	}
+	return flags
+}
+
+func (e *Engine) slotLayout() (address, size uintptr) {
+	return reflect.ValueOf(e.slots).Pointer(), reflect.TypeFor[slot]().Size()
+}

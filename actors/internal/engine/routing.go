@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/plugins"
+)
+
+const (
+	errCrossSlot    plugins.Error = "CROSSSLOT Keys in request don't hash to the same slot"
+	errUnserved     plugins.Error = "CLUSTERDOWN Hash slot not served"
+	errClusterDown  plugins.Error = "CLUSTERDOWN The cluster is down"
+	errDownForWrite plugins.Error = "CLUSTERDOWN The cluster is down and only accepts read commands"
+	errTryAgain     plugins.Error = "TRYAGAIN Multiple keys request during rehashing of slot"
+)
+
+// route returns the redirect or refusal for requests on a slot, or nil if they
+// are served here. It runs in the slot's turn, so no migration slips between
+// its answer and the command.
+func (r *Runner) route(slot int, flags plugins.Flags, lead *Request, queued []Request) error {
+	view := r.engine.View()
+	if view.Serves(slot) && view.Up() && view.MigratingTo(slot) == nil {
+		return nil
+	}
+	owner := view.Owner(slot)
+	if owner == nil {
+		return errUnserved
+	}
+	isChannel := flags&plugins.PubSub != 0 && flags&(plugins.Write|plugins.ReadOnly) == 0
+	if !view.Up() {
+		if err := r.engine.refuseWhileDown(view, flags, isChannel); err != nil {
+			return err
+		}
+	}
+	shard := view.Myself()
+	if master := view.MyMaster(); master != nil && (r.client.ReadOnly || isChannel) && flags&plugins.Write == 0 {
+		shard = master
+	}
+	target, source := view.MigratingTo(slot), view.ImportingFrom(slot)
+	switch {
+	case (target != nil || source != nil) && lead.Spec.Name == "migrate" && view.MyMaster() == nil:
+		return nil
+	case owner == shard && target != nil && !isChannel:
+		return r.routeMigrating(slot, target, lead, queued)
+	case owner == shard:
+		return nil
+	case source != nil && shard.Is(cluster.Master) && (r.client.Asking || flags&plugins.Asking != 0):
+		if keys := r.countKeys(slot, lead, queued); keys.missing > 0 && keys.several && !isChannel {
+			return errTryAgain
+		}
+		return nil
+	}
+	return plugins.Errorf("MOVED %d %s", slot, owner.Redirect(r.client.TLS))
+}
+
+func (r *Runner) routeMigrating(slot int, target *cluster.Node, lead *Request, queued []Request) error {
+	switch keys := r.countKeys(slot, lead, queued); {
+	case keys.missing == 0:
+		return nil
+	case keys.present > 0:
+		return errTryAgain
+	}
+	return plugins.Errorf("ASK %d %s", slot, target.Redirect(r.client.TLS))
+}
+
+func (e *Engine) refuseWhileDown(view *cluster.View, flags plugins.Flags, isChannel bool) error {
+	switch {
+	case isChannel && e.AllowPubSubWhenDown.Get():
+		return nil
+	case isChannel || !e.AllowReadsWhenDown.Get() || view.Recovering():
+		return errClusterDown
+	case flags&plugins.Write != 0:
+		return errDownForWrite
+	}
+	return nil
+}
+
+type keyCount struct {
+	present, missing int
+	several          bool
+}
+
+func (r *Runner) countKeys(slot int, lead *Request, queued []Request) (count keyCount) {
+	var first []byte
+	r.eachKey(lead, queued, func(key []byte) {
+		if count.present+count.missing == 0 {
+			first = key
+		}
+		count.several = count.several || !bytes.Equal(key, first)
+		if e := r.seek(slot, key); e.item.Exists() && !r.expired(e) {
+			count.present++
+		} else {
+			count.missing++
+		}
+		r.opened--
+	})
+	return count
+}
+
+// eachKey visits the declared keys of a command or a transaction.
+func (r *Runner) eachKey(lead *Request, queued []Request, visit func(key []byte)) {
+	for _, ref := range r.keysOf(lead) {
+		visit(lead.Args[ref.Index])
+	}
+	for i := range queued {
+		r.eachKey(&queued[i], nil, visit)
+	}
+}
+
+func isRedirect(err error) bool {
+	switch code, _, _ := strings.Cut(plugins.ErrorText(err), " "); code {
+	case "MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN":
+		return true
+	}
+	return false
+}
+
+func withoutPlainCode(err error) string { return strings.TrimPrefix(plugins.ErrorText(err), "ERR ") }

@@ -1,0 +1,297 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Why the replies of a batch must not leave.
+var (
+	ErrLeaseLost = errors.New("this master lost its lease before it could acknowledge a write")
+	errBroken    = errors.New("a command failed halfway through a change")
+)
+
+// Runner runs commands for one client, one at a time. It is also the message
+// that the slots' actors receive, so a command costs no allocation.
+//
+// Commands run in batches, between Begin and End.
+type Runner struct {
+	engine *Engine
+	client *Client
+	// Client is the runner's own client.
+	Client Client
+	source Source
+
+	job    job
+	errand func()
+	// slot is the slot whose turn the runner has, or noSlot.
+	slot      int
+	exclusive bool
+
+	frames  []*call
+	depth   int
+	entries []*entry
+	opened  int
+	keyRefs []plugins.KeyRef
+	scratch []byte
+	effects effects
+	ready   []readyKey
+	codec   codec
+	tally   tally
+
+	began   time.Time
+	beganAt int64 // Unix nanoseconds
+	elapsed time.Duration
+	// waited tells that the clock is stale, because the runner queued for its turn.
+	waited bool
+	now    int64
+
+	leased, overMemory bool
+	// wrote and leaseUsed describe the batch so far.
+	wrote, leaseUsed, broken bool
+
+	slotsAddress, slotSize uintptr
+}
+
+// job is the work of one turn: a command, or a transaction.
+type job struct {
+	// lead is the command, or the EXEC.
+	lead   *Request
+	queued []Request
+	watch  *Watch
+	reply  *resp.Writer
+	flags  plugins.Flags
+	slot   int
+	// dry jobs are only checked, as when MULTI queues them.
+	transaction, dry bool
+
+	// turnedAway means that the gate was held exclusively.
+	turnedAway bool
+	pending    *Pending
+	err        error
+}
+
+// NewRunner returns a runner for client, which may be the zero Client. Every
+// command must have been registered by then.
+func (e *Engine) NewRunner(client Client) *Runner {
+	r := &Runner{engine: e, Client: client, slot: noSlot}
+	r.client = &r.Client
+	r.slotsAddress, r.slotSize = e.slotLayout()
+	r.tally.stripe = e.Stats.stripe(len(e.Commands.All()))
+	return r
+}
+
+// Begin starts a batch, and returns the time.
+func (r *Runner) Begin() time.Time {
+	r.began = time.Now()
+	r.beganAt, r.elapsed, r.leased = r.began.UnixNano(), 0, false
+	return r.began
+}
+
+// End finishes a batch. Its replies may be sent only if the error is nil.
+func (r *Runner) End() error {
+	r.tally.flush()
+	r.shed()
+	if r.broken {
+		return errBroken
+	}
+	if !r.wrote {
+		return nil
+	}
+	leaseUsed := r.leaseUsed
+	r.wrote, r.leaseUsed = false, false
+	r.engine.Stream.Notify()
+	if r.client.Identity == nil {
+		return nil
+	}
+	for _, durable := range r.engine.Hooks.Durable.List() {
+		if err := (*durable)(r.client.Offset); err != nil {
+			return err
+		}
+	}
+	if leaseUsed && !r.engine.Lease(r.began.Add(time.Since(r.began))) {
+		return ErrLeaseLost
+	}
+	return nil
+}
+
+// shed lets go of buffers that one large command grew.
+func (r *Runner) shed() {
+	const items, bytes = 256, 256 << 10
+	if len(r.entries) > items || cap(r.keyRefs) > items {
+		r.entries, r.keyRefs = nil, nil
+	}
+	if cap(r.scratch) > bytes || cap(r.effects.commands) > bytes || cap(r.effects.removals) > bytes {
+		r.scratch, r.effects = nil, effects{}
+	}
+}
+
+// Run runs a prepared request and writes its reply, unless it has to wait.
+func (r *Runner) Run(req *Request, reply *resp.Writer) *Pending {
+	r.single(req, reply)
+	return r.dispatch()
+}
+
+// Check is Run up to the point where the command would start. It writes any
+// refusal to reply and reports whether there was none.
+func (r *Runner) Check(req *Request, reply *resp.Writer) bool {
+	r.single(req, reply)
+	r.job.dry = true
+	r.dispatch()
+	return r.job.err == nil
+}
+
+// Reject answers a request with an error, and counts it as refused.
+func (r *Runner) Reject(req *Request, err error, reply *resp.Writer) {
+	if req.Spec != nil {
+		r.tally.stripe.commands[req.Spec.ID].rejected.Add(1)
+	}
+	r.engine.Stats.replyError(reply, err)
+}
+
+func (r *Runner) single(req *Request, reply *resp.Writer) {
+	j := &r.job
+	j.lead, j.reply, j.slot, j.err = req, reply, req.slot, r.invalid(req)
+	j.transaction, j.dry = false, false
+	if j.err == nil {
+		j.flags = req.flags()
+	}
+}
+
+func (r *Runner) invalid(req *Request) error {
+	switch {
+	case req.err == nil:
+		return nil
+	case req.Spec == nil:
+		return r.engine.Commands.Unknown(req.Args)
+	}
+	return req.Spec.WrongArity()
+}
+
+// dispatch takes the job to where it runs: its slot's actor, the exclusive
+// gate, or, if it has no keys, the client's own actor.
+func (r *Runner) dispatch() *Pending {
+	j := &r.job
+	j.pending = nil
+	if j.err == nil && r.source == fromClient {
+		j.err = r.admit()
+	}
+	switch {
+	case j.err != nil || j.pending != nil:
+	case j.flags&plugins.Exclusive != 0 && !j.dry:
+		r.Exclusively(r.perform)
+	case j.slot >= 0:
+		r.takeTurn(j.slot)
+	default:
+		r.tally.flush() // The command may be INFO.
+		r.perform()
+	}
+	if j.err != nil && r.source == fromClient {
+		r.refuse()
+	}
+	return j.pending
+}
+
+func (r *Runner) refuse() {
+	j := &r.job
+	err := j.err
+	if j.transaction && !isRedirect(err) {
+		err = plugins.Error("EXECABORT Transaction discarded because of: " + withoutPlainCode(err))
+	}
+	r.Reject(j.lead, err, j.reply)
+}
+
+func (r *Runner) takeTurn(index int) {
+	r.slot = index
+	r.send()
+	if r.job.turnedAway {
+		r.waited = true
+		r.engine.Gate.Shared(r.send)
+	}
+	r.slot = noSlot
+}
+
+func (r *Runner) send() {
+	s := &r.engine.slots[r.slot]
+	if s.actor.Load() == 0 {
+		r.engine.spawn(r.slot)
+	}
+	r.job.turnedAway = false
+	var handled bool
+	if s.mailbox.TryClaim() {
+		handled = s.mailbox.RunClaimed(r)
+	} else {
+		r.waited = true
+		handled = s.mailbox.Run(r)
+	}
+	r.broken = r.broken || !handled
+}
+
+// Turn is what a slot's actor does with the runner.
+func (r *Runner) Turn() {
+	switch {
+	case r.engine.Gate.Closed()&backlog.Exclusive != 0:
+		r.job.turnedAway = true
+	case r.errand != nil:
+		r.errand()
+	default:
+		r.engine.slots[r.slot].commands++
+		r.perform()
+	}
+}
+
+// Exclusively runs fn while the runner alone may touch data.
+func (r *Runner) Exclusively(fn func()) {
+	if r.exclusive {
+		fn()
+		return
+	}
+	r.engine.Gate.Exclusively(func() {
+		r.exclusive, r.waited = true, true
+		defer func() { r.exclusive = false }()
+		fn()
+	})
+}
+
+// perform runs the job, once the runner may touch what it needs.
+func (r *Runner) perform() {
+	j := &r.job
+	if r.waited {
+		r.waited, r.leased = false, false
+		r.tick()
+	}
+	r.freezeClock()
+	if j.pending, j.err = r.clear(); j.err != nil || j.pending != nil || j.dry {
+		return
+	}
+	if j.transaction {
+		r.performTransaction()
+	} else {
+		r.performCommand()
+	}
+	if r.source == fromMaster && j.err == nil {
+		r.engine.Stream.Append(j.lead.Raw)
+		r.wrote = true
+	}
+	r.conclude()
+}
+
+// conclude ends a turn's changes: they enter the stream, then wake blocked clients.
+func (r *Runner) conclude() {
+	if r.effects.count > 0 || len(r.effects.removals) > 0 {
+		r.commit()
+	}
+	if len(r.ready) > 0 {
+		r.serveWaiters()
+	}
+}
+
+func (r *Runner) tick() { r.elapsed = time.Since(r.began) }
+
+func (r *Runner) freezeClock() {
+	r.now = (r.beganAt+int64(r.elapsed))/int64(time.Millisecond) + r.engine.skew.Load()
+}

@@ -1,0 +1,255 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/bits"
+	"runtime"
+	"strconv"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/keyspace/rdb"
+)
+
+const (
+	// lanes is how many snapshots can run at once: each takes one mark bit of every key.
+	lanes = 4
+	// snapshotStep is how many keys a turn of the sweep saves.
+	snapshotStep = 128
+)
+
+// Why a snapshot fails.
+var (
+	ErrTooManySnapshots = errors.New("too many snapshots are running")
+	ErrDataReplaced     = errors.New("the data was flushed or replaced during the snapshot")
+	errSnapshotClosed   = errors.New("snapshot closed")
+)
+
+// SnapshotOptions says what a snapshot holds.
+type SnapshotOptions struct {
+	// Version is rdb.Version10 or rdb.Version11.
+	Version int
+	// Slots, if set, limits the snapshot to some slots.
+	Slots *cluster.SlotSet
+	// Record activates the stream, for a reader that goes on from the cut.
+	Record bool
+	// AtCut, if set, runs while the gate is held: the place to open a cursor.
+	AtCut func(*Snapshot)
+}
+
+// Snapshot is the data as it was at one offset of the stream, taken without a fork.
+//
+// A sweep saves each slot's keys in hash order. A key that the sweep has yet
+// to reach is saved just before its first write, and marked; a new key is only
+// marked. The sweep skips marked keys and clears their marks.
+type Snapshot struct {
+	// History and Offset are the stream's position at the cut. They mean
+	// something only if Recorded, which tells that the stream was active.
+	History  backlog.History
+	Offset   int64
+	Recorded bool
+	// Keys and Volatile count the whole node's keys at the cut.
+	Keys, Volatile int64
+
+	engine    *Engine
+	version   int
+	lane      uint8 // as a bit
+	slots     *cluster.SlotSet
+	libraries [][]byte
+	records   *spool
+	// cursors holds each slot's next hash, and belongs to that slot's turn.
+	cursors [hashslot.Count]uint32
+	swept   bool
+}
+
+// Snapshot cuts a snapshot. Write it at once and then Close it: writers stall
+// while too much of what they saved for it is unwritten. It must not be called from a turn.
+func (e *Engine) Snapshot(options SnapshotOptions) (s *Snapshot, err error) {
+	s = &Snapshot{engine: e, version: options.Version, slots: options.Slots, records: newSpool()}
+	e.Gate.Exclusively(func() {
+		for lane := 0; lane < lanes && s.lane == 0; lane++ {
+			if e.snapshots[lane].CompareAndSwap(nil, s) {
+				s.lane = 1 << lane
+			}
+		}
+		if s.lane == 0 {
+			s, err = nil, ErrTooManySnapshots
+			return
+		}
+		s.cut(options)
+	})
+	return s, err
+}
+
+func (s *Snapshot) cut(options SnapshotOptions) {
+	e := s.engine
+	if options.Record {
+		e.Stream.Activate()
+	}
+	s.History, s.Offset = e.Stream.Position()
+	s.Recorded = e.Stream.Active()
+	s.Keys, s.Volatile = e.Count()
+	if e.Libraries != nil {
+		s.libraries = e.Libraries.Sources()
+	}
+	// Slots that are empty now need no sweep, whatever they get later.
+	var pending cluster.SlotSet
+	for index := range e.slots {
+		if e.Store.Table(index).Len() > 0 && (s.slots == nil || s.slots.Has(index)) {
+			e.slots[index].lanes |= s.lane
+			pending.Add(index)
+		}
+	}
+	s.slots = &pending
+	if options.AtCut != nil {
+		options.AtCut(s)
+	}
+}
+
+// WriteRDB writes the snapshot as an RDB file. aux lists further names and values.
+func (s *Snapshot) WriteRDB(ctx context.Context, w io.Writer, aux ...string) error {
+	out := rdb.NewEncoder(w, s.version)
+	out.Header()
+	aux = append(aux, "redis-ver", "7.2.4", "redis-bits", "64", "ctime", strconv.FormatInt(time.Now().Unix(), 10))
+	if s.Recorded {
+		aux = append(aux, "repl-stream-db", "0", "repl-id", s.History.ID, "repl-offset", strconv.FormatInt(s.Offset, 10))
+	}
+	for i := 0; i+1 < len(aux); i += 2 {
+		out.Aux(aux[i], aux[i+1])
+	}
+	for _, source := range s.libraries {
+		out.Function(source)
+	}
+	out.Database(int(s.Keys), int(s.Volatile))
+	err := s.EachRecords(ctx, func(records []byte) error {
+		out.Raw(records)
+		return out.Flush()
+	})
+	if err != nil {
+		return err
+	}
+	return out.Footer()
+}
+
+// EachRecords passes all keys to write, as runs of whole RDB records. It can be called once.
+func (s *Snapshot) EachRecords(ctx context.Context, write func(records []byte) error) error {
+	s.startSweep()
+	defer context.AfterFunc(ctx, func() { s.records.fail(context.Cause(ctx)) })()
+	return s.records.drain(write)
+}
+
+// Close ends the snapshot, written or not.
+func (s *Snapshot) Close() {
+	s.records.fail(errSnapshotClosed)
+	s.startSweep()
+}
+
+// startSweep runs the sweep to its end even if the snapshot fails, since the lane is free only when no mark is left.
+func (s *Snapshot) startSweep() {
+	if s.swept {
+		return
+	}
+	s.swept = true
+	s.engine.background.Go(func() {
+		r := s.engine.NewRunner(Client{})
+		r.Begin()
+		for slot := range s.slots.All() {
+			for more := true; more; runtime.Gosched() {
+				s.records.awaitRoom(sweepAhead)
+				r.Visit(slot, func(t Turn) { more = s.step(t) })
+			}
+		}
+		s.engine.snapshots[bits.TrailingZeros8(s.lane)].Store(nil)
+		s.records.finish()
+	})
+}
+
+func (s *Snapshot) step(t Turn) (more bool) {
+	out, wanted := t.runner.codec.encoder(s.version), s.records.open()
+	cursor := &s.cursors[t.index]
+	*cursor = t.Table().Scan(*cursor, snapshotStep, func(item *keyspace.Item) {
+		if marks := item.Marks(); marks&s.lane != 0 {
+			item.SetMarks(marks &^ s.lane)
+		} else if wanted {
+			s.save(out, t.entry(item))
+		}
+	})
+	s.records.add(out.Buffered())
+	t.runner.codec.shed()
+	if *cursor == 0 {
+		t.slot().lanes &^= s.lane
+	}
+	return *cursor != 0
+}
+
+// lanesBehind returns the lanes of the snapshots that have yet to reach a key.
+func (e *Engine) lanesBehind(key *entry) (behind uint8) {
+	for lane := range lanes {
+		if key.slot().lanes&(1<<lane) != 0 && key.item.Hash() >= e.snapshots[lane].Load().cursors[key.index] {
+			behind |= 1 << lane
+		}
+	}
+	return behind
+}
+
+// preserve saves a key for the snapshots that still need its present value.
+func (r *Runner) preserve(key *entry) {
+	if !key.item.Exists() {
+		return
+	}
+	needed := r.engine.lanesBehind(key) &^ key.item.Marks()
+	key.item.SetMarks(key.item.Marks() | needed)
+	for lane := range lanes {
+		if s := r.engine.snapshots[lane].Load(); needed&(1<<lane) != 0 && s.records.open() {
+			s.records.awaitRoom(writersAhead)
+			out := r.codec.encoder(s.version)
+			s.save(out, key)
+			s.records.add(out.Buffered())
+			r.codec.shed()
+		}
+	}
+}
+
+// save fails the snapshot, not the node, if a plugin's Save panics.
+func (s *Snapshot) save(out *rdb.Encoder, key *entry) {
+	typ := key.dataType()
+	defer func() {
+		if recover() != nil {
+			s.records.fail(errors.New("the plugin of type " + typ.Name + " panicked while saving key " + strconv.Quote(string(key.Key()))))
+		}
+	}()
+	out.Expiry(key.ExpiresAt())
+	out.BeginKey(key.Key(), typ.Kind, typ.Name)
+	typ.Save(out, key)
+	out.EndValue()
+}
+
+func (e *Engine) abortSnapshots() {
+	for lane := range e.snapshots {
+		if s := e.snapshots[lane].Load(); s != nil {
+			s.records.fail(ErrDataReplaced)
+		}
+	}
+}
+
+// codec is a runner's encoder, made on first use.
+type codec struct{ out *rdb.Encoder }
+
+func (c *codec) encoder(version int) *rdb.Encoder {
+	if c.out == nil || c.out.Version() != version {
+		c.out = rdb.NewEncoder(nil, version)
+	}
+	c.out.Reset(c.out.Buffered()[:0])
+	return c.out
+}
+
+func (c *codec) shed() {
+	if len(c.out.Buffered()) > sweepAhead {
+		c.out = nil
+	}
+}

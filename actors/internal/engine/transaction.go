@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Exec runs queued requests as one turn, under one clock, unless a key of watch has changed.
+func (r *Runner) Exec(exec *Request, queued []Request, watch *Watch, reply *resp.Writer) *Pending {
+	r.single(exec, reply)
+	j := &r.job
+	j.transaction, j.queued, j.watch = true, queued, watch
+	// A state that refuses one of the commands refuses them all.
+	const tolerance = plugins.Loading | plugins.Stale
+	j.flags = tolerance
+	for i := range queued {
+		req := &queued[i]
+		flags := req.flags()
+		j.flags = j.flags&(flags|^tolerance) | flags&^(tolerance|plugins.AllowBusy)
+		if j.slot == noSlot {
+			j.slot = req.slot
+		} else if req.slot != noSlot && req.slot != j.slot {
+			j.slot = manySlots
+		}
+	}
+	if j.flags&plugins.NodeWide != 0 || j.slot == manySlots {
+		j.flags |= plugins.Exclusive
+	}
+	pending := r.dispatch()
+	j.queued, j.watch = nil, nil
+	return pending
+}
+
+func (r *Runner) performTransaction() {
+	j := &r.job
+	start := r.elapsed
+	if j.watch != nil && j.watch.violated(r.now) {
+		j.reply.NullArray()
+	} else {
+		j.reply.Array(len(j.queued))
+		for i := 0; i < len(j.queued) && j.err == nil; i++ {
+			r.performQueued(&j.queued[i])
+		}
+	}
+	for _, starting := range r.engine.Hooks.Starting.List() {
+		(*starting)(r.describe(j.lead))
+	}
+	r.tally.command(j.lead.Spec.ID, r.elapsed-start)
+}
+
+func (r *Runner) performQueued(req *Request) {
+	j := &r.job
+	if guard := r.client.Guard; guard != nil {
+		if err := guard.Check(req.Spec, req.Args, InTransaction); err != nil {
+			r.Reject(req, err, j.reply)
+			return
+		}
+	}
+	// A script's flags may have changed since the transaction was cleared to write.
+	flags := req.flags()
+	if j.flags&mayChange == 0 {
+		flags &^= mayChange
+	}
+	switch err := r.execute(r.frame(req, flags, j.reply)); {
+	case err == nil:
+	case r.source == fromClient:
+		r.engine.Stats.replyError(j.reply, err)
+	default:
+		j.err = err
+	}
+}

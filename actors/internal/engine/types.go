@@ -1,0 +1,121 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+)
+
+const maxTypes = 64
+
+var errEmptyValue = errors.New("the value is empty")
+
+// Types holds the data types of a node's plugins. Add belongs to the node's start.
+type Types struct {
+	all    []plugins.Type
+	owners []string
+}
+
+// Add registers a plugin's types. It fails if a name or one of Redis's kinds is taken.
+func (t *Types) Add(plugin string, types ...plugins.Type) error {
+	for _, typ := range types {
+		rival := slices.IndexFunc(t.all, func(other plugins.Type) bool {
+			return other.Name == typ.Name || other.Kind == typ.Kind && typ.Kind != rdb.Module
+		})
+		switch {
+		case typ.Name == "" || typ.Save == nil || typ.Load == nil:
+			return fmt.Errorf("plugin %s: type %q needs a name, Save and Load", plugin, typ.Name)
+		case rival >= 0:
+			return fmt.Errorf("plugin %s: type %s has the name or the kind of type %s of plugin %s",
+				plugin, typ.Name, t.all[rival].Name, t.owners[rival])
+		case len(t.all) == maxTypes:
+			return fmt.Errorf("plugin %s: type %s is one more than the %d that a node can hold", plugin, typ.Name, maxTypes)
+		}
+		t.all, t.owners = append(t.all, typ), append(t.owners, plugin)
+	}
+	return nil
+}
+
+func (t *Types) named(name string) (uint8, bool) {
+	for id := range t.all {
+		if t.all[id].Name == name {
+			return uint8(id), true
+		}
+	}
+	return 0, false
+}
+
+// MissingTypeError is data that none of the node's plugins can hold.
+type MissingTypeError struct{ Name string }
+
+func (e MissingTypeError) Error() string {
+	return fmt.Sprintf("this node has no plugin for the type %q", e.Name)
+}
+
+// load reads a stored value into d, and returns its type.
+func (t *Types) load(value *rdb.Value, d *draft) (id uint8, err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fmt.Errorf("its plugin panicked while loading it: %v", reason)
+		}
+	}()
+	kind := value.Kind()
+	for i := range t.all {
+		typ := &t.all[i]
+		if typ.Kind != kind || kind == rdb.Module && typ.Name != value.TypeName() {
+			continue
+		}
+		d.typ = typ.Name
+		value.Fail(typ.Load(value, d))
+		if err = value.Close(); err == nil && !d.exists {
+			err = errEmptyValue
+		}
+		return uint8(i), err
+	}
+	return 0, MissingTypeError{value.TypeName()}
+}
+
+// Dump serializes a value of one of these types as DUMP does.
+func (t *Types) Dump(value plugins.Value, version int) []byte {
+	id, _ := t.named(value.Type())
+	typ, out := &t.all[id], rdb.NewEncoder(nil, version)
+	out.BeginPayload(typ.Kind, typ.Name)
+	typ.Save(out, value)
+	out.EndValue()
+	_ = out.Seal() // It has no writer that could fail.
+	return out.Buffered()
+}
+
+// Dump writes version 11 only for streams, the one type that needs it, so that
+// Redis 7.0 can restore all others.
+func (c *call) Dump(value plugins.Value) []byte {
+	if value.Type() == rdb.Stream.String() {
+		return c.runner.engine.Types.Dump(value, rdb.Version11)
+	}
+	return c.runner.engine.Types.Dump(value, rdb.Version10)
+}
+
+func (c *call) Restore(key, payload []byte) (plugins.Entry, error) {
+	value, err := rdb.OpenPayload(payload)
+	if errors.Is(err, rdb.ErrPayload) {
+		return nil, rdb.ErrPayload
+	}
+	loaded := &draft{key: key}
+	if err == nil {
+		_, err = c.runner.engine.Types.load(value, loaded)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("Bad data format: %w", err)
+	}
+	e := c.Overwrite(key, loaded.typ)
+	if loaded.object != nil {
+		e.SetObject(loaded.object)
+		e.SetExpiry(0)
+	} else {
+		e.Put(loaded.packed, 0)
+	}
+	return e, nil
+}

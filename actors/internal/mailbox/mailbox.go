@@ -1,0 +1,202 @@
+// Package mailbox is a protoactor mailbox whose senders can run their own
+// message. A sender claims an idle actor with one compare-and-swap and takes
+// the turn on its own goroutine, with no allocation and no hand-over.
+//
+// Messages are still handled one at a time. The queue is bounded by its users:
+// a caller of Run waits for its message, and the few asynchronous senders keep
+// at most one message of a kind in flight.
+package mailbox
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+)
+
+const (
+	idle uint32 = iota
+	busy
+	queued // busy, and letters wait
+)
+
+const (
+	// spins outlasts a short command on another core, which is far cheaper than parking.
+	spins = 400
+	// favours is how many waiting letters a sender handles before it leaves
+	// them to a goroutine. Handling them at once keeps a hot actor from forming a convoy.
+	favours = 32
+)
+
+// Mailbox implements actor.Mailbox. The zero value is ready to be spawned with.
+type Mailbox struct {
+	state   atomic.Uint32
+	stopped bool // owned by whoever has the turn
+	mu      sync.Mutex
+	invoker actor.MessageInvoker
+	last    *letter // of a circular list
+}
+
+type letter struct {
+	next    *letter
+	message any
+	system  bool
+	handled chan bool // nil if nobody waits
+}
+
+// Run has the actor handle message, and returns when it has. It reports false
+// if the actor has stopped or panicked. It must not be called from the same
+// actor's turn.
+func (m *Mailbox) Run(message any) bool {
+	if m.TryClaim() {
+		return m.RunClaimed(message)
+	}
+	for range spins {
+		if m.state.Load() == idle && m.TryClaim() {
+			return m.RunClaimed(message)
+		}
+	}
+	l := &letter{message: message, handled: make(chan bool, 1)}
+	if m.claimOrQueue(l) {
+		return m.RunClaimed(message)
+	}
+	return <-l.handled
+}
+
+// TryClaim takes the actor's turn if it is idle. RunClaimed must follow.
+func (m *Mailbox) TryClaim() bool { return m.state.CompareAndSwap(idle, busy) }
+
+// RunClaimed is Run for a caller that has claimed the turn.
+func (m *Mailbox) RunClaimed(message any) bool {
+	handled := m.deliver(message, false)
+	if !m.state.CompareAndSwap(busy, idle) {
+		m.drain(favours)
+	}
+	return handled
+}
+
+// Idle reports that no turn is running.
+func (m *Mailbox) Idle() bool { return m.state.Load() == idle }
+
+// PostUserMessage queues a message, which another goroutine handles.
+func (m *Mailbox) PostUserMessage(message any) {
+	if m.claimOrQueue(&letter{message: message}) {
+		go m.RunClaimed(message)
+	}
+}
+
+// PostSystemMessage handles a message at once if the actor is idle, so that
+// starting and stopping thousands of actors takes no goroutines.
+func (m *Mailbox) PostSystemMessage(message any) {
+	if m.TryClaim() || m.claimOrQueue(&letter{message: message, system: true}) {
+		m.deliver(message, true)
+		m.drain(0)
+	}
+}
+
+// RegisterHandlers is called by protoactor before any message.
+func (m *Mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatcher) {
+	m.invoker = invoker
+}
+
+// Start is called by protoactor.
+func (m *Mailbox) Start() {}
+
+// UserMessageCount is the number of messages that wait.
+func (m *Mailbox) UserMessageCount() int {
+	if m.state.Load() != queued {
+		return 0
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.last == nil {
+		return 0
+	}
+	count := 1
+	for l := m.last.next; l != m.last; l = l.next {
+		count++
+	}
+	return count
+}
+
+func (m *Mailbox) claimOrQueue(l *letter) (claimed bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for m.state.Load() != queued && !m.state.CompareAndSwap(busy, queued) {
+		if m.TryClaim() {
+			return true
+		}
+	}
+	l.next = l
+	if m.last != nil {
+		l.next, m.last.next = m.last.next, l
+	}
+	m.last = l
+	return false
+}
+
+// drain handles up to limit letters and then gives up the turn.
+func (m *Mailbox) drain(limit int) {
+	for l := m.nextOrRelease(); l != nil; l = m.nextOrRelease() {
+		if limit--; limit < 0 {
+			go func() {
+				m.open(l)
+				m.drain(favours)
+			}()
+			return
+		}
+		m.open(l)
+	}
+}
+
+func (m *Mailbox) nextOrRelease() *letter {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.last == nil {
+		m.state.Store(idle)
+		return nil
+	}
+	first := m.last.next
+	m.last.next = first.next
+	if first == m.last {
+		m.last = nil
+	}
+	return first
+}
+
+func (m *Mailbox) open(l *letter) {
+	handled := m.deliver(l.message, l.system)
+	if l.handled != nil {
+		l.handled <- handled
+	}
+}
+
+func (m *Mailbox) deliver(message any, system bool) (handled bool) {
+	defer func() {
+		if !handled {
+			if reason := recover(); reason != nil {
+				m.invoker.EscalateFailure(reason, message)
+			}
+		}
+	}()
+	if system {
+		m.deliverSystem(message)
+		return true
+	}
+	if m.stopped {
+		return false
+	}
+	m.invoker.InvokeUserMessage(message)
+	return true
+}
+
+func (m *Mailbox) deliverSystem(message any) {
+	switch message.(type) {
+	case *actor.SuspendMailbox, *actor.ResumeMailbox:
+		// Senders wait on this mailbox, so it keeps going while the supervisor decides.
+		return
+	case *actor.Stop:
+		m.stopped = true
+	}
+	m.invoker.InvokeSystemMessage(message)
+}
