@@ -1,0 +1,74 @@
+package node
+
+import (
+	"math"
+	"net"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/config"
+	"github.com/troupekv/troupe/actors/internal/control"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/logging"
+	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// assemble builds a node and registers its parts, without reading the
+// configuration or touching anything outside the process. The node is never
+// nil, and must be closed.
+func assemble(options Options) (*Node, error) {
+	n := &Node{
+		options: options, settings: newSettings(), config: config.NewRegistry(),
+		clusterSettings: control.NewSettings(), output: logging.NewOutput(options.Log),
+		started: time.Now(), runID: backlog.NewID(), stopping: make(chan struct{}),
+	}
+	n.log = n.output.Logger()
+	n.onClose(n.output.Close)
+	for _, listener := range []net.Listener{options.Listener, options.BusListener} {
+		if listener != nil {
+			n.onClose(func() { listener.Close() })
+		}
+	}
+	n.engine = engine.New(engine.Options{
+		Logger: n.log.Named("slots"), Commands: &command.Table{}, Types: &engine.Types{},
+		BacklogSize:         n.settings.backlogSize,
+		AllowReadsWhenDown:  n.clusterSettings.AllowReadsWhenDown,
+		AllowPubSubWhenDown: n.clusterSettings.AllowPubSubWhenDown,
+		Lease:               func(now time.Time) bool { return n.control.LeaseValid(now) },
+		Fatal:               n.stop,
+	})
+	n.engine.Hooks.SlowAfter.Store(math.MaxInt64)
+	n.onClose(n.engine.Close)
+	n.sessions = session.NewServer(n.engine, n.log.Named("sessions"))
+	n.onResetStats(n.engine.Stats.Reset)
+	n.onResetStats(n.sessions.ResetStats)
+
+	if err := n.addParts(true, n.services()...); err != nil {
+		return n, err
+	}
+	if err := n.addParts(false, options.Plugins...); err != nil {
+		return n, err
+	}
+	for _, p := range n.parts {
+		if err := n.register(p); err != nil {
+			return n, err
+		}
+	}
+	return n, nil
+}
+
+// services lists the node's own parts, in the order in which they start.
+func (n *Node) services() []plugins.Plugin {
+	return []plugins.Plugin{
+		declared(n.serverManifest()),
+		declared(n.sessions.Manifest()),
+		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control })},
+	}
+}
+
+// declared is a service that is nothing but its Manifest.
+type declared plugins.Manifest
+
+func (d declared) Manifest() plugins.Manifest { return plugins.Manifest(d) }

@@ -1,0 +1,108 @@
+package node
+
+import (
+	"context"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/control"
+	"github.com/troupekv/troupe/transport"
+	"github.com/troupekv/troupe/transport/natsbus"
+	"github.com/troupekv/troupe/transport/tcpbus"
+)
+
+// openCluster binds the bus and opens nodes.conf, whose lock keeps a second node out of the dir.
+func (n *Node) openCluster() error {
+	listeners, err := n.listenBus()
+	if err != nil {
+		return err
+	}
+	bus := n.newBus(listeners)
+	n.onClose(bus.Close)
+	n.control, err = control.Open(control.Options{
+		Settings: n.clusterSettings, Logger: n.log, Dir: n.settings.dir.String(),
+		Port: portOf(n.listeners[0]), BusPort: portOf(listeners[0]),
+		Transport: bus, BusAddrs: []string{listeners[0].Addr().String()},
+		Data: &dataPlane{node: n}, Fatal: n.stop,
+	})
+	if err != nil {
+		return err
+	}
+	n.closeControl = sync.OnceFunc(n.control.Close)
+	n.onClose(n.closeControl)
+	n.engine.SetView(n.control.View())
+	return nil
+}
+
+func (n *Node) newBus(listeners []net.Listener) transport.Transport {
+	options := transport.Options{
+		Logger: n.log.Named("bus"), QueueLimit: n.clusterSettings.LinkSendBufferLimit.Get,
+		SourceIP: n.sourceIP(), Secret: n.settings.secret.Get(), Listeners: listeners,
+	}
+	var bus transport.Transport
+	if n.settings.transport.Get() == "tcp" {
+		bus = tcpbus.New(options)
+	} else {
+		bus = natsbus.New(options)
+	}
+	if n.options.WrapBus != nil {
+		return n.options.WrapBus(bus, options)
+	}
+	return bus
+}
+
+// dial connects to another node's client port, for replication and migration.
+func (n *Node) dial(ctx context.Context, addr string) (net.Conn, error) {
+	if n.options.Dial != nil {
+		return n.options.Dial(ctx, addr)
+	}
+	dialer := net.Dialer{KeepAlive: 15 * time.Second}
+	host, _, _ := net.SplitHostPort(addr)
+	if source := n.sourceIP(); source.IsValid() && source.Is4() == (net.ParseIP(host).To4() != nil) {
+		dialer.LocalAddr = &net.TCPAddr{IP: source.AsSlice()}
+	}
+	return dialer.DialContext(ctx, "tcp", addr)
+}
+
+// dataPlane is the rest of the node as the control plane sees it.
+type dataPlane struct {
+	node *Node
+
+	mu     sync.Mutex
+	reopen []func()
+}
+
+func (d *dataPlane) Replication() control.Replication {
+	history, offset := d.node.engine.Stream.Position()
+	return control.Replication{
+		ID: history.ID, Offset: offset, PreviousID: history.PreviousID, PreviousOffset: history.PreviousOffset,
+	}
+}
+
+func (d *dataPlane) OnView(old, next *cluster.View) {
+	d.node.engine.SetView(next)
+	for _, observer := range d.node.observers {
+		observer.OnView(old, next)
+	}
+}
+
+func (d *dataPlane) PauseWrites(drained func(offset int64)) {
+	e := d.node.engine
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.reopen = append(d.reopen, e.Gate.Close(backlog.Writes))
+	e.Go(func() {
+		e.Gate.Drain()
+		drained(e.Stream.Offset())
+	})
+}
+
+func (d *dataPlane) ResumeWrites() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.reopen[0]()
+	d.reopen = d.reopen[1:]
+}

@@ -1,0 +1,95 @@
+package node
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// sectionOrder is Redis's. Plugins' own sections follow.
+const sectionOrder = "Server Clients Memory Persistence Stats Replication CPU Modules Commandstats Errorstats Latencystats Cluster Keyspace"
+
+func (n *Node) infoCommand() plugins.Command {
+	return plugins.Command{
+		Name: "info", Syntax: "[section [section ...]]", Arity: -1, Run: n.info,
+		Flags: plugins.Loading | plugins.Stale, Categories: plugins.CategoryDangerous,
+		Tips:    []string{"nondeterministic_output", "request_policy:all_shards", "response_policy:special"},
+		Summary: "Reports the node's state and counters.",
+	}
+}
+
+func (n *Node) info(c plugins.Call) error {
+	titles, fields := strings.Fields(sectionOrder), map[string]*strings.Builder{}
+	oneLine := strings.NewReplacer("\r", " ", "\n", " ")
+	for _, p := range n.parts {
+		for _, section := range p.manifest.Info {
+			if !isWanted(section.Name, c.Args()[1:]) {
+				continue
+			}
+			if !slices.Contains(titles, section.Name) {
+				titles = append(titles, section.Name)
+			}
+			if fields[section.Name] == nil {
+				fields[section.Name] = &strings.Builder{}
+			}
+			section.Fields(func(name, value string) {
+				fields[section.Name].WriteString(oneLine.Replace(name+":"+value) + "\r\n")
+			})
+		}
+	}
+	var sections []string
+	for _, title := range titles {
+		if text := fields[title]; text != nil {
+			sections = append(sections, "# "+title+"\r\n"+text.String())
+		}
+	}
+	c.Reply().Verbatim("txt", strings.Join(sections, "\r\n"))
+	return nil
+}
+
+func isWanted(section string, asked [][]byte) bool {
+	byDefault := section != "Commandstats" && section != "Latencystats"
+	return len(asked) == 0 && byDefault || slices.ContainsFunc(asked, func(name []byte) bool {
+		return plugins.Is(name, section) || plugins.Is(name, "all") || plugins.Is(name, "everything") ||
+			plugins.Is(name, "default") && byDefault
+	})
+}
+
+func (n *Node) infoSections() []plugins.InfoSection {
+	return []plugins.InfoSection{
+		{Name: "Server", Fields: n.serverFields},
+		{Name: "Cluster", Fields: func(add func(name, value string)) { add("cluster_enabled", "1") }},
+		{Name: "Keyspace", Fields: func(add func(name, value string)) {
+			if keys, volatile := n.engine.Count(); keys > 0 {
+				add("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", keys, volatile))
+			}
+		}},
+	}
+}
+
+func (n *Node) serverFields(add func(name, value string)) {
+	uptime := time.Since(n.started)
+	executable, _ := os.Executable() // Unknown is empty.
+	add("redis_version", session.RedisVersion)
+	add("troupe_version", Version)
+	add("redis_mode", "cluster")
+	add("os", runtime.GOOS+" "+runtime.GOARCH)
+	add("arch_bits", strconv.Itoa(strconv.IntSize))
+	add("go_version", runtime.Version())
+	add("process_id", strconv.Itoa(os.Getpid()))
+	add("run_id", n.runID)
+	add("tcp_port", n.settings.port.String())
+	add("cluster_transport", n.settings.transport.Get())
+	add("server_time_usec", strconv.FormatInt(time.Now().UnixMicro(), 10))
+	add("uptime_in_seconds", strconv.Itoa(int(uptime/time.Second)))
+	add("uptime_in_days", strconv.Itoa(int(uptime/(24*time.Hour))))
+	add("executable", executable)
+	add("config_file", n.config.File())
+}

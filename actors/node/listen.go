@@ -1,0 +1,113 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+const busPortOffset = 10000
+
+func (n *Node) listen() (err error) {
+	if given := n.options.Listener; given != nil {
+		n.listeners = []net.Listener{given}
+		err = n.settings.port.Set(strconv.Itoa(portOf(given)))
+	} else {
+		n.listeners, err = n.bind(int(n.settings.port.Get()))
+	}
+	if err != nil {
+		return err
+	}
+	return n.listenUnix()
+}
+
+// bind listens on a port of every address in bind. Close closes the listeners.
+func (n *Node) bind(port int) ([]net.Listener, error) {
+	var listeners []net.Listener
+	for _, word := range strings.Fields(n.settings.bind.Get()) {
+		host, optional := strings.CutPrefix(word, "-")
+		network := "tcp4"
+		if strings.Contains(host, ":") {
+			network = "tcp6"
+		}
+		listener, err := net.Listen(network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)))
+		if optional && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
+			continue
+		}
+		if err != nil {
+			return nil, fmt.Errorf("Failed listening on port %d: %w", port, err)
+		}
+		n.onClose(func() { listener.Close() })
+		listeners = append(listeners, listener)
+	}
+	if len(listeners) == 0 {
+		return nil, fmt.Errorf("Failed listening on port %d: this machine has none of the addresses in bind", port)
+	}
+	return listeners, nil
+}
+
+func (n *Node) listenUnix() error {
+	path := n.settings.unixSocket.Get()
+	if path == "" {
+		return nil
+	}
+	path = n.settings.dir.Resolve(path)
+	// A crash leaves its socket behind, and nothing answers on it.
+	if conn, err := net.Dial("unix", path); err == nil {
+		conn.Close()
+	} else if info, err := os.Lstat(path); err == nil && info.Mode().Type() == os.ModeSocket {
+		os.Remove(path)
+	}
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return fmt.Errorf("unixsocket: %w", err)
+	}
+	n.onClose(func() { listener.Close() })
+	n.listeners = append(n.listeners, listener)
+	if mode, _ := strconv.ParseUint(n.settings.unixSocketMode.Get(), 8, 9); mode != 0 {
+		return os.Chmod(path, os.FileMode(mode))
+	}
+	return nil
+}
+
+func (n *Node) listenBus() ([]net.Listener, error) {
+	if given := n.options.BusListener; given != nil {
+		return []net.Listener{given}, nil
+	}
+	port := int(n.clusterSettings.Port.Get())
+	if port == 0 {
+		port = portOf(n.listeners[0]) + busPortOffset
+	}
+	if port > 65535 {
+		return nil, fmt.Errorf("the cluster bus would need port %d: choose a port up to 55535, or set cluster-port", port)
+	}
+	return n.bind(port)
+}
+
+// sourceIP is the address from which to dial, so that peers see the one that the node listens on.
+func (n *Node) sourceIP() netip.Addr {
+	if ip, err := netip.ParseAddr(n.settings.bindSource.Get()); err == nil {
+		return ip
+	}
+	// With several addresses of one family, the routing table knows best.
+	var only netip.Addr
+	for _, listener := range n.listeners {
+		if tcp, ok := listener.Addr().(*net.TCPAddr); ok && tcp.IP.To4() != nil {
+			if only.IsValid() || tcp.IP.IsUnspecified() {
+				return netip.Addr{}
+			}
+			only = tcp.AddrPort().Addr().Unmap()
+		}
+	}
+	return only
+}
+
+func portOf(listener net.Listener) int {
+	addr, _ := netip.ParseAddrPort(listener.Addr().String())
+	return int(addr.Port())
+}

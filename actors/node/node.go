@@ -1,0 +1,144 @@
+// Package node runs a Troupe node: it reads the configuration, registers the
+// plugins, and starts the tree of actors.
+//
+// [Main] is a whole program. [Start] runs a node inside another program or a
+// test; one process can run many, each with plugins of its own.
+package node
+
+import (
+	"context"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/troupekv/troupe/actors/internal/config"
+	"github.com/troupekv/troupe/actors/internal/control"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/logging"
+	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/slot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport"
+)
+
+// Version is Troupe's version.
+const Version = "0.1.0"
+
+// Options configures a node.
+type Options struct {
+	// Args is a command line without the program's name: an optional
+	// configuration file, then "--name value" flags.
+	Args []string
+	// Plugins are the node's own instances, such as standard.Plugins().
+	Plugins []plugins.Plugin
+	// Log gets the log unless logfile is set. Nil means standard output.
+	Log io.Writer
+
+	// Listener and BusListener, if set, are served in place of binding port
+	// and cluster-port. The node closes them, also if it fails to start.
+	Listener, BusListener net.Listener
+	// WrapBus, if set, may put a layer around the cluster bus, such as injected faults.
+	WrapBus func(transport.Transport, transport.Options) transport.Transport
+	// Dial, if set, makes the connections of replication and migration.
+	Dial func(ctx context.Context, addr string) (net.Conn, error)
+
+	// eager spawns every slot's actor at start, and not on first use.
+	eager bool
+}
+
+// Node is a running node.
+type Node struct {
+	options  Options
+	settings settings
+	config   *config.Registry
+	output   *logging.Output
+	log      hclog.Logger
+	started  time.Time
+	runID    string
+	notices  []string
+
+	// parts are the node's own services and then its plugins, in the order in which they start.
+	parts     []*part
+	observers []viewObserver
+
+	engine          *engine.Engine
+	sessions        *session.Server
+	sweeper         slot.Sweeper
+	clusterSettings *control.Settings
+	control         *control.Plane
+	closeControl    func()
+	tree            *tree
+	listeners       []net.Listener
+	busy            busy
+	statResetters   []func()
+	// undo holds what Close must do, in reverse order.
+	undo []func()
+
+	stopping  chan struct{}
+	stopOnce  sync.Once
+	cause     error
+	closeOnce sync.Once
+}
+
+// Start starts a node, and returns once it has loaded its data and serves.
+// An error is one line that names the cause.
+func Start(options Options) (*Node, error) {
+	n, err := assemble(options)
+	if err == nil {
+		err = n.start()
+	}
+	if err != nil {
+		n.Close()
+		return nil, err
+	}
+	return n, nil
+}
+
+// Addr is the address at which the node accepts clients.
+func (n *Node) Addr() string { return n.listeners[0].Addr().String() }
+
+// ID is the node's permanent id in the cluster.
+func (n *Node) ID() string { return n.engine.View().Myself().ID }
+
+// Done is closed when the node wants to stop: after SHUTDOWN, a fatal error or
+// Close. The owner then calls Close.
+func (n *Node) Done() <-chan struct{} { return n.stopping }
+
+// Err waits for Done, and returns the fatal error if that was the reason.
+func (n *Node) Err() error {
+	<-n.stopping
+	return n.cause
+}
+
+// Close stops the node at once and waits for its goroutines. To its peers that is a crash.
+func (n *Node) Close() {
+	n.stop(nil)
+	n.closeOnce.Do(func() {
+		for i := len(n.undo) - 1; i >= 0; i-- {
+			n.undo[i]()
+		}
+	})
+}
+
+// AdvanceClock moves forward the clock by which this node's keys expire.
+func (n *Node) AdvanceClock(by time.Duration) { n.engine.AdvanceClock(by) }
+
+// Freeze stops the node from reading and answering its clients until thaw is
+// called, as if its process were stopped. The bus is not affected; see WrapBus.
+func (n *Node) Freeze() (thaw func()) { return n.sessions.Freeze() }
+
+// stop closes Done. It does not block, so actors may call it.
+func (n *Node) stop(cause error) {
+	n.stopOnce.Do(func() {
+		if n.cause = cause; cause != nil {
+			n.log.Error("stopping", "cause", cause)
+		}
+		close(n.stopping)
+	})
+}
+
+// onClose has Close run fn before everything that was registered earlier.
+func (n *Node) onClose(fn func()) { n.undo = append(n.undo, fn) }

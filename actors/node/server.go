@@ -1,0 +1,33 @@
+package node
+
+import (
+	"slices"
+
+	"github.com/troupekv/troupe/actors/internal/config"
+	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// serverManifest declares what concerns the node as a whole.
+func (n *Node) serverManifest() plugins.Manifest {
+	return plugins.Manifest{
+		Name:     "server",
+		Settings: slices.Concat(n.settings.keys(), n.output.Keys(), n.clusterSettings.Keys()),
+		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, IsLocal: isLocal}), n.infoCommand()),
+		Info:     n.infoSections(),
+	}
+}
+
+// onResetStats has CONFIG RESETSTAT call fn. It belongs to the node's start.
+func (n *Node) onResetStats(fn func()) { n.statResetters = append(n.statResetters, fn) }
+
+func (n *Node) resetStats() {
+	for _, reset := range n.statResetters {
+		reset()
+	}
+}
+
+func isLocal(client plugins.Client) bool {
+	s, ok := client.(*session.Session)
+	return ok && s.IsLocal()
+}

@@ -1,0 +1,120 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+// settings are the keys that belong to no service.
+type settings struct {
+	port, backlogSize          *setting.Int
+	bind, bindSource           *setting.String
+	unixSocket, unixSocketMode *setting.String
+	pidFile, secret            *setting.String
+	transport, debugCommand    *setting.Enum
+	dir                        *directory
+}
+
+func newSettings() settings {
+	return settings{
+		port:           setting.NewInt(6379, 1, math.MaxUint16),
+		backlogSize:    setting.NewBytes(10<<20, 1, math.MaxInt64),
+		bind:           setting.NewString("127.0.0.1 -::1", nil),
+		bindSource:     setting.NewString("", validOptionalIP),
+		unixSocket:     setting.NewString("", nil),
+		unixSocketMode: setting.NewString("0", validMode),
+		pidFile:        setting.NewString("", nil),
+		secret:         setting.NewString("", nil),
+		transport:      setting.NewEnum("nats", "nats", "tcp"),
+		debugCommand:   setting.NewEnum("no", "no", "yes", "local"),
+		dir:            &directory{},
+	}
+}
+
+func (s settings) keys() []setting.Key {
+	return []setting.Key{
+		{Name: "port", Value: s.port, Immutable: true, Doc: "The port for clients."},
+		{Name: "bind", Value: s.bind, Immutable: true, Multi: true,
+			Doc: "The addresses to listen on. * is every IPv4 address, ::* every IPv6 one, and a leading - marks one that may be missing."},
+		{Name: "bind-source-addr", Value: s.bindSource, Immutable: true,
+			Doc: "The address from which to connect to other nodes. By default it is the one IPv4 address in bind, if there is just one."},
+		{Name: "unixsocket", Value: s.unixSocket, Immutable: true, Doc: "A Unix socket on which to accept clients too."},
+		{Name: "unixsocketperm", Value: s.unixSocketMode, Immutable: true, Doc: "The Unix socket's permissions, in octal."},
+		{Name: "dir", Value: s.dir, Immutable: true, Doc: "The directory of nodes.conf and the data files. It must exist."},
+		{Name: "pidfile", Value: s.pidFile, Immutable: true, Doc: "A file that holds the process id while the node runs."},
+		{Name: "cluster-enabled", Value: alwaysClustered{}, Immutable: true, Doc: "Always yes: a single node is a cluster of one."},
+		{Name: "cluster-transport", Value: s.transport, Immutable: true,
+			Doc: "What carries the cluster bus: nats, or tcp to join Redis and Valkey nodes. All nodes must agree."},
+		{Name: "cluster-secret", Value: s.secret, Immutable: true, Secret: true,
+			Doc: "A long random text that encrypts the bus and keeps out nodes that lack it."},
+		{Name: "repl-backlog-size", Value: s.backlogSize,
+			Doc: "How much of the latest writes is kept, so that a replica that reconnects need not sync in full."},
+		{Name: "enable-debug-command", Value: s.debugCommand, Immutable: true, Doc: "Who may use DEBUG."},
+	}
+}
+
+func validOptionalIP(text string) error {
+	if _, err := netip.ParseAddr(text); text != "" && err != nil {
+		return errors.New("argument must be an IP address")
+	}
+	return nil
+}
+
+func validMode(text string) error {
+	if _, err := strconv.ParseUint(text, 8, 9); err != nil {
+		return errors.New("argument must be an octal number up to 777")
+	}
+	return nil
+}
+
+type alwaysClustered struct{}
+
+func (alwaysClustered) String() string { return "yes" }
+
+func (alwaysClustered) Set(text string) error {
+	if !strings.EqualFold(text, "yes") {
+		return errors.New("a Troupe node always runs in cluster mode; give a single node all slots with CLUSTER ADDSLOTSRANGE 0 16383")
+	}
+	return nil
+}
+
+// directory is the key dir. The process's working directory stays as it is, since other nodes may share it.
+type directory struct{ path atomic.Pointer[string] }
+
+func (d *directory) Set(text string) error {
+	path, err := filepath.Abs(text)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err != nil {
+		return err
+	} else if !info.IsDir() {
+		return fmt.Errorf("%s is not a directory", path)
+	}
+	d.path.Store(&path)
+	return nil
+}
+
+func (d *directory) String() string {
+	if path := d.path.Load(); path != nil {
+		return *path
+	}
+	return "."
+}
+
+// Resolve returns the place of a file that a key names.
+func (d *directory) Resolve(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(d.String(), name)
+}

@@ -1,0 +1,144 @@
+package node
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/slot"
+	"github.com/troupekv/troupe/plugins"
+)
+
+const errLoading plugins.Error = "LOADING Redis is loading the dataset in memory"
+
+func (n *Node) start() error {
+	for _, step := range []func() error{n.configure, n.listen, n.openCluster, n.announce, n.writePIDFile, n.spawn, n.load} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if err := n.tree.within(n.control.Spawn); err != nil {
+		return err
+	}
+	n.engine.Refuse(engine.Loading, nil)
+	n.log.Info("Ready to accept connections", "addr", n.Addr(), "id", n.ID(), "transport", n.settings.transport.Get())
+	return nil
+}
+
+func (n *Node) configure() error {
+	notices, err := n.config.Load(n.options.Args)
+	if err != nil {
+		return err
+	}
+	// CONFIG GET answers an absolute path, also for the default.
+	if err := n.settings.dir.Set(n.settings.dir.String()); err != nil {
+		return fmt.Errorf("dir: %w", err)
+	}
+	if err := n.output.Configure(n.settings.dir.Resolve); err != nil {
+		return err
+	}
+	n.notices = notices
+	return nil
+}
+
+// announce comes after the checks that can refuse a start, so that a refusal is the only line.
+func (n *Node) announce() error {
+	// Tools that wait for a server to start read this line and two later ones.
+	n.log.Info(fmt.Sprintf("Troupe %s is starting, PID: %d", Version, os.Getpid()))
+	for _, notice := range n.notices {
+		n.log.Info(notice)
+	}
+	return nil
+}
+
+func (n *Node) writePIDFile() error {
+	path := n.settings.pidFile.Get()
+	if path == "" {
+		return nil
+	}
+	path = n.settings.dir.Resolve(path)
+	if err := os.WriteFile(path, fmt.Appendln(nil, os.Getpid()), 0o644); err != nil {
+		// A stock configuration names a place that only root may write.
+		n.log.Warn("cannot write the pidfile", "error", err)
+		return nil
+	}
+	n.onClose(func() { os.Remove(path) })
+	return nil
+}
+
+// spawn starts the parts and the data plane's actors, and begins to serve clients.
+func (n *Node) spawn() error {
+	n.tree = newTree(n.log.Named("actors"), n.stop)
+	n.onClose(n.tree.stop)
+	var stoppers []plugins.Stopper
+	err := n.tree.within(func(ctx actor.Context) error {
+		if err := n.spawnSlots(ctx); err != nil {
+			return err
+		}
+		for _, p := range n.parts {
+			if err := n.startPart(ctx, p); err != nil {
+				return fmt.Errorf("%s: %w", p.manifest.Name, err)
+			}
+			if stopper, ok := p.Plugin.(plugins.Stopper); ok {
+				stoppers = append(stoppers, stopper)
+			}
+		}
+		return n.sessions.Spawn(ctx)
+	})
+	n.onClose(n.closeControl)
+	n.onClose(n.sessions.Close)
+	for _, stopper := range stoppers {
+		n.onClose(stopper.Stop)
+	}
+	if err != nil {
+		return err
+	}
+	n.log.Info("Server initialized")
+	return nil
+}
+
+func (n *Node) spawnSlots(ctx actor.Context) error {
+	if err := slot.Spawn(ctx, n.engine, n.options.eager); err != nil {
+		return err
+	}
+	sweeper, err := n.sweeper.Spawn(ctx, n.engine)
+	if err == nil {
+		n.onClose(func() { n.tree.stopActor(sweeper) })
+	}
+	return err
+}
+
+func (n *Node) startPart(ctx actor.Context, p *part) error {
+	if starter, ok := p.Plugin.(plugins.Starter); ok {
+		if err := starter.Start(&host{n, p}); err != nil {
+			return err
+		}
+	}
+	if spawner, ok := service[spawner](p); ok {
+		if err := spawner.Spawn(ctx); err != nil {
+			return err
+		}
+	}
+	if closer, ok := service[closer](p); ok {
+		n.onClose(closer.Close)
+	}
+	return nil
+}
+
+// load lets clients in while the data is read, so that they can follow its progress.
+func (n *Node) load() error {
+	n.engine.Refuse(engine.Loading, errLoading)
+	for _, listener := range n.listeners {
+		n.sessions.Serve(listener)
+	}
+	for _, p := range n.parts {
+		if loader, ok := service[loader](p); ok {
+			if err := loader.Load(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/troupekv/troupe/actors/internal/logging"
+	"github.com/troupekv/troupe/actors/internal/mailbox"
+)
+
+// tree is the node's actor system and its root actor.
+type tree struct {
+	system  *actor.ActorSystem
+	root    *actor.PID
+	mailbox mailbox.Mailbox
+	fatal   func(error)
+	stopped chan struct{}
+}
+
+// errand is work for the root actor's turn, where children can be spawned.
+type errand func(actor.Context)
+
+func newTree(log hclog.Logger, fatal func(error)) *tree {
+	t := &tree{fatal: fatal, stopped: make(chan struct{})}
+	t.system = actor.NewActorSystem(
+		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logging.Slog(log) }),
+		// A late message starts a goroutine that lives for this long, perhaps beyond the node.
+		actor.WithDeadLetterThrottleInterval(time.Millisecond))
+	t.root, _ = t.system.Root.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return t },
+		actor.WithMailbox(func() actor.Mailbox { return &t.mailbox })), "node") // The system is new, so the name is free.
+	return t
+}
+
+func (t *tree) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case errand:
+		message(ctx)
+	case *actor.Stopped:
+		close(t.stopped)
+	}
+}
+
+// HandleFailure stops the node, so that a replica takes over. The root's
+// children own state that a restart would lose; those that can recover have
+// supervisors of their own.
+func (t *tree) HandleFailure(_ *actor.ActorSystem, _ actor.Supervisor, child *actor.PID,
+	_ *actor.RestartStatistics, reason, _ any) {
+	t.fatal(fmt.Errorf("actor %s panicked: %v", child.Id, reason))
+}
+
+// within runs fn in the root actor's turn.
+func (t *tree) within(fn func(actor.Context) error) error {
+	err := errors.New("the node has stopped")
+	t.mailbox.Run(errand(func(ctx actor.Context) {
+		defer func() {
+			if reason := recover(); reason != nil {
+				err = fmt.Errorf("panic: %v", reason)
+			}
+		}()
+		err = fn(ctx)
+	}))
+	return err
+}
+
+func (t *tree) stopActor(pid *actor.PID) {
+	_ = t.system.Root.StopFuture(pid).Wait() // After a timeout, stop still waits for it.
+}
+
+func (t *tree) stop() {
+	t.system.Root.Stop(t.root)
+	<-t.stopped
+	t.system.Shutdown()
+}

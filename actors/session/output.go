@@ -1,0 +1,184 @@
+package session
+
+import (
+	"context"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+const (
+	// stallSize is how many unsent bytes stop a client's commands until it reads.
+	stallSize = 16 << 20
+	// maxReply bounds the reply to one command where no limit is configured.
+	maxReply = 2 << 30
+)
+
+// output is the replies that the socket has not taken yet, and the pushes that wait for a turn.
+type output struct {
+	// bytesIn and bytesOut belong to the turn, which moves them into the Info.
+	bytesIn, bytesOut int64
+
+	unsent                atomic.Int64
+	hasPushes, pushPosted atomic.Bool
+	resp3, subscribed     atomic.Bool
+	writers               sync.WaitGroup
+
+	mu     sync.Mutex
+	queue  net.Buffers
+	pushes []byte
+	// emptied closes when the goroutine that writes the queue is done.
+	emptied chan struct{}
+	// overSoftSince is when the output outgrew its soft limit, or zero.
+	overSoftSince time.Time
+}
+
+// RESP3 reports the client's protocol. Any goroutine may call it.
+func (s *Session) RESP3() bool { return s.output.resp3.Load() }
+
+func (s *Session) setProtocol(resp3 bool) {
+	s.reply.RESP3 = resp3
+	s.output.resp3.Store(resp3)
+}
+
+// Push sends an encoded out-of-band message between two replies. Any goroutine
+// may call it. It never blocks: a client that falls too far behind is closed.
+func (s *Session) Push(message []byte) {
+	o := &s.output
+	if s.killed.Load() {
+		return
+	}
+	o.mu.Lock()
+	o.pushes = append(o.pushes, message...)
+	o.hasPushes.Store(true)
+	within := s.withinLimit(int64(len(o.pushes))+o.unsent.Load(), true)
+	o.mu.Unlock()
+	if !within {
+		s.overflow()
+	} else if !o.pushPosted.Swap(true) {
+		s.mailbox.PostUserMessage(pushed{})
+	}
+}
+
+// takePushes puts the waiting pushes after the replies so far.
+func (s *Session) takePushes() {
+	if s.output.hasPushes.Load() {
+		s.FlushPushes(&s.reply)
+	}
+}
+
+// FlushPushes moves the waiting pushes to reply, for a command whose answer must follow them.
+func (s *Session) FlushPushes(reply *resp.Writer) {
+	o := &s.output
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	reply.Raw(o.pushes)
+	if o.pushes = o.pushes[:0]; cap(o.pushes) > bufferSize {
+		o.pushes = nil
+	}
+	o.hasPushes.Store(false)
+}
+
+// send writes the replies without blocking, and leaves the rest to a goroutine.
+func (s *Session) send() {
+	data, o := s.reply.Bytes(), &s.output
+	if s.reply.Full() {
+		s.overflow()
+	}
+	s.reply.Truncate(0)
+	if len(data) == 0 || s.killed.Load() {
+		return
+	}
+	o.bytesOut += int64(len(data))
+	if s.socket != nil && o.unsent.Load() == 0 {
+		if data = data[s.socket.write(data):]; len(data) == 0 {
+			return
+		}
+	}
+	if len(data) > bufferSize {
+		s.reply.Reset(nil)
+	} else {
+		data = append([]byte(nil), data...)
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.queue = append(o.queue, data)
+	if !s.withinLimit(o.unsent.Add(int64(len(data))), false) {
+		s.overflow()
+	}
+	if o.emptied == nil {
+		o.emptied = make(chan struct{})
+		o.writers.Go(s.writeQueue)
+	}
+}
+
+func (s *Session) writeQueue() {
+	o := &s.output
+	for {
+		o.mu.Lock()
+		if len(o.queue) == 0 || s.killed.Load() {
+			close(o.emptied)
+			o.queue, o.emptied, o.overSoftSince = nil, nil, time.Time{}
+			o.mu.Unlock()
+			return
+		}
+		// A few buffers at a time keep the count of unsent bytes current.
+		n := min(len(o.queue), 16)
+		next := o.queue[:n:n]
+		o.queue = o.queue[n:]
+		o.mu.Unlock()
+		written, err := next.WriteTo(s.conn)
+		if o.unsent.Add(-written); err != nil {
+			s.Kill()
+		}
+	}
+}
+
+// backPressure returns a wait if the client has too many replies to read.
+func (s *Session) backPressure() *engine.Pending {
+	o := &s.output
+	if o.unsent.Load() < stallSize {
+		return nil
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	emptied := o.emptied
+	if emptied == nil {
+		return nil
+	}
+	return &engine.Pending{Retry: true, Wait: func(ctx context.Context, _ *resp.Writer) {
+		select {
+		case <-emptied:
+		case <-ctx.Done():
+		}
+	}}
+}
+
+// withinLimit applies client-output-buffer-limit. The caller holds the output's lock.
+func (s *Session) withinLimit(size int64, pushing bool) bool {
+	o, limits := &s.output, s.server.settings.outputLimits.get()
+	limit := limits[Normal]
+	// Waiting does not hold back pushes, so they always need a limit.
+	if o.subscribed.Load() || pushing && limit.Hard == 0 {
+		limit = limits[PubSub]
+	}
+	return limit.Allows(size, &o.overSoftSince) && size < 2*maxReply
+}
+
+func (s *Session) replyLimit() int {
+	if hard := s.server.settings.outputLimits.get()[Normal].Hard; hard > 0 {
+		return int(hard)
+	}
+	return maxReply
+}
+
+func (s *Session) overflow() {
+	if !s.killed.Load() {
+		s.server.counters.outputLimitKills.Add(1)
+	}
+	s.drop("its replies outgrew client-output-buffer-limit")
+}

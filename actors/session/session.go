@@ -1,0 +1,232 @@
+// Package session is the RESP actors: one for each client's connection, under
+// a supervisor that accepts them.
+//
+// A session's goroutine waits for its socket and then takes the actor's turn
+// itself. The turn parses up to a batch of commands, runs them in order, and
+// writes their replies at once. A command that has to wait suspends the session,
+// not its goroutine, so a client that leaves is noticed at once.
+package session
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// lingerTime is how long a client that is leaving has to read its last replies.
+const lingerTime = 10 * time.Second
+
+var errGone = errors.New("the client has gone")
+
+// Session is one client's connection. Unless a method says that any goroutine
+// may call it, only the client's own commands may.
+type Session struct {
+	server  *Server
+	conn    net.Conn
+	socket  *socket // nil where only net.Conn will do
+	mailbox mailbox.Mailbox
+	pid     *actor.PID
+	id      int64
+
+	// These belong to the actor's turn.
+	runner      *engine.Runner
+	parser      resp.Parser
+	space       *workspace
+	reply       resp.Writer
+	transaction transaction
+	attachments []Attachment
+	replyMode   replyMode
+	sequence    uint64
+	suspended   bool
+	// closing means that no further command is run.
+	closing bool
+	detach  func(net.Conn, []byte)
+
+	waits  sync.WaitGroup
+	killed atomic.Bool
+	output output
+
+	mu      sync.Mutex
+	info    Info
+	unblock context.CancelCauseFunc
+}
+
+// The messages of a session.
+type (
+	// readable tells that the socket has input; more is set if it has more still.
+	readable struct {
+		fd   int
+		more bool
+	}
+	// received is input that was read through net.Conn.
+	received []byte
+	// pushed tells that out-of-band messages wait.
+	pushed struct{}
+	// resumed carries the reply of the command that suspended the session.
+	resumed []byte
+	// ended tells that no more input will come.
+	ended struct{}
+)
+
+// Of returns the session of the client that made a call, or nil if the command is replayed.
+func Of(c plugins.Call) *Session {
+	s, _ := c.Client().(*Session)
+	return s
+}
+
+func (s *Session) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case *readable:
+		s.readSocket(message)
+	case received:
+		s.accept(message)
+	case pushed:
+		s.output.pushPosted.Store(false)
+		s.work()
+	case resumed:
+		s.resume(message)
+	case ended:
+		s.closing = true
+		s.interrupt(errGone, true)
+	}
+}
+
+// serve is the session's goroutine.
+func (s *Session) serve() {
+	if s.socket != nil {
+		s.socket.watch(s)
+	} else {
+		s.readConn()
+	}
+	s.mailbox.Run(ended{})
+	s.waits.Wait()
+	s.runner.Begin()
+	s.release()
+	if !s.killed.Load() {
+		_ = s.conn.SetWriteDeadline(time.Now().Add(lingerTime))
+	}
+	s.output.writers.Wait()
+	if s.detach != nil {
+		s.handOver()
+	}
+	s.conn.Close()
+}
+
+func (s *Session) readConn() {
+	buf := make([]byte, 16<<10)
+	for !s.killed.Load() {
+		n, err := s.conn.Read(buf)
+		if n > 0 && !s.mailbox.Run(received(buf[:n])) || err != nil {
+			return
+		}
+	}
+}
+
+// Close closes the connection once the present command's reply has left.
+func (s *Session) Close() {
+	s.closing = true
+	_ = s.conn.SetReadDeadline(time.Unix(1, 0))
+}
+
+// Kill closes the connection at once. Any goroutine may call it.
+func (s *Session) Kill() {
+	// Closing would wait for the session's goroutine, which may be the caller.
+	if s.killed.Swap(true) {
+		return
+	}
+	_ = s.conn.SetDeadline(time.Unix(1, 0))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.info.Kind == Replica || s.info.Kind == Master {
+		go s.conn.Close()
+	}
+}
+
+// Detach hands the connection to a replica's feeder once the replies so far
+// have left. serve gets any input that has not been parsed, and owns the
+// connection until it returns. The session stays listed, and Kill closes it.
+func (s *Session) Detach(serve func(conn net.Conn, unread []byte)) {
+	s.detach = serve
+	s.Close()
+}
+
+func (s *Session) handOver() {
+	_ = s.conn.SetDeadline(time.Time{})
+	s.Update(func(info *Info) { info.Kind = Replica })
+	var unread []byte
+	if s.space != nil {
+		unread = s.space.unread()
+	}
+	if !s.killed.Load() {
+		s.detach(s.conn, unread)
+	}
+}
+
+// Attachment is another feature's state on a session, such as its subscriptions.
+type Attachment interface {
+	// Release is called on RESET and when the connection closes, outside any slot's turn.
+	Release()
+}
+
+// Attach keeps a until it is released.
+func (s *Session) Attach(a Attachment) { s.attachments = append(s.attachments, a) }
+
+// Attached returns the session's attachment of type T.
+func Attached[T Attachment](s *Session) (attachment T, ok bool) {
+	for _, a := range s.attachments {
+		if attachment, ok = a.(T); ok {
+			break
+		}
+	}
+	return attachment, ok
+}
+
+// OnRelease has fn called on RESET or when the connection closes.
+func (s *Session) OnRelease(fn func()) { s.Attach(releaser(fn)) }
+
+type releaser func()
+
+func (r releaser) Release() { r() }
+
+func (s *Session) release() {
+	s.discard()
+	for _, a := range s.attachments {
+		a.Release()
+	}
+	s.attachments = nil
+}
+
+// Client returns the state that the engine keeps for the session.
+func (s *Session) Client() *engine.Client { return &s.runner.Client }
+
+// Sequence counts the session's commands, taking a transaction as one.
+func (s *Session) Sequence() uint64 { return s.sequence }
+
+// InTransaction reports whether the present command was queued by MULTI.
+func (s *Session) InTransaction() bool { return s.transaction.open }
+
+// SetGuest applies or lifts the tight limits of a client that has yet to authenticate.
+func (s *Session) SetGuest(guest bool) { s.parser.Guest = guest }
+
+// SetSubscriptions records how many channels, patterns and shard channels the
+// client listens to. Any goroutine may call it.
+func (s *Session) SetSubscriptions(channels, patterns, shardChannels int) {
+	subscribed := channels+patterns+shardChannels > 0
+	s.output.subscribed.Store(subscribed)
+	s.Update(func(info *Info) {
+		info.Channels, info.Patterns, info.ShardChannels = channels, patterns, shardChannels
+		if info.Kind = Normal; subscribed {
+			info.Kind = PubSub
+		}
+	})
+}

@@ -1,0 +1,121 @@
+package session
+
+import (
+	"errors"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// queuedOverhead is about what a queued command takes beside its bytes.
+const queuedOverhead = 200
+
+// transaction is the state between MULTI and EXEC.
+type transaction struct {
+	open bool
+	// spoiled means that a command was refused when it was queued.
+	spoiled bool
+	queued  []engine.Request
+	size    int64
+	watch   engine.Watch
+}
+
+func (s *Session) runInTransaction(req *engine.Request) *engine.Pending {
+	t, name := &s.transaction, ""
+	if req.Spec != nil {
+		name = req.Spec.FullName
+	}
+	switch {
+	case name == "exec":
+		return s.exec(req)
+	case name == "multi" || name == "watch" || name == "discard" || name == "quit" || name == "reset":
+		return s.runner.Run(req, &s.reply)
+	case req.Spec != nil && req.Spec.Flags&plugins.NoMulti != 0:
+		s.runner.Reject(req, errors.New("Command not allowed inside a transaction"), &s.reply)
+		t.spoiled = true
+	case !s.runner.Check(req, &s.reply):
+		t.spoiled = true
+	default:
+		if !t.spoiled {
+			clone := req.Clone()
+			t.queued, t.size = append(t.queued, clone), t.size+int64(len(clone.Raw))+queuedOverhead
+		}
+		s.reply.Status("QUEUED")
+	}
+	return nil
+}
+
+func (s *Session) exec(req *engine.Request) *engine.Pending {
+	t := &s.transaction
+	if t.spoiled {
+		s.runner.Reject(req, plugins.Error("EXECABORT Transaction discarded because of previous errors."), &s.reply)
+	} else if pending := s.runner.Exec(req, t.queued, &t.watch, &s.reply); pending != nil {
+		return pending
+	}
+	s.discard()
+	return nil
+}
+
+func (s *Session) discard() {
+	t := &s.transaction
+	t.open, t.spoiled, t.queued, t.size = false, false, nil, 0
+	s.runner.Unwatch(&t.watch)
+}
+
+func transactionCommands() []plugins.Command {
+	const flags = plugins.NoScript | plugins.Loading | plugins.Stale | plugins.Fast | plugins.AllowBusy
+	const category = plugins.CategoryTransaction
+	return []plugins.Command{
+		{Name: "multi", Arity: 1, Flags: flags, Categories: category, Run: handler(multi),
+			Summary: "Starts queueing commands, to run as one step."},
+		{Name: "exec", Arity: 1, Flags: plugins.NoScript | plugins.Loading | plugins.Stale | plugins.SkipSlowlog,
+			Categories: category, Summary: "Runs the queued commands as one step.",
+			// An EXEC that has a MULTI never gets this far.
+			Run: func(plugins.Call) error { return errors.New("EXEC without MULTI") }},
+		{Name: "discard", Arity: 1, Flags: flags, Categories: category, Run: handler(discard),
+			Summary: "Drops the queued commands and all watches."},
+		{Name: "watch", Syntax: "key [key ...]", Arity: -2, Flags: flags, Categories: category,
+			Keys: plugins.AllKeys(plugins.RO), Run: handler(watch),
+			Summary: "Makes the next EXEC fail if one of the keys changes before it."},
+		{Name: "unwatch", Arity: 1, Flags: flags, Categories: category, Run: handler(unwatch),
+			Summary: "Drops all watches."},
+	}
+}
+
+func multi(s *Session, c plugins.Call) error {
+	if s.transaction.open {
+		return errors.New("MULTI calls can not be nested")
+	}
+	s.transaction.open = true
+	c.Reply().OK()
+	return nil
+}
+
+func discard(s *Session, c plugins.Call) error {
+	if !s.transaction.open {
+		return errors.New("DISCARD without MULTI")
+	}
+	s.discard()
+	c.Reply().OK()
+	return nil
+}
+
+func watch(s *Session, c plugins.Call) error {
+	if s.transaction.open {
+		return errors.New("WATCH inside MULTI is not allowed")
+	}
+	for _, key := range c.Args()[1:] {
+		s.transaction.watch.Add(c, key)
+	}
+	c.Reply().OK()
+	return nil
+}
+
+func unwatch(s *Session, c plugins.Call) error {
+	// A queued UNWATCH runs in a turn, and EXEC drops the watches anyway.
+	if !s.transaction.open {
+		s.runner.Unwatch(&s.transaction.watch)
+	}
+	c.Reply().OK()
+	return nil
+}

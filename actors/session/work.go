@@ -1,0 +1,231 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// flushSize is how many bytes of replies are sent without waiting for the end of the input.
+const flushSize = 64 << 10
+
+type replyMode uint8
+
+const (
+	replyOn replyMode = iota
+	replyOff
+	replySkipNext
+	replySkipThis
+)
+
+// work runs the commands that have arrived, and sends their replies and any pushes.
+func (s *Session) work() {
+	s.server.awaitThaw()
+	if s.closing || s.killed.Load() {
+		return
+	}
+	w := s.borrow()
+	var round round
+	if s.suspended {
+		s.takePushes()
+		s.send()
+	} else {
+		round.began = s.runner.Begin()
+		s.parser.MaxBulk = int(s.server.settings.maxBulk.Get())
+		s.reply.Limit = s.replyLimit()
+		for len(w.unread()) > 0 && s.runBatch(w, &round) {
+		}
+		s.takePushes()
+		s.publish(&round)
+		s.flush()
+	}
+	if round.pending != nil {
+		s.suspend(round.pending)
+	}
+	s.giveBack()
+}
+
+// round is what one call of work has done.
+type round struct {
+	began    time.Time
+	last     *command.Spec
+	commands int64
+	pending  *engine.Pending
+}
+
+// runBatch runs up to a batch of commands, and reports whether to go on.
+func (s *Session) runBatch(w *workspace, round *round) bool {
+	var ends [engine.BatchSize]int
+	batch, err := s.parse(w, &ends)
+	if len(batch) == 0 {
+		if err != nil {
+			s.server.log.Debug("closing a client", "id", s.id, "reason", err)
+			s.runner.Reject(&engine.Request{}, err, &s.reply)
+			s.Close()
+		}
+		return false
+	}
+	s.runner.Prepare(batch)
+	for i := range batch {
+		if round.pending = s.run(&batch[i]); round.pending == nil || !round.pending.Retry {
+			w.start = ends[i]
+			round.commands++
+		}
+		round.last = batch[i].Spec
+		if round.pending == nil && s.reply.Len() >= flushSize {
+			s.flush()
+			round.pending = s.backPressure()
+		}
+		if round.pending != nil || s.closing || s.killed.Load() {
+			s.parser = resp.Parser{Guest: s.parser.Guest}
+			return false
+		}
+	}
+	return true
+}
+
+// parse returns the next whole commands, and where each ends. An error comes
+// up again once the commands before it have run, unless they lift its limit.
+func (s *Session) parse(w *workspace, ends *[engine.BatchSize]int) ([]engine.Request, error) {
+	args, count := w.args[:0], 0
+	var err error
+	for at := w.start; count < len(w.batch) && at < len(w.in); {
+		first, n := len(args), 0
+		if args, n, err = s.parser.Next(w.in[at:], args); n == 0 {
+			break
+		}
+		raw := w.in[at : at+n]
+		at += n
+		if len(args) == first {
+			if count == 0 {
+				w.start = at
+			}
+			continue
+		}
+		req := &w.batch[count]
+		req.Args, req.Raw = args[first:len(args):len(args)], raw
+		if raw[0] != '*' {
+			req.Raw = nil
+		}
+		ends[count] = at
+		count++
+	}
+	w.args = args
+	return w.batch[:count], err
+}
+
+func (s *Session) run(req *engine.Request) *engine.Pending {
+	s.takePushes()
+	start := s.reply.Len()
+	var pending *engine.Pending
+	switch {
+	case s.transaction.open:
+		pending = s.runInTransaction(req)
+	case req.Spec == nil:
+		s.runUnknown(req)
+	case s.output.subscribed.Load() && !s.reply.RESP3 && !allowedWhileSubscribed(req.Spec):
+		s.runner.Reject(req, fmt.Errorf("Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / "+
+			"PING / QUIT / RESET are allowed in this context", req.Spec.FullName), &s.reply)
+	default:
+		pending = s.runner.Run(req, &s.reply)
+	}
+	if pending == nil {
+		s.finish(req.Spec, start)
+	}
+	return pending
+}
+
+// runUnknown also turns away browsers, which a web page can make send commands in a request's body.
+func (s *Session) runUnknown(req *engine.Request) {
+	if plugins.Is(req.Args[0], "post") || plugins.Is(req.Args[0], "host:") {
+		s.drop("it sent HTTP, which may be a cross-protocol attack")
+		return
+	}
+	s.runner.Run(req, &s.reply)
+}
+
+// finish ends a command whose reply begins at start.
+func (s *Session) finish(spec *command.Spec, start int) {
+	if s.replyMode != replyOn {
+		s.silence(spec, start)
+	}
+	if !s.transaction.open {
+		s.sequence++
+		if client := &s.runner.Client; client.Asking && (spec == nil || spec.Name != "asking") {
+			client.Asking = false
+		}
+	}
+}
+
+func (s *Session) silence(spec *command.Spec, start int) {
+	// Confirmations of subscriptions are pushes, which are never silenced.
+	if spec == nil || spec.Flags&plugins.PubSub == 0 || !allowedWhileSubscribed(spec) {
+		s.reply.Truncate(start)
+	}
+	switch s.replyMode {
+	case replySkipNext:
+		s.replyMode = replySkipThis
+	case replySkipThis:
+		s.replyMode = replyOn
+	}
+}
+
+func allowedWhileSubscribed(spec *command.Spec) bool {
+	switch spec.FullName {
+	case "subscribe", "psubscribe", "ssubscribe", "unsubscribe", "punsubscribe", "sunsubscribe", "ping", "quit", "reset":
+		return true
+	}
+	return false
+}
+
+// flush sends the replies so far, if the writes among them may be acknowledged.
+func (s *Session) flush() {
+	if err := s.runner.End(); err != nil {
+		s.drop(err.Error())
+	}
+	s.send()
+}
+
+// suspend waits for a command on another goroutine, which then resumes the session.
+func (s *Session) suspend(pending *engine.Pending) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	s.suspended = true
+	s.mu.Lock()
+	s.unblock, s.info.Blocked, s.info.Retrying, s.info.BlockedKeys = cancel, true, pending.Retry, pending.Keys
+	s.mu.Unlock()
+	reply := &resp.Writer{RESP3: s.reply.RESP3, Limit: s.reply.Limit}
+	s.waits.Go(func() {
+		defer cancel(nil)
+		defer s.server.recoverIn(s)
+		pending.Wait(ctx, reply)
+		s.Update(func(info *Info) { info.Blocked = false })
+		s.mailbox.Run(resumed(reply.Bytes()))
+	})
+}
+
+func (s *Session) resume(reply []byte) {
+	s.suspended = false
+	if len(reply) > 0 && !s.closing {
+		s.borrow()
+		s.reply.Raw(reply)
+		s.finish(nil, 0)
+	}
+	s.work()
+}
+
+// interrupt ends the wait of a blocked client, and reports whether there was
+// one. Only with force does it end a wait for a pause or a migration.
+func (s *Session) interrupt(cause error, force bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.info.Blocked || s.info.Retrying && !force {
+		return false
+	}
+	s.unblock(cause)
+	return true
+}

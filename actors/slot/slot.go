@@ -1,0 +1,82 @@
+// Package slot is the actors of the 16384 hash slots, their supervisor, and
+// the sweeper that expires keys and compacts memory in their turns.
+//
+// A slot's actor holds no state: its table, blocked clients and watches live in
+// the engine, and its mailbox is what makes every command on the slot atomic.
+package slot
+
+import (
+	"fmt"
+	"reflect"
+	"strconv"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+)
+
+// slotActor is every slot's behaviour. All share one value, which stays in cache.
+type slotActor struct{}
+
+func (slotActor) Receive(ctx actor.Context) {
+	if runner, ok := ctx.Message().(*engine.Runner); ok {
+		runner.Turn()
+	}
+}
+
+// supervisor is the parent of the slots' actors.
+type supervisor struct {
+	engine  *engine.Engine
+	mailbox mailbox.Mailbox
+	props   *actor.Props
+	// spawning is the slot being spawned, and context the address of its actor's context.
+	spawning int
+	context  uintptr
+}
+
+// spawn asks for the actors of a range of slots.
+type spawn struct{ first, last int }
+
+// Spawn starts the slots' supervisor as a child of ctx's actor. Unless eager,
+// a slot's actor starts on first use, which suits many short-lived nodes.
+func Spawn(ctx actor.Context, e *engine.Engine, eager bool) error {
+	s := &supervisor{engine: e}
+	s.props = actor.PropsFromProducer(func() actor.Actor { return slotActor{} },
+		actor.WithMailbox(func() actor.Mailbox { return e.Mailbox(s.spawning) }),
+		actor.WithOnInit(s.started))
+	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return s },
+		actor.WithMailbox(func() actor.Mailbox { return &s.mailbox })), "slots")
+	if err != nil {
+		return err
+	}
+	e.SetSpawner(func(slot int) { s.mailbox.Run(spawn{slot, slot}) })
+	if eager {
+		s.mailbox.Run(spawn{0, hashslot.Count - 1})
+	}
+	return nil
+}
+
+func (s *supervisor) Receive(ctx actor.Context) {
+	request, ok := ctx.Message().(spawn)
+	for slot := request.first; ok && slot <= request.last; slot++ {
+		if s.engine.Spawned(slot) {
+			continue
+		}
+		s.spawning = slot
+		if _, err := ctx.SpawnNamed(s.props, strconv.Itoa(slot)); err != nil {
+			panic(err)
+		}
+		s.engine.SetSpawned(slot, s.context)
+	}
+}
+
+func (s *supervisor) started(child actor.Context) { s.context = reflect.ValueOf(child).Pointer() }
+
+// HandleFailure stops the node. The engine answers for a handler's panic
+// itself, so one that gets this far has left the slot in an unknown state.
+func (s *supervisor) HandleFailure(_ *actor.ActorSystem, _ actor.Supervisor, child *actor.PID,
+	_ *actor.RestartStatistics, reason, _ any) {
+	s.engine.Fatal(fmt.Errorf("actor %s panicked: %v", child.Id, reason))
+}
