@@ -1,0 +1,211 @@
+package testcluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/troupekv/troupe/actors/node"
+	"github.com/troupekv/troupe/plugins/standard"
+	"github.com/troupekv/troupe/transport"
+)
+
+// Node is one node of a Cluster. Its address, id and directory outlast restarts.
+type Node struct {
+	cluster       *Cluster
+	addr, busAddr string
+	dir, id       string
+	log           logBuffer
+
+	running atomic.Pointer[node.Node]
+	client  atomic.Pointer[redis.Client]
+	thaw    func()
+}
+
+func (c *Cluster) newNode() *Node {
+	n := &Node{cluster: c, dir: c.t.TempDir()}
+	c.t.Cleanup(func() {
+		if running := n.running.Load(); running != nil {
+			select {
+			case <-running.Done():
+				if err := running.Err(); err != nil {
+					c.t.Errorf("testcluster: node %s stopped: %v", n.addr, err)
+				}
+			default:
+			}
+		}
+		log := n.Log()
+		c.silence()
+		n.Kill()
+		if c.t.Failed() {
+			c.t.Logf("log of node %s (%.8s):\n%s", n.addr, n.id, log)
+		}
+	})
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.nodes = append(c.nodes, n)
+	return n
+}
+
+// silence keeps the failovers of the clean-up out of the logs.
+func (c *Cluster) silence() {
+	for _, n := range c.Nodes() {
+		n.log.close()
+	}
+}
+
+// Addr is the address for clients.
+func (n *Node) Addr() string { return n.addr }
+
+// ID is the node's id in the cluster.
+func (n *Node) ID() string { return n.id }
+
+// Dir is the directory of the node's files.
+func (n *Node) Dir() string { return n.dir }
+
+// Log returns what the node has logged, in all its runs.
+func (n *Node) Log() string { return n.log.String() }
+
+// Do sends one command to this node in RESP2, without following redirects. The
+// result is an int64, a string, a []any or nil. Any goroutine may call it.
+func (n *Node) Do(args ...any) (any, error) {
+	client := n.client.Load()
+	if client == nil {
+		return nil, fmt.Errorf("node %s is not running", n.addr)
+	}
+	reply, err := client.Do(context.Background(), args...).Result()
+	if errors.Is(err, redis.Nil) {
+		return nil, nil
+	}
+	return reply, err
+}
+
+// Kill stops the node as a crash would: it saves nothing and tells nobody.
+func (n *Node) Kill() {
+	if running := n.running.Swap(nil); running != nil {
+		n.client.Swap(nil).Close()
+		running.Close()
+	}
+	n.Thaw()
+}
+
+// Restart kills the node if it runs, and starts it from its files. It does not
+// wait for the node to rejoin; Cluster.Settle does.
+func (n *Node) Restart() {
+	n.cluster.t.Helper()
+	n.Kill()
+	n.cluster.check(n.start())
+}
+
+func (n *Node) start() error {
+	clients, err := listen(&n.addr)
+	if err != nil {
+		return err
+	}
+	bus, err := listen(&n.busAddr)
+	if err != nil {
+		clients.Close()
+		return err
+	}
+	c := n.cluster
+	options := node.Options{
+		Args: []string{"--dir", n.dir}, Plugins: standard.Plugins(), Log: &n.log, Listener: clients, BusListener: bus,
+		WrapBus: func(inner transport.Transport, o transport.Options) transport.Transport {
+			return c.faults.Wrap(n.busAddr, inner, o)
+		},
+		Dial: func(ctx context.Context, addr string) (net.Conn, error) { return c.links.dial(ctx, n.addr, addr) },
+	}
+	for key, value := range c.options.Config {
+		options.Args = append(options.Args, "--"+key, value)
+	}
+	if c.options.Plugins != nil {
+		options.Plugins = append(options.Plugins, c.options.Plugins()...)
+	}
+	running, err := node.Start(options)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	running.AdvanceClock(c.ahead)
+	c.mu.Unlock()
+	if n.id == "" {
+		n.id = running.ID()
+	}
+	n.client.Store(redis.NewClient(&redis.Options{
+		Addr: n.addr, Password: c.options.Config["requirepass"], Protocol: 2, DisableIdentity: true,
+		MaxRetries: -1, ReadTimeout: patience, PoolSize: 64,
+	}))
+	n.running.Store(running)
+	return nil
+}
+
+// listen binds addr, choosing it on first use. The port is below those that the
+// system hands to outgoing connections, so it stays free while the node is down.
+func listen(addr *string) (listener net.Listener, err error) {
+	if *addr != "" {
+		return net.Listen("tcp", *addr)
+	}
+	for range 100 {
+		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+rand.IntN(22000))); err == nil {
+			*addr = listener.Addr().String()
+			break
+		}
+	}
+	return listener, err
+}
+
+func (n *Node) meet(peers []*Node) error {
+	for _, peer := range peers {
+		host, port, _ := net.SplitHostPort(peer.addr)
+		_, busPort, _ := net.SplitHostPort(peer.busAddr)
+		if _, err := n.Do("CLUSTER", "MEET", host, port, busPort); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// follow makes the node a replica, once it has heard of the master.
+func (n *Node) follow(master *Node) error {
+	return await(func() error {
+		_, err := n.Do("CLUSTER", "REPLICATE", master.id)
+		return err
+	})
+}
+
+// logBuffer keeps the end of a log.
+type logBuffer struct {
+	mu     sync.Mutex
+	text   bytes.Buffer
+	closed bool
+}
+
+func (b *logBuffer) Write(line []byte) (int, error) {
+	const keep = 1 << 20
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.closed {
+		b.text.Write(line)
+		b.text.Next(max(b.text.Len()-keep, 0))
+	}
+	return len(line), nil
+}
+
+func (b *logBuffer) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.closed = true
+}
+
+func (b *logBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}

@@ -1,0 +1,149 @@
+// Package testcluster starts real Troupe clusters inside a Go test.
+//
+// The nodes run in the test's process and listen on free loopback ports, so
+// any Redis Cluster client can use them. They stop when the test ends, and
+// their logs are shown only if it failed. Clusters of parallel tests are
+// independent.
+//
+// Methods that change the cluster wait for the change and fail the test if it
+// does not come, so call them from the test's goroutine.
+package testcluster
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/membus"
+)
+
+// Options describes a cluster. The zero value is one master.
+type Options struct {
+	// Masters is the number of shards, which share the slots evenly.
+	Masters int
+	// Replicas is the number of replicas of each master.
+	Replicas int
+	// Transport is "nats", the default, or "tcp".
+	Transport string
+	// Plugins returns what one node runs beside the standard plugins. It is
+	// called at every start of a node, and must return new instances.
+	Plugins func() []plugins.Plugin
+	// Config sets configuration keys on every node. Unless it says otherwise,
+	// the node timeout is two seconds, no snapshot is saved, a full sync starts
+	// at once and DEBUG is enabled.
+	Config map[string]string
+}
+
+// Cluster is a running cluster.
+type Cluster struct {
+	t       testing.TB
+	options Options
+	faults  *membus.Faults
+	links   *links
+
+	mu    sync.Mutex
+	nodes []*Node
+	ahead time.Duration
+}
+
+// Start starts a cluster, and returns once every slot is served and every replica has synced.
+func Start(t testing.TB, options Options) *Cluster {
+	t.Helper()
+	masters := max(options.Masters, 1)
+	config := map[string]string{
+		"cluster-transport": cmp.Or(options.Transport, "nats"), "cluster-node-timeout": "2000",
+		"save": "", "repl-diskless-sync-delay": "0", "enable-debug-command": "yes",
+	}
+	maps.Copy(config, options.Config)
+	options.Config = config
+	c := &Cluster{t: t, options: options, faults: membus.NewFaults(1), links: newLinks()}
+	for range masters * (1 + options.Replicas) {
+		c.newNode()
+	}
+	c.inParallel(c.nodes, func(i int, n *Node) error {
+		if err := n.start(); err != nil {
+			return err
+		}
+		if _, err := n.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1); err != nil || i >= masters {
+			return err
+		}
+		_, err := n.Do("CLUSTER", "ADDSLOTSRANGE", i*hashslot.Count/masters, (i+1)*hashslot.Count/masters-1)
+		return err
+	})
+	c.inParallel(c.nodes, func(i int, n *Node) error { return n.meet(c.nodes[:i]) })
+	c.inParallel(c.nodes[masters:], func(i int, n *Node) error { return n.follow(c.nodes[i%masters]) })
+	c.Settle()
+	return c
+}
+
+func (c *Cluster) inParallel(nodes []*Node, do func(i int, n *Node) error) {
+	c.t.Helper()
+	errs := make([]error, len(nodes))
+	var running sync.WaitGroup
+	for i, n := range nodes {
+		running.Go(func() { errs[i] = do(i, n) })
+	}
+	running.Wait()
+	c.check(errors.Join(errs...))
+}
+
+func (c *Cluster) check(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatalf("testcluster: %v", err)
+	}
+}
+
+// Nodes returns every node, running or not: the first masters, then their
+// replicas, then those that were added.
+func (c *Cluster) Nodes() []*Node {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.nodes)
+}
+
+// Addrs returns the address of every node, in the order of Nodes.
+func (c *Cluster) Addrs() []string {
+	var addrs []string
+	for _, n := range c.Nodes() {
+		addrs = append(addrs, n.Addr())
+	}
+	return addrs
+}
+
+// AddNode starts a node and joins it to the cluster, as a replica of master
+// or, if that is nil, as a master without slots.
+func (c *Cluster) AddNode(master *Node) *Node {
+	c.t.Helper()
+	peers := c.reachable()
+	n := c.newNode()
+	c.check(n.start())
+	c.check(n.meet(peers))
+	if master != nil {
+		c.check(n.follow(master))
+	}
+	c.Settle()
+	return n
+}
+
+// AdvanceClock moves forward the clock by which keys expire, on every node.
+// Heartbeats and the timeouts of blocking commands keep real time.
+func (c *Cluster) AdvanceClock(by time.Duration) {
+	c.mu.Lock()
+	c.ahead += by
+	c.mu.Unlock()
+	for _, n := range c.Nodes() {
+		if running := n.running.Load(); running != nil {
+			running.AdvanceClock(by)
+		}
+	}
+}
+
+// Slot returns the hash slot of a key.
+func Slot(key string) int { return int(hashslot.Of([]byte(key))) }

@@ -1,0 +1,175 @@
+package testcluster
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// patience is how long a wait may take on a machine that is short of CPU.
+const patience = time.Minute
+
+// await retries check until it passes, and returns its last error if it never does.
+func await(check func() error) error {
+	deadline := time.Now().Add(patience)
+	for pause := time.Millisecond; ; pause = min(pause+pause/4, 50*time.Millisecond) {
+		if err := check(); err == nil || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(pause)
+	}
+}
+
+// member is a line of CLUSTER NODES.
+type member struct {
+	id, master string
+	flags      []string
+	ranges     [][2]int
+}
+
+func (m member) owns(slot int) bool {
+	return slices.ContainsFunc(m.ranges, func(r [2]int) bool { return r[0] <= slot && slot <= r[1] })
+}
+
+func (n *Node) text(args ...any) (string, error) {
+	reply, err := n.Do(args...)
+	text, _ := reply.(string)
+	return text, err
+}
+
+// members returns the cluster as the node sees it, by id.
+func (n *Node) members() (map[string]member, error) {
+	text, err := n.text("CLUSTER", "NODES")
+	members := map[string]member{}
+	for line := range strings.Lines(text) {
+		fields := strings.Fields(line)
+		m := member{id: fields[0], flags: strings.Split(fields[2], ","), master: strings.Trim(fields[3], "-")}
+		for _, span := range fields[8:] {
+			from, to, isRange := strings.Cut(span, "-")
+			if first, err := strconv.Atoi(from); err == nil {
+				last := first
+				if isRange {
+					last, _ = strconv.Atoi(to)
+				}
+				m.ranges = append(m.ranges, [2]int{first, last})
+			}
+		}
+		members[m.id] = m
+	}
+	return members, err
+}
+
+// Info returns a field of the node's INFO, or "" if it has none or is not running.
+func (n *Node) Info(field string) string {
+	text, _ := n.text("INFO")
+	_, rest, _ := strings.Cut(text, "\n"+field+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
+}
+
+// Settle waits until the running nodes, or the larger side of a partition,
+// agree on a cluster in which every slot is served by one of them and every
+// replica is linked to its master. After a Kill, it waits for the failover.
+func (c *Cluster) Settle() {
+	c.t.Helper()
+	c.check(await(c.unsettled))
+}
+
+func (c *Cluster) unsettled() error {
+	nodes := c.reachable()
+	var agreed map[string]member
+	for _, n := range nodes {
+		members, err := n.members()
+		if err != nil {
+			return err
+		}
+		if agreed == nil {
+			agreed = members
+		}
+		for _, other := range nodes {
+			m, want := members[other.id], agreed[other.id]
+			switch {
+			case m.id == "" || slices.ContainsFunc(m.flags, isTrouble):
+				return fmt.Errorf("node %s does not see %s as healthy: %v", n.addr, other.addr, m.flags)
+			case m.master != want.master || !slices.Equal(m.ranges, want.ranges):
+				return fmt.Errorf("nodes %s and %s disagree about %s", n.addr, nodes[0].addr, other.addr)
+			}
+		}
+	}
+	for _, m := range agreed {
+		if len(m.ranges) > 0 && !slices.ContainsFunc(nodes, func(n *Node) bool { return n.id == m.id }) {
+			return fmt.Errorf("master %s is gone and has not been replaced", m.id)
+		}
+	}
+	for _, n := range nodes {
+		if err := n.unready(agreed[n.id]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func isTrouble(flag string) bool { return flag == "fail" || flag == "fail?" || flag == "handshake" }
+
+func (n *Node) unready(self member) error {
+	if state, err := n.text("CLUSTER", "INFO"); !strings.Contains(state, "cluster_state:ok") {
+		return errors.Join(fmt.Errorf("node %s says that the cluster is down", n.addr), err)
+	}
+	if self.master != "" && n.Info("master_link_status") != "up" {
+		return fmt.Errorf("replica %s is not linked to its master", n.addr)
+	}
+	return nil
+}
+
+// find returns the reachable nodes whose own view of themselves matches.
+func (c *Cluster) find(matches func(self member) bool) []*Node {
+	return slices.DeleteFunc(c.reachable(), func(n *Node) bool {
+		members, err := n.members()
+		return err != nil || !matches(members[n.id])
+	})
+}
+
+// Masters returns the running nodes that own slots now.
+func (c *Cluster) Masters() []*Node {
+	return c.find(func(self member) bool { return len(self.ranges) > 0 })
+}
+
+// Replicas returns the running nodes that replicate this one now.
+func (n *Node) Replicas() []*Node {
+	return n.cluster.find(func(self member) bool { return self.master == n.id })
+}
+
+// Owner returns the master of a key's slot, waiting for one if there is none.
+func (c *Cluster) Owner(key string) *Node {
+	c.t.Helper()
+	return c.slotOwner(Slot(key))
+}
+
+func (c *Cluster) slotOwner(slot int) *Node {
+	c.t.Helper()
+	var owners []*Node
+	c.check(await(func() error {
+		if owners = c.find(func(self member) bool { return self.owns(slot) }); len(owners) != 1 {
+			return fmt.Errorf("slot %d has %d owners", slot, len(owners))
+		}
+		return nil
+	}))
+	return owners[0]
+}
+
+// FailOver makes a replica the master of its shard, losing no write.
+func (c *Cluster) FailOver(replica *Node) {
+	c.t.Helper()
+	_, err := replica.Do("CLUSTER", "FAILOVER")
+	c.check(err)
+	c.check(await(func() error {
+		if members, err := replica.members(); err != nil || members[replica.id].master != "" {
+			return errors.Join(fmt.Errorf("replica %s was not promoted", replica.addr), err)
+		}
+		return nil
+	}))
+	c.Settle()
+}
