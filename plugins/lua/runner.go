@@ -133,10 +133,18 @@ func (r *runner) perform(L *glua.LState) {
 	replier{L, r.call.Reply(), r.answer.RESP3}.value(result, 0)
 }
 
+// stringList copies the items into one allocation, and lists them.
 func stringList(L *glua.LState, items [][]byte) *glua.LTable {
+	size := 0
+	for _, item := range items {
+		size += len(item)
+	}
+	var text strings.Builder
+	text.Grow(size)
 	list := L.CreateTable(len(items), 0)
 	for _, item := range items {
-		list.Append(glua.LString(item))
+		text.Write(item)
+		list.Append(glua.LString(text.String()[text.Len()-len(item):]))
 	}
 	return list
 }

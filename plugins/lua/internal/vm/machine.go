@@ -12,6 +12,7 @@ package vm
 
 import (
 	"fmt"
+	"runtime"
 
 	lua "github.com/yuin/gopher-lua"
 )
@@ -96,7 +97,11 @@ func (m *Machine) Run(memoryLimit int64, body func(*lua.LState)) *Failure {
 	m.reset(memoryLimit)
 	m.body = body
 	m.main.Push(m.runBody)
-	if err := m.main.PCall(0, 0, nil); err != nil {
+	err := m.main.PCall(0, 0, nil)
+	if m.collected != 0 {
+		runtime.GC() // Else this run's garbage would be added to the next one's allowance.
+	}
+	if err != nil {
 		return &Failure{Value: errorValue(err), At: m.failedAt}
 	}
 	return nil
