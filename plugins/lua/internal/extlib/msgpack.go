@@ -125,7 +125,7 @@ func unpackMessages(L *lua.LState, limit, offset int) (count, next int) {
 		vm.Raise(L, "Start offset %d greater than input length %d.", offset, len(data))
 	}
 	input := strings.NewReader(data[offset:])
-	u := unpacker{L, data, input, msgpack.NewDecoder(input)}
+	u := unpacker{L, data[offset:], input, msgpack.NewDecoder(input)}
 	for ; count < limit && input.Len() > 0; count++ {
 		L.Push(u.value(0))
 	}
