@@ -68,7 +68,7 @@ func (v *Value) elements(yield func([]byte) bool) {
 	default:
 		v.in.failf("a %s cannot be read in this way", v.kind)
 	}
-	if empty {
+	if empty && v.payload { // In a file it is an old server's slip, and no key is stored.
 		v.in.fail(errEmpty)
 	}
 }
