@@ -119,3 +119,6 @@ func (m manifest) encode() []byte {
 	}
 	return append(text, manifestLastLine+"\n"...)
 }
+
+// IsSnapshot reports whether a listed file's name says that it is an RDB file.
+func IsSnapshot(path string) bool { return strings.HasSuffix(path, ".base.rdb") }

@@ -1,0 +1,291 @@
+package persistence
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/keyspace/aof"
+)
+
+// appender copies the stream, byte for byte, to an incremental file. One
+// goroutine writes and another syncs, so a slow sync does not hold up writes.
+//
+// A failed write is tried again from where it stopped. A failed sync, or a
+// dropped cursor, loses the file for good: only a rewrite repairs that.
+type appender struct {
+	journal *journal
+	cursor  *backlog.Cursor
+	stop    chan struct{}
+	// more wakes the writer when the cursor will not, because a failed write left bytes unread.
+	more    chan struct{}
+	running sync.WaitGroup
+
+	// syncing is taken before writing, where both are needed.
+	syncing sync.Mutex
+	writing sync.Mutex
+	// The rest is guarded by writing.
+	file *aof.Writer
+	// synced, written and goal are offsets of the stream, each at the end of a command
+	// or transaction. goal is ahead of written inside a flush, and after a failed one.
+	synced, written, goal int64
+	// taken is the offset at which unwritten begins.
+	taken     int64
+	unwritten []byte
+	// note is the part of an annotation that has yet to be written.
+	note          []byte
+	notedID       string
+	notedAt       time.Time
+	listed        bool
+	lost, stalled error
+}
+
+// newAppender starts copying from offset. It reports to nobody until list is called.
+func (j *journal) newAppender(file *aof.Writer, offset int64) *appender {
+	a := &appender{
+		journal: j, cursor: j.openCursor(offset), stop: make(chan struct{}), more: make(chan struct{}, 1),
+		file: file, synced: -1, written: offset, goal: offset, taken: offset,
+	}
+	a.running.Go(a.keepWriting)
+	a.running.Go(a.keepSyncing)
+	return a
+}
+
+// list is called once the manifest names the file.
+func (a *appender) list() error {
+	a.writing.Lock()
+	a.listed = true
+	a.writing.Unlock()
+	defer signal(a.more)
+	a.flush()
+	return a.sync()
+}
+
+func (a *appender) isLost() bool {
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	return a.lost != nil
+}
+
+func (a *appender) close() {
+	close(a.stop)
+	a.running.Wait()
+	if history, end := a.journal.Engine.Stream.Position(); a.writeUpTo(history.ID, end) == nil && history.ID == a.notedID {
+		a.note = appendPosition(nil, history.ID, end)
+		_ = a.put(&a.note, len(a.note)) // Without it, a restart at worst needs a full sync.
+	}
+	a.report()
+	_ = a.sync() // It logs its failure.
+	a.cursor.Close()
+	_ = a.file.Close()
+	if a.listed {
+		a.journal.progress.detach()
+	}
+}
+
+func (a *appender) keepWriting() {
+	for {
+		// Clients that are ready to run get their writes into the same batch.
+		runtime.Gosched()
+		idle := a.flush()
+		if a.journal.settings.syncPolicy.Get() == syncAlways {
+			_ = a.sync() // It reports its failure.
+		}
+		if !idle {
+			select {
+			case <-a.stop:
+				return
+			default:
+				continue
+			}
+		}
+		if a.isLost() {
+			return
+		}
+		select {
+		case <-a.cursor.Ready():
+		case <-a.more:
+		case <-a.cursor.Dropped():
+		case <-a.stop:
+			return
+		}
+	}
+}
+
+// keepSyncing also retries failed writes, and picks up bytes that came without a notification.
+func (a *appender) keepSyncing() {
+	ticker := time.NewTicker(a.journal.Second)
+	defer ticker.Stop()
+	for {
+		wanted := false
+		select {
+		case <-ticker.C:
+		case <-a.journal.progress.syncWanted:
+			wanted = true
+		case <-a.stop:
+			return
+		}
+		if idle := a.flush(); !idle {
+			signal(a.more)
+		}
+		if wanted || a.journal.settings.syncPolicy.Get() != syncNever {
+			_ = a.sync() // It reports its failure.
+		}
+	}
+}
+
+// flush writes what the stream holds now, and reports whether there is no point in flushing again at once.
+func (a *appender) flush() (idle bool) {
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	defer a.report()
+	history, end := a.journal.Engine.Stream.Position()
+	if a.writeUpTo(history.ID, end) != nil {
+		return true
+	}
+	return !a.poll()
+}
+
+// poll makes sure that unwritten holds something, if the stream has more.
+func (a *appender) poll() bool {
+	if len(a.unwritten) == 0 {
+		var err error
+		if a.unwritten, err = a.cursor.Poll(); err != nil {
+			a.lose(err)
+		}
+	}
+	return len(a.unwritten) > 0
+}
+
+// writeUpTo writes the stream as far as end, which is an offset of the history id.
+func (a *appender) writeUpTo(id string, end int64) error {
+	select {
+	case <-a.cursor.Dropped(): // Then id and end may belong to other data.
+		a.unwritten = nil
+		a.poll()
+	default:
+	}
+	if err := a.reachGoal(); err != nil || a.written >= end {
+		return err
+	}
+	if id != a.notedID || time.Since(a.notedAt) >= a.journal.Second {
+		a.note, a.notedID, a.notedAt = appendPosition(nil, id, a.written), id, time.Now()
+	}
+	a.goal = end
+	return a.reachGoal()
+}
+
+func (a *appender) reachGoal() error {
+	for a.lost == nil && a.taken < a.goal && a.poll() {
+		if err := a.put(&a.note, len(a.note)); err != nil {
+			return err
+		}
+		before := len(a.unwritten)
+		err := a.put(&a.unwritten, int(min(int64(before), a.goal-a.taken)))
+		if a.taken += int64(before - len(a.unwritten)); err != nil {
+			return err
+		}
+	}
+	if a.lost == nil {
+		a.written = a.goal
+	}
+	return a.lost
+}
+
+// put writes up to n bytes of data, and removes from data what was written.
+func (a *appender) put(data *[]byte, n int) error {
+	if n == 0 {
+		return nil
+	}
+	n, err := a.file.Write((*data)[:n])
+	*data = (*data)[n:]
+	a.journal.size.Add(int64(n))
+	if logger := a.journal.Logger; err != nil && a.stalled == nil {
+		logger.Error("cannot write to the append-only file; writes are refused until it works again", "error", err)
+	} else if err == nil && a.stalled != nil {
+		logger.Info("the append-only file can be written again")
+	}
+	a.stalled = err
+	return err
+}
+
+func (a *appender) lose(err error) {
+	if a.lost != nil {
+		return
+	}
+	a.lost = err
+	a.journal.Logger.Warn("the append-only file has to be written afresh", "reason", err)
+	a.journal.job.interrupt()
+	a.journal.worker.poke()
+}
+
+func (a *appender) report() {
+	switch p := &a.journal.progress; {
+	case !a.listed:
+	case errors.Is(a.lost, backlog.ErrRestarted):
+		p.detach()
+	case a.lost != nil:
+		p.fail(a.lost)
+	default:
+		p.advance(a.written, a.synced, a.stalled)
+	}
+}
+
+func (a *appender) sync() error {
+	a.syncing.Lock()
+	defer a.syncing.Unlock()
+	return a.syncAlone()
+}
+
+func (a *appender) syncAlone() error {
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	defer a.report()
+	if target, file := a.written, a.file; a.lost == nil && a.synced < target {
+		a.writing.Unlock()
+		err := file.Sync()
+		a.writing.Lock()
+		a.syncedUpTo(target, err)
+	}
+	return a.lost
+}
+
+func (a *appender) syncedUpTo(offset int64, err error) {
+	if err != nil {
+		a.lose(fmt.Errorf("a sync failed: %w", err))
+		return
+	}
+	a.synced = offset
+}
+
+// switchTo cuts a snapshot, and goes on in next from exactly that offset. The
+// old file is synced first, or a crash could keep later writes and lose earlier
+// ones. If it fails, next is closed and the old file stays in use.
+func (a *appender) switchTo(next *aof.Writer, cut func() (*engine.Snapshot, error)) (*engine.Snapshot, error) {
+	a.syncing.Lock()
+	defer a.syncing.Unlock()
+	_ = a.syncAlone() // This leaves little for the sync that holds up writes.
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	defer a.report()
+	defer signal(a.more)
+	snapshot, err := cut()
+	if err != nil {
+		return nil, errors.Join(err, next.Close())
+	}
+	if err = a.writeUpTo(snapshot.History.ID, snapshot.Offset); err == nil && a.synced < a.written {
+		a.syncedUpTo(a.written, a.file.Sync())
+		err = a.lost
+	}
+	if err != nil {
+		snapshot.Close()
+		return nil, errors.Join(err, next.Close())
+	}
+	_ = a.file.Close() // It is synced.
+	a.file, a.notedID = next, ""
+	return snapshot, nil
+}

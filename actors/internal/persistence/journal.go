@@ -1,0 +1,226 @@
+package persistence
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/keyspace/aof"
+)
+
+// journal starts, stops and rewrites the append-only file.
+//
+// There are two kinds of rewrite. While the files are whole, the appender moves
+// on to a new listed file at the snapshot's cut, so the old base and all
+// incremental files stay valid until the new base replaces them. When they are
+// not (the file was just turned on, a full sync replaced the data, or a sync
+// failed), a new appender starts at the cut in a file that is listed only
+// together with its base.
+type journal struct {
+	*Keeper
+	worker worker
+	job    job
+
+	// size is that of all listed files, and baseSize what that was after the last rewrite.
+	size, baseSize atomic.Int64
+
+	// These belong to the actor.
+	dir *aof.Dir
+	log *appender
+}
+
+// reconfigured follows CONFIG SET appendonly, which may hold the gate, so it waits for nothing.
+func (j *journal) reconfigured() error {
+	if !j.settings.appendOnly.Get() {
+		j.job.interrupt()
+		j.progress.fail(nil)
+	}
+	j.worker.poke()
+	return nil
+}
+
+func (j *journal) review() {
+	const longestRepairRetry, longestRetry = 5, 300
+	enabled := j.settings.appendOnly.Get()
+	if !enabled {
+		j.closeLog()
+	}
+	switch state := j.job.status(); {
+	case state.requested:
+		_ = j.rewrite("requested") // Failures are logged, and shown by INFO.
+	case !enabled:
+	case j.log == nil || j.log.isLost():
+		if state.mayRetry(j.Second, longestRepairRetry) {
+			_ = j.rewrite("the files do not hold the data")
+		}
+	case j.hasGrown() && j.progress.failure() == nil && state.mayRetry(j.Second, longestRetry):
+		_ = j.rewrite("it has grown")
+	}
+}
+
+func (j *journal) hasGrown() bool {
+	size, base, growth := j.size.Load(), j.baseSize.Load(), j.settings.rewriteGrowth.Get()
+	return growth > 0 && size > j.settings.rewriteMinSize.Get() && float64(size) >= float64(base)*(1+float64(growth)/100)
+}
+
+func (j *journal) openDir() (err error) {
+	if j.dir == nil {
+		j.dir, err = aof.Open(j.FS, j.path(j.settings.logDirName.Get()), j.settings.logName.Get())
+	}
+	return err
+}
+
+func (j *journal) closeLog() {
+	if j.log != nil {
+		j.log.close()
+		j.log = nil
+	}
+}
+
+func (j *journal) rewrite(reason string) error {
+	j.Logger.Info("rewriting the append-only file", "reason", reason)
+	err := j.job.run(j.life, func(ctx context.Context, cut func()) error {
+		if j.log != nil && !j.log.isLost() && j.progress.failure() == nil {
+			return j.extend(ctx, cut)
+		}
+		j.closeLog()
+		err := j.restart(ctx, cut)
+		if err != nil && !isInterruption(err) {
+			j.progress.fail(err)
+		}
+		return err
+	})
+	switch {
+	case err == nil:
+		j.Logger.Info("append-only file rewritten", "took", j.job.status().took.Round(time.Millisecond))
+	case isInterruption(err):
+		j.Logger.Info("rewrite abandoned", "reason", err)
+	default:
+		j.Logger.Error("rewrite failed; the previous files are kept", "error", err)
+	}
+	return err
+}
+
+func (j *journal) extend(ctx context.Context, cut func()) error {
+	next, err := j.dir.Extend()
+	if err != nil {
+		return err
+	}
+	snapshot, err := j.log.switchTo(next, func() (*engine.Snapshot, error) {
+		return j.Engine.Snapshot(engine.SnapshotOptions{Version: fileVersion})
+	})
+	if err != nil {
+		return err
+	}
+	cut()
+	if err := j.writeBase(ctx, snapshot, next); err != nil {
+		return err
+	}
+	return j.commit(next)
+}
+
+func (j *journal) restart(ctx context.Context, cut func()) error {
+	if err := j.openDir(); err != nil {
+		return err
+	}
+	file, err := j.dir.Restart()
+	if err != nil {
+		return err
+	}
+	enabled := j.settings.appendOnly.Get()
+	snapshot, err := j.Engine.Snapshot(engine.SnapshotOptions{Version: fileVersion, Record: enabled, AtCut: func(s *engine.Snapshot) {
+		if enabled {
+			j.log = j.newAppender(file, s.Offset)
+		}
+	}})
+	if err == nil {
+		cut()
+		err = j.writeBase(ctx, snapshot, file)
+	}
+	if err != nil {
+		j.closeLog()
+		j.dir.Discard(file)
+		return err
+	}
+	if err = j.commit(file); j.log == nil {
+		return errors.Join(err, file.Close())
+	} else if err != nil {
+		j.closeLog()
+		return err
+	}
+	return j.log.list()
+}
+
+func (j *journal) writeBase(ctx context.Context, snapshot *engine.Snapshot, next *aof.Writer) error {
+	return j.writeSnapshot(ctx, snapshot, j.dir.BasePath(next), "aof-base", "1")
+}
+
+func (j *journal) commit(file *aof.Writer) error {
+	sweep, err := j.dir.Commit(file)
+	if err != nil {
+		return err
+	}
+	if err := sweep(); err != nil {
+		j.Logger.Warn("cannot remove replaced append-only files; the next rewrite will try again", "error", err)
+	}
+	j.measure()
+	return nil
+}
+
+func (j *journal) measure() {
+	var size int64
+	for _, path := range j.dir.Files() {
+		size += j.sizeOf(path)
+	}
+	j.size.Store(size)
+	j.baseSize.Store(size)
+}
+
+// sizeOf is for reports and estimates, so a file that cannot be examined counts as empty.
+func (k *Keeper) sizeOf(path string) int64 {
+	file, err := k.FS.OpenFile(path, os.O_RDONLY)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// resume goes on with the files that have just been loaded.
+func (j *journal) resume() error {
+	file, err := j.dir.Continue()
+	if err != nil {
+		return err
+	}
+	j.measure()
+	j.Engine.Gate.Exclusively(func() {
+		j.Engine.Stream.Activate()
+		j.log = j.newAppender(file, j.Engine.Stream.Offset())
+	})
+	return j.log.list()
+}
+
+// openCursor is called under the gate, at the stream's end, where a cursor always opens.
+func (j *journal) openCursor(offset int64) *backlog.Cursor {
+	// Clients wait for the appender, but a master's stream does not.
+	const healthyLag, failingLag = math.MaxInt32, 64 << 20
+	cursor, err := j.Engine.Stream.Open(offset, func() int64 {
+		if j.Engine.Refusal(engine.LogFailed) != nil {
+			return failingLag
+		}
+		return healthyLag
+	})
+	if err != nil {
+		panic(err)
+	}
+	return cursor
+}

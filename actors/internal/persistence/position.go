@@ -1,0 +1,50 @@
+package persistence
+
+import (
+	"bytes"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/troupekv/troupe/keyspace/aof"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// positionPrefix begins the annotation "#REPL:id offset", which Redis and Valkey skip.
+const positionPrefix = "#REPL:"
+
+// position is where loaded data stands in its shard's history. The zero value is unknown.
+type position struct {
+	id     string
+	offset int64
+}
+
+func appendPosition(dst []byte, id string, offset int64) []byte {
+	return fmt.Appendf(dst, "%s%s %d\r\n", positionPrefix, id, offset)
+}
+
+func parsePosition(id, offset string) position {
+	const idLength = 40
+	n, err := strconv.ParseInt(offset, 10, 62)
+	if _, notHex := hex.DecodeString(id); err != nil || notHex != nil || n < 0 || len(id) != idLength {
+		return position{}
+	}
+	return position{id, n}
+}
+
+// follow moves past an entry of an incremental file, which holds the stream's bytes as they were.
+func (p *position) follow(entry *aof.Entry) {
+	switch {
+	case bytes.HasPrefix(entry.Raw, []byte(positionPrefix)):
+		id, offset, _ := strings.Cut(strings.TrimSpace(string(entry.Raw[len(positionPrefix):])), " ")
+		*p = parsePosition(id, offset)
+	case len(entry.Commands) == 0:
+	case plugins.Is(entry.Commands[0][0], "select"):
+		// This is how Redis or Valkey begins to append, and what they append is not
+		// the stream. If it came from a master instead, an annotation soon follows.
+		*p = position{}
+	default:
+		p.offset += int64(len(entry.Raw))
+	}
+}

@@ -1,0 +1,61 @@
+package persistence
+
+import (
+	"bufio"
+	"context"
+	"errors"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/engine"
+)
+
+// Reload replaces the data with the snapshot on disk, after saving one if save
+// is set. Writes wait meanwhile. It must not be called from a turn.
+func (k *Keeper) Reload(ctx context.Context, save bool) error {
+	return k.saver.worker.do(ctx, func() error {
+		e := k.Engine
+		if !save && e.IsReplica() {
+			return errors.New("a replica takes its data only from its master")
+		}
+		defer e.Gate.Close(backlog.Writes)()
+		e.Gate.Drain()
+		history, offset := e.Stream.Position()
+		if save {
+			if err := k.saver.save("reloading"); err != nil {
+				return err
+			}
+		}
+		var staged *engine.Staged
+		err := k.readFile(k.path(k.settings.snapshotName.Get()), func(in *bufio.Reader) (err error) {
+			staged, err = e.Load(in, func(_, _ int64) error { return context.Cause(k.life) })
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		return k.swapIn(staged, history, offset, !save)
+	})
+}
+
+// swapIn commits staged unless the stream has moved, as a master's does even through a closed gate.
+func (k *Keeper) swapIn(staged *engine.Staged, history backlog.History, offset int64, differs bool) (err error) {
+	stream, runner := k.Engine.Stream, k.Engine.NewRunner(engine.Client{})
+	runner.Begin()
+	runner.Exclusively(func() {
+		if now, end := stream.Position(); now.ID != history.ID || end != offset {
+			staged.Discard()
+			err = errors.New("the replication stream moved during the reload; try again")
+			return
+		}
+		err = staged.Commit(runner, func() {
+			if differs && stream.Active() {
+				stream.Restart(backlog.NewID(), offset)
+			}
+		})
+	})
+	err = errors.Join(err, runner.End())
+	if err == nil {
+		k.saver.savedChanges.Store(k.Engine.Stats.Changes())
+	}
+	return err
+}
