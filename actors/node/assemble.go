@@ -11,6 +11,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/logging"
+	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -42,6 +43,7 @@ func assemble(options Options) (*Node, error) {
 	n.engine.Hooks.SlowAfter.Store(math.MaxInt64)
 	n.onClose(n.engine.Close)
 	n.sessions = session.NewServer(n.engine, n.log.Named("sessions"))
+	n.persistence, n.shutdown = persistence.New(), newShutdown(n)
 	n.onResetStats(n.engine.Stats.Reset)
 	n.onResetStats(n.sessions.ResetStats)
 
@@ -64,6 +66,8 @@ func (n *Node) services() []plugins.Plugin {
 	return []plugins.Plugin{
 		declared(n.serverManifest()),
 		declared(n.sessions.Manifest()),
+		persistenceService{n.persistence, n},
+		n.shutdown,
 		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control })},
 	}
 }

@@ -1,10 +1,12 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/troupekv/troupe/plugins"
@@ -37,20 +39,36 @@ func run(program string, options Options) error {
 			return nil
 		}
 	}
-	if err := n.start(); err != nil {
+	if err := n.start(); errors.Is(err, errStopped) {
+		return n.Err()
+	} else if err != nil {
 		if !sharesStderr(os.Stdout) || n.output.ToFile() {
 			n.stop(err) // The log must have it too.
 		}
 		return err
 	}
+	return n.serve()
+}
+
+// serve returns when the node has to stop. SIGINT during a shutdown does not wait for it.
+func (n *Node) serve() error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	select {
-	case received := <-signals:
-		n.log.Info("shutting down", "signal", received.String())
-		return nil
-	case <-n.Done():
-		return n.Err()
+	var shuttingDown atomic.Bool
+	for {
+		select {
+		case received := <-signals:
+			if !shuttingDown.Swap(true) {
+				go func() {
+					defer shuttingDown.Store(false)
+					n.shutdown.onSignal(received)
+				}()
+			} else if received == syscall.SIGINT {
+				return errors.New("interrupted during the shutdown")
+			}
+		case <-n.Done():
+			return n.Err()
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,6 +19,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/logging"
+	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/actors/slot"
 	"github.com/troupekv/troupe/plugins"
@@ -47,6 +49,8 @@ type Options struct {
 
 	// eager spawns every slot's actor at start, and not on first use.
 	eager bool
+	// tunePersistence lets tests put faults into the file system.
+	tunePersistence func(*persistence.Options)
 }
 
 // Node is a running node.
@@ -69,11 +73,15 @@ type Node struct {
 	sweeper         slot.Sweeper
 	clusterSettings *control.Settings
 	control         *control.Plane
-	closeControl    func()
-	tree            *tree
-	listeners       []net.Listener
-	busy            busy
-	statResetters   []func()
+	persistence     *persistence.Keeper
+	shutdown        *shutdown
+	// joined is set once the control plane runs.
+	joined        atomic.Bool
+	closeControl  func()
+	tree          *tree
+	listeners     []net.Listener
+	busy          busy
+	statResetters []func()
 	// undo holds what Close must do, in reverse order.
 	undo []func()
 

@@ -22,6 +22,7 @@ func (n *Node) start() error {
 	if err := n.tree.within(n.control.Spawn); err != nil {
 		return err
 	}
+	n.joined.Store(true)
 	n.engine.Refuse(engine.Loading, nil)
 	n.log.Info("Ready to accept connections", "addr", n.Addr(), "id", n.ID(), "transport", n.settings.transport.Get())
 	return nil

@@ -10,13 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/plugins"
 )
-
-// Clients match this text, so it has Redis's name in it.
-const errLoading plugins.Error = "LOADING Redis is loading the dataset in memory"
 
 const readBufferSize = 256 << 10
 
@@ -37,7 +32,7 @@ func (l *loading) begin() {
 
 func (l *loading) active() bool { return l.began.Load() != 0 }
 
-// Load reads the node's data from disk and lets clients at it. The stream then
+// Load reads the node's data from disk, while clients are told LOADING. The stream then
 // stands where the data was saved, so that a replica can resume. If Load fails
 // the node must stop: nothing is saved from then on. It must not be called from an actor.
 func (k *Keeper) Load(ctx context.Context) error {
@@ -53,7 +48,6 @@ func (k *Keeper) Load(ctx context.Context) error {
 		}
 		k.saver.savedChanges.Store(k.Engine.Stats.Changes())
 		k.loading.began.Store(0)
-		k.Engine.Refuse(engine.Loading, nil)
 		k.ticking.Go(k.tick)
 		return nil
 	})
@@ -85,7 +79,9 @@ func (k *Keeper) load(ctx context.Context) (source string, err error) {
 	if err != nil {
 		return "", err
 	}
-	k.resumeHistory(at)
+	if at.id != "" {
+		k.Engine.Stream.Restart(at.id, at.offset)
+	}
 	switch {
 	case listed:
 		err = j.resume()
@@ -104,17 +100,6 @@ func (k *Keeper) exists(path string) bool {
 		_ = file.Close()
 	}
 	return !errors.Is(err, fs.ErrNotExist)
-}
-
-func (k *Keeper) resumeHistory(at position) {
-	if at.id == "" {
-		return
-	}
-	k.Engine.Stream.Restart(at.id, at.offset)
-	if !k.Engine.IsReplica() {
-		// Replicas may hold later writes of the old history, which new ones must not be mistaken for.
-		k.Engine.Stream.Branch(backlog.NewID())
-	}
 }
 
 func (k *Keeper) loadSnapshot(ctx context.Context, path string) (position, error) {
@@ -144,13 +129,9 @@ func (k *Keeper) loadRDB(ctx context.Context, in *bufio.Reader) (position, error
 	if err != nil {
 		return position{}, err
 	}
-	return parsePosition(staged.Aux["repl-id"], staged.Aux["repl-offset"]), k.commit(staged, nil)
-}
-
-func (k *Keeper) commit(staged *engine.Staged, then func()) error {
 	runner := k.Engine.NewRunner(engine.Client{})
 	runner.Begin()
-	return errors.Join(staged.Commit(runner, then), runner.End())
+	return parsePosition(staged.Aux["repl-id"], staged.Aux["repl-offset"]), errors.Join(staged.Commit(runner, nil), runner.End())
 }
 
 // noteProgress is told how much of the present file has been read.

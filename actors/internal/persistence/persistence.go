@@ -10,7 +10,6 @@ package persistence
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"path/filepath"
 	"sync"
@@ -66,11 +65,10 @@ func New() *Keeper {
 	return k
 }
 
-// Open follows the reading of the configuration. Clients are told LOADING until Load has finished.
+// Open follows the reading of the configuration.
 func (k *Keeper) Open(options Options) {
 	k.Options = options
 	k.loading.begin()
-	k.Engine.Refuse(engine.Loading, errLoading)
 	k.Engine.Hooks.Durable.Add(k.progress.awaitDurable)
 }
 
@@ -139,13 +137,6 @@ type (
 func (w *worker) spawn(parent actor.Context, name string, k *Keeper, onReview func()) error {
 	w.root = parent.ActorSystem().Root
 	pid, err := parent.SpawnNamed(actor.PropsFromFunc(func(ctx actor.Context) {
-		// After a panic nobody knows what the files hold, so a restart of the actor would not do.
-		defer func() {
-			if reason := recover(); reason != nil {
-				k.Engine.Fatal(fmt.Errorf("the %s panicked: %v", name, reason))
-				panic(reason)
-			}
-		}()
 		switch message := ctx.Message().(type) {
 		case review:
 			if w.poked.Store(false); k.life.Err() == nil && !k.loading.active() {

@@ -1,0 +1,51 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/persistence"
+	"github.com/troupekv/troupe/keyspace/aof"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// persistenceService joins the keeper of the node's files to the node.
+type persistenceService struct {
+	*persistence.Keeper
+	node *Node
+}
+
+func (s persistenceService) Start(host plugins.Host) error {
+	n := s.node
+	options := persistence.Options{
+		Engine: n.engine, Logger: host.Logger(), Dir: n.settings.dir.String(), FS: aof.OS{}, Second: time.Second,
+		AwaitReplicas: func(ctx context.Context, offset int64, want int) int { return n.awaitReplicas(ctx, offset, want, true) },
+	}
+	if n.options.tunePersistence != nil {
+		n.options.tunePersistence(&options)
+	}
+	s.Open(options)
+	return nil
+}
+
+func (s persistenceService) Load() error {
+	ctx, cancel := s.node.untilStopped()
+	defer cancel(nil)
+	return s.Keeper.Load(ctx)
+}
+
+// untilStopped returns a context that ends when the node wants to stop. The caller must cancel it.
+func (n *Node) untilStopped() (context.Context, context.CancelCauseFunc) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		select {
+		case <-n.stopping:
+			cancel(errStopped)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
+}
+
+func (n *Node) awaitReplicas(ctx context.Context, offset int64, want int, synced bool) int { return 0 }
+func (n *Node) replicaCount() int                                                          { return 0 }
