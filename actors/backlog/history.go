@@ -37,3 +37,11 @@ func (s *Stream) Branch(id string) {
 		s.history = History{ID: id, PreviousID: s.history.ID, PreviousOffset: s.offset}
 	}
 }
+
+// Disown continues the stream under another id and forgets all earlier ones,
+// so that no replica can resume.
+func (s *Stream) Disown(id string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.history = History{ID: id}
+}

@@ -9,6 +9,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/command"
 	"github.com/troupekv/troupe/actors/internal/config"
 	"github.com/troupekv/troupe/actors/internal/control"
+	"github.com/troupekv/troupe/actors/internal/debugging"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/logging"
 	"github.com/troupekv/troupe/actors/internal/persistence"
@@ -69,6 +70,7 @@ func (n *Node) services() []plugins.Plugin {
 		persistenceService{n.persistence, n},
 		n.shutdown,
 		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control })},
+		&debugging.Service{Engine: n.engine, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
 	}
 }
 

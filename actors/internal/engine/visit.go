@@ -43,6 +43,9 @@ func (r *Runner) Visit(slot int, fn func(Turn)) {
 // Table is the slot's table, for reading. Changes go through Remove, or through commands.
 func (t Turn) Table() *keyspace.Table { return t.runner.engine.Store.Table(t.index) }
 
+// Stored looks up a key of the slot for reading, even if it has expired.
+func (t Turn) Stored(key []byte) plugins.Value { return t.runner.seek(t.index, key) }
+
 // Now is the turn's time in Unix milliseconds.
 func (t Turn) Now() int64 { return t.runner.now }
 
