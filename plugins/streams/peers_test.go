@@ -1,0 +1,69 @@
+package streams_test
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/plugins/internal/plugintest"
+	"github.com/troupekv/troupe/plugins/streams"
+)
+
+func startPeer(t *testing.T, program string) plugintest.Node {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		t.Skipf("needs a real server: %v", err)
+	}
+	probe, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	addr := probe.Addr().(*net.TCPAddr)
+	probe.Close()
+	server := exec.CommandContext(t.Context(), path, "--bind", "127.0.0.1", "--port", strconv.Itoa(addr.Port), "--save", "", "--dir", t.TempDir())
+	require.NoError(t, server.Start())
+	t.Cleanup(func() { _ = server.Wait() }) // It fails, because the context has killed the server.
+	require.Eventually(t, func() bool {
+		conn, err := net.Dial("tcp", addr.String())
+		return err == nil && conn.Close() == nil
+	}, time.Minute, 5*time.Millisecond)
+	return plugintest.Node{Addr: addr.String()}
+}
+
+// portrait is XINFO STREAM FULL without the fields that differ between versions.
+func portrait(c *plugintest.Conn) string {
+	varying := regexp.MustCompile(`"(radix-tree-nodes|active-time|lag|idmp-\w+|[pi]ids-\w+|nacked-count)" \S+ `)
+	return varying.ReplaceAllString(c.Must("XINFO", "STREAM", "s", "FULL", "COUNT", "0").String(), "")
+}
+
+func TestPayloadsCrossToAndFromRealServers(t *testing.T) {
+	node := plugintest.Start(t)
+	setup := busyStream + strings.Repeat("XADD s * n "+strings.Repeat("v", 90)+"\n", 100) + strings.Repeat("XADD s * n 1\n", 250)
+	for name, program := range map[string]string{
+		"Redis":   "redis-server",
+		"Redis 8": cmp.Or(os.Getenv("TROUPE_REDIS8_SERVER"), "redis8-server"),
+		"Valkey":  cmp.Or(os.Getenv("TROUPE_VALKEY_SERVER"), "valkey-server"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			ours, theirs := node.Dial(t, 2), startPeer(t, program).Dial(t, 2)
+			for _, way := range []struct{ from, to *plugintest.Conn }{{theirs, ours}, {ours, theirs}} {
+				way.from.Play("DEL s\n" + setup)
+				payload := way.from.Must("DUMP", "s").Text
+				if way.to == theirs && name == "Redis" {
+					payload = streams.AsVersion10(t, payload)
+				}
+				way.to.Must("RESTORE", "s", "0", payload, "REPLACE")
+				require.Equal(t, portrait(way.from), portrait(way.to))
+
+				const trim = "XTRIM s MAXLEN ~ 120"
+				way.to.Play(trim + " => " + way.from.Must(strings.Fields(trim)...).Text)
+			}
+		})
+	}
+}
