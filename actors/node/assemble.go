@@ -12,6 +12,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/debugging"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/logging"
+	"github.com/troupekv/troupe/actors/internal/memory"
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
@@ -45,6 +46,8 @@ func assemble(options Options) (*Node, error) {
 	n.onClose(n.engine.Close)
 	n.sessions = session.NewServer(n.engine, n.log.Named("sessions"))
 	n.persistence, n.shutdown = persistence.New(), newShutdown(n)
+	n.memory = memory.New(n.engine)
+	n.onResetStats(n.memory.ResetStats)
 	n.onResetStats(n.engine.Stats.Reset)
 	n.onResetStats(n.sessions.ResetStats)
 
@@ -68,6 +71,7 @@ func (n *Node) services() []plugins.Plugin {
 		declared(n.serverManifest()),
 		declared(n.sessions.Manifest()),
 		persistenceService{n.persistence, n},
+		n.memory,
 		n.shutdown,
 		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control })},
 		&debugging.Service{Engine: n.engine, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},

@@ -68,7 +68,7 @@ func (n *Node) infoSections() []plugins.InfoSection {
 		{Name: "Cluster", Fields: func(add func(name, value string)) { add("cluster_enabled", "1") }},
 		{Name: "Keyspace", Fields: func(add func(name, value string)) {
 			if keys, volatile := n.engine.Count(); keys > 0 {
-				add("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=0", keys, volatile))
+				add("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", keys, volatile, min(volatile, 1)*n.memory.AverageTTL()))
 			}
 		}},
 	}

@@ -52,6 +52,7 @@ func run(program string, options Options) error {
 
 // serve returns when the node has to stop. SIGINT during a shutdown does not wait for it.
 func (n *Node) serve() error {
+	go n.memory.TuneHeap(n.Done())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	var shuttingDown atomic.Bool

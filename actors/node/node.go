@@ -19,6 +19,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/logging"
+	"github.com/troupekv/troupe/actors/internal/memory"
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/actors/slot"
@@ -70,6 +71,7 @@ type Node struct {
 
 	engine          *engine.Engine
 	sessions        *session.Server
+	memory          *memory.Keeper
 	sweeper         slot.Sweeper
 	clusterSettings *control.Settings
 	control         *control.Plane

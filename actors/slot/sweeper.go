@@ -1,7 +1,6 @@
 package slot
 
 import (
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -12,9 +11,12 @@ import (
 )
 
 const (
+	// sweepEvery is the rest between rounds that left nothing to do.
 	sweepEvery = 100 * time.Millisecond
-	// sweepBudget is the share of each period that the sweeper may use.
-	sweepBudget = sweepEvery / 4
+	// A round is cut into short slices with pauses between them. Merely yielding
+	// would not do: the runtime looks at sockets only when nothing else can run.
+	sliceLength = time.Millisecond
+	slicePause  = 2 * time.Millisecond
 	// turnBudget is how many keys one turn deletes or moves.
 	turnBudget = 128
 )
@@ -29,6 +31,8 @@ type Sweeper struct {
 	timer  *time.Timer
 	// expiring and compacting are where each sweep goes on.
 	expiring, compacting int
+	// behind tells that this round has left expired keys in a slot.
+	behind bool
 }
 
 type tick struct{}
@@ -47,42 +51,61 @@ func (s *Sweeper) Receive(ctx actor.Context) {
 	case *actor.Stopping:
 		s.timer.Stop()
 	case tick:
-		deadline := s.runner.Begin().Add(sweepBudget)
-		if !s.Paused.Load() && !s.engine.IsReplica() {
-			s.expire(deadline)
-		}
-		if s.compacting > 0 || s.engine.Store.Sparse() {
-			s.compact(deadline)
-		}
-		_ = s.runner.End() // It has no replies to hold back.
-		s.timer.Reset(max(time.Until(deadline), 0) + sweepEvery - sweepBudget)
+		s.timer.Reset(s.slice())
 	}
 }
 
-func (s *Sweeper) expire(deadline time.Time) {
-	if s.engine.Store.Used() == 0 {
-		return
+// slice works for a moment, and returns how long to pause.
+func (s *Sweeper) slice() time.Duration {
+	began := s.runner.Begin()
+	// Expiry leaves compaction some time, since it is what makes the gaps.
+	more := !s.Paused.Load() && !s.engine.IsReplica() && s.expire(began.Add(sliceLength*3/4))
+	if s.compacting > 0 || s.engine.Store.Sparse() {
+		more = s.compact(began.Add(sliceLength)) || more
 	}
+	_ = s.runner.End() // It has no replies to hold back.
+	if more {
+		return slicePause
+	}
+	return sweepEvery
+}
+
+// expire reports whether there is more to do at once. A slot that uses up the
+// time waits for the next round, so that it cannot hold up the others.
+func (s *Sweeper) expire(deadline time.Time) (more bool) {
 	now := s.engine.Now()
-	for range hashslot.Count {
-		slot := s.expiring
-		s.expiring = (slot + 1) % hashslot.Count
-		for more := s.engine.Store.Table(slot).NextExpiry() < now; more; runtime.Gosched() {
-			if more = s.runner.ExpireSome(slot, turnBudget); time.Now().After(deadline) {
-				return
+	for s.expiring < hashslot.Count && s.engine.Store.Used() > 0 {
+		slot := s.nextDue(now)
+		for due := slot < hashslot.Count; due; {
+			if due = s.runner.ExpireSome(slot, turnBudget); time.Now().After(deadline) {
+				s.behind = s.behind || due
+				return true
 			}
 		}
 	}
+	more, s.behind, s.expiring = s.behind, false, 0
+	return more
 }
 
-func (s *Sweeper) compact(deadline time.Time) {
+// nextDue moves past the next slot that may have expired keys, and returns it, or hashslot.Count.
+func (s *Sweeper) nextDue(now int64) int {
+	slot := s.expiring
+	for slot < hashslot.Count && s.engine.Store.Table(slot).NextExpiry() >= now {
+		slot++
+	}
+	s.expiring = slot + 1
+	return slot
+}
+
+func (s *Sweeper) compact(deadline time.Time) (more bool) {
 	for ; s.compacting < hashslot.Count; s.compacting++ {
-		for more := s.engine.Store.Table(s.compacting).Len() > 0; more; runtime.Gosched() {
+		for more := s.engine.Store.Table(s.compacting).Len() > 0; more; {
 			if time.Now().After(deadline) {
-				return
+				return true
 			}
 			s.runner.Visit(s.compacting, func(t engine.Turn) { more = t.Table().Compact(turnBudget) })
 		}
 	}
 	s.compacting = 0
+	return false
 }

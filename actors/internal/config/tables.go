@@ -11,7 +11,7 @@ const inertKeys = `
 	active-defrag-threshold-lower=10 active-defrag-threshold-upper=100
 	active-expire-effort=1 activerehashing=yes dynamic-hz=yes hz=10 hash-seed=
 	disable-thp=yes jemalloc-bg-thread=yes key-memory-histograms=no ignore-warnings=
-	maxmemory-eviction-tenacity=10 maxmemory-samples=5 lfu-decay-time=1 lfu-log-factor=10
+	maxmemory-eviction-tenacity=10
 	lazyfree-lazy-eviction=no lazyfree-lazy-expire=no lazyfree-lazy-server-del=no
 	lazyfree-lazy-user-del=no lazyfree-lazy-user-flush=no replica-lazy-flush|slave-lazy-flush=no
 
@@ -87,7 +87,7 @@ func refusedKeys() map[string]string {
 		"a damaged or replaced append-only file is never kept in use": `aof-load-corrupt-tail-max-size=0 aof-disable-auto-gc=no`,
 		"this node does not have the feature": `
 			appendonly=no replica-ignore-disk-write-errors=yes timeout=0 maxclients=10000
-			maxmemory=0 maxmemory-policy=noeviction maxmemory-clients=0
+			maxmemory-clients=0
 			proto-max-bulk-len=536870912 client-query-buffer-limit=1073741824
 			requirepass= masterauth|primaryauth= masteruser|primaryuser= aclfile= user acl-pubsub-default=resetchannels
 			min-replicas-to-write|min-slaves-to-write=0 min-replicas-max-lag|min-slaves-max-lag=10

@@ -51,6 +51,8 @@ type Engine struct {
 	Stats  Stats
 	Usage  UsagePolicy
 
+	Discarded Discarded
+
 	slots *[hashslot.Count]slot
 	spawn func(slot int)
 

@@ -193,11 +193,12 @@ func (e *Engine) free(tables []*keyspace.Table) {
 	for i, table := range tables {
 		if table != nil {
 			full, keys, tables[i] = append(full, table), keys+table.Len(), nil
+			e.Discarded.add(table)
 		}
 	}
 	clearAll := func() {
 		for _, table := range full {
-			table.Clear()
+			e.Discarded.clear(table)
 		}
 	}
 	if keys <= clearInline {

@@ -1,0 +1,95 @@
+package memory
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+)
+
+// census picks slots in proportion to their keys, so that a key under a crowded
+// hash tag is as likely to be sampled as one that has a slot to itself.
+// Counting takes a look at every slot, so one count serves many picks.
+type census struct {
+	store        *keyspace.Store
+	volatileOnly bool
+
+	slots []uint16
+	// totals[i] is the number of keys in slots[:i+1].
+	totals []int64
+	// picks is how many are left before the keys may have changed too much.
+	picks int64
+}
+
+func (c *census) keysIn(slot int) int {
+	if c.volatileOnly {
+		return c.store.Table(slot).Volatile()
+	}
+	return c.store.Table(slot).Len()
+}
+
+func (c *census) outdate() { c.picks = 0 }
+
+func (c *census) count() {
+	const picksPerKey, mostPicks = 2, 1 << 14
+	c.slots, c.totals = c.slots[:0], c.totals[:0]
+	var total int64
+	for slot := range hashslot.Count {
+		if keys := c.keysIn(slot); keys > 0 {
+			total += int64(keys)
+			c.slots, c.totals = append(c.slots, uint16(slot)), append(c.totals, total)
+		}
+	}
+	c.picks = min(total*picksPerKey, mostPicks)
+}
+
+// pick returns a slot that has keys, if any has.
+func (c *census) pick() (slot int, found bool) {
+	for {
+		if c.picks == 0 {
+			if c.count(); c.picks == 0 {
+				return 0, false
+			}
+		}
+		c.picks--
+		i, _ := slices.BinarySearch(c.totals, 1+rand.Int64N(c.totals[len(c.totals)-1]))
+		if slot = int(c.slots[i]); c.keysIn(slot) > 0 {
+			return slot, true
+		}
+	}
+}
+
+// surveyor samples keys for INFO, which may not take turns itself.
+type surveyor struct {
+	runner *engine.Runner
+	census census
+	last   time.Time
+}
+
+// averageTTL measures at most once a second.
+func (s *surveyor) averageTTL() (millis int64, measured bool) {
+	const samples = 64
+	if time.Since(s.last) < time.Second {
+		return 0, false
+	}
+	s.last = s.runner.Begin()
+	s.census.count()
+	var item keyspace.Item
+	var sum, n float64
+	for range min(samples, s.census.picks) {
+		slot, found := s.census.pick()
+		if !found {
+			break
+		}
+		s.runner.Visit(slot, func(t engine.Turn) {
+			if t.Table().Sample(rand.Uint64(), true, &item) && item.ExpiresAt() > t.Now() {
+				sum, n = sum+float64(item.ExpiresAt()-t.Now()), n+1
+			}
+		})
+	}
+	_ = s.runner.End() // It has no replies to hold back.
+	return int64(sum / max(n, 1)), true
+}

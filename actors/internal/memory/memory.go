@@ -1,0 +1,201 @@
+// Package memory keeps a node within maxmemory, and reports what it uses.
+//
+// The limit applies to bytes that the store counts itself, because the Go
+// runtime's figures lag. A client that is about to write evicts first, outside
+// any turn, so clients evict in parallel and readers never wait for it. The
+// Keeper's actor evicts what they leave, as after the limit was lowered.
+package memory
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+const (
+	checkEvery = 100 * time.Millisecond
+	// evictionSlice is how long anyone evicts at a stretch, if memory is tolerable.
+	evictionSlice = 500 * time.Microsecond
+)
+
+// Keeper is the node's memory service.
+type Keeper struct {
+	engine *engine.Engine
+
+	limit, samples, logFactor, decayMinutes *setting.Int
+	policyName                              *setting.Enum
+
+	policy atomic.Pointer[policy]
+	// inherited is the use that no writer is to blame for: what there was when
+	// the limit was set, less what has been evicted since.
+	inherited     atomic.Int64
+	peak, evicted atomic.Int64
+	averageTTL    atomic.Int64
+	evictors      sync.Pool
+	unhook        func()
+
+	// The rest belongs to the actor.
+	stop     func()
+	timer    *time.Timer
+	surveyor *surveyor
+}
+
+// New returns the service of an engine.
+func New(e *engine.Engine) *Keeper {
+	k := &Keeper{
+		engine:       e,
+		limit:        setting.NewBytes(0, 0, math.MaxInt64),
+		samples:      setting.NewInt(5, 1, 64),
+		logFactor:    setting.NewInt(10, 0, math.MaxInt32),
+		decayMinutes: setting.NewInt(1, 0, math.MaxInt32),
+		policyName:   setting.NewEnum(noEviction, policyNames()...),
+	}
+	k.evictors.New = func() any { return newEvictor(e) }
+	return k
+}
+
+func (k *Keeper) Manifest() plugins.Manifest {
+	keys := []setting.Key{
+		{Name: "maxmemory", Value: k.limit, Doc: "The most memory that the data may take, or 0 for no limit."},
+		{Name: "maxmemory-policy", Value: k.policyName, Doc: "Which keys make room once maxmemory is reached."},
+		{Name: "maxmemory-samples", Value: k.samples, Doc: "How many keys are compared for each one that is evicted."},
+		{Name: "lfu-log-factor", Value: k.logFactor, Doc: "How slowly a key's count of uses grows."},
+		{Name: "lfu-decay-time", Value: k.decayMinutes, Doc: "The minutes after which an unused key's count of uses drops by one, or 0 for never."},
+	}
+	for i := range keys {
+		keys[i].Apply = k.apply
+	}
+	return plugins.Manifest{Name: "memory", Settings: keys, Commands: k.commands(), Info: k.infoSections()}
+}
+
+// Start puts the configuration into effect.
+func (k *Keeper) Start(plugins.Host) error { return k.apply() }
+
+// apply is never called concurrently. Without a limit, it leaves nothing on the path of a write.
+func (k *Keeper) apply() error {
+	p, usage := policyNamed(k.policyName.Get()), &k.engine.Usage
+	k.policy.Store(&p)
+	usage.ByFrequency.Store(p.order == leastFrequent)
+	usage.LogFactor.Store(k.logFactor.Get())
+	usage.DecayMinutes.Store(k.decayMinutes.Get())
+	k.inherited.Store(k.engine.Used())
+	switch limited := k.limit.Get() > 0; {
+	case limited && k.unhook == nil:
+		k.unhook = k.engine.Hooks.Reclaim.Add(k.reclaim)
+	case !limited && k.unhook != nil:
+		k.unhook()
+		k.unhook = nil
+	}
+	return nil
+}
+
+func (k *Keeper) overLimit() bool {
+	limit := k.limit.Get()
+	return limit > 0 && k.engine.Used() > limit
+}
+
+// mayEvict is false while the data is not this node's to change.
+func (k *Keeper) mayEvict() bool {
+	e := k.engine
+	return e.Refusal(engine.Loading) == nil && !e.IsReplica() && e.Gate.Closed()&backlog.Writes == 0
+}
+
+// reclaim evicts for a while, and reports whether a write may go ahead: memory
+// is within the limit, or on its way there. Where the node may not evict, the
+// write meets a better reason than memory to wait or fail.
+func (k *Keeper) reclaim() bool {
+	if !k.overLimit() {
+		return true
+	}
+	p := *k.policy.Load()
+	if p.order == none {
+		return k.engine.IsReplica()
+	}
+	v := k.evictors.Get().(*evictor)
+	defer k.evictors.Put(v)
+	began := v.begin(p)
+	defer v.end()
+	for k.overLimit() && k.mayEvict() {
+		if !v.evictOne(int(k.samples.Get())) {
+			return !k.overLimit() || !k.mayEvict()
+		}
+		k.evicted.Add(1)
+		if time.Since(began) > evictionSlice && k.tolerable() {
+			break
+		}
+	}
+	return true
+}
+
+// tolerable is false once writers outrun eviction. They then have to keep at it.
+func (k *Keeper) tolerable() bool {
+	limit := k.limit.Get()
+	return k.engine.Used()-limit/64 <= max(limit, k.inherited.Load())
+}
+
+// ResetStats forgets the peak and the count of evicted keys.
+func (k *Keeper) ResetStats() {
+	k.evicted.Store(0)
+	k.peak.Store(0)
+}
+
+// AverageTTL estimates the milliseconds that keys with an expiry have left.
+func (k *Keeper) AverageTTL() int64 { return k.averageTTL.Load() }
+
+type tick struct{}
+
+// Spawn starts the Keeper's actor as a child of ctx's.
+func (k *Keeper) Spawn(ctx actor.Context) error {
+	k.surveyor = &surveyor{runner: k.engine.NewRunner(engine.Client{}), census: census{store: k.engine.Store, volatileOnly: true}}
+	pid, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return k }), "memory")
+	root := ctx.ActorSystem().Root
+	k.stop = func() { _ = root.StopFuture(pid).Wait() } // After a timeout, the node still waits for its tree.
+	return err
+}
+
+// Close stops the actor.
+func (k *Keeper) Close() { k.stop() }
+
+func (k *Keeper) Receive(ctx actor.Context) {
+	switch ctx.Message().(type) {
+	case *actor.Started:
+		root, self := ctx.ActorSystem().Root, ctx.Self()
+		k.timer = time.AfterFunc(checkEvery, func() { root.Send(self, tick{}) })
+	case *actor.Stopping:
+		k.timer.Stop()
+	case tick:
+		k.timer.Reset(k.check())
+	}
+}
+
+// check returns how long to wait for the next one.
+func (k *Keeper) check() time.Duration {
+	used := k.observe()
+	if k.engine.Refusal(engine.Loading) != nil || k.engine.IsReplica() || used < k.inherited.Load() {
+		k.inherited.Store(used)
+	}
+	if ttl, measured := k.surveyor.averageTTL(); measured {
+		k.averageTTL.Store(ttl)
+	}
+	if k.overLimit() && k.mayEvict() && k.reclaim() && k.overLimit() {
+		return evictionSlice
+	}
+	return checkEvery
+}
+
+// observe returns the memory in use, and keeps track of its peak.
+func (k *Keeper) observe() int64 {
+	used := k.engine.Used()
+	for peak := k.peak.Load(); used > peak && !k.peak.CompareAndSwap(peak, used); {
+		peak = k.peak.Load()
+	}
+	return used
+}
