@@ -262,6 +262,7 @@ func TestPeerOnTheOtherTransport(t *testing.T) {
 
 		assert.ErrorIs(t, nats.dial(tcp.addr).down(), transport.ErrWrongTransport)
 		assert.ErrorIs(t, receive(t, tcp.ups).down(), transport.ErrWrongTransport)
+		assert.Contains(t, receive(t, log.lines), "cannot open a bus link")
 
 		out := tcp.dial(nats.addr)
 		out.Send(frame(1, 2256), transport.Control)

@@ -19,8 +19,8 @@ const (
 
 // Options configures any transport. The zero value is ready to use.
 type Options struct {
-	// Logger is told of connections that are turned away before they become
-	// links. Nil discards the messages.
+	// Logger is told of handshakes that fail, in either direction. Nil
+	// discards the messages.
 	Logger hclog.Logger
 
 	// QueueLimit returns the most bytes of one class that a link may queue. It

@@ -14,6 +14,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/logging"
 	"github.com/troupekv/troupe/actors/internal/memory"
 	"github.com/troupekv/troupe/actors/internal/persistence"
+	"github.com/troupekv/troupe/actors/internal/secure"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -27,7 +28,7 @@ func assemble(options Options) (*Node, error) {
 		clusterSettings: control.NewSettings(), output: logging.NewOutput(options.Log),
 		started: time.Now(), runID: backlog.NewID(), stopping: make(chan struct{}),
 	}
-	n.log = n.output.Logger()
+	n.log, n.tls = n.output.Logger(), secure.New(n.settings.dir.Resolve)
 	n.onClose(n.output.Close)
 	for _, listener := range []net.Listener{options.Listener, options.BusListener} {
 		if listener != nil {

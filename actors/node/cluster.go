@@ -24,7 +24,7 @@ func (n *Node) openCluster() error {
 	n.onClose(bus.Close)
 	n.control, err = control.Open(control.Options{
 		Settings: n.clusterSettings, Logger: n.log, Dir: n.settings.dir.String(),
-		Port: portOf(n.listeners[0]), BusPort: portOf(listeners[0]),
+		Port: int(n.settings.port.Get()), TLSPort: int(n.tls.Port.Get()), BusPort: portOf(listeners[0]), TLS: n.tls.Cluster.Get(),
 		Transport: bus, BusAddrs: []string{listeners[0].Addr().String()},
 		Data: &dataPlane{node: n}, Fatal: n.stop,
 	})
@@ -42,6 +42,7 @@ func (n *Node) newBus(listeners []net.Listener) transport.Transport {
 		Logger: n.log.Named("bus"), QueueLimit: n.clusterSettings.LinkSendBufferLimit.Get,
 		SourceIP: n.sourceIP(), Secret: n.settings.secret.Get(), Listeners: listeners,
 	}
+	options.ServerTLS, options.ClientTLS = n.tls.Bus()
 	var bus transport.Transport
 	if n.settings.transport.Get() == "tcp" {
 		bus = tcpbus.New(options)
@@ -54,8 +55,25 @@ func (n *Node) newBus(listeners []net.Listener) transport.Transport {
 	return bus
 }
 
-// dial connects to another node's client port, for replication and migration.
+// dial connects to another node's client port, for migration: to its TLS port under tls-cluster.
 func (n *Node) dial(ctx context.Context, addr string) (net.Conn, error) {
+	return n.connect(ctx, addr, n.tls.Cluster.Get())
+}
+
+// dialMaster is dial for replication, which follows tls-replication.
+func (n *Node) dialMaster(ctx context.Context, addr string) (net.Conn, error) {
+	return n.connect(ctx, addr, n.tls.Replication.Get())
+}
+
+func (n *Node) connect(ctx context.Context, addr string, secure bool) (net.Conn, error) {
+	conn, err := n.connectTCP(ctx, addr)
+	if err != nil || !secure {
+		return conn, err
+	}
+	return n.tls.Connect(ctx, conn)
+}
+
+func (n *Node) connectTCP(ctx context.Context, addr string) (net.Conn, error) {
 	if n.options.Dial != nil {
 		return n.options.Dial(ctx, addr)
 	}

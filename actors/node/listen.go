@@ -17,13 +17,34 @@ func (n *Node) listen() (err error) {
 	if given := n.options.Listener; given != nil {
 		n.listeners = []net.Listener{given}
 		err = n.settings.port.Set(strconv.Itoa(portOf(given)))
-	} else {
-		n.listeners, err = n.bind(int(n.settings.port.Get()))
+	} else if port := int(n.settings.port.Get()); port != 0 {
+		n.listeners, err = n.bind(port)
 	}
 	if err != nil {
 		return err
 	}
+	if err := n.listenTLS(); err != nil {
+		return err
+	}
+	if len(n.listeners) == 0 {
+		return errors.New("port and tls-port are both 0, but other nodes and redirected clients need one")
+	}
 	return n.listenUnix()
+}
+
+func (n *Node) listenTLS() error {
+	port := int(n.tls.Port.Get())
+	if port == 0 {
+		return nil
+	}
+	if len(n.listeners) == 0 && !(n.tls.Cluster.Get() && n.tls.Replication.Get()) {
+		n.notices = append(n.notices, "with port 0, migration needs tls-cluster yes and replication needs tls-replication yes")
+	}
+	listeners, err := n.bind(port)
+	for _, listener := range listeners {
+		n.listeners = append(n.listeners, n.tls.Listener(listener))
+	}
+	return err
 }
 
 // bind listens on a port of every address in bind. Close closes the listeners.
@@ -80,7 +101,9 @@ func (n *Node) listenBus() ([]net.Listener, error) {
 		return []net.Listener{given}, nil
 	}
 	port := int(n.clusterSettings.Port.Get())
-	if port == 0 {
+	if port == 0 && n.tls.Cluster.Get() {
+		port = int(n.tls.Port.Get()) + busPortOffset
+	} else if port == 0 {
 		port = portOf(n.listeners[0]) + busPortOffset
 	}
 	if port > 65535 {
@@ -98,10 +121,11 @@ func (n *Node) sourceIP() netip.Addr {
 	var only netip.Addr
 	for _, listener := range n.listeners {
 		if tcp, ok := listener.Addr().(*net.TCPAddr); ok && tcp.IP.To4() != nil {
-			if only.IsValid() || tcp.IP.IsUnspecified() {
+			ip := tcp.AddrPort().Addr().Unmap()
+			if only.IsValid() && only != ip || ip.IsUnspecified() {
 				return netip.Addr{}
 			}
-			only = tcp.AddrPort().Addr().Unmap()
+			only = ip
 		}
 	}
 	return only

@@ -21,6 +21,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/logging"
 	"github.com/troupekv/troupe/actors/internal/memory"
 	"github.com/troupekv/troupe/actors/internal/persistence"
+	"github.com/troupekv/troupe/actors/internal/secure"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/actors/slot"
 	"github.com/troupekv/troupe/plugins"
@@ -58,6 +59,7 @@ type Options struct {
 type Node struct {
 	options  Options
 	settings settings
+	tls      *secure.TLS
 	config   *config.Registry
 	output   *logging.Output
 	log      hclog.Logger
@@ -107,7 +109,7 @@ func Start(options Options) (*Node, error) {
 	return n, nil
 }
 
-// Addr is the address at which the node accepts clients.
+// Addr is the address at which the node accepts clients: over TLS if port is 0.
 func (n *Node) Addr() string { return n.listeners[0].Addr().String() }
 
 // ID is the node's permanent id in the cluster.

@@ -26,7 +26,7 @@ type settings struct {
 
 func newSettings() settings {
 	return settings{
-		port:           setting.NewInt(6379, 1, math.MaxUint16),
+		port:           setting.NewInt(6379, 0, math.MaxUint16),
 		backlogSize:    setting.NewBytes(10<<20, 1, math.MaxInt64),
 		bind:           setting.NewString("127.0.0.1 -::1", nil),
 		bindSource:     setting.NewString("", validOptionalIP),
@@ -42,7 +42,7 @@ func newSettings() settings {
 
 func (s settings) keys() []setting.Key {
 	return []setting.Key{
-		{Name: "port", Value: s.port, Immutable: true, Doc: "The port for clients."},
+		{Name: "port", Value: s.port, Immutable: true, Doc: "The port for clients without TLS; 0 for none."},
 		{Name: "bind", Value: s.bind, Immutable: true, Multi: true,
 			Doc: "The addresses to listen on. * is every IPv4 address, ::* every IPv6 one, and a leading - marks one that may be missing."},
 		{Name: "bind-source-addr", Value: s.bindSource, Immutable: true,

@@ -14,7 +14,7 @@ import (
 const errLoading plugins.Error = "LOADING Redis is loading the dataset in memory"
 
 func (n *Node) start() error {
-	for _, step := range []func() error{n.configure, n.listen, n.openCluster, n.announce, n.writePIDFile, n.spawn, n.load} {
+	for _, step := range []func() error{n.configure, n.tls.Load, n.listen, n.openCluster, n.announce, n.writePIDFile, n.spawn, n.load} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -152,7 +152,7 @@ func (v *Server) Serve(listener net.Listener) {
 func (v *Server) handle(conn net.Conn) {
 	s := v.newSession(conn)
 	s.socket = newSocket(conn)
-	if tcp, ok := conn.(*net.TCPConn); ok {
+	if tcp, ok := withoutTLS(conn).(*net.TCPConn); ok {
 		period := time.Duration(v.settings.keepAlive.Get()) * time.Second
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: period > 0, Idle: period, Interval: period / 3, Count: 3})
 	}
@@ -170,6 +170,14 @@ func (v *Server) handle(conn net.Conn) {
 	s.serve()
 	v.unregister(s)
 	v.root.Stop(s.pid)
+}
+
+// withoutTLS returns the connection that carries conn.
+func withoutTLS(conn net.Conn) net.Conn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return conn
 }
 
 func (v *Server) newSession(conn net.Conn) *Session {

@@ -9,6 +9,7 @@ package session
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"sync"
@@ -119,10 +120,19 @@ func (s *Session) serve() {
 	if s.detach != nil {
 		s.handOver()
 	}
+	if s.killed.Load() {
+		withoutTLS(s.conn).Close() // TLS's farewell would wait for a client that does not read.
+	}
 	s.conn.Close()
 }
 
 func (s *Session) readConn() {
+	if secure, ok := s.conn.(*tls.Conn); ok {
+		if err := secure.Handshake(); err != nil {
+			s.server.log.Debug("closing a client whose TLS handshake failed", "addr", s.conn.RemoteAddr().String(), "reason", err)
+			return
+		}
+	}
 	buf := make([]byte, 16<<10)
 	for !s.killed.Load() {
 		n, err := s.conn.Read(buf)
@@ -148,7 +158,7 @@ func (s *Session) Kill() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.info.Kind == Replica || s.info.Kind == Master {
-		go s.conn.Close()
+		go withoutTLS(s.conn).Close()
 	}
 }
 

@@ -28,6 +28,9 @@ type Key struct {
 	// Apply, if set, runs after CONFIG SET has changed the value. If it fails,
 	// the old value is restored and Apply runs again. It does not run at start.
 	Apply func() error
+	// AlwaysApply runs Apply also when CONFIG SET leaves the value as it was, as
+	// for the name of a file that may have changed.
+	AlwaysApply bool
 }
 
 // Value is a key's value. Set either takes the whole text or changes nothing,

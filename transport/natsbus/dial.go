@@ -48,6 +48,7 @@ func (b *bus) dialLane(l *link.Link, addr string, h hello) (*lane, *link.Socket,
 	}
 	if err := greet(s, h); err != nil {
 		s.Close()
+		b.hub.WarnDial(l.Context(), addr, err)
 		return nil, nil, err
 	}
 	ln, err := openLane(s, h, dialler)

@@ -107,7 +107,7 @@ func (r *Registry) change(pairs [][]byte, isLocal bool) error {
 			return a.failed(err)
 		}
 	}
-	changed := slices.DeleteFunc(assignments, func(a assignment) bool { return a.key.Value.String() == a.old })
+	changed := slices.DeleteFunc(assignments, func(a assignment) bool { return a.key.Value.String() == a.old && !a.key.AlwaysApply })
 	for i, a := range changed {
 		if err := a.key.apply(); err != nil {
 			restore(changed)

@@ -97,9 +97,8 @@ func refusedKeys() map[string]string {
 			cluster-announce-client-port=0 cluster-announce-client-tls-port=0
 			cluster-blacklist-ttl=60 cluster-manual-failover-timeout=5000 cluster-slot-stats-enabled=no
 			availability-zone= bind-source-addr= socket-mark-id=0 unixsocketgroup=
-			tls-port=0 tls-cluster=no tls-replication=no tls-auth-clients=yes tls-auth-clients-user=off
-			tls-cert-file= tls-key-file= tls-key-file-pass= tls-ca-cert-file= tls-ca-cert-dir=
-			tls-client-cert-file= tls-client-key-file= tls-client-key-file-pass=
-			tls-protocols= tls-ciphers= tls-ciphersuites= tls-auto-reload-interval=0`,
+			tls-auth-clients-user=off tls-auto-reload-interval=0`,
+		"private keys must not be encrypted":                     `tls-key-file-pass= tls-client-key-file-pass=`,
+		"the ciphers are those that Go's TLS holds to be secure": `tls-ciphers= tls-ciphersuites=`,
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"os"
 	"time"
 
 	"github.com/troupekv/troupe/transport"
@@ -71,9 +72,18 @@ func (h *Hub) Connect(ctx context.Context, addr string) (*Socket, error) {
 	s := h.newSocket(ctx, raw)
 	if err := h.secure(s, func(layer tlsLayer) *tls.Conn { return layer.dial(s.Conn, addr) }); err != nil {
 		s.Close()
+		h.WarnDial(ctx, addr, err)
 		return nil, err
 	}
 	return s, nil
+}
+
+// WarnDial logs a handshake that a reachable peer did not complete, which
+// usually means that the two nodes are configured differently.
+func (h *Hub) WarnDial(ctx context.Context, addr string, err error) {
+	if ctx.Err() == nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		h.warn("cannot open a bus link", "peer", addr, "reason", err)
+	}
 }
 
 // Listen calls serve for each accepted socket, on a goroutine of its own, and
