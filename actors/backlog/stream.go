@@ -47,15 +47,9 @@ func NewStream(retain func() int64) *Stream {
 // Active reports whether writes are recorded.
 func (s *Stream) Active() bool { return s.active.Load() }
 
-// Activate starts recording. Writes made so far were not counted, so the
-// history gets a new ID. Call it under an exclusive gate.
-func (s *Stream) Activate() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.active.Swap(true) {
-		s.history = History{ID: NewID()}
-	}
-}
+// Activate starts recording. Call it under an exclusive gate. Until then an
+// offset says nothing of the data, and must not be saved or sent with it.
+func (s *Stream) Activate() { s.active.Store(true) }
 
 // Restart activates the stream at a position that came with new data, and
 // drops its bytes and its cursors.

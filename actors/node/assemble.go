@@ -51,6 +51,7 @@ func assemble(options Options) (*Node, error) {
 	n.onResetStats(n.memory.ResetStats)
 	n.onResetStats(n.engine.Stats.Reset)
 	n.onResetStats(n.sessions.ResetStats)
+	n.replication = n.newReplication()
 
 	if err := n.addParts(true, n.services()...); err != nil {
 		return n, err
@@ -76,6 +77,7 @@ func (n *Node) services() []plugins.Plugin {
 		n.shutdown,
 		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control })},
 		&debugging.Service{Engine: n.engine, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
+		n.replication, // It must load after the data.
 	}
 }
 

@@ -94,13 +94,14 @@ type dataPlane struct {
 }
 
 func (d *dataPlane) Replication() control.Replication {
-	history, offset := d.node.engine.Stream.Position()
-	return control.Replication{
-		ID: history.ID, Offset: offset, PreviousID: history.PreviousID, PreviousOffset: history.PreviousOffset,
-	}
+	return d.node.replication.Standing()
 }
 
 func (d *dataPlane) OnView(old, next *cluster.View) {
+	// No write may see a new role before replication has closed the gate for it.
+	if old.Myself().MasterID != next.Myself().MasterID {
+		defer d.node.engine.Gate.Close(backlog.Writes)()
+	}
 	d.node.engine.SetView(next)
 	for _, observer := range d.node.observers {
 		observer.OnView(old, next)

@@ -22,6 +22,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/memory"
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/internal/secure"
+	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/actors/slot"
 	"github.com/troupekv/troupe/plugins"
@@ -74,6 +75,7 @@ type Node struct {
 	engine          *engine.Engine
 	sessions        *session.Server
 	memory          *memory.Keeper
+	replication     *replication.Replication
 	sweeper         slot.Sweeper
 	clusterSettings *control.Settings
 	control         *control.Plane

@@ -19,7 +19,9 @@ func (s persistenceService) Start(host plugins.Host) error {
 	n := s.node
 	options := persistence.Options{
 		Engine: n.engine, Logger: host.Logger(), Dir: n.settings.dir.String(), FS: aof.OS{}, Second: time.Second,
-		AwaitReplicas: func(ctx context.Context, offset int64, want int) int { return n.awaitReplicas(ctx, offset, want, true) },
+		AwaitReplicas: func(ctx context.Context, offset int64, want int) int {
+			return n.replication.AwaitReplicas(ctx, offset, want, true)
+		},
 	}
 	if n.options.tunePersistence != nil {
 		n.options.tunePersistence(&options)
@@ -46,6 +48,3 @@ func (n *Node) untilStopped() (context.Context, context.CancelCauseFunc) {
 	}()
 	return ctx, cancel
 }
-
-func (n *Node) awaitReplicas(ctx context.Context, offset int64, want int, synced bool) int { return 0 }
-func (n *Node) replicaCount() int                                                          { return 0 }

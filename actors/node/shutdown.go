@@ -168,8 +168,8 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 	}
 	resumeWrites = n.engine.Gate.Close(backlog.Writes)
 	n.engine.Gate.Drain()
-	if want := n.replicaCount(); waits && want > 0 && !n.engine.IsReplica() {
-		if got := n.awaitReplicas(patience, n.engine.Stream.Offset(), want, false); got < want {
+	if want := len(n.replication.Replicas()); waits && want > 0 && !n.engine.IsReplica() {
+		if got := n.replication.AwaitReplicas(patience, n.engine.Stream.Offset(), want, false); got < want {
 			n.log.Warn("some replicas lack the last writes", "behind", want-got)
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -86,4 +87,20 @@ func (r *Runner) commit() {
 		r.client.Offset = r.engine.Stream.Append(all)
 	}
 	fx.removals, fx.commands, fx.count = fx.removals[:0], fx.commands[:0], 0
+}
+
+// AppendControl adds a command that changes no data, such as PING, to a
+// master's stream, and returns the offset after it. It passes the gate as a
+// write does, so it cannot move a paused offset. It must not be called from a turn.
+func (e *Engine) AppendControl(command string) (offset int64, appended bool) {
+	r := e.NewRunner(Client{})
+	r.Begin()
+	// Any slot's turn will do.
+	r.Visit(0, func(Turn) {
+		if appended = e.Gate.Closed()&backlog.Writes == 0 && !e.IsReplica() && e.Stream.Active(); appended {
+			offset = e.Stream.Append([]byte(command))
+		}
+	})
+	e.Stream.Notify()
+	return offset, appended
 }

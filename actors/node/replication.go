@@ -1,0 +1,29 @@
+package node
+
+import (
+	"time"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/replication"
+	"github.com/troupekv/troupe/actors/session"
+)
+
+func (n *Node) newReplication() *replication.Replication {
+	r := replication.New(replication.Options{
+		Engine: n.engine, Logger: n.log.Named("replication"), Dir: n.settings.dir.String,
+		Dial: n.dial, ListMaster: n.sessions.ListMaster,
+		MasterAddr: n.peerAddr,
+		Port:       func() int { return n.engine.View().Myself().ClientPort(false) },
+		LagLimit: func() (hard, soft int64, softFor time.Duration) {
+			limit := n.sessions.OutputLimit(session.Replica)
+			return limit.Hard, limit.Soft, limit.SoftFor
+		},
+		SyncedOffset:  func() (int64, bool) { return n.persistence.Synced() },
+		FollowSetSlot: func(slot int, action, nodeID string) error { return n.control.FollowSetSlot(slot, action, nodeID) },
+	})
+	n.onResetStats(r.ResetStats)
+	return r
+}
+
+// peerAddr is where dial reaches another node.
+func (n *Node) peerAddr(peer *cluster.Node) string { return peer.ClientAddr(false) }

@@ -1,0 +1,159 @@
+package replication
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+)
+
+const maxAnnouncedAddress = 255
+
+// connection is what replication needs of a client's session.
+type connection interface {
+	plugins.Client
+	Detach(serve func(conn net.Conn, unread []byte))
+	OnRelease(func())
+}
+
+// handshake is what a replica has said of itself before it asks for a sync.
+type handshake struct {
+	ip   string
+	port int64
+	// eof and psync2 are its capabilities.
+	eof, psync2 bool
+	// snapshotOnly is for tools such as redis-cli --rdb.
+	snapshotOnly bool
+	kind         syncKind
+}
+
+func (r *Replication) commands() []plugins.Command {
+	const admin = plugins.Admin | plugins.NoScript
+	refusal := func(name, syntax string, arity int, text string) plugins.Command {
+		return plugins.Command{
+			Name: name, Syntax: syntax, Arity: arity, Flags: admin | plugins.Stale,
+			Summary: "Is refused in a cluster: use CLUSTER REPLICATE and CLUSTER FAILOVER.",
+			Run:     func(plugins.Call) error { return errors.New(text) },
+		}
+	}
+	return []plugins.Command{
+		{Name: "psync", Syntax: "replicationid offset", Arity: -3, Flags: admin | plugins.NoMulti, Run: r.psync,
+			Summary: "Makes this connection a replica's, resuming from an offset if it can."},
+		{Name: "sync", Arity: 1, Flags: admin | plugins.NoMulti, Run: r.psync,
+			Summary: "Sends a snapshot, and then every write."},
+		{Name: "replconf", Syntax: "[option value ...]", Arity: -1, Run: r.replconf,
+			Flags:   admin | plugins.Loading | plugins.Stale | plugins.AllowBusy,
+			Summary: "Describes a replica to its master."},
+		{Name: "role", Arity: 1, Flags: plugins.NoScript | plugins.Loading | plugins.Stale | plugins.Fast, Run: r.role,
+			Categories: plugins.CategoryAdmin | plugins.CategoryDangerous,
+			Summary:    "Answers whether this node is a master or a replica, and how far its stream has come."},
+		{Name: "wait", Syntax: "numreplicas timeout", Arity: 3, Categories: plugins.CategoryConnection, Run: r.wait,
+			Tips:    []string{"request_policy:all_shards", "response_policy:agg_min"},
+			Summary: "Waits until some replicas have this connection's writes."},
+		refusal("replicaof", "host port", 3, "REPLICAOF not allowed in cluster mode."),
+		refusal("slaveof", "host port", 3, "REPLICAOF not allowed in cluster mode."),
+		refusal("failover", "[option ...]", -1, "FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead."),
+	}
+}
+
+func (r *Replication) handshakeOf(c plugins.Call) (connection, *handshake, error) {
+	client, ok := c.Client().(connection)
+	if !ok {
+		return nil, nil, errors.New("this command needs a client's connection")
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.handshakes[client.ID()] == nil {
+		r.handshakes[client.ID()] = &handshake{kind: syncKind{version: rdb.Version10}}
+		client.OnRelease(func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			delete(r.handshakes, client.ID())
+		})
+	}
+	return client, r.handshakes[client.ID()], nil
+}
+
+func (r *Replication) replconf(c plugins.Call) error {
+	args := c.Args()[1:]
+	if len(args)%2 != 0 {
+		return plugins.ErrSyntax
+	}
+	// These belong to an established link, and are never answered.
+	if len(args) > 0 && (plugins.Is(args[0], "ack") || plugins.Is(args[0], "getack")) && c.CanBlock() {
+		return nil
+	}
+	_, h, err := r.handshakeOf(c)
+	for ; err == nil && len(args) > 0; args = args[2:] {
+		err = h.set(strings.ToLower(string(args[0])), args[1])
+	}
+	c.Reply().OK()
+	return err
+}
+
+func (h *handshake) set(option string, value []byte) (err error) {
+	switch option {
+	case "listening-port":
+		h.port, err = plugins.Int(value)
+	case "ip-address":
+		if len(value) > maxAnnouncedAddress {
+			return fmt.Errorf("REPLCONF ip-address provided by replica instance is too long: %d bytes", len(value))
+		}
+		h.ip = string(value)
+	case "capa":
+		h.eof = h.eof || plugins.Is(value, "eof")
+		h.psync2 = h.psync2 || plugins.Is(value, "psync2")
+	case "version":
+		// Only servers that read version 11 announce themselves.
+		h.kind.version = rdb.Version11
+	case "rdb-only":
+		h.snapshotOnly, err = strconv.ParseBool(string(value))
+	case "rdb-filter-only":
+		if !plugins.Is(value, "functions") {
+			return fmt.Errorf("Unsupported rdb-filter-only option: %s", value)
+		}
+		h.kind.functionsOnly, h.snapshotOnly = true, true
+	default:
+		return fmt.Errorf("Unrecognized REPLCONF option: %s", option)
+	}
+	return err
+}
+
+func (r *Replication) psync(c plugins.Call) error {
+	client, h, err := r.handshakeOf(c)
+	if err != nil {
+		return err
+	}
+	if err := r.cannotFeed(); err != nil {
+		return err
+	}
+	f := &feed{handshake: *h, replication: r, legacy: len(c.Args()) == 1}
+	if args := c.Args(); !f.legacy {
+		if len(args) > 3 {
+			return errors.New("PSYNC FAILOVER is not supported in a cluster")
+		}
+		next, err := plugins.Int(args[2])
+		if err != nil {
+			return err
+		}
+		f.wantedID, f.wantedOffset = string(args[1]), next-1
+	}
+	client.Detach(f.serve)
+	return nil
+}
+
+func (r *Replication) cannotFeed() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.Engine.View().Recovering():
+		return plugins.Error("NOMASTERLINK Can't SYNC until this restarted master has heard from its replicas")
+	case r.Engine.IsReplica() && (r.link == nil || r.link.state() != linkUp):
+		return plugins.Error("NOMASTERLINK Can't SYNC while not connected with my master")
+	}
+	return nil
+}

@@ -1,0 +1,231 @@
+package replication
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/engine"
+)
+
+const transferChunk = 256 << 10
+
+var errSnapshotSent = errors.New("it has its snapshot and asked for no more")
+
+// syncKind tells apart the snapshots that replicas cannot share.
+type syncKind struct {
+	version       int
+	functionsOnly bool
+}
+
+// fullSync is one snapshot on its way to any number of replicas. It is spooled
+// to a nameless file that each of them reads at its own pace, so a slow one
+// holds up neither the others nor the master's writes, and a late one can join.
+type fullSync struct {
+	cancel context.CancelCauseFunc
+
+	mu      sync.Mutex
+	changed chan struct{}
+	progress
+	// anchor keeps the stream from the cut on, for the replicas that have yet to join.
+	anchor *backlog.Cursor
+	feeds  int
+}
+
+type progress struct {
+	// historyID is set once the snapshot is cut.
+	historyID string
+	offset    int64
+	file      *os.File
+	size      int64
+	done      bool
+	err       error
+}
+
+// joinSync returns the snapshot that is being made, or starts one. The caller must leave it.
+func (r *Replication) joinSync(kind syncKind) *fullSync {
+	if s := r.syncs[kind]; s != nil && s.join() {
+		r.Logger.Info("it shares the snapshot that is being made")
+		return s
+	}
+	ctx, cancel := context.WithCancelCause(r.life)
+	s := &fullSync{cancel: cancel, changed: make(chan struct{}), feeds: 1}
+	r.syncs[kind] = s
+	r.running.Go(func() {
+		err := r.spool(ctx, s, kind)
+		if err != nil {
+			r.Logger.Warn("a full sync's snapshot failed", "error", err)
+		}
+		s.update(func() { s.done, s.err = true, err })
+	})
+	return s
+}
+
+func (r *Replication) spool(ctx context.Context, s *fullSync, kind syncKind) error {
+	select {
+	case <-time.After(time.Duration(r.settings.syncDelay.Get()) * time.Second):
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	file, err := os.CreateTemp(r.Dir(), "temp-sync-*.rdb")
+	if err != nil {
+		return err
+	}
+	os.Remove(file.Name())
+	s.update(func() { s.file = file })
+	options := engine.SnapshotOptions{Version: kind.version, Record: true, AtCut: func(cut *engine.Snapshot) {
+		anchor, _ := r.Engine.Stream.Open(cut.Offset, r.hardLagLimit) // The stream's end is always there.
+		s.update(func() { s.anchor, s.historyID, s.offset = anchor, cut.History.ID, cut.Offset })
+	}}
+	if kind.functionsOnly {
+		options.Slots = &cluster.SlotSet{}
+	}
+	snapshot, err := r.Engine.Snapshot(options)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	return snapshot.WriteRDB(ctx, s)
+}
+
+// Write appends to the spool.
+func (s *fullSync) Write(data []byte) (int, error) {
+	n, err := s.file.Write(data)
+	s.update(func() { s.size += int64(n) })
+	return n, err
+}
+
+func (s *fullSync) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	close(s.changed)
+	s.changed = make(chan struct{})
+	if s.feeds > 0 {
+		return
+	}
+	s.cancel(errors.New("no replica waits for it"))
+	if s.done && s.anchor != nil {
+		s.anchor.Close()
+	}
+	if s.done && s.file != nil {
+		s.file.Close()
+	}
+}
+
+func (s *fullSync) join() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.done || s.feeds == 0 {
+		return false
+	}
+	s.feeds++
+	return true
+}
+
+func (s *fullSync) leave() { s.update(func() { s.feeds-- }) }
+
+// await returns the progress once ready is satisfied or the snapshot has
+// ended. If idle is set, it is called for every second of waiting.
+func (s *fullSync) await(ctx context.Context, idle func() error, ready func(progress) bool) (progress, error) {
+	second := time.NewTicker(time.Second)
+	defer second.Stop()
+	for {
+		s.mu.Lock()
+		p, changed := s.progress, s.changed
+		s.mu.Unlock()
+		if p.done || ready(p) {
+			return p, p.err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return p, context.Cause(ctx)
+		case <-second.C:
+			if idle == nil {
+				continue
+			}
+			if err := idle(); err != nil {
+				return p, err
+			}
+		}
+	}
+}
+
+// sendSnapshot returns when the replica is ready for the stream.
+func (f *feed) sendSnapshot(ctx context.Context) error {
+	err := f.transfer(ctx)
+	f.sync.leave()
+	switch {
+	case err != nil:
+		return err
+	case f.snapshotOnly:
+		return errSnapshotSent
+	case f.legacy || !f.eof:
+		return nil
+	}
+	// A replica finds the end mark only if nothing follows it, so the stream waits until it has.
+	select {
+	case <-f.loaded:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (f *feed) transfer(ctx context.Context) error {
+	r, s := f.replication, f.sync
+	keepAlive := func() error {
+		_, err := f.Write([]byte("\n"))
+		return err
+	}
+	p, err := s.await(ctx, keepAlive, func(p progress) bool { return p.historyID != "" })
+	if err != nil {
+		return err
+	}
+	cursor, err := r.Engine.Stream.Open(p.offset, r.hardLagLimit)
+	if err != nil {
+		return err
+	}
+	r.update(func() { f.cursor, f.state = cursor, "send_bulk" })
+	if history, _ := r.Engine.Stream.Position(); history.ID != p.historyID {
+		return errRoleChanged
+	}
+	if !f.legacy {
+		fmt.Fprintf(f, "+FULLRESYNC %s %d\r\n", p.historyID, p.offset)
+	}
+	var mark string
+	if f.eof {
+		mark = backlog.NewID()
+		fmt.Fprintf(f, "$EOF:%s\r\n", mark)
+	} else if p, err = s.await(ctx, keepAlive, func(progress) bool { return false }); err == nil {
+		fmt.Fprintf(f, "$%d\r\n", p.size)
+	}
+	if err := errors.Join(err, f.copySpool(ctx)); err != nil {
+		return err
+	}
+	// The acknowledgement can come as soon as the mark has left.
+	r.update(func() { f.state, f.heard = "online", time.Now() })
+	_, err = io.WriteString(f, mark)
+	return err
+}
+
+func (f *feed) copySpool(ctx context.Context) error {
+	buf := make([]byte, transferChunk)
+	for sent := int64(0); ; {
+		p, err := f.sync.await(ctx, nil, func(p progress) bool { return p.size > sent })
+		if err != nil || sent == p.size {
+			return err
+		}
+		n, err := io.CopyBuffer(f, io.NewSectionReader(p.file, sent, p.size-sent), buf)
+		if sent += n; err != nil {
+			return err
+		}
+	}
+}

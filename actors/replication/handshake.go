@@ -1,0 +1,157 @@
+package replication
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// protocolVersion is what a replica announces. Valkey sends CLUSTER SETSLOT
+// only to versions above 7.2, and its own RDB format only to 9 and later.
+const protocolVersion = "8.0.0"
+
+// greet logs in and describes this replica. An older master refuses some options, which does no harm.
+func (l *link) greet() error {
+	r := l.replication
+	if login := r.Login(); login != nil {
+		if _, err := l.ask(login...); err != nil {
+			return fmt.Errorf("cannot log in with masterauth: %w", err)
+		}
+	}
+	port := cmp.Or(int(r.settings.announcePort.Get()), r.Port())
+	options := [][]string{{"listening-port", strconv.Itoa(port)}, {"capa", "eof", "capa", "psync2"}, {"version", protocolVersion}}
+	if ip := r.settings.announceIP.Get(); ip != "" {
+		options = append(options, []string{"ip-address", ip})
+	}
+	for _, option := range options {
+		_, err := l.ask(append([]string{"REPLCONF"}, option...)...)
+		if _, refused := errors.AsType[refusal](err); err != nil && !refused {
+			return err
+		}
+	}
+	return nil
+}
+
+// refusal is an error reply of the master.
+type refusal string
+
+func (r refusal) Error() string { return "the master answered " + strconv.Quote(string(r)) }
+
+func (l *link) ask(args ...string) (string, error) {
+	if err := l.write(resp.AppendCommand(nil, args...)); err != nil {
+		return "", err
+	}
+	return l.readLine()
+}
+
+// readLine skips the blank lines by which a busy master shows that it is alive.
+func (l *link) readLine() (string, error) {
+	for {
+		raw, err := l.in.ReadSlice('\n')
+		switch line := strings.TrimSpace(string(raw)); {
+		case err != nil:
+			return "", err
+		case strings.HasPrefix(line, "-"):
+			return "", refusal(line[1:])
+		case line != "":
+			return line, nil
+		}
+	}
+}
+
+func (l *link) synchronize(ctx context.Context) error {
+	r, stream := l.replication, l.replication.Engine.Stream
+	history, offset := stream.Position()
+	id, next := history.ID, offset+1
+	r.mu.Lock()
+	if !stream.Active() || r.standing.diverged {
+		id, next = "?", -1
+	}
+	r.mu.Unlock()
+	line, err := l.ask("PSYNC", id, strconv.FormatInt(next, 10))
+	if err != nil {
+		return err
+	}
+	switch words := strings.Fields(line); {
+	case words[0] == "+CONTINUE" && id != "?":
+		if len(words) == 2 && words[1] != id {
+			stream.Branch(words[1])
+			r.mailbox.PostUserMessage(historyChanged{})
+		}
+		r.Logger.Info("resumed from the master's backlog", "offset", offset)
+		return nil
+	case words[0] == "+FULLRESYNC" && len(words) == 3:
+		if offset, err := strconv.ParseInt(words[2], 10, 64); err == nil && offset >= 0 {
+			return l.receiveSnapshot(ctx, words[1], offset)
+		}
+	}
+	return fmt.Errorf("the master answered PSYNC with %.80q", line)
+}
+
+// receiveSnapshot loads the snapshot beside the old data, which is served until the new is whole.
+func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) error {
+	r, began := l.replication, time.Now()
+	l.current.Store(new(linkSyncing))
+	header, err := l.readLine()
+	if err != nil {
+		return err
+	}
+	if header[0] != '$' {
+		return fmt.Errorf("the master began its snapshot with %.80q", header)
+	}
+	lastSign := began
+	staged, err := r.Engine.Load(l.in, func(int64, int64) error {
+		if time.Since(lastSign) > time.Second {
+			lastSign = time.Now()
+			_ = l.write([]byte("\n")) // A broken link fails the next read.
+		}
+		return context.Cause(ctx)
+	})
+	if err != nil {
+		return l.blame(fmt.Errorf("cannot load the master's snapshot: %w", err))
+	}
+	if err := cmp.Or(l.readMark(header), context.Cause(ctx)); err != nil {
+		staged.Discard()
+		return err
+	}
+	runner := r.Engine.NewRunner(engine.Client{})
+	runner.Begin()
+	err = staged.Commit(runner, func() { r.Engine.Stream.Restart(id, offset) })
+	if err := errors.Join(err, runner.End()); err != nil {
+		return dataError{err}
+	}
+	r.mailbox.PostUserMessage(historyChanged{})
+	r.Logger.Info("loaded the master's snapshot", "keys", staged.Keys, "took", time.Since(began).Round(time.Millisecond))
+	return nil
+}
+
+// blame tells a snapshot that this node refused from one that the network cut short.
+func (l *link) blame(err error) error {
+	if l.in.Buffered() > 0 {
+		return dataError{err}
+	}
+	return err
+}
+
+func (l *link) readMark(header string) error {
+	mark, framed := strings.CutPrefix(header, "$EOF:")
+	if !framed {
+		return nil
+	}
+	found := make([]byte, len(mark))
+	if _, err := io.ReadFull(l.in, found); err != nil {
+		return err
+	}
+	if string(found) != mark {
+		return errors.New("the master's snapshot does not end with its mark")
+	}
+	return nil
+}

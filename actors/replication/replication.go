@@ -1,0 +1,188 @@
+// Package replication is the actor that copies a shard's writes: it feeds a
+// master's replicas, and keeps a replica linked to its master.
+//
+// The protocol is Redis's, so either end may be a real Redis or Valkey. The
+// actor's turn decides roles and admits replicas; sockets are served by
+// goroutines that it starts and waits for.
+package replication
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+)
+
+var (
+	errRoleChanged = errors.New("this node's role or history changed")
+	errClosing     = errors.New("the node is closing")
+)
+
+// Options is what replication needs from its node.
+type Options struct {
+	Engine *engine.Engine
+	Logger hclog.Logger
+	// Dir is where a full sync's snapshot is spooled.
+	Dir func() string
+	// Dial connects to a master, and MasterAddr says where.
+	Dial       func(ctx context.Context, addr string) (net.Conn, error)
+	MasterAddr func(master *cluster.Node) string
+	// Port is the port that this node announces to its master.
+	Port func() int
+	// ListMaster shows the link to the master among the node's clients.
+	ListMaster func(net.Conn) (unlist func())
+	// LagLimit returns client-output-buffer-limit for replicas.
+	LagLimit func() (hard, soft int64, softFor time.Duration)
+	// FollowSetSlot applies a CLUSTER SETSLOT from a Valkey master's stream.
+	FollowSetSlot func(slot int, action, nodeID string) error
+	// SyncedOffset, is how much of the stream is safe on disk, if any.
+	SyncedOffset func() (offset int64, ok bool)
+}
+
+// Replication is one node's replication actor.
+type Replication struct {
+	Options
+	settings settings
+	mailbox  mailbox.Mailbox
+	counters counters
+	running  sync.WaitGroup
+	life     context.Context
+	end      context.CancelCauseFunc
+
+	// These belong to the actor's turn.
+	runner   *engine.Runner
+	syncs    map[syncKind]*fullSync
+	lastPing time.Time
+
+	// waiters counts the clients in WAIT.
+	waiters atomic.Int32
+	// askedUpTo is the offset before the latest GETACK.
+	askedUpTo atomic.Int64
+
+	mu    sync.Mutex
+	feeds []*feed
+	// acknowledged is closed and replaced whenever a replica reports progress.
+	acknowledged chan struct{}
+	handshakes   map[int64]*handshake
+	link         *link
+	standing     standing
+}
+
+type counters struct {
+	fullSyncs, partialSyncs, refusedPartials, bytesIn, bytesOut atomic.Int64
+}
+
+// The actor's messages.
+type (
+	// roleChanged comes with a hold on the write gate.
+	roleChanged struct {
+		old, next *cluster.View
+		reopen    func()
+	}
+	tick    struct{}
+	closing struct{}
+	// historyChanged tells that the replicas must reconnect, to learn a new replication id.
+	historyChanged struct{}
+)
+
+// New returns the actor, to be spawned.
+func New(options Options) *Replication {
+	r := &Replication{
+		Options: options, settings: newSettings(), syncs: map[syncKind]*fullSync{},
+		acknowledged: make(chan struct{}), handshakes: map[int64]*handshake{},
+	}
+	r.life, r.end = context.WithCancelCause(context.Background())
+	return r
+}
+
+// Manifest declares replication's commands, keys and INFO fields.
+func (r *Replication) Manifest() plugins.Manifest {
+	return plugins.Manifest{
+		Name: "replication", Commands: r.commands(), Settings: r.settings.keys(r.reviewRefusals),
+		Info: []plugins.InfoSection{{Name: "Replication", Fields: r.infoFields}, {Name: "Stats", Fields: r.statFields}},
+	}
+}
+
+// Spawn starts the actor as a child of ctx's.
+func (r *Replication) Spawn(ctx actor.Context) error {
+	r.runner = r.Engine.NewRunner(engine.Client{})
+	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return r },
+		actor.WithMailbox(func() actor.Mailbox { return &r.mailbox })), "replication")
+	return err
+}
+
+// Load takes up the role that the node had when it stopped. The data must have been loaded.
+func (r *Replication) Load() error {
+	view, stream := r.Engine.View(), r.Engine.Stream
+	if view.Myself().Is(cluster.Replica) {
+		r.standing.whole = stream.Offset() > 0 && r.holdsOnlySlotsOf(view, view.MyMaster())
+		r.follow(view.MyMaster())
+	} else if stream.Active() {
+		// Replicas may have writes that the files lack, so new ones must not pass for those.
+		stream.Branch(backlog.NewID())
+	}
+	r.running.Go(r.keepTime)
+	return r.reviewRefusals()
+}
+
+func (r *Replication) holdsOnlySlotsOf(view *cluster.View, master *cluster.Node) bool {
+	for slot := range hashslot.Count {
+		if r.Engine.Store.Table(slot).Len() > 0 && view.Owner(slot) != master && view.ImportingFrom(slot) == nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Replication) keepTime() {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			r.mailbox.Run(tick{})
+		case <-r.life.Done():
+			return
+		}
+	}
+}
+
+// Stop breaks every link, so that the clients that are replicas end.
+func (r *Replication) Stop() { r.end(errClosing) }
+
+// Close waits for the actor's goroutines.
+func (r *Replication) Close() {
+	r.Stop()
+	r.mailbox.Run(closing{})
+	r.running.Wait()
+}
+
+func (r *Replication) Receive(ctx actor.Context) {
+	switch message := ctx.Message().(type) {
+	case roleChanged:
+		defer message.reopen()
+		r.changeRole(message.old, message.next)
+	case *feed:
+		r.admit(message)
+	case historyChanged:
+		r.dropFeeds()
+	case tick:
+		r.pingReplicas()
+		r.checkFeeds()
+		_ = r.reviewRefusals()
+	case closing:
+		r.unfollow()
+	}
+}
