@@ -128,7 +128,7 @@ func (s *stream) release(g *group, delivered id) {
 
 // advance moves a group on to the next entry.
 func (s *stream) advance(g *group, next id) {
-	if s.countHolds(g) {
+	if s.countHolds(g) && !g.last.before(s.first) {
 		g.read++
 	} else {
 		g.read = s.addedUpTo(next)
@@ -136,24 +136,23 @@ func (s *stream) advance(g *group, next id) {
 	g.last = next
 }
 
-// lag returns how many entries the group has yet to read.
+// lag returns how many entries the group has not read. As in Redis 7.2, that
+// includes any that were trimmed before it came to them.
 func (s *stream) lag(g *group) (entries int64, known bool) {
-	switch {
-	case s.length == 0:
+	if s.added == 0 {
 		return 0, true
-	case g.last.before(s.first) && s.maxDeleted.before(s.first):
-		return s.length, true
-	case g.read != unknown && s.maxDeleted.before(g.last):
-		return s.added - g.read, true
 	}
-	read := s.addedUpTo(g.last)
+	read := g.read
+	if !s.countHolds(g) {
+		read = s.addedUpTo(g.last)
+	}
 	return s.added - read, read != unknown
 }
 
 // countHolds reports that the group's count of entries read is known, and that
-// no entry ahead of the group has been trimmed or deleted.
+// XDEL has left no gap ahead of the group.
 func (s *stream) countHolds(g *group) bool {
-	return g.read != unknown && !g.last.before(s.first) && s.maxDeleted.before(g.last)
+	return g.read != unknown && (s.length == 0 || s.maxDeleted.isZero() || s.maxDeleted.before(g.last))
 }
 
 // addedUpTo returns how many entries were ever added up to an id. That follows
@@ -161,7 +160,7 @@ func (s *stream) countHolds(g *group) bool {
 func (s *stream) addedUpTo(bound id) int64 {
 	gapless := s.maxDeleted.before(s.first)
 	switch {
-	case bound == s.last:
+	case bound == s.last, s.length == 0 && bound.before(s.last):
 		return s.added
 	case gapless && bound.before(s.first):
 		return s.added - s.length
