@@ -53,6 +53,8 @@ func (v *Server) clientFields(add func(name, value string)) {
 	add("connected_clients", strconv.Itoa(connected))
 	add("maxclients", v.settings.maxClients.String())
 	add("blocked_clients", strconv.Itoa(blocked))
+	add("total_blocking_keys", strconv.FormatInt(v.engine.Stats.BlockingKeys.Load(), 10))
+	add("total_blocking_keys_on_nokey", strconv.FormatInt(v.engine.Stats.BlockingKeysOnDelete.Load(), 10))
 	add("pubsub_clients", strconv.Itoa(subscribed))
 	add("watching_clients", strconv.Itoa(watching))
 }

@@ -49,6 +49,7 @@ const nineEntries = `
 
 const trimming = `
 	CONFIG SET stream-node-max-entries 2` + nineEntries + `
+	XGROUP CREATE s g 1 ENTRIESREAD 1
 	XTRIM s MAXLEN ~ 8         => 0
 	XTRIM s MAXLEN ~ 0 LIMIT 3 => 2
 	XTRIM s MINID ~ 6          => 2
@@ -56,6 +57,7 @@ const trimming = `
 	XTRIM s MAXLEN 1 LIMIT 1   => -ERR syntax error, LIMIT cannot be used without the special ~ option
 	XADD s MAXLEN = 1 10 n 10
 	XRANGE s - +               => [["10-0" ["n" "10"]]]
+	XINFO GROUPS s             =~ .* "lag" 9..
 	XTRIM s MAXLEN 0           => 1
 	EXISTS s                   => 1
 	CONFIG SET stream-node-max-entries 100
@@ -123,10 +125,12 @@ func TestCommands(t *testing.T) {
 		reader := wait("XREAD BLOCK 0 STREAMS w $", "1")
 		first := wait("XREADGROUP GROUP g first BLOCK 0 STREAMS w >", "2")
 		second := wait("XREADGROUP GROUP g second BLOCK 0 STREAMS w >", "3")
+		c.Play(`INFO clients =~ .*total_blocking_keys:1.*total_blocking_keys_on_nokey:1.*`)
 		c.Play("XADD w 2 a new")
 		assert.Equal(t, `[["w" [["2-0" ["a" "new"]]]]]`, reader.Receive().String())
 		assert.Equal(t, `[["w" [["2-0" ["a" "new"]]]]]`, first.Receive().String())
 		c.Play("DEL w")
 		assert.Contains(t, second.Receive().String(), "-NOGROUP")
+		c.Play(`INFO clients =~ .*total_blocking_keys:0.*total_blocking_keys_on_nokey:0.*`)
 	})
 }

@@ -162,6 +162,8 @@ func (s *stream) addedUpTo(bound id) int64 {
 	switch {
 	case bound == s.last, s.length == 0 && bound.before(s.last):
 		return s.added
+	case !bound.isZero() && bound.before(s.maxDeleted):
+		return unknown
 	case gapless && bound.before(s.first):
 		return s.added - s.length
 	case gapless && bound == s.first:

@@ -53,7 +53,7 @@ func (r *Runner) block(c *call) *Pending {
 	}
 	x := r.engine.slots[request.slot].extras()
 	for _, key := range wait.Keys {
-		x.enqueue(w, key)
+		x.enqueue(w, key, &r.engine.Stats)
 	}
 	return &Pending{Keys: len(w.places), Wait: func(ctx context.Context, reply *resp.Writer) {
 		r.await(ctx, w, wait.Timeout)
@@ -63,7 +63,7 @@ func (r *Runner) block(c *call) *Pending {
 	}}
 }
 
-func (x *extras) enqueue(w *waiter, key []byte) {
+func (x *extras) enqueue(w *waiter, key []byte, stats *Stats) {
 	if x.waiters == nil {
 		x.waiters = map[string]*waitQueue{}
 	}
@@ -71,11 +71,14 @@ func (x *extras) enqueue(w *waiter, key []byte) {
 	if queue == nil {
 		queue = &waitQueue{key: append([]byte{}, key...)}
 		x.waiters[string(key)] = queue
+		stats.BlockingKeys.Add(1)
 	}
 	if w.places[queue] == nil {
 		w.places[queue] = queue.waiters.PushBack(w)
 		if w.wakeOnDelete {
-			queue.wakeOnDelete++
+			if queue.wakeOnDelete++; queue.wakeOnDelete == 1 {
+				stats.BlockingKeysOnDelete.Add(1)
+			}
 		}
 	}
 }
@@ -86,10 +89,13 @@ func (e *Engine) release(w *waiter) {
 	for queue, place := range w.places {
 		queue.waiters.Remove(place)
 		if w.wakeOnDelete {
-			queue.wakeOnDelete--
+			if queue.wakeOnDelete--; queue.wakeOnDelete == 0 {
+				e.Stats.BlockingKeysOnDelete.Add(-1)
+			}
 		}
 		if queue.waiters.Len() == 0 {
 			delete(s.extra.waiters, string(queue.key))
+			e.Stats.BlockingKeys.Add(-1)
 		}
 	}
 	w.places = nil

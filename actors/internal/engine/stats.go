@@ -31,6 +31,10 @@ type Stats struct {
 	errors  map[string]int64
 	// errorReplies also counts the codes that errors has no room for.
 	errorReplies int64
+
+	// BlockingKeys counts the keys that clients wait for, and BlockingKeysOnDelete
+	// those of them whose deletion would wake a client.
+	BlockingKeys, BlockingKeysOnDelete atomic.Int64
 }
 
 type stripe struct {
