@@ -24,7 +24,7 @@ const ordering = `
 	EXISTS s                             => 0
 	SORT_RO l STORE {l}out               => -ERR syntax error
 	SORT l STORE elsewhere               => -CROSSSLOT ...
-	COMMAND GETKEYS SORT l GET store STORE a STORE b => ["l" "b"]
+	SORT l GET {l}store STORE elsewhere STORE {l}out => 4
 	SET text x
 	SORT text                            => -WRONGTYPE ...`
 
