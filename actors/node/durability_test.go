@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -291,9 +289,7 @@ func TestWritesAreRefusedWhileTheLogFails(t *testing.T) {
 			assert.Equal(t, []any{int64(1), int64(0)}, conn.Do(t.Context(), "waitaof", 1, 0, 0).Val())
 			left := disk.after(powerLost)
 			live.kill()
-			assert.Equal(t, []any{int64(1), int64(0), int64(1)}, func(n *diskNode) []any {
-				return []any{n.must("exists first"), n.must("exists refused"), n.must("exists last")}
-			}(host.start(left, flags)))
+			assert.ElementsMatch(t, []any{"first", "last"}, host.start(left, flags).must("keys *"))
 		}
 	}
 }
@@ -365,7 +361,7 @@ func TestDamageStopsTheStartAndChangesNothing(t *testing.T) {
 	host := newDiskHost(t)
 	for want, files := range map[string]map[string]string{
 		"log0: at offset 27: expected '*', found 'x'":      logs(set + "x" + set),
-		"log1: at offset 33: ERR unknown command 'NOPE'":   logs(set, "#TS:\r\n"+set+"*1\r\n$4\r\nNOPE\r\n"),
+		"log1: at offset 33: cannot apply \"NOPE\"":        logs(set, "#TS:\r\n"+set+"*1\r\n$4\r\nNOPE\r\n"),
 		"log0: at offset 0: the stream selects database":   logs("*2\r\n$6\r\nSELECT\r\n$1\r\n1\r\n" + set),
 		"after offset 27, and it is not the last file":     logs(set+"*3", set),
 		"after offset 27; set aof-load-truncated yes":      logs(set+"*3", ""),
@@ -398,7 +394,7 @@ func TestTheLogIsRewrittenWhenItHasGrown(t *testing.T) {
 	live.must("config set auto-aof-rewrite-percentage 0")
 	live.awaitField("aof_rewrite_in_progress", "0")
 	live.kill()
-	assert.Len(t, slices.Collect(maps.Keys(disk.files())), 3, "a manifest, a base and an incremental file")
+	assert.Len(t, disk.files(), 3, "a manifest, a base and an incremental file")
 	assert.Equal(t, writes, host.start(disk, "--appendonly yes").counted())
 }
 

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins/setting"
 )
 
 const readBufferSize = 256 << 10
@@ -53,26 +55,15 @@ func (k *Keeper) Load(ctx context.Context) error {
 	})
 }
 
-// load prefers the append-only files if they are on. If there are none yet, it
-// starts them from what else there is, where Redis would start empty.
 func (k *Keeper) load(ctx context.Context) (source string, err error) {
-	j, appendOnly := &k.journal, k.settings.appendOnly.Get()
-	var logs []string
-	if appendOnly {
-		if err := j.openDir(); err != nil {
-			return "", err
-		}
-		logs = j.dir.Files()
-	}
-	listed := len(logs) > 0
-	if single := k.path(k.settings.logName.Get()); appendOnly && !listed && k.exists(single) {
-		logs = []string{single} // As Redis 6 and earlier wrote it.
-	}
+	logs, snapshot, err := k.findData()
 	var at position
-	if snapshot := k.path(k.settings.snapshotName.Get()); len(logs) > 0 {
+	switch {
+	case err != nil:
+	case len(logs) > 0:
 		source = "the append-only file"
 		at, err = k.replay(ctx, logs)
-	} else if k.exists(snapshot) {
+	case snapshot != "":
 		source = snapshot
 		at, err = k.loadSnapshot(ctx, snapshot)
 	}
@@ -82,24 +73,43 @@ func (k *Keeper) load(ctx context.Context) (source string, err error) {
 	if at.id != "" {
 		k.Engine.Stream.Restart(at.id, at.offset)
 	}
-	switch {
-	case listed:
+	switch j := &k.journal; {
+	case j.dir == nil:
+	case len(j.dir.Files()) > 0:
 		err = j.resume()
-	case appendOnly:
+	default:
 		err = j.rewrite("there is none yet")
-	case k.sizeOf(k.path(k.settings.logDirName.Get())) > 0:
-		k.Logger.Warn("there are append-only files, but they are not loaded because appendonly is no")
 	}
 	return source, err
 }
 
-// exists is true in case of doubt, so that reading the file reports the cause.
-func (k *Keeper) exists(path string) bool {
-	file, err := k.FS.OpenFile(path, os.O_RDONLY)
-	if err == nil {
-		_ = file.Close()
+// findData prefers the append-only files if they are on. If there are none yet
+// it takes the snapshot, where Redis would start empty.
+func (k *Keeper) findData() (logs []string, snapshot string, err error) {
+	entries, err := k.FS.ReadDir(k.Dir)
+	if err != nil {
+		return nil, "", err
 	}
-	return !errors.Is(err, fs.ErrNotExist)
+	has := func(name *setting.String) bool {
+		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name.Get() })
+	}
+	s := k.settings
+	if has(s.snapshotName) {
+		snapshot = k.path(s.snapshotName.Get())
+	}
+	if !s.appendOnly.Get() {
+		if has(s.logDirName) {
+			k.Logger.Warn("there are append-only files, but they are not loaded because appendonly is no")
+		}
+		return nil, snapshot, nil
+	}
+	if err := k.journal.openDir(); err != nil {
+		return nil, "", err
+	}
+	if logs = k.journal.dir.Files(); len(logs) == 0 && has(s.logName) {
+		logs = []string{k.path(s.logName.Get())} // As Redis 6 and earlier wrote it.
+	}
+	return logs, snapshot, nil
 }
 
 func (k *Keeper) loadSnapshot(ctx context.Context, path string) (position, error) {
