@@ -3,6 +3,7 @@ package rdb
 import (
 	"bufio"
 	"bytes"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -227,6 +228,8 @@ func TestModuleValuesUseTheSameCalls(t *testing.T) {
 	e.Raw([]byte("id"))
 	e.EndValue()
 	require.NoError(t, e.Seal())
+	assert.Equal(t, "0781b6ba2ea5efa9940005087468726f74746c6502030281fffffffffffffffc0205040000000000001a4005046b65707405026964000a00cab7fbeebc71b55e",
+		hex.EncodeToString(e.Buffered()), "stored values depend on this layout")
 
 	v, err := OpenPayload(e.Buffered())
 	require.NoError(t, err)

@@ -41,15 +41,12 @@ const inertKeys = `
 	rdbcompression=no rdbchecksum=yes rdb-del-sync-files=no rdb-save-incremental-fsync=yes
 	rdb-version-check=strict rdb-key-save-delay=0 key-load-delay=0 loading-process-events-interval-bytes=2097152
 	aof-rewrite-incremental-fsync=yes aof-use-rdb-preamble=yes no-appendfsync-on-rewrite=no
-	dbfilename=dump.rdb appendfilename=appendonly.aof appenddirname=appendonlydir appendfsync=everysec
-	auto-aof-rewrite-percentage=100 auto-aof-rewrite-min-size=67108864 aof-load-truncated=yes
-	stop-writes-on-bgsave-error=yes shutdown-timeout=10 shutdown-on-sigint=default shutdown-on-sigterm=default
 
 	repl-diskless-sync=yes repl-diskless-sync-max-replicas=0 repl-diskless-load=swapdb repl-disable-tcp-nodelay=no
 	repl-backlog-ttl=0 repl-timeout=60 repl-ping-replica-period|repl-ping-slave-period=10
 	repl-backlog-size=1048576 repl-diskless-sync-delay=5
 	dual-channel-replication-enabled=no replica-full-sync-buffer-limit=0
-	replica-priority|slave-priority=100 replica-announced=yes
+	replica-priority|slave-priority=100 replica-announced=yes replica-ignore-disk-write-errors=yes
 
 	cluster-compatibility-sample-ratio=0 cluster-config-save-behavior=sync
 	cluster-slot-migration-handoff-max-lag-bytes=1048576 cluster-slot-migration-log-max-len=1000
@@ -86,7 +83,7 @@ func refusedKeys() map[string]string {
 		"the append-only file has no timestamps":                      `aof-timestamp-enabled=no`,
 		"a damaged or replaced append-only file is never kept in use": `aof-load-corrupt-tail-max-size=0 aof-disable-auto-gc=no`,
 		"this node does not have the feature": `
-			appendonly=no replica-ignore-disk-write-errors=yes timeout=0 maxclients=10000
+			timeout=0 maxclients=10000
 			maxmemory-clients=0
 			proto-max-bulk-len=536870912 client-query-buffer-limit=1073741824
 			requirepass= masterauth|primaryauth= masteruser|primaryuser= aclfile= user acl-pubsub-default=resetchannels

@@ -37,6 +37,11 @@ func (k *Keeper) Manifest() plugins.Manifest {
 			Name: "waitaof", Syntax: "numlocal numreplicas timeout", Arity: 4, Flags: plugins.NoScript, Run: k.waitForDisks,
 			Categories: plugins.CategoryConnection, Tips: []string{"request_policy:all_shards", "response_policy:agg_min"},
 			Summary: "Waits until the client's writes are synced to the append-only file here and on replicas.",
+		}, {
+			Name: "debug", Arity: -2, Subcommands: []plugins.Command{{
+				Name: "reload", Syntax: "[NOSAVE]", Arity: -2, Flags: admin | plugins.Stale | plugins.NoMulti, Run: k.debugReload,
+				Summary: "Saves a snapshot, unless told not to, and replaces the data with what the file holds.",
+			}},
 		}},
 	}
 }

@@ -7,11 +7,27 @@ import (
 
 	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
-// Reload replaces the data with the snapshot on disk, after saving one if save
-// is set. Writes wait meanwhile. It must not be called from a turn.
-func (k *Keeper) Reload(ctx context.Context, save bool) error {
+func (k *Keeper) debugReload(call plugins.Call) error {
+	options := call.Args()[2:]
+	if len(options) > 1 || len(options) == 1 && !plugins.Is(options[0], "nosave") {
+		return errors.New("DEBUG RELOAD only supports the NOSAVE option")
+	}
+	save := len(options) == 0
+	return call.Defer(func(ctx context.Context, reply *resp.Writer) error {
+		err := k.reload(ctx, save)
+		if err == nil {
+			reply.OK()
+		}
+		return err
+	})
+}
+
+// reload makes writes wait, so that none falls between the save and the load.
+func (k *Keeper) reload(ctx context.Context, save bool) error {
 	return k.saver.worker.do(ctx, func() error {
 		e := k.Engine
 		if !save && e.IsReplica() {

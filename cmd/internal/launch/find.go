@@ -18,6 +18,8 @@ type Tool struct{ Variable, Name string }
 // The tools that Troupe is compared with and driven by.
 var (
 	ValkeyServer = Tool{"TROUPE_VALKEY_SERVER", "valkey-server"}
+	RedisServer  = Tool{"TROUPE_REDIS_SERVER", "redis-server"}
+	Redis8Server = Tool{"TROUPE_REDIS8_SERVER", "redis8-server"}
 	ValkeyCLI    = Tool{"TROUPE_VALKEY_CLI", "valkey-cli"}
 	RedisCLI     = Tool{"TROUPE_REDIS_CLI", "redis-cli"}
 	RedisBench   = Tool{"TROUPE_REDIS_BENCHMARK", "redis-benchmark"}
