@@ -54,13 +54,13 @@ func getex(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	e, err := readAndOpen(c)
-	if err != nil || !e.Exists() {
+	at, err := o.expiry(c)
+	if err != nil {
 		return err
 	}
-	at, err := o.expiry(c)
+	e, err := readAndOpen(c)
 	switch {
-	case err != nil:
+	case err != nil || !e.Exists():
 		return err
 	case hasPassed(c, at):
 		remove(c, e, key)
