@@ -77,6 +77,14 @@ func TestCommands(t *testing.T) {
 			FLUSHDB now                   => -ERR syntax error
 			FLUSHDB ASYNC                 => OK
 			KEYS *                        => []`,
+		"a scan deletes the expired keys that it meets": `
+			DEBUG SET-ACTIVE-EXPIRE 0
+			SET k v PX 1
+			DEBUG SLEEP 0.003
+			DBSIZE   => 1
+			SCAN 0   => ["0" []]
+			DBSIZE   => 0
+			DEBUG SET-ACTIVE-EXPIRE 1`,
 		"inspection": `
 			OBJECT ENCODING k           => nil
 			MEMORY USAGE k              => nil

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
@@ -52,12 +53,19 @@ func (k *wholeKeyspace) scan(slot int, cursor uint64, budget *int, visit func(pl
 	}
 	for {
 		r.Visit(slot, func(t Turn) {
+			var expired [][]byte
 			cursor = uint64(t.Table().Scan(uint32(cursor), min(*budget, scanStep), func(item *keyspace.Item) {
 				*budget--
 				if e := t.entry(item); !r.expired(e) {
 					visit(e)
+				} else {
+					expired = append(expired, slices.Clone(item.Key()))
 				}
 			}))
+			for _, key := range expired {
+				r.expire(r.seek(slot, key))
+				r.opened--
+			}
 		})
 		if cursor == 0 || *budget <= 0 {
 			return cursor
