@@ -11,9 +11,9 @@ import (
 func (n *Node) newReplication() *replication.Replication {
 	r := replication.New(replication.Options{
 		Engine: n.engine, Logger: n.log.Named("replication"), Dir: n.settings.dir.String,
-		Dial: n.dial, ListMaster: n.sessions.ListMaster,
-		MasterAddr: n.peerAddr,
-		Port:       func() int { return n.engine.View().Myself().ClientPort(false) },
+		Dial: n.dialMaster, ListMaster: n.sessions.ListMaster,
+		MasterAddr: func(master *cluster.Node) string { return master.ClientAddr(n.tls.Replication.Get()) },
+		Port:       func() int { return n.engine.View().Myself().ClientPort(n.tls.Replication.Get()) },
 		LagLimit: func() (hard, soft int64, softFor time.Duration) {
 			limit := n.sessions.OutputLimit(session.Replica)
 			return limit.Hard, limit.Soft, limit.SoftFor
@@ -26,4 +26,4 @@ func (n *Node) newReplication() *replication.Replication {
 }
 
 // peerAddr is where dial reaches another node.
-func (n *Node) peerAddr(peer *cluster.Node) string { return peer.ClientAddr(false) }
+func (n *Node) peerAddr(peer *cluster.Node) string { return peer.ClientAddr(n.tls.Cluster.Get()) }

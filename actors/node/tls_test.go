@@ -214,3 +214,24 @@ func TestTLSCluster(t *testing.T) {
 		})
 	}
 }
+
+func TestTLSReplication(t *testing.T) {
+	p, ctx := newPKI(t), t.Context()
+	flags := p.flags("--tls-cluster", "yes", "--tls-replication", "yes", "--repl-diskless-sync-delay", "0")
+	master, replica := mustStartTLS(t, flags...), mustStartTLS(t, flags...)
+	writer, reader := master.connect(t, p.client()), replica.connect(t, p.client()).Conn()
+	eventually := func(step func() error) {
+		t.Helper()
+		require.EventuallyWithT(t, func(c *assert.CollectT) { assert.NoError(c, step()) }, 30*time.Second, 5*time.Millisecond)
+	}
+	require.NoError(t, writer.ClusterAddSlotsRange(ctx, 0, 16383).Err())
+	eventually(func() error { return writer.Set(ctx, "in the snapshot", 1, 0).Err() })
+	require.NoError(t, writer.Do(ctx, "CLUSTER", "MEET", "127.0.0.1", replica.tlsPort, replica.busPort).Err())
+	eventually(func() error { return reader.ClusterReplicate(ctx, master.ID()).Err() })
+	require.NoError(t, reader.ReadOnly(ctx).Err())
+	eventually(func() error { return reader.Get(ctx, "in the snapshot").Err() })
+
+	eventually(func() error { return writer.Set(ctx, "in the stream", 1, 0).Err() })
+	eventually(func() error { return reader.Get(ctx, "in the stream").Err() })
+	assert.Contains(t, writer.Info(ctx, "replication").Val(), "port="+replica.tlsPort+",")
+}

@@ -22,9 +22,6 @@ import (
 	"github.com/troupekv/troupe/cmd/internal/launch/launchtest"
 )
 
-// server is the binary on which the tool is tested.
-func server(t *testing.T) string { return launchtest.Tool(t, launch.ValkeyServer) }
-
 // tool runs the tool, checks its exit code, and returns both of its outputs.
 func tool(t *testing.T, code int, args ...string) (out, progress string) {
 	t.Helper()
@@ -76,9 +73,13 @@ func shape(t *testing.T, seed string) (slots map[string]int, keys int) {
 	return slots, keys
 }
 
-func TestLifeOfACluster(t *testing.T) {
+func TestLifeOfAValkeyCluster(t *testing.T) {
 	t.Parallel()
-	nodes := launchtest.Start(t, server(t), 5, "--cluster-node-timeout", "3000")
+	lifeOfACluster(t, launchtest.Tool(t, launch.ValkeyServer))
+}
+
+func lifeOfACluster(t *testing.T, server string) {
+	nodes := launchtest.Start(t, server, 5, "--cluster-node-timeout", "3000")
 	a, b, c, d, e := nodes[0].Addr, nodes[1].Addr, nodes[2].Addr, nodes[3].Addr, nodes[4].Addr
 
 	refuses(t, "not healthy", "status", a)
@@ -137,7 +138,7 @@ func interruptAtStep(t *testing.T, step int, args ...string) {
 
 func TestRunServesUntilInterrupted(t *testing.T) {
 	t.Parallel()
-	args := []string{"run", "-node", server(t)}
+	args := []string{"run", "-node", launchtest.Node(t)}
 	ctx, interrupt := context.WithCancel(launchtest.Context(t))
 	defer interrupt()
 	output, out := io.Pipe()
@@ -169,7 +170,7 @@ func TestRunServesUntilInterrupted(t *testing.T) {
 }
 
 func TestRunNamesWhyANodeDoesNotStart(t *testing.T) {
-	refuses(t, "no-such-key", "run", "-node", server(t), "--", "--no-such-key", "1")
+	refuses(t, "no-such-key", "run", "-node", launchtest.Node(t), "--", "--no-such-key", "1")
 }
 
 func TestUsage(t *testing.T) {
