@@ -15,6 +15,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/memory"
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/internal/secure"
+	"github.com/troupekv/troupe/actors/internal/tracking"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -51,6 +52,7 @@ func assemble(options Options) (*Node, error) {
 	n.onResetStats(n.memory.ResetStats)
 	n.onResetStats(n.engine.Stats.Reset)
 	n.onResetStats(n.sessions.ResetStats)
+	n.hub = n.newHub()
 	n.replication = n.newReplication()
 
 	if err := n.addParts(true, n.services()...); err != nil {
@@ -77,6 +79,8 @@ func (n *Node) services() []plugins.Plugin {
 		n.shutdown,
 		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control })},
 		&debugging.Service{Engine: n.engine, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
+		pubsubService{n.hub, n},
+		tracking.NewTable(n.engine, n.sessions),
 		n.replication, // It must load after the data.
 	}
 }

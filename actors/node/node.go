@@ -21,6 +21,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/logging"
 	"github.com/troupekv/troupe/actors/internal/memory"
 	"github.com/troupekv/troupe/actors/internal/persistence"
+	"github.com/troupekv/troupe/actors/internal/pubsub"
 	"github.com/troupekv/troupe/actors/internal/secure"
 	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/session"
@@ -75,6 +76,7 @@ type Node struct {
 	engine          *engine.Engine
 	sessions        *session.Server
 	memory          *memory.Keeper
+	hub             *pubsub.Hub
 	replication     *replication.Replication
 	sweeper         slot.Sweeper
 	clusterSettings *control.Settings

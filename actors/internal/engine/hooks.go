@@ -18,6 +18,8 @@ type Hooks struct {
 	KeyEvent Hook[func(class plugins.EventClass, event string, key []byte)]
 	// KeyChanged is told of every changed key. by is nil for the node's own changes.
 	KeyChanged Hook[func(key []byte, by plugins.Client)]
+	// Concluded is told when a turn has made its last change.
+	Concluded Hook[func()]
 	// Flushed is told when all keys are deleted or replaced.
 	Flushed Hook[func()]
 	// Starting is told of each command before it runs, and of EXEC after its commands.

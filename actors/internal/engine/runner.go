@@ -288,6 +288,11 @@ func (r *Runner) conclude() {
 	if len(r.ready) > 0 {
 		r.serveWaiters()
 	}
+	if r.wrote {
+		for _, concluded := range r.engine.Hooks.Concluded.List() {
+			(*concluded)()
+		}
+	}
 }
 
 func (r *Runner) tick() { r.elapsed = time.Since(r.began) }

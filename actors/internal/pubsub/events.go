@@ -1,0 +1,85 @@
+package pubsub
+
+import (
+	"errors"
+	"strings"
+	"sync/atomic"
+
+	"github.com/troupekv/troupe/plugins"
+)
+
+const (
+	// eventLetters gives each letter of notify-keyspace-events its bit. A stands for the first ten.
+	eventLetters = "g$lshzxetdnKEm"
+	allClasses   = 1<<10 - 1
+)
+
+// events is the state of keyspace notifications.
+type events struct {
+	wanted eventSet
+	// unhook is set while the engine reports events, which costs its commands a little.
+	unhook func()
+}
+
+type eventSet struct{ bits atomic.Uint32 }
+
+func (s *eventSet) has(letter byte) bool {
+	bit := strings.IndexByte(eventLetters, letter)
+	return bit >= 0 && s.bits.Load()&(1<<bit) != 0
+}
+
+func (s *eventSet) Set(text string) error {
+	var bits uint32
+	for _, letter := range text {
+		switch bit := strings.IndexRune(eventLetters, letter); {
+		case letter == 'A':
+			bits |= allClasses
+		case bit < 0:
+			return errors.New("Invalid event class character. Use 'Ag$lshzxeKEtmdn'.")
+		default:
+			bits |= 1 << bit
+		}
+	}
+	s.bits.Store(bits)
+	return nil
+}
+
+func (s *eventSet) String() string {
+	var text []byte
+	bits := s.bits.Load()
+	if bits&allClasses == allClasses {
+		text, bits = append(text, 'A'), bits&^allClasses
+	}
+	for bit := range len(eventLetters) {
+		if bits&(1<<bit) != 0 {
+			text = append(text, eventLetters[bit])
+		}
+	}
+	return string(text)
+}
+
+// followEvents hooks or unhooks the hub as the setting asks. It never fails.
+func (h *Hub) followEvents() error {
+	e := &h.events
+	switch wanted := e.wanted.has('K') || e.wanted.has('E'); {
+	case wanted && e.unhook == nil:
+		e.unhook = h.engine.Hooks.KeyEvent.Add(h.announce)
+	case !wanted && e.unhook != nil:
+		e.unhook()
+		e.unhook = nil
+	}
+	return nil
+}
+
+func (h *Hub) announce(class plugins.EventClass, event string, key []byte) {
+	wanted := &h.events.wanted
+	if !wanted.has(byte(class)) {
+		return
+	}
+	if wanted.has('K') {
+		h.Deliver(append([]byte("__keyspace@0__:"), key...), []byte(event), false)
+	}
+	if wanted.has('E') {
+		h.Deliver([]byte("__keyevent@0__:"+event), key, false)
+	}
+}

@@ -1,0 +1,192 @@
+// Package pubsub is publish and subscribe: channels, patterns, shard channels
+// and keyspace notifications.
+//
+// A message is pushed to each subscriber's session, which never blocks: a
+// subscriber that falls behind is closed by its output limit.
+package pubsub
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/keyspace/glob"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/setting"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// space is one of the three kinds of subscription.
+type space int
+
+const (
+	channels space = iota
+	patterns
+	shardChannels
+	spaces
+)
+
+// word returns the space's form of "subscribe", "unsubscribe" or "message".
+func (s space) word(base string) string { return [spaces]string{"", "p", "s"}[s] + base }
+
+// Hub holds a node's subscriptions.
+type Hub struct {
+	engine *engine.Engine
+	// forward sends a message to the other nodes.
+	forward func(channel, payload []byte, sharded bool)
+	events  events
+
+	mu          sync.RWMutex
+	topics      [spaces]map[string]map[*subscriber]struct{}
+	subscribers map[*session.Session]*subscriber
+}
+
+// subscriber is one session's subscriptions, guarded by the hub's lock.
+type subscriber struct {
+	hub     *Hub
+	session *session.Session
+	names   [spaces]map[string]struct{}
+}
+
+// NewHub returns a hub whose published messages also go to forward.
+func NewHub(e *engine.Engine, forward func(channel, payload []byte, sharded bool)) *Hub {
+	h := &Hub{engine: e, forward: forward, subscribers: map[*session.Session]*subscriber{}}
+	for s := range h.topics {
+		h.topics[s] = map[string]map[*subscriber]struct{}{}
+	}
+	return h
+}
+
+// Manifest declares the commands, notify-keyspace-events and the INFO fields.
+func (h *Hub) Manifest() plugins.Manifest {
+	return plugins.Manifest{
+		Name: "pubsub", Commands: h.commands(),
+		Settings: []setting.Key{{Name: "notify-keyspace-events", Value: &h.events.wanted, Apply: h.followEvents,
+			Doc: "Which changes to keys are published on this node: K or E for the channels, and letters of Ag$lshzxetdmn for the events."}},
+		Info: []plugins.InfoSection{{Name: "Stats", Fields: func(add func(name, value string)) {
+			h.mu.RLock()
+			defer h.mu.RUnlock()
+			for s, name := range [spaces]string{"pubsub_channels", "pubsub_patterns", "pubsubshard_channels"} {
+				add(name, strconv.Itoa(len(h.topics[s])))
+			}
+		}}},
+	}
+}
+
+// Start applies notify-keyspace-events.
+func (h *Hub) Start(plugins.Host) error { return h.followEvents() }
+
+// Deliver pushes a message to this node's subscribers, and returns their number.
+func (h *Hub) Deliver(channel, payload []byte, sharded bool) (receivers int) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	if sharded {
+		return push(h.topics[shardChannels][string(channel)], "smessage", channel, payload)
+	}
+	receivers = push(h.topics[channels][string(channel)], "message", channel, payload)
+	for pattern, subscribers := range h.topics[patterns] {
+		if glob.Match([]byte(pattern), channel, false) {
+			receivers += push(subscribers, "pmessage", []byte(pattern), channel, payload)
+		}
+	}
+	return receivers
+}
+
+func push(subscribers map[*subscriber]struct{}, kind string, parts ...[]byte) int {
+	var encoded [2]resp.Writer
+	for s := range subscribers {
+		out := &encoded[0]
+		if s.session.RESP3() {
+			out = &encoded[1]
+			out.RESP3 = true
+		}
+		if out.Len() == 0 {
+			out.Push(1 + len(parts))
+			out.BulkString(kind)
+			for _, part := range parts {
+				out.Bulk(part)
+			}
+		}
+		s.session.Push(out.Bytes())
+	}
+	return len(subscribers)
+}
+
+// Subscriptions returns what a session listens to: its channels, shard channels included, and its patterns.
+func (h *Hub) Subscriptions(of *session.Session) (names, globs []string) {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	s := h.subscribers[of]
+	if s == nil {
+		return nil, nil
+	}
+	return append(s.list(channels), s.list(shardChannels)...), s.list(patterns)
+}
+
+func (h *Hub) subscriberOf(client *session.Session) *subscriber {
+	s := h.subscribers[client]
+	if s == nil {
+		s = &subscriber{hub: h, session: client}
+		h.subscribers[client] = s
+		client.Attach(s)
+	}
+	return s
+}
+
+// Release ends every subscription.
+func (s *subscriber) Release() {
+	s.hub.mu.Lock()
+	defer s.hub.mu.Unlock()
+	for in, names := range s.names {
+		for name := range names {
+			s.remove(space(in), name)
+		}
+	}
+	delete(s.hub.subscribers, s.session)
+}
+
+func (s *subscriber) list(in space) []string { return slices.Sorted(maps.Keys(s.names[in])) }
+
+func (s *subscriber) add(in space, name string) {
+	topics := s.hub.topics[in]
+	if topics[name] == nil {
+		topics[name] = map[*subscriber]struct{}{}
+	}
+	if s.names[in] == nil {
+		s.names[in] = map[string]struct{}{}
+	}
+	topics[name][s], s.names[in][name] = struct{}{}, struct{}{}
+	s.report()
+}
+
+func (s *subscriber) remove(in space, name string) {
+	topics := s.hub.topics[in]
+	if delete(topics[name], s); len(topics[name]) == 0 {
+		delete(topics, name)
+	}
+	delete(s.names[in], name)
+	s.report()
+}
+
+func (s *subscriber) report() {
+	s.session.SetSubscriptions(len(s.names[channels]), len(s.names[patterns]), len(s.names[shardChannels]))
+}
+
+// confirm writes the answer to one name of a command that subscribes or unsubscribes. name may be nil.
+func (s *subscriber) confirm(out *resp.Writer, in space, verb string, name []byte) {
+	out.Push(3)
+	out.BulkString(in.word(verb))
+	if name == nil {
+		out.Null()
+	} else {
+		out.Bulk(name)
+	}
+	if in == shardChannels {
+		out.Int(int64(len(s.names[shardChannels])))
+	} else {
+		out.Int(int64(len(s.names[channels]) + len(s.names[patterns])))
+	}
+}

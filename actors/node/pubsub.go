@@ -1,0 +1,24 @@
+package node
+
+import (
+	"github.com/troupekv/troupe/actors/internal/control"
+	"github.com/troupekv/troupe/actors/internal/pubsub"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// pubsubService joins the hub to the cluster bus.
+type pubsubService struct {
+	*pubsub.Hub
+	node *Node
+}
+
+func (n *Node) newHub() *pubsub.Hub {
+	return pubsub.NewHub(n.engine, func(channel, payload []byte, sharded bool) {
+		n.control.Publish(control.Message{Channel: channel, Payload: payload, Sharded: sharded})
+	})
+}
+
+func (s pubsubService) Start(host plugins.Host) error {
+	s.node.control.OnPublish(func(m control.Message) { s.Deliver(m.Channel, m.Payload, m.Sharded) })
+	return s.Hub.Start(host)
+}
