@@ -138,6 +138,9 @@ func (m *Machine) heard(now time.Time, in msg.Heard) {
 		m.masterYields = p.Troupe.Has(bus.Yielding)
 		if p.Paused && m.manual != nil {
 			m.manual.paused, m.manual.offset = true, p.Offset
+		} else if m.manual != nil && m.manual.paused && p.Type.Heartbeat() {
+			m.env.Log.Warn("gave up the manual failover: the master is no longer paused")
+			m.manual, m.attempt = nil, nil
 		}
 	case p.MasterID == m.master:
 		m.siblings[p.Sender] = sibling{offset: p.Offset, unfit: p.Troupe.Has(bus.Unfit), at: now}

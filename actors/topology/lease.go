@@ -35,6 +35,7 @@ func (m *Machine) takeShare(l *link, pong *bus.Message) {
 	if answered < 0 || len(l.pings) == 0 {
 		return
 	}
+	l.peer.informed = l.pings[answered].sent
 	if span > 0 {
 		m.setShare(l.peer, shareEnd(l.pings[answered].sent, span))
 	}
@@ -69,10 +70,16 @@ func (m *Machine) leaseEnd() time.Time {
 	case m.me.Is(cluster.Replica) || m.recovery != nil:
 		return time.Time{}
 	}
+	return m.majority(func(p *member) time.Time { return p.share })
+}
+
+// majority returns the latest time that a majority of the masters with slots
+// reach, where this node reaches any.
+func (m *Machine) majority(of func(*member) time.Time) time.Time {
 	shares := m.shares[:0]
 	for _, p := range m.members {
 		if p != m.me && p.Votes() {
-			shares = append(shares, p.share)
+			shares = append(shares, of(p))
 		}
 	}
 	m.shares = shares

@@ -42,6 +42,8 @@ type member struct {
 	// share is when the member's part in this node's lease ends, and promised
 	// when this node's part in the member's lease does.
 	share, promised time.Time
+	// informed is when the last ping that the member answered was sent.
+	informed time.Time
 	// votedAt is when this node voted for votedFor to replace the member.
 	votedAt  time.Time
 	votedFor string

@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
+
+var errReplaceable = errors.New("CLUSTERDOWN This node cannot take slots while it may have been replaced")
 
 func (m *Machine) setSlot(c msg.SetSlot) error {
 	owner, peer := m.owner(c.Slot), m.known(c.Node)
@@ -39,6 +42,8 @@ func (m *Machine) setSlot(c msg.SetSlot) error {
 		m.stopDefending(c.Slot)
 	case owner == m.me && peer != m.me && c.HasKeys:
 		return fmt.Errorf("ERR Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", c.Slot)
+	case peer == m.me && m.moves[c.Slot].Importing && !m.mayBump() && len(m.replicasOf(m.me)) > 0:
+		return errReplaceable
 	default:
 		m.assign(c, owner, peer)
 	}
@@ -86,7 +91,9 @@ func (m *Machine) defendImports(claimant *member, wanted *cluster.SlotSet) *clus
 	if imported == nil || !imported.Intersect(m.me.slots).Overlaps(wanted) {
 		return wanted
 	}
-	if m.mayBump() {
+	// The dispute itself costs this node its lease, so recent answers must do:
+	// they would have told it of an heir.
+	if m.recovery == nil && m.now.Sub(m.majority(func(p *member) time.Time { return p.informed })) < m.timeout()/2 {
 		m.bump("the source of an imported slot claims it still")
 	}
 	return wanted.Minus(imported.Intersect(m.me.slots))
@@ -179,7 +186,7 @@ func (m *Machine) claimSlots(c msg.ClaimSlots) error {
 	case from == nil || !sameSlots(from.slots.Intersect(c.Slots), c.Slots):
 		return fmt.Errorf("ERR The slots no longer belong to node %s", c.From)
 	case !m.mayBump() || m.pause != nil:
-		return errors.New("CLUSTERDOWN This node cannot take slots while it may be replaced")
+		return errReplaceable
 	}
 	m.give(c.Slots, m.me)
 	m.bump("slots have been moved here from " + c.From)

@@ -66,7 +66,7 @@ type Machine struct {
 
 	view       *cluster.View
 	lease      time.Time
-	shares     []time.Time // scratch space of leaseEnd
+	shares     []time.Time // scratch space of majority
 	unsaved    bool
 	unshown    bool
 	leaseMoved bool

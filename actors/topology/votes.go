@@ -9,6 +9,11 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
+// electionLead is how many epochs an automatic election skips. A master that
+// is cut off may have taken a few unheard, by importing slots, and with a newer
+// epoch than its heir's it would take the shard back.
+const electionLead = 4
+
 // voteRequest is a request that may yet be granted.
 type voteRequest struct {
 	link      *link
@@ -96,7 +101,9 @@ func (m *Machine) campaign(in msg.Campaign) {
 	if master == nil || m.me.MasterID != in.Master || !master.Votes() || m.leaving || !in.Manual && !master.Is(cluster.Failed) {
 		return
 	}
-	m.currentEpoch++
+	if m.currentEpoch++; !in.Manual {
+		m.currentEpoch += electionLead
+	}
 	m.changed()
 	m.candidacy = &candidacy{epoch: m.currentEpoch, master: master, asked: m.now}
 	request := m.packet(bus.AuthRequest)

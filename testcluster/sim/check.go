@@ -1,0 +1,136 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// convergenceBound leaves time for an abandoned manual failover's pause, and
+// for a split vote between two replicas of one master.
+const convergenceBound = 20 * time.Second
+
+type ballot struct {
+	voter string
+	epoch uint64
+}
+
+// checker remembers what nodes have said and shown, across their restarts.
+type checker struct {
+	ballots map[ballot]bool
+	winners map[uint64]*node
+	// asked holds each node's requests for votes: true if an operator forced one.
+	asked  map[ballot]bool
+	epochs map[string]uint64
+	// anchors are slots that never change shard. Unless reckless is set, at most
+	// one node at a time may acknowledge writes in each.
+	anchors  []int
+	reckless bool
+	// mayUncover allows for commands that take a slot's owner away.
+	mayUncover bool
+}
+
+func newChecker() checker {
+	return checker{ballots: map[ballot]bool{}, winners: map[uint64]*node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{}}
+}
+
+func (w *world) checkPacket(p *process, packet *bus.Message) {
+	b := ballot{packet.Sender, packet.CurrentEpoch}
+	switch packet.Type {
+	case bus.AuthAck:
+		if w.ballots[b] {
+			w.violate("%s votes twice in epoch %d", p.name, b.epoch)
+		}
+		w.ballots[b] = true
+	case bus.AuthRequest:
+		w.asked[b] = packet.ForceAck
+		if !packet.ForceAck && !p.synced {
+			w.violate("%s campaigns without ever having synced", p.name)
+		}
+	}
+	if packet.CurrentEpoch > w.epochs[packet.Sender] {
+		w.violate("%s sends epoch %d before it has saved and shown it", p.name, packet.CurrentEpoch)
+	}
+}
+
+func (w *world) checkView(p *process, next *cluster.View) {
+	was, is := p.view.Myself(), next.Myself()
+	if next.CurrentEpoch() < w.epochs[is.ID] {
+		w.violate("the current epoch of %s goes back from %d to %d", p.name, w.epochs[is.ID], next.CurrentEpoch())
+	}
+	w.epochs[is.ID] = next.CurrentEpoch()
+	if was.ID == is.ID && is.ConfigEpoch < was.ConfigEpoch {
+		w.violate("the config epoch of %s goes back from %d to %d", p.name, was.ConfigEpoch, is.ConfigEpoch)
+	}
+	if _, elected := w.asked[ballot{is.ID, is.ConfigEpoch}]; elected && was.Is(cluster.Replica) && is.Is(cluster.Master) {
+		if rival := w.winners[is.ConfigEpoch]; rival != nil {
+			w.violate("%s and %s both win epoch %d", rival.name, p.name, is.ConfigEpoch)
+		}
+		w.winners[is.ConfigEpoch] = p.node
+	}
+	if !w.mayUncover && p.view.Covered() && !next.Covered() {
+		w.violate("a slot has lost its owner on %s", p.name)
+	}
+}
+
+func (w *world) checkWriters() {
+	if w.reckless {
+		return
+	}
+	for _, slot := range w.anchors {
+		if writers := w.writers(slot); len(writers) > 1 {
+			w.violate("%s and %s both acknowledge writes in slot %d", writers[0].name, writers[1].name, slot)
+		}
+	}
+}
+
+func (w *world) writers(slot int) (writers []*node) {
+	for _, n := range w.nodes {
+		if n.process != nil && n.process.view.Serves(slot) && n.writable() {
+			writers = append(writers, n)
+		}
+	}
+	return writers
+}
+
+func (w *world) agreed() bool { return w.disagreement() == "" }
+
+// disagreement returns how the running nodes differ from one healthy cluster, or "".
+func (w *world) disagreement() string {
+	running := slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return !n.running() })
+	epochs := map[uint64]bool{}
+	for _, n := range running {
+		view := n.process.view
+		me := view.Myself()
+		switch {
+		case !view.Up():
+			return n.name + " is down"
+		case !slices.Equal(view.Ranges(), running[0].process.view.Ranges()):
+			return n.name + " and " + running[0].name + " differ on slots"
+		case me.Votes() && !n.writable():
+			return n.name + " takes no writes"
+		case me.Is(cluster.Replica) && (view.MyMaster() == nil || !view.MyMaster().Is(cluster.Master)):
+			return n.name + " follows no master"
+		case me.Is(cluster.Master) && epochs[me.ConfigEpoch]:
+			return n.name + " shares its epoch"
+		}
+		epochs[me.ConfigEpoch] = epochs[me.ConfigEpoch] || me.Is(cluster.Master)
+	}
+	for _, n := range running {
+		for _, other := range running {
+			if truth, seen := other.process.view.Myself(), n.process.view.Node(other.id); !sameNode(truth, seen) {
+				return fmt.Sprintf("%s sees %s as %+v, not %+v", n.name, other.name, seen, truth)
+			}
+		}
+	}
+	return ""
+}
+
+func sameNode(truth, seen *cluster.Node) bool {
+	const doubts = cluster.Suspected | cluster.Failed | cluster.NoAddress
+	return seen != nil && !seen.Is(doubts) && seen.MasterID == truth.MasterID && seen.Address == truth.Address &&
+		seen.ShardID == truth.ShardID && (truth.Is(cluster.Replica) || seen.ConfigEpoch == truth.ConfigEpoch)
+}

@@ -1,0 +1,242 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// plan is what one seed does to its cluster.
+type plan struct {
+	*world
+	masters, replicas int
+	struck            int
+}
+
+func newPlan(w *world) *plan {
+	p := &plan{world: w, masters: 3 + w.rand.IntN(2), replicas: 3 + w.rand.IntN(3)}
+	w.config.NodeTimeout = time.Duration(500+500*w.rand.IntN(3)) * time.Millisecond
+	w.config.FastFailover = !w.oneIn(4)
+	w.latency = time.Millisecond << w.rand.IntN(6)
+	w.diskDelay = time.Millisecond << w.rand.IntN(5)
+	w.jitter = time.Duration(w.rand.IntN(3)) * time.Millisecond
+	// A third of the runs include what is known to allow two writers for a moment.
+	w.reckless = w.oneIn(3)
+	for range p.masters + p.replicas {
+		n := w.addNode()
+		n.drift, n.durable = time.Duration(w.rand.IntN(41)-20), w.oneIn(2)
+	}
+	return p
+}
+
+// form makes a cluster of the nodes as redis-cli does, adding any that are missing.
+func (w *world) form(masters, replicas int) {
+	for len(w.nodes) < masters+replicas {
+		w.addNode()
+	}
+	for i, n := range w.nodes {
+		n.start()
+		if i < masters {
+			slots := new(cluster.SlotSet)
+			first := i * hashslot.Count / masters
+			slots.AddRange(first, (i+1)*hashslot.Count/masters-1)
+			n.order(msg.AddSlots{Slots: slots}, nil)
+			w.anchors = append(w.anchors, first)
+		}
+		if i > 0 {
+			n.order(msg.Meet{Address: w.nodes[0].address()}, nil)
+		}
+	}
+	for i, n := range w.nodes[masters:] {
+		master := w.nodes[i%masters]
+		w.await(convergenceBound, func() bool { return n.process.view.Node(master.id) != nil })
+		n.order(msg.Replicate{Master: master.id}, nil)
+	}
+	w.await(convergenceBound, func() bool { return replicas == 0 || w.nodes[len(w.nodes)-1].source() != nil })
+}
+
+// restore ends every fault.
+func (w *world) restore() {
+	w.tap = nil
+	w.heal()
+	for _, n := range w.nodes {
+		n.thaw()
+		n.start()
+		n.detached = false
+	}
+}
+
+func (p *plan) strike() {
+	faults := []func(){
+		p.crash, p.crash, p.crashMasters, p.pause, p.partition, p.oneWayCuts, p.lose, p.heal, p.restore,
+		p.crashVoters, p.manualFailover, p.handOver, p.migrateSlot, p.claimSlot, p.changeMaster,
+	}
+	if p.reckless {
+		faults = append(faults, p.firewall, p.firewall, p.forcedFailover, p.forcedFailover)
+	}
+	for ; p.struck < 8 && p.err == nil; p.struck++ {
+		faults[p.rand.IntN(len(faults))]()
+		if p.oneIn(3) {
+			p.advance(p.upTo(20 * p.latency))
+		} else {
+			p.advance(p.upTo(2 * p.config.NodeTimeout))
+		}
+	}
+	// Let what was begun for a limited time end.
+	p.advance(p.config.NodeTimeout / 2)
+}
+
+func (p *plan) anyNode() *node { return p.nodes[p.rand.IntN(len(p.nodes))] }
+
+// anyWith returns a live node with the given role, or failing that any node.
+func (p *plan) anyWith(role cluster.Flags) *node {
+	for _, i := range p.rand.Perm(len(p.nodes)) {
+		if n := p.nodes[i]; n.process != nil && n.process.view.Myself().Is(role) {
+			return n
+		}
+	}
+	return p.anyNode()
+}
+
+func (p *plan) outage() time.Duration { return p.upTo(3 * p.config.NodeTimeout >> p.rand.IntN(6)) }
+
+func (p *plan) crash() {
+	n := p.anyNode()
+	if p.oneIn(3) {
+		n.powerOff()
+	} else {
+		n.kill()
+	}
+	p.after(p.outage(), n.start)
+}
+
+func (p *plan) crashMasters() {
+	for range 2 {
+		n := p.anyWith(cluster.Master)
+		n.kill()
+		p.after(p.upTo(3*p.config.NodeTimeout), n.start)
+	}
+}
+
+// crashVoters has two replicas campaign at once, and restarts voters just after they vote.
+func (p *plan) crashVoters() {
+	p.tap = func(from, _ *node, packet *bus.Message) bool {
+		if packet.Type == bus.AuthAck && p.oneIn(2) {
+			p.after(0, func() { from.kill(); from.start() })
+		}
+		return true
+	}
+	p.after(p.config.NodeTimeout, func() { p.tap = nil })
+	if !p.reckless {
+		p.crashMasters()
+		return
+	}
+	p.anyWith(cluster.Replica).order(msg.Failover{Force: true}, nil)
+	late := p.anyWith(cluster.Replica)
+	late.order(msg.Failover{Force: true}, nil)
+}
+
+func (p *plan) pause() {
+	n := p.anyWith(cluster.Master | cluster.Flags(p.rand.IntN(2))*cluster.Replica)
+	n.freeze()
+	p.after(p.upTo(3*p.config.NodeTimeout), n.thaw)
+}
+
+func (p *plan) partition() {
+	side := []*node{p.anyWith(cluster.Master)}
+	for range p.rand.IntN(3) {
+		side = append(side, p.anyNode())
+	}
+	p.isolate(side...)
+}
+
+func (p *plan) oneWayCuts() {
+	for range 1 + p.rand.IntN(6) {
+		p.cut(p.anyNode(), p.anyNode())
+	}
+}
+
+func (p *plan) lose() {
+	p.loss = p.rand.Float64() / 3
+	p.logf("lose %.0f%% of packets", 100*p.loss)
+}
+
+func (p *plan) firewall() {
+	n := p.anyWith(cluster.Master)
+	for _, other := range p.nodes {
+		if other != n && !p.oneIn(3) {
+			p.refuse(other, n)
+			p.refuse(n, other)
+		}
+	}
+}
+
+func (p *plan) command(n *node, c msg.Command, then func()) {
+	p.logf("tell %s %T", n.name, c)
+	n.order(c, func(r msg.Result) {
+		if r.Err != nil {
+			p.logf("%s refuses %T: %v", n.name, c, r.Err)
+		} else if then != nil {
+			p.after(p.delay(), then)
+		}
+	})
+}
+
+func (p *plan) manualFailover() { p.command(p.anyWith(cluster.Replica), msg.Failover{}, nil) }
+
+func (p *plan) forcedFailover() {
+	p.command(p.anyWith(cluster.Replica), msg.Failover{Force: true, Takeover: p.oneIn(2)}, nil)
+}
+
+func (p *plan) handOver() {
+	n := p.anyWith(cluster.Master)
+	p.logf("stop %s gracefully", n.name)
+	n.order(msg.Handover{}, func(msg.Result) {
+		n.kill()
+		p.after(p.outage(), n.start)
+	})
+}
+
+func (p *plan) changeMaster() {
+	p.command(p.anyWith(cluster.Replica), msg.Replicate{Master: p.anyWith(cluster.Master).id}, nil)
+}
+
+// pickMove returns two masters and a slot of the first, or a negative slot.
+func (p *plan) pickMove() (source, target *node, slot int) {
+	source, target = p.anyWith(cluster.Master), p.anyWith(cluster.Master)
+	for _, anchor := range p.anchors {
+		if slot = anchor + 1 + p.rand.IntN(3); source != target && source.process != nil && source.process.view.Serves(slot) {
+			return source, target, slot
+		}
+	}
+	return source, target, -1
+}
+
+func (p *plan) migrateSlot() {
+	source, target, slot := p.pickMove()
+	if slot < 0 {
+		return
+	}
+	step := func(n *node, action msg.SlotAction, peer *node, then func()) func() {
+		return func() {
+			p.command(n, msg.SetSlot{Slot: slot, Action: action, Node: peer.id}, func() {
+				p.command(n, msg.AwaitReplicas{Timeout: time.Second}, then)
+			})
+		}
+	}
+	step(target, msg.Importing, source,
+		step(source, msg.Migrating, target,
+			step(target, msg.Assign, target,
+				step(source, msg.Assign, target, nil))))()
+}
+
+func (p *plan) claimSlot() {
+	if source, target, slot := p.pickMove(); slot >= 0 {
+		slots := new(cluster.SlotSet)
+		slots.Add(slot)
+		p.command(target, msg.ClaimSlots{Slots: slots, From: source.id}, nil)
+	}
+}

@@ -1,0 +1,60 @@
+// Package sim runs the control plane's own state machines on a virtual clock,
+// network and disk.
+//
+// One seed picks the cluster's shape, every delay, and a series of faults and
+// operators' commands. Safety is checked at every step. Then the faults stop,
+// and all nodes must come to agree within a bound. A run depends on nothing
+// but its options, so a failing seed replays exactly.
+package sim
+
+import (
+	"fmt"
+	"io"
+	"time"
+)
+
+// Options choose a run.
+type Options struct {
+	Seed uint64
+	// Trace, if set, receives the faults and the nodes' logs in order.
+	Trace io.Writer
+}
+
+// Report counts what happened in a run.
+type Report struct {
+	Nodes, Faults, Elections, Packets int
+	// Convergence is how long the nodes took to agree once the faults had stopped.
+	Convergence time.Duration
+}
+
+// Run simulates one seed. The error names the invariant that broke.
+func Run(opts Options) (Report, error) { return run(opts, sabotage{}) }
+
+// sabotage removes a rule, to show that the simulator notices.
+type sabotage struct {
+	// unsyncedVotes has the disk lose lastVoteEpoch in a crash.
+	unsyncedVotes bool
+	// noLease has masters acknowledge writes without a lease.
+	noLease bool
+}
+
+func run(opts Options, broken sabotage) (Report, error) {
+	w := newWorld(opts.Seed, opts.Trace)
+	w.sabotage = broken
+	plan := newPlan(w)
+	w.form(plan.masters, plan.replicas)
+	if _, ok := w.await(convergenceBound, w.agreed); !ok {
+		w.violate("a new cluster does not converge: %s", w.disagreement())
+	}
+	plan.strike()
+	w.restore()
+	took, ok := w.await(convergenceBound, w.agreed)
+	if !ok {
+		w.violate("no agreement %v after the last fault: %s", convergenceBound, w.disagreement())
+	}
+	report := Report{Nodes: len(w.nodes), Faults: plan.struck, Elections: len(w.winners), Packets: w.packets, Convergence: took}
+	if w.err != nil {
+		return report, fmt.Errorf("seed %d: %w", opts.Seed, w.err)
+	}
+	return report, nil
+}

@@ -1,0 +1,51 @@
+package sim
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+var (
+	firstSeed = flag.Uint64("sim.first", 1, "the first seed of TestSeeds")
+	seedCount = flag.Uint64("sim.seeds", 200, "how many seeds TestSeeds runs")
+	replay    = flag.Bool("sim.trace", false, "print the trace of the first seed, and run no other")
+)
+
+func TestSeeds(t *testing.T) {
+	if *replay {
+		_, err := Run(Options{Seed: *firstSeed, Trace: os.Stdout})
+		require.NoError(t, err)
+		return
+	}
+	var total Report
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		report, err := Run(Options{Seed: seed})
+		if err != nil {
+			t.Errorf("%v\nreplay: go test ./testcluster/sim -run TestSeeds -sim.trace -sim.first %d", err, seed)
+		}
+		total.Faults += report.Faults
+		total.Elections += report.Elections
+		total.Packets += report.Packets
+		total.Convergence = max(total.Convergence, report.Convergence)
+	}
+	t.Logf("%d seeds: %d faults, %d elections won, %d packets; slowest convergence %v",
+		*seedCount, total.Faults, total.Elections, total.Packets, total.Convergence.Round(time.Millisecond))
+}
+
+func TestASeedReplaysExactly(t *testing.T) {
+	for seed := range uint64(3) {
+		var first, second bytes.Buffer
+		report, _ := Run(Options{Seed: seed, Trace: &first})
+		again, _ := Run(Options{Seed: seed, Trace: &second})
+		untraced, _ := Run(Options{Seed: seed})
+		require.Contains(t, first.String(), "met a node")
+		require.Equal(t, first.String(), second.String())
+		require.Equal(t, report, again)
+		require.Equal(t, report, untraced)
+	}
+}

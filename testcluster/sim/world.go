@@ -1,0 +1,118 @@
+package sim
+
+import (
+	"container/heap"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// world is the virtual clock, and all that runs on it.
+type world struct {
+	now    time.Duration
+	events eventQueue
+	serial uint64
+	rand   *rand.Rand
+	trace  io.Writer
+	err    error
+
+	config msg.Config
+	nodes  []*node
+	byAddr map[string]*node
+	network
+	checker
+	sabotage
+	// diskDelay is the longest sync, and jitter the longest wait for an actor's turn.
+	diskDelay, jitter time.Duration
+	// tap, if set, sees each packet as it is sent, and drops it by returning false.
+	tap func(from, to *node, packet *bus.Message) bool
+}
+
+type event struct {
+	at     time.Duration
+	serial uint64
+	run    func()
+}
+
+type eventQueue []*event
+
+func (q eventQueue) Len() int      { return len(q) }
+func (q eventQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
+func (q eventQueue) Less(i, j int) bool {
+	a, b := q[i], q[j]
+	return a.at < b.at || a.at == b.at && a.serial < b.serial
+}
+func (q *eventQueue) Push(e any) { *q = append(*q, e.(*event)) }
+func (q *eventQueue) Pop() any {
+	last := (*q)[len(*q)-1]
+	*q = (*q)[:len(*q)-1]
+	return last
+}
+
+func newWorld(seed uint64, trace io.Writer) *world {
+	w := &world{
+		rand: rand.New(rand.NewPCG(seed, 0)), trace: trace, byAddr: map[string]*node{},
+		network: newNetwork(), checker: newChecker(), diskDelay: 2 * time.Millisecond,
+		config: msg.Config{
+			NodeTimeout: 2 * time.Second, RequireFullCoverage: true, FastFailover: true,
+			AllowReplicaMigration: true, MigrationBarrier: 1, ValidityFactor: 10,
+		},
+	}
+	w.after(dataTick, w.tickData)
+	return w
+}
+
+func (w *world) after(d time.Duration, run func()) {
+	w.serial++
+	heap.Push(&w.events, &event{at: w.now + d, serial: w.serial, run: run})
+}
+
+// advance runs the world for d, or until an invariant breaks.
+func (w *world) advance(d time.Duration) {
+	end := w.now + d
+	for w.err == nil && w.events[0].at <= end {
+		e := heap.Pop(&w.events).(*event)
+		w.now = e.at
+		e.run()
+	}
+	w.now = end
+}
+
+// await runs the world until done holds, for at most limit.
+func (w *world) await(limit time.Duration, done func() bool) (took time.Duration, ok bool) {
+	start := w.now
+	for !done() {
+		if w.err != nil || w.now-start >= limit {
+			return w.now - start, false
+		}
+		w.advance(min(time.Millisecond+(w.now-start)/50, 20*time.Millisecond))
+	}
+	return w.now - start, true
+}
+
+// upTo returns a random duration below limit, or zero.
+func (w *world) upTo(limit time.Duration) time.Duration {
+	if limit <= 0 {
+		return 0
+	}
+	return time.Duration(w.rand.Int64N(int64(limit)))
+}
+
+func (w *world) oneIn(n int) bool { return w.rand.IntN(n) == 0 }
+
+func (w *world) logf(format string, args ...any) {
+	if w.trace != nil {
+		fmt.Fprintf(w.trace, "%9.4f %s\n", w.now.Seconds(), fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) violate(format string, args ...any) {
+	if w.err == nil {
+		w.err = fmt.Errorf("at %v: %s", w.now, fmt.Sprintf(format, args...))
+		w.logf("VIOLATION "+format, args...)
+	}
+}
