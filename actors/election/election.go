@@ -67,6 +67,8 @@ type term struct {
 	doubted, failed time.Time
 	// standBack is the end of the time left to a sibling that campaigns.
 	standBack time.Time
+	// gaveWayAt is the number of the attempt that was last put off for a sibling.
+	gaveWayAt int
 	attempt   *attempt
 	attempts  int
 	manual    *manual
@@ -95,7 +97,7 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 		}
 	case msg.StartManual:
 		m.manual = &manual{deadline: now.Add(manualTimeout), ready: in.Force}
-		m.attempt, m.attempts = nil, 0
+		m.attempt, m.attempts, m.gaveWayAt = nil, 0, 0
 	}
 	m.out.WakeBy(now)
 }
@@ -112,7 +114,7 @@ func (m *Machine) adopt(now time.Time, view *cluster.View) {
 	m.doubted = since(m.doubted, now, master.Is(cluster.Suspected|cluster.Failed))
 	m.failed = since(m.failed, now, master.Is(cluster.Failed))
 	if m.failed.IsZero() && m.manual == nil {
-		m.attempt, m.attempts, m.objection = nil, 0, ""
+		m.attempt, m.attempts, m.gaveWayAt, m.objection = nil, 0, 0, ""
 	}
 	if a := m.attempt; a != nil && a.epoch != 0 && view.CurrentEpoch() > a.epoch {
 		a.contested = true
@@ -144,8 +146,8 @@ func (m *Machine) heard(now time.Time, in msg.Heard) {
 		}
 	case p.MasterID == m.master:
 		m.siblings[p.Sender] = sibling{offset: p.Offset, unfit: p.Troupe.Has(bus.Unfit), at: now}
-		if p.Type == bus.AuthRequest && m.attempt == nil {
-			m.standBack = now.Add(2 * rankDelay)
+		if p.Type == bus.AuthRequest {
+			m.giveWay(now, p.Sender)
 		}
 	}
 	if a == nil || a.epoch == 0 {
@@ -157,6 +159,28 @@ func (m *Machine) heard(now time.Time, in msg.Heard) {
 	case p.Type == bus.AuthRequest && p.CurrentEpoch >= a.epoch, p.Type == bus.Update:
 		a.contested = true
 	}
+}
+
+// giveWay leaves the field to a sibling that campaigns. If both have gathered
+// votes, the lesser waits until its voters are free to choose again, or neither
+// would ever have a majority. It does try again, since the other may be unable to win.
+func (m *Machine) giveWay(now time.Time, rival string) {
+	switch {
+	case now.Before(m.standBack) || m.gaveWayAt > m.attempts:
+		return
+	case m.attempts == 0:
+		m.standBack = now.Add(2 * rankDelay)
+	case m.outranks(rival):
+		m.standBack = now.Add(3*m.env.Config.NodeTimeout + 2*rankDelay)
+	default:
+		return
+	}
+	m.gaveWayAt = m.attempts + 1
+}
+
+func (m *Machine) outranks(id string) bool {
+	theirs, mine := m.siblings[id].offset, m.env.Replication().Offset
+	return theirs > mine || theirs == mine && id < m.view.Myself().ID
 }
 
 // Flush implements msg.Machine.
@@ -229,8 +253,7 @@ func (m *Machine) fit() bool {
 // of the first failed shard and has heard from its siblings.
 func (m *Machine) turn() time.Time {
 	var wait time.Duration
-	me, offset := m.view.Myself(), m.env.Replication().Offset
-	rank := 0
+	me, rank := m.view.Myself(), 0
 	for _, replica := range m.view.Replicas(m.master) {
 		s := m.siblings[replica.ID]
 		if replica == me || s.unfit || replica.Is(cluster.Suspected|cluster.Failed|cluster.NoFailover) {
@@ -239,7 +262,7 @@ func (m *Machine) turn() time.Time {
 		if s.at.Before(m.doubted) {
 			wait = offsetWait
 		}
-		if s.offset > offset || s.offset == offset && replica.ID < me.ID {
+		if m.outranks(replica.ID) {
 			rank++
 		}
 	}

@@ -82,10 +82,10 @@ func (m *Machine) abdicate(p *member, in *bus.Message) bool {
 	if master != nil {
 		m.hearsay(master, in.ConfigEpoch, (*cluster.SlotSet)(in.Slots), p)
 	}
-	if p.abdicated.IsZero() {
+	if p.abdicated.IsZero() || len(m.silent) > 0 { // the heir may be among the silent
 		p.abdicated = m.now
 	}
-	return !p.Votes() || m.now.Sub(p.abdicated) > m.timeout()
+	return !p.Votes() || m.now.Sub(p.abdicated) > 2*m.timeout()
 }
 
 func (m *Machine) inShard(id, shard string) bool {

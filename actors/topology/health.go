@@ -27,8 +27,10 @@ func (m *Machine) setSuspected(p *member, on bool) bool {
 		m.silent = slices.DeleteFunc(m.silent, func(q *member) bool { return q == p })
 		m.news.about = append(m.news.about, p)
 	}
-	if m.me.Votes() {
+	if m.me.Votes() && on {
 		m.announce(deciders)
+	} else if m.me.Votes() {
+		m.announce(everyone) // gossip may have carried the report anywhere
 	}
 	if p.ID == m.me.MasterID {
 		m.announce(myShard)

@@ -121,22 +121,24 @@ func (p *plan) crashMasters() {
 	}
 }
 
-// crashVoters has two replicas campaign at once, and restarts voters just after they vote.
+// crashVoters restarts voters just after they vote, and then has a replica that
+// heard none of it campaign, perhaps in the same epoch.
 func (p *plan) crashVoters() {
-	p.tap = func(from, _ *node, packet *bus.Message) bool {
+	deaf := p.anyWith(cluster.Replica)
+	p.logf("deafen %s", deaf.name)
+	p.tap = func(from, to *node, packet *bus.Message) bool {
 		if packet.Type == bus.AuthAck && p.oneIn(2) {
 			p.after(0, func() { from.kill(); from.start() })
 		}
-		return true
+		return to != deaf
 	}
 	p.after(p.config.NodeTimeout, func() { p.tap = nil })
 	if !p.reckless {
 		p.crashMasters()
 		return
 	}
-	p.anyWith(cluster.Replica).order(msg.Failover{Force: true}, nil)
-	late := p.anyWith(cluster.Replica)
-	late.order(msg.Failover{Force: true}, nil)
+	p.command(p.anyWith(cluster.Replica), msg.Failover{Force: true}, nil)
+	p.after(p.upTo(p.config.NodeTimeout/2), func() { p.command(deaf, msg.Failover{Force: true}, nil) })
 }
 
 func (p *plan) pause() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"flag"
 	"os"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -12,9 +13,14 @@ import (
 
 var (
 	firstSeed = flag.Uint64("sim.first", 1, "the first seed of TestSeeds")
-	seedCount = flag.Uint64("sim.seeds", 200, "how many seeds TestSeeds runs")
+	seedCount = flag.Uint64("sim.seeds", usualSeeds, "how many seeds TestSeeds runs")
 	replay    = flag.Bool("sim.trace", false, "print the trace of the first seed, and run no other")
 )
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // runs make much garbage and keep little
+	os.Exit(m.Run())
+}
 
 func TestSeeds(t *testing.T) {
 	if *replay {
@@ -47,5 +53,19 @@ func TestASeedReplaysExactly(t *testing.T) {
 		require.Equal(t, first.String(), second.String())
 		require.Equal(t, report, again)
 		require.Equal(t, report, untraced)
+	}
+}
+
+func TestARemovedRuleIsCaught(t *testing.T) {
+	for verdict, broken := range map[string]sabotage{
+		"votes twice":             {unsyncedVotes: true},
+		"both acknowledge writes": {noLease: true},
+	} {
+		var err error
+		for seed := uint64(0); err == nil && seed < 1000; seed++ {
+			_, err = run(Options{Seed: seed}, broken)
+		}
+		t.Log(err)
+		require.ErrorContains(t, err, verdict)
 	}
 }

@@ -1,0 +1,151 @@
+package topology
+
+import (
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+func id(c string) string { return strings.Repeat(c, bus.IDLen) }
+
+func open(conf string) (*Machine, error) {
+	return New(msg.Env{
+		Config: msg.Config{NodeTimeout: time.Second, Name: "first", Announce: cluster.Address{Port: 6379, BusPort: 16379, Hostname: "a.example"}},
+		Log:    hclog.NewNullLogger(), Rand: rand.New(rand.NewPCG(1, 2)),
+		Replication: func() msg.Replication { return msg.Replication{} },
+	}, time.Unix(1_700_000_000, 0), []byte(conf))
+}
+
+func fixture(t testing.TB) string {
+	text, err := os.ReadFile("testdata/nodes.conf")
+	require.NoError(t, err)
+	return string(text)
+}
+
+func TestTheStoredFormatIsReadAndWrittenUnchanged(t *testing.T) {
+	m, err := open(fixture(t))
+	require.NoError(t, err)
+	require.Equal(t, fixture(t), string(m.encode()))
+
+	view := m.View()
+	require.Equal(t, id("a"), view.Myself().ID)
+	require.Equal(t, id("b"), view.Owner(5461).ID)
+	require.True(t, view.Serves(5462))
+	require.Equal(t, id("b"), view.MigratingTo(5).ID)
+	require.Equal(t, id("b"), view.ImportingFrom(9000).ID)
+	require.Equal(t, cluster.Address{IP: "2001:db8::3", Port: 6379, BusPort: 17000}, view.Node(id("c")).Address)
+	require.Equal(t, "10.0.0.2:6380", view.Node(id("b")).Redirect(true))
+}
+
+func TestClusterNodesHasTheFormatOfRedis(t *testing.T) {
+	m, err := open(fixture(t))
+	require.NoError(t, err)
+	text, err := m.listNodes(msg.ListNodes{})
+	require.NoError(t, err)
+	require.Equal(t, []string{
+		id("a") + " 10.0.0.1:6379@16379,a.example myself,master - 0 0 7 connected 0-5460 5462 [5->-" + id("b") + "] [9000-<-" + id("b") + "]",
+		id("b") + " 10.0.0.2:6379@16379 master - 0 0 2 disconnected 5461 5463-16383",
+		id("c") + " 2001:db8::3:6379@17000 slave,nofailover " + id("a") + " 0 0 7 disconnected",
+		id("d") + " :0@0 slave,noaddr " + id("b") + " 0 0 2 disconnected",
+		"",
+	}, strings.Split(text, "\n"))
+}
+
+func TestAFileSavedByAnEditorReadsLikeACleanOne(t *testing.T) {
+	edited := "\ufeff\r\n" + strings.NewReplacer("\n", " \r\n\r\n", "master", "MASTER", " connected ", "\tconnected  ").Replace(fixture(t))
+	m, err := open(edited)
+	require.NoError(t, err)
+	require.Equal(t, fixture(t), string(m.encode()))
+}
+
+func TestTheFilesOfOtherServersAreRead(t *testing.T) {
+	for _, address := range []string{"10.0.0.2:7000", "10.0.0.2:7000@17000", "10.0.0.2:7000@17000,,tls-port=0,client-ipv4=1.2.3.4,shard-id=" + id("2")} {
+		m, err := open(id("b") + " " + address + " master,fail - 5 6 3 connected 0-16383\n" +
+			id("c") + " 10.0.0.3:7000@17000 handshake - 0 0 0 disconnected\n" +
+			id("a") + " :0@0 myself,slave " + id("b") + " 0 0 3 connected\nvars currentEpoch 2 lastVoteEpoch 0\n")
+		require.NoError(t, err)
+		require.Len(t, m.View().Nodes(), 2)
+		require.Equal(t, cluster.Address{IP: "10.0.0.2", Port: 7000, BusPort: 17000}, m.View().MyMaster().Address)
+		require.False(t, m.View().MyMaster().Is(cluster.Failed))
+		require.EqualValues(t, 3, m.View().CurrentEpoch())
+	}
+}
+
+func TestDamageIsNamed(t *testing.T) {
+	for _, c := range []struct{ old, new, want string }{
+		{"myself,", "", "no node has the flag myself"},
+		{"slave,noaddr", "myself,slave", "line 4: a second node has the flag myself"},
+		{"nofailover", "bogus", `line 3: the flag "bogus" is unknown`},
+		{"5463-16383", "5463-16384", `line 2: "5463-16384" is not a slot or a range of slots`},
+		{" 5461 ", " 5460 ", "line 2: a slot belongs to two nodes, or to a replica"},
+		{"@17000", "@x", "line 3: the address"},
+		{"0 0 2 disconnected 5461", "0 0 two disconnected 5461", `line 2: the epoch "two" is not a number`},
+		{"[5->-", "[5>-", "is not a migration"},
+		{"lastVoteEpoch 8", "lastVoteEpoch -8", `line 5: lastVoteEpoch is "-8", not a number`},
+	} {
+		_, err := open(strings.Replace(fixture(t), c.old, c.new, 1))
+		require.ErrorContains(t, err, c.want)
+	}
+}
+
+func TestAFileThatIsCutShortIsRefused(t *testing.T) {
+	conf := fixture(t)
+	for size := 1; size < strings.Index(conf, "8 servedHistory"); size++ {
+		_, err := open(conf[:size])
+		require.Error(t, err, "cut to %d bytes", size)
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	f.Add(fixture(f))
+	f.Fuzz(func(t *testing.T, conf string) {
+		m, err := open(conf)
+		if err != nil {
+			return
+		}
+		m.Flush(m.now)
+		again, err := open(string(m.encode()))
+		require.NoError(t, err)
+		require.Equal(t, m.View().Ranges(), again.View().Ranges())
+	})
+}
+
+// FuzzPackets has known peers say anything. The node must survive, and be able to start again.
+func FuzzPackets(f *testing.F) {
+	header := bus.Header{Sender: id("b"), CurrentEpoch: 10, ConfigEpoch: 10, Slots: &bus.Slots{1}, BusPort: 16379, ReadsExtensions: true}
+	replica := header
+	replica.Sender, replica.MasterID, replica.ForceAck = id("c"), id("a"), true
+	for _, m := range []bus.Message{
+		{Type: bus.Ping, Header: header, Gossip: []bus.Gossip{{ID: id("f"), IP: "10.0.0.9"}}, Extensions: bus.Extensions{Forgotten: []bus.Ban{{ID: id("d"), Seconds: 5}}}},
+		{Type: bus.Update, Header: header, About: id("c"), AboutEpoch: 11, AboutSlots: header.Slots},
+		{Type: bus.Fail, Header: header, About: id("c")},
+		{Type: bus.AuthRequest, Header: replica},
+		{Type: bus.ManualStart, Header: replica},
+	} {
+		f.Add(m.Encode(), (&bus.Message{Type: bus.Pong, Header: replica}).Encode())
+	}
+	conf := fixture(f)
+	f.Fuzz(func(t *testing.T, first, second []byte) {
+		m, err := open(conf)
+		require.NoError(t, err)
+		for i, frame := range [][]byte{first, second} {
+			if packet, err := bus.Decode(frame); err == nil {
+				link := msg.LinkID(-1 - i)
+				m.Step(m.now, msg.LinkUp{Link: link, LocalIP: "10.0.0.1", RemoteIP: "10.0.0.2"})
+				m.Step(m.now, msg.Packet{Link: link, Message: packet})
+				m.Flush(m.now)
+			}
+		}
+		_, err = open(string(m.encode()))
+		require.NoError(t, err)
+	})
+}
