@@ -100,8 +100,11 @@ func parseCopy(args [][]byte) (replace bool, err error) {
 		case plugins.Is(args[i], "db") && i+1 < len(args):
 			i++
 			db, err := plugins.Int(args[i])
-			if err != nil || db < math.MinInt32 || db > math.MaxInt32 {
-				return false, plugins.ErrNotInteger
+			if err != nil {
+				return false, err
+			}
+			if db != int64(int32(db)) {
+				return false, plugins.Errorf("ERR value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
 			}
 			if db != 0 {
 				return false, plugins.Error("ERR DB index is out of range")
