@@ -19,6 +19,7 @@ func (s persistenceService) Start(host plugins.Host) error {
 	n := s.node
 	options := persistence.Options{
 		Engine: n.engine, Logger: host.Logger(), Dir: n.settings.dir.String(), FS: aof.OS{}, Second: time.Second,
+		OnSynced: n.replication.Acknowledge,
 		AwaitReplicas: func(ctx context.Context, offset int64, want int) int {
 			return n.replication.AwaitReplicas(ctx, offset, want, true)
 		},

@@ -52,36 +52,47 @@ func awaitRewrite(t *testing.T, p *launch.Process) {
 	})
 }
 
-// fill writes every type, small and large, first to a base file and then to an
-// incremental one. The fixtures hold its result, so it must not change.
-func fill(t *testing.T, p *launch.Process) {
-	for _, key := range []string{"base:", "incr:"} {
-		for _, command := range []string{
-			"set @text hello pxat 99999999999999", "set @number -70000", "pfadd @hll a b", "rpush @list a 1 -5000 b", "lpop @list",
-			"sadd @ints 1 70000", "sadd @set a b", "hset @hash f v n 12", "zadd @zset 1.5 a inf b -3 c",
-			"xadd @stream 1-1 a 1", "xadd @stream 2-0 a 2 b 3", "xadd @stream 3-0 a 3", "xdel @stream 3-0",
-			"xgroup create @stream g 0", "xreadgroup group g c count 1 streams @stream >", "xgroup create @emptystream g $ mkstream",
-		} {
-			send(t, p, strings.ReplaceAll(command, "@", key))
-		}
-		long := strings.Repeat("long", 20)
-		for _, command := range []string{"set @long", "rpush @longlist", "sadd @longset", "hset @longhash f", "zadd @longzset 1"} {
-			send(t, p, strings.ReplaceAll(command, "@", key), long)
-		}
-		send(t, p, "eval", "redis.call('incr', KEYS[1]) redis.call('incr', KEYS[1])", 1, key+"script")
-		send(t, p, "function load", fmt.Sprintf("#!lua name=%[1]s\nredis.register_function('%[1]s', function() return 7 end)", key[:4]))
-		if key == "base:" {
-			send(t, p, "bgrewriteaof")
-			awaitRewrite(t, p)
-		}
+// fillKeys writes every type, small and large. The fixtures hold its result, so it must not change.
+func fillKeys(t *testing.T, p *launch.Process, prefix string) {
+	for _, command := range []string{
+		"set @text hello pxat 99999999999999", "set @number -70000", "pfadd @hll a b", "rpush @list a 1 -5000 b", "lpop @list",
+		"sadd @ints 1 70000", "sadd @set a b", "hset @hash f v n 12", "zadd @zset 1.5 a inf b -3 c",
+		"xadd @stream 1-1 a 1", "xadd @stream 2-0 a 2 b 3", "xadd @stream 3-0 a 3", "xdel @stream 3-0",
+		"xgroup create @stream g 0", "xreadgroup group g c count 1 streams @stream >", "xgroup create @emptystream g $ mkstream",
+	} {
+		send(t, p, strings.ReplaceAll(command, "@", prefix))
 	}
+	long := strings.Repeat("long", 20)
+	for _, command := range []string{"set @long", "rpush @longlist", "sadd @longset", "hset @longhash f", "zadd @longzset 1"} {
+		send(t, p, strings.ReplaceAll(command, "@", prefix), long)
+	}
+	send(t, p, "eval", "redis.call('incr', KEYS[1]) redis.call('incr', KEYS[1])", 1, prefix+"script")
+}
+
+func loadFunction(t *testing.T, p *launch.Process, name string) {
+	send(t, p, "function load", fmt.Sprintf("#!lua name=%[1]s\nredis.register_function('%[1]s', function() return 7 end)", name))
+}
+
+// fill writes keys and a function to a base file, more to an incremental one, and all to a snapshot.
+func fill(t *testing.T, p *launch.Process) {
+	fillKeys(t, p, "base:")
+	loadFunction(t, p, "base")
+	send(t, p, "bgrewriteaof")
+	awaitRewrite(t, p)
+	fillKeys(t, p, "incr:")
+	loadFunction(t, p, "incr")
 	send(t, p, "save")
 }
 
 func describe(t *testing.T, p *launch.Process) map[string]string {
-	ctx, client := t.Context(), p.Client
-	all := map[string]string{"functions": fmt.Sprint(send(t, p, "fcall base 0"), send(t, p, "fcall incr 0"))}
-	for _, key := range client.Keys(ctx, "*").Val() {
+	all := describeKeys(t, p, "*")
+	all["functions"] = fmt.Sprint(send(t, p, "fcall base 0"), send(t, p, "fcall incr 0"))
+	return all
+}
+
+func describeKeys(t *testing.T, p *launch.Process, pattern string) map[string]string {
+	ctx, client, all := t.Context(), p.Client, map[string]string{}
+	for _, key := range client.Keys(ctx, pattern).Val() {
 		var value any
 		switch client.Type(ctx, key).Val() {
 		case "string":

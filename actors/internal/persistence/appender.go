@@ -238,7 +238,12 @@ func (a *appender) report() {
 func (a *appender) sync() error {
 	a.syncing.Lock()
 	defer a.syncing.Unlock()
-	return a.syncAlone()
+	before, _ := a.journal.Synced()
+	err := a.syncAlone()
+	if after, _ := a.journal.Synced(); after > before {
+		a.journal.OnSynced()
+	}
+	return err
 }
 
 func (a *appender) syncAlone() error {
