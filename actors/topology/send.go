@@ -181,6 +181,11 @@ func (m *Machine) describe(members []*member) []bus.Gossip {
 			ID: p.ID, IP: p.IP, BusPort: uint16(p.BusPort), Flags: wireFlags(p.Flags),
 			PingSent: uint32(unixMilli(p.pingSent) / 1000), PongReceived: uint32(unixMilli(p.pongReceived) / 1000),
 		}
+		// Redis and Valkey copy a newcomer's flags, and later see it as a replica
+		// only if it was a master or one before. Else they would never vote for it.
+		if !p.Is(cluster.Replica) {
+			g.Flags |= bus.Master
+		}
 		g.Port, g.OtherPort = m.wirePorts(p.Address)
 		gossip = append(gossip, g)
 	}
