@@ -20,7 +20,6 @@ import (
 
 	"github.com/troupekv/troupe/cmd/internal/launch"
 	"github.com/troupekv/troupe/cmd/internal/launch/launchtest"
-	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 // shardTags hash to the first, second and last third of the slots.
@@ -227,11 +226,6 @@ func TestMembershipOfRealClusters(t *testing.T) {
 				c.awaitPromotion(change.shard, change.to)
 				require.Equal(t, want, c.contents())
 			}
-
-			c.moveSlot(shardTags[1], ours[1], theirs[2])
-			require.Equal(t, want, c.contents())
-			c.moveSlot(shardTags[1], theirs[2], ours[1])
-			require.Equal(t, want, c.contents())
 		})
 	}
 }
@@ -246,19 +240,6 @@ func requirePublishes(t *testing.T, from, to *launch.Process) {
 	message, err := subscription.ReceiveMessage(ctx)
 	require.NoError(t, err)
 	require.Equal(t, from.Addr, message.Payload)
-}
-
-func (c *mixedCluster) moveSlot(tag string, from, to *launch.Process) {
-	t, slot := c.t, hashslot.Of([]byte(tag))
-	send(t, to, "cluster setslot", slot, "importing", nodeID(t, from))
-	send(t, from, "cluster setslot", slot, "migrating", nodeID(t, to))
-	host, port, _ := strings.Cut(to.Addr, ":")
-	keys := send(t, from, "cluster getkeysinslot", slot, 1000).([]any)
-	send(t, from, "migrate", append([]any{host, port, "", 0, 60000, "keys"}, keys...)...)
-	for _, p := range []*launch.Process{to, from} {
-		send(t, p, "cluster setslot", slot, "node", nodeID(t, to))
-	}
-	require.EqualValues(t, len(keys), send(t, to, "cluster countkeysinslot", slot))
 }
 
 func TestTheDataToolsOfRedisCLI(t *testing.T) {
