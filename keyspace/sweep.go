@@ -1,7 +1,5 @@
 package keyspace
 
-import "math/bits"
-
 // Scan visits about count keys in the order of their hashes, starting at the
 // hash cursor, and returns the cursor to go on from, or 0 at the end. A key has
 // been passed exactly if its hash is below the cursor, however the table was
@@ -98,44 +96,6 @@ func (t *Table) renewExpiry(s *segment) int {
 		}
 	}
 	return int(s.volatile)
-}
-
-// Sample points it at a key chosen by random, and reports whether there is one.
-// Keys are about equally likely.
-func (t *Table) Sample(random uint64, volatileOnly bool, it *Item) bool {
-	if t.Len() == 0 || volatileOnly && t.Volatile() == 0 {
-		return false
-	}
-	random *= 0x9e3779b97f4a7c15 // spreads a random number of few bits over all 64
-	for hash := uint32(random % HashSpace); ; hash %= HashSpace {
-		s := t.segmentFor(hash)
-		run, candidates := s.open(t.heap), s.count
-		if volatileOnly {
-			candidates = s.volatile
-		}
-		if candidates > 0 {
-			rank, _ := bits.Mul64(random, uint64(candidates))
-			e := run.nth(int(rank), volatileOnly)
-			it.pointAt(t, e.hash(), e.ref())
-			return true
-		}
-		_, hash = run.span(hash)
-	}
-}
-
-func (r run) nth(n int, volatileOnly bool) entry {
-	mask := uint64(refMask)
-	if volatileOnly {
-		mask = volatileBit
-	}
-	for i := 0; ; i++ {
-		if r.cells[i]&mask != 0 {
-			n--
-		}
-		if n < 0 {
-			return r.at(i)
-		}
-	}
 }
 
 // Compact moves about budget keys out of sparse memory, going on from where the

@@ -114,6 +114,14 @@ func TestSampleReachesEveryCandidate(t *testing.T) {
 		require.True(t, table.Sample(random.Uint64(), true, &it))
 		require.Equal(t, 7, numberOf(&it))
 	}
+
+	items := make([]Item, 100)
+	assert.Len(t, table.SampleSeveral(1, true, items), 1)
+	clear(seen)
+	for i := range table.SampleSeveral(1, false, items) {
+		seen[numberOf(&items[i])] = true
+	}
+	assert.Len(t, seen, 64)
 }
 
 func TestReadsAndOverwritesAllocateNothing(t *testing.T) {

@@ -16,9 +16,12 @@ import (
 type census struct {
 	store        *keyspace.Store
 	volatileOnly bool
+	// handful is how many keys are sampled in each slot. A slot with fewer weighs
+	// as much as one that has so many, or its keys would be sampled less often.
+	handful int
 
 	slots []uint16
-	// totals[i] is the number of keys in slots[:i+1].
+	// totals[i] is the weight of slots[:i+1].
 	totals []int64
 	// picks is how many are left before the keys may have changed too much.
 	picks int64
@@ -36,11 +39,11 @@ func (c *census) outdate() { c.picks = 0 }
 func (c *census) count() {
 	const picksPerKey, mostPicks = 2, 1 << 14
 	c.slots, c.totals = c.slots[:0], c.totals[:0]
-	var total int64
+	var total, weight int64
 	for slot := range hashslot.Count {
 		if keys := c.keysIn(slot); keys > 0 {
-			total += int64(keys)
-			c.slots, c.totals = append(c.slots, uint16(slot)), append(c.totals, total)
+			total, weight = total+int64(keys), weight+int64(max(keys, c.handful))
+			c.slots, c.totals = append(c.slots, uint16(slot)), append(c.totals, weight)
 		}
 	}
 	c.picks = min(total*picksPerKey, mostPicks)

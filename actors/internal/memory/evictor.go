@@ -32,8 +32,8 @@ type evictor struct {
 
 	// The turns are bound once and talk through fields, so evicting allocates nothing.
 	sampleTurn, removeTurn func(engine.Turn)
-	item                   keyspace.Item
-	slot, samples          int
+	items                  []keyspace.Item
+	slot, sampled          int
 	removed                bool
 }
 
@@ -46,10 +46,14 @@ func newEvictor(e *engine.Engine) *evictor {
 	return v
 }
 
-func (v *evictor) begin(p policy) time.Time {
+func (v *evictor) begin(p policy, samples int) time.Time {
+	if p.order == anyKey {
+		samples = 1
+	}
 	now := v.runner.Begin()
-	if p != v.policy || now.Sub(v.refreshed) > time.Second {
+	if p != v.policy || samples != len(v.items) || now.Sub(v.refreshed) > time.Second {
 		v.policy, v.census.volatileOnly, v.refreshed = p, p.volatileOnly, now
+		v.items, v.census.handful = make([]keyspace.Item, samples), samples
 		v.shortlist = v.shortlist[:0]
 		v.census.outdate()
 	}
@@ -59,14 +63,11 @@ func (v *evictor) begin(p policy) time.Time {
 func (v *evictor) end() { _ = v.runner.End() } // It has no replies to hold back.
 
 // evictOne reports whether it found a key that it could evict.
-func (v *evictor) evictOne(samples int) bool {
-	if v.policy.order == anyKey {
-		samples = 1
-	}
+func (v *evictor) evictOne() bool {
 	// Keys that are being migrated cannot go, and they may be all that there is.
 	const attempts = 64
 	for range attempts {
-		if !v.sample(samples) {
+		if !v.sample() {
 			return false
 		}
 		for len(v.shortlist) > 0 {
@@ -80,36 +81,36 @@ func (v *evictor) evictOne(samples int) bool {
 	return false
 }
 
-func (v *evictor) sample(samples int) (found bool) {
-	for ; samples > 0; samples -= v.samples {
+func (v *evictor) sample() (found bool) {
+	for v.sampled = 0; v.sampled < len(v.items); {
 		if v.slot, found = v.census.pick(); !found {
 			return false
 		}
-		// A slot with many keys is a fair sample by itself, and saves turns.
-		const keysPerSample = 4
-		v.samples = min(1+v.census.keysIn(v.slot)/keysPerSample, samples)
 		v.runner.Visit(v.slot, v.sampleTurn)
 	}
 	return true
 }
 
 func (v *evictor) sampleSlot(t engine.Turn) {
-	for range v.samples {
-		if t.MayRemove() && t.Table().Sample(rand.Uint64(), v.policy.volatileOnly, &v.item) {
-			v.consider(v.policy.rank(&v.item, &v.engine.Usage, t.Now()))
-		}
+	var items []keyspace.Item
+	if t.MayRemove() {
+		items = t.Table().SampleSeveral(rand.Uint64(), v.policy.volatileOnly, v.items)
 	}
+	for i := range items {
+		v.consider(&items[i], v.policy.rank(&items[i], &v.engine.Usage, t.Now()))
+	}
+	v.sampled += max(len(items), 1)
 }
 
-// consider puts the sampled item on the shortlist, if need be in place of the worst.
-func (v *evictor) consider(rank int64) {
+// consider puts an item on the shortlist, if need be in place of the worst.
+func (v *evictor) consider(item *keyspace.Item, rank int64) {
 	list, i := v.shortlist, 0
 	if len(list) < shortlistSize {
 		i, list = len(list), list[:len(list)+1]
 	} else if rank >= list[0].rank {
 		return
 	}
-	list[i] = candidate{key: append(list[i].key[:0], v.item.Key()...), hash: v.item.Hash(), slot: v.slot, rank: rank}
+	list[i] = candidate{key: append(list[i].key[:0], item.Key()...), hash: item.Hash(), slot: v.slot, rank: rank}
 	for ; i > 0 && list[i-1].rank < rank; i-- {
 		list[i-1], list[i] = list[i], list[i-1]
 	}
@@ -121,7 +122,7 @@ func (v *evictor) consider(rank int64) {
 
 // removeBest spares a candidate that was used or lost its expiry since it was sampled.
 func (v *evictor) removeBest(t engine.Turn) {
-	best, item := &v.shortlist[len(v.shortlist)-1], &v.item
+	best, item := &v.shortlist[len(v.shortlist)-1], &v.items[0]
 	t.Table().Seek(item, best.key, best.hash)
 	v.removed = item.Exists() && (item.ExpiresAt() != 0 || !v.policy.volatileOnly) &&
 		v.policy.rank(item, &v.engine.Usage, t.Now()) <= best.rank &&

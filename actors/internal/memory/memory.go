@@ -121,10 +121,10 @@ func (k *Keeper) reclaim() bool {
 	}
 	v := k.evictors.Get().(*evictor)
 	defer k.evictors.Put(v)
-	began := v.begin(p)
+	began := v.begin(p, int(k.samples.Get()))
 	defer v.end()
 	for k.overLimit() && k.mayEvict() {
-		if !v.evictOne(int(k.samples.Get())) {
+		if !v.evictOne() {
 			return !k.overLimit() || !k.mayEvict()
 		}
 		k.evicted.Add(1)

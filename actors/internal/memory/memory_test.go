@@ -195,3 +195,22 @@ func testReports(f fixture) {
 	assert.Equal(f, "OK", f.do("MEMORY", "PURGE"))
 	assert.Contains(f, f.do("MEMORY", "MALLOC-STATS"), "slabs: ")
 }
+
+func TestOnlyTheMasterEvicts(t *testing.T) {
+	cluster := testcluster.Start(t, testcluster.Options{Masters: 1, Replicas: 1, Config: map[string]string{"maxmemory-policy": "allkeys-lru"}})
+	client := redis.NewClient(&redis.Options{Addr: cluster.Masters()[0].Addr(), ReadTimeout: patience})
+	defer client.Close()
+	master := fixture{t, cluster, cluster.Masters()[0], client}
+	replica := fixture{t, cluster, master.node.Replicas()[0], nil}
+	replica.do("CONFIG", "SET", "maxmemory", 1)
+
+	require.NoError(t, master.fill("old", 200))
+	master.limitToPresentUse()
+	require.NoError(t, master.fill("new", 200))
+	master.do("CONFIG", "SET", "maxmemory", 0)
+	require.Eventually(t, func() bool {
+		return replica.info("master_repl_offset") == master.info("master_repl_offset") && replica.do("DBSIZE") == master.do("DBSIZE")
+	}, patience, poll)
+	assert.Positive(t, master.info("evicted_keys"))
+	assert.Zero(t, replica.info("evicted_keys"))
+}
