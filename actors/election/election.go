@@ -116,8 +116,9 @@ func (m *Machine) adopt(now time.Time, view *cluster.View) {
 	if m.failed.IsZero() && m.manual == nil {
 		m.attempt, m.attempts, m.gaveWayAt, m.objection = nil, 0, 0, ""
 	}
-	if a := m.attempt; a != nil && a.epoch != 0 && view.CurrentEpoch() > a.epoch {
-		a.contested = true
+	if a := m.attempt; a != nil && a.epoch != 0 {
+		taken := slices.ContainsFunc(view.Nodes(), func(n *cluster.Node) bool { return n.ConfigEpoch == a.epoch })
+		a.contested = a.contested || taken || view.CurrentEpoch() > a.epoch
 	}
 }
 

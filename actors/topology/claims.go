@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -82,10 +83,13 @@ func (m *Machine) abdicate(p *member, in *bus.Message) bool {
 	if master != nil {
 		m.hearsay(master, in.ConfigEpoch, (*cluster.SlotSet)(in.Slots), p)
 	}
-	if p.abdicated.IsZero() || len(m.silent) > 0 { // the heir may be among the silent
+	if p.abdicated.IsZero() {
 		p.abdicated = m.now
 	}
-	return !p.Votes() || m.now.Sub(p.abdicated) > 2*m.timeout()
+	// They have no new owner only if every node has had time to claim them.
+	return !p.Votes() || !slices.ContainsFunc(m.members, func(q *member) bool {
+		return q != m.me && q.informed.Sub(p.abdicated) < m.timeout()
+	})
 }
 
 func (m *Machine) inShard(id, shard string) bool {

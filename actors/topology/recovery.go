@@ -71,7 +71,8 @@ func (m *Machine) reviewRecovery() {
 	switch {
 	case heir != nil && m.me.Votes():
 		m.yield(heir)
-	case waiting && m.now.Before(r.until):
+		r.until = m.now.Add(m.timeout()) // should the heir fall silent, it may have won
+	case (waiting || r.yielding) && m.now.Before(r.until):
 		m.out.WakeBy(r.until)
 	default:
 		if passedOver != nil {
@@ -79,6 +80,9 @@ func (m *Machine) reviewRecovery() {
 		}
 		m.env.Log.Info("this master serves again", "all_replicas_reported", !waiting)
 		m.recovery, m.unshown = nil, true
+		if r.yielding {
+			m.restartLease() // yielding released the voters from their promises
+		}
 		m.announce(everyone)
 	}
 }

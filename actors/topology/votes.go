@@ -71,6 +71,8 @@ func (m *Machine) refusal(r *voteRequest, master *member) string {
 		return "its epoch is out of date"
 	case m.lastVoteEpoch >= m.currentEpoch:
 		return "this node has voted in that epoch"
+	case slices.ContainsFunc(m.members, func(p *member) bool { return p.Is(cluster.Master) && p.ConfigEpoch == m.currentEpoch }):
+		return "a master holds that epoch already"
 	case master == nil:
 		return "it is not a replica of a known master"
 	case m.links[r.link.id] == nil:

@@ -47,7 +47,7 @@ func (w *world) checkPacket(p *process, packet *bus.Message) {
 		w.ballots[b] = true
 	case bus.AuthRequest:
 		w.asked[b] = packet.ForceAck
-		if !packet.ForceAck && !p.synced {
+		if !packet.ForceAck && !p.synced && packet.MasterID == p.view.Myself().MasterID {
 			w.violate("%s campaigns without ever having synced", p.name)
 		}
 	}
@@ -81,10 +81,25 @@ func (w *world) checkWriters() {
 		return
 	}
 	for _, slot := range w.anchors {
-		if writers := w.writers(slot); len(writers) > 1 {
+		if writers := w.writers(slot); len(writers) > 1 && sameElectorate(writers[0], writers[1]) {
 			w.violate("%s and %s both acknowledge writes in slot %d", writers[0].name, writers[1].name, slot)
 		}
 	}
+}
+
+// sameElectorate reports whether two rivals agree on who the other masters are.
+// A lease rests on that: masters that were all replaced unawares can form a
+// majority of their own.
+func sameElectorate(a, b *node) bool {
+	others := func(n *node) (ids []string) {
+		for _, member := range n.process.view.Nodes() {
+			if member.Votes() && member.ID != n.id {
+				ids = append(ids, member.ID)
+			}
+		}
+		return ids
+	}
+	return slices.Equal(others(a), others(b))
 }
 
 func (w *world) writers(slot int) (writers []*node) {

@@ -147,7 +147,7 @@ func TestAForgottenNodeThatIsResetMayJoinAtOnce(t *testing.T) {
 	s.never(2*timeout, "it is dropped again", func() bool { return !s.agreed() })
 }
 
-func TestSeedsReuniteNodesWhoseAddressesAllChanged(t *testing.T) {
+func TestNodesWhoseAddressesAllChangedReuniteThroughASeed(t *testing.T) {
 	for _, seeded := range []bool{false, true} {
 		s, n := begin(t, 3, 3)
 		for _, each := range n {
