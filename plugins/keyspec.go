@@ -30,7 +30,9 @@ const (
 // KeySpec locates keys among a command's arguments, where the name is at 0.
 type KeySpec struct {
 	Use KeyUse
-	// Index is where the keys start, or where the search for Keyword does.
+	// Index is where the keys start, or where the search for Keyword does. If
+	// negative, the search runs backwards from the end. Zero tells clients of
+	// keys that only Command.FindKeys can locate.
 	Index int
 	// Keyword, if set, is the argument after which the keys start.
 	Keyword string

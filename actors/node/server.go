@@ -13,7 +13,7 @@ func (n *Node) serverManifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "server",
 		Settings: slices.Concat(n.settings.keys(), n.tls.Keys(), n.output.Keys(), n.clusterSettings.Keys()),
-		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, IsLocal: isLocal}), n.infoCommand()),
+		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, IsLocal: isLocal}), n.infoCommand(), n.engine.Commands.Command()),
 		Info:     n.infoSections(),
 	}
 }

@@ -62,6 +62,9 @@ func (t *Table) add(plugin string, c plugins.Command, parent *Spec) error {
 	case spec.Summary == "":
 		spec.Summary = c.Summary
 	}
+	if _, err := spec.arguments(); err != nil {
+		return err
+	}
 	if len(c.Subcommands) > 0 && len(spec.Children) == 0 {
 		t.insert(plugin, helpCommand(spec), spec)
 	}
