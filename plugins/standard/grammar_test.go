@@ -204,6 +204,9 @@ func (g *generator) number(name string) (string, bool) {
 		return g.usually(g.between(0, 90), "-1", "700", "x", largest), true
 	case "integer":
 		return g.usually(g.between(-20, 40), largest, smallest, "32768", "-2147483649", "255", "4611686018427387904"), true
+	case "stored":
+		// Valkey saturates the smallest integer upwards, by an overflow of its own.
+		return strings.Replace(g.word("integer"), smallest, "-70000", 1), true
 	case "float":
 		return g.usually(g.between(-99, 99)+"."+g.between(0, 999), "1e3", "-.5", "1e-20", "1e25", "inf", "3."), true
 	case "score":
