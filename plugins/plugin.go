@@ -51,6 +51,12 @@ type Manifest struct {
 	Types    []Type
 	Settings []setting.Key
 	Info     []InfoSection
+	Metrics  []Metric
+
+	// Intercept, if set, is called at start for each command of the node, by a
+	// name such as "get" or "config|set". It returns a handler that wraps next,
+	// or nil to leave the command alone at no cost. Replayed commands are not intercepted.
+	Intercept func(name string, command Command, next Handler) Handler
 
 	// Libraries is set by the one plugin that implements FUNCTION.
 	Libraries Libraries

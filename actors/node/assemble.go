@@ -52,6 +52,7 @@ func assemble(options Options) (*Node, error) {
 	n.onResetStats(n.memory.ResetStats)
 	n.onResetStats(n.engine.Stats.Reset)
 	n.onResetStats(n.sessions.ResetStats)
+	n.guests = newGuests(n)
 	n.hub = n.newHub()
 	n.replication = n.newReplication()
 
@@ -66,13 +67,14 @@ func assemble(options Options) (*Node, error) {
 			return n, err
 		}
 	}
-	return n, nil
+	return n, n.intercept()
 }
 
 // services lists the node's own parts, in the order in which they start.
 func (n *Node) services() []plugins.Plugin {
 	return []plugins.Plugin{
 		declared(n.serverManifest()),
+		n.guests,
 		declared(n.sessions.Manifest()),
 		persistenceService{n.persistence, n},
 		n.memory,

@@ -1,17 +1,26 @@
 package node
 
 import (
+	"context"
+	"errors"
 	"sync"
 
+	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/hosting"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // host implements plugins.Host for one plugin.
 type host struct {
-	node *Node
-	part *part
+	*Node
+	name string
+	// supervisor and inbox start the plugin's actors when it first needs them.
+	supervisor func() (*hosting.Supervisor, error)
+	inbox      func() (*hosting.Inbox, error)
 }
 
 // busy counts the scripts that have overrun, since those of several slots may at once.
@@ -20,14 +29,31 @@ type busy struct {
 	scripts int
 }
 
-func (h *host) Logger() hclog.Logger { return h.node.log.Named(h.part.manifest.Name) }
+func (n *Node) newHost(name string) *host {
+	h := &host{Node: n, name: name}
+	h.supervisor = sync.OnceValues(func() (*hosting.Supervisor, error) { return n.guests.supervise(name, h.Logger()) })
+	h.inbox = sync.OnceValues(func() (*hosting.Inbox, error) {
+		supervisor, err := h.supervisor()
+		if err != nil {
+			return nil, err
+		}
+		inbox, err := supervisor.NewInbox()
+		n.guests.inboxes.Store(name, inbox)
+		return inbox, err
+	})
+	return h
+}
 
-func (h *host) MaxBulkLen() int64 { return h.node.sessions.MaxBulkLen() }
+func (h *host) Logger() hclog.Logger { return h.log.Named(h.name) }
 
-func (h *host) Setting(name string) (string, bool) { return h.node.config.Get(name) }
+func (h *host) MaxBulkLen() int64 { return h.sessions.MaxBulkLen() }
+
+func (h *host) Setting(name string) (string, bool) { return h.config.Get(name) }
+
+func (h *host) ActorSystem() *actor.ActorSystem { return h.tree.system }
 
 func (h *host) Busy(err error) (done func()) {
-	b, e := &h.node.busy, h.node.engine
+	b, e := &h.busy, h.engine
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.scripts++
@@ -37,6 +63,79 @@ func (h *host) Busy(err error) (done func()) {
 		defer b.mu.Unlock()
 		if b.scripts--; b.scripts == 0 {
 			e.Refuse(engine.Busy, nil)
+		}
+	})
+}
+
+func (h *host) Run(ctx context.Context, reply *resp.Writer, args ...string) error {
+	if len(args) == 0 {
+		return errors.New("no command to run")
+	}
+	if !h.guests.enter() {
+		return errStopped
+	}
+	defer h.guests.leave()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(h.guests.life, cancel)()
+	return h.engine.Do(ctx, pluginClient(h.name), reply, args)
+}
+
+// pluginClient is the Call.Client of the commands that a plugin runs.
+type pluginClient string
+
+func (pluginClient) ID() int64      { return 0 }
+func (c pluginClient) User() string { return "plugin:" + string(c) }
+
+func (h *host) Spawn(name string, producer actor.Producer) (*actor.PID, error) {
+	supervisor, err := h.supervisor()
+	if err != nil {
+		return nil, err
+	}
+	return supervisor.Spawn(name, producer)
+}
+
+func (h *host) Send(nodeID string, payload []byte) error {
+	return h.control.SendPlugin(nodeID, h.name, payload)
+}
+
+// subscribe runs deliver in the plugin's inbox. A node that has stopped has no events to deliver.
+func subscribe[E any](h *host, deliver func(event E, missed int64)) (post func(event E, size int)) {
+	inbox, err := h.inbox()
+	if err != nil {
+		return func(E, int) {}
+	}
+	return hosting.Subscribe(inbox, deliver)
+}
+
+func (h *host) OnKeyEvent(subscriber func(plugins.KeyEvent)) {
+	post := subscribe(h, func(event plugins.KeyEvent, missed int64) {
+		event.Missed = missed
+		subscriber(event)
+	})
+	h.engine.Hooks.KeyEvent.Add(func(class plugins.EventClass, event string, key []byte) {
+		if class != plugins.EventMiss && class != plugins.EventNew {
+			post(plugins.KeyEvent{Class: class, Event: event, Key: string(key)}, len(key))
+		}
+	})
+}
+
+func (h *host) OnClusterEvent(subscriber func(plugins.ClusterEvent)) {
+	post := subscribe(h, func(event plugins.ClusterEvent, missed int64) {
+		event.Missed = missed
+		subscriber(event)
+	})
+	h.guests.clusterEvents.Add(func(event plugins.ClusterEvent) { post(event, 16*len(event.Slots)) })
+}
+
+func (h *host) OnMessage(subscriber func(plugins.Message)) {
+	post := subscribe(h, func(message plugins.Message, missed int64) {
+		message.Missed = missed
+		subscriber(message)
+	})
+	h.guests.messages.Add(func(from, plugin string, payload []byte) {
+		if plugin == h.name {
+			post(plugins.Message{From: from, Payload: append([]byte{}, payload...)}, len(payload))
 		}
 	})
 }

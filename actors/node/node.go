@@ -76,6 +76,7 @@ type Node struct {
 	engine          *engine.Engine
 	sessions        *session.Server
 	memory          *memory.Keeper
+	guests          *guests
 	hub             *pubsub.Hub
 	replication     *replication.Replication
 	sweeper         slot.Sweeper

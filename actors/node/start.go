@@ -113,7 +113,7 @@ func (n *Node) spawnSlots(ctx actor.Context) error {
 
 func (n *Node) startPart(ctx actor.Context, p *part) error {
 	if starter, ok := p.Plugin.(plugins.Starter); ok {
-		if err := starter.Start(&host{n, p}); err != nil {
+		if err := starter.Start(n.newHost(p.manifest.Name)); err != nil {
 			return err
 		}
 	}

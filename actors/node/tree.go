@@ -31,6 +31,7 @@ func newTree(log hclog.Logger, fatal func(error)) *tree {
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return logging.Slog(log) }),
 		// A late message starts a goroutine that lives for this long, perhaps beyond the node.
 		actor.WithDeadLetterThrottleInterval(time.Millisecond))
+	compactRegistry(t.system.ProcessRegistry.LocalPIDs)
 	t.root, _ = t.system.Root.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return t },
 		actor.WithMailbox(func() actor.Mailbox { return &t.mailbox })), "node") // The system is new, so the name is free.
 	return t
@@ -76,3 +77,18 @@ func (t *tree) stop() {
 	<-t.stopped
 	t.system.Shutdown()
 }
+
+// compactRegistry gives protoactor's registry 32 maps in place of 32,768. It is
+// only used to spawn and stop, and the rest would take a sixth of an idle node's memory.
+func compactRegistry(registry *actor.SliceMap) {
+	one := registry.LocalPIDs[0]
+	for _, id := range []string{"deadletter", "eventstream"} {
+		if process, ok := registry.GetBucket(id).Get(id); ok {
+			one.Set(id, process)
+		}
+	}
+	registry.LocalPIDs = append(registry.LocalPIDs[:0:0], one)
+}
+
+// actorIDs returns the path of every actor, such as "node/slots/12".
+func (t *tree) actorIDs() []string { return t.system.ProcessRegistry.LocalPIDs.LocalPIDs[0].Keys() }

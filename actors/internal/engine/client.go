@@ -83,3 +83,30 @@ func retryAfter(event <-chan struct{}) *Pending {
 		}
 	}}
 }
+
+// Do runs one command for a client without a connection, and waits for its reply.
+func (e *Engine) Do(ctx context.Context, client plugins.Client, reply *resp.Writer, args []string) error {
+	r, batch := e.NewRunner(Client{Identity: client}), make([]Request, 1)
+	for _, arg := range args {
+		batch[0].Args = append(batch[0].Args, []byte(arg))
+	}
+	r.Prepare(batch)
+	for {
+		r.Begin()
+		pending := r.Run(&batch[0], reply)
+		if err := r.End(); err != nil && pending == nil {
+			return err
+		}
+		if pending == nil {
+			return nil
+		}
+		late := resp.Writer{RESP3: reply.RESP3}
+		if pending.Wait(ctx, &late); !pending.Retry {
+			reply.Raw(late.Bytes())
+			return r.End()
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+}

@@ -239,7 +239,7 @@ func (r *Runner) Turn() {
 	case r.errand != nil:
 		r.errand()
 	default:
-		r.engine.slots[r.slot].commands++
+		r.engine.slots[r.slot].commands.Add(1)
 		r.perform()
 	}
 }

@@ -14,14 +14,14 @@ type slot struct {
 	mailbox mailbox.Mailbox
 	// actor is the address of the actor's context, for prefetching, or zero
 	// until the actor is spawned.
-	actor atomic.Uintptr
+	actor    atomic.Uintptr
+	commands atomic.Uint32
 
 	// The rest belongs to the turn.
 
-	extra    *extras
-	commands uint32
 	// lanes has a bit for each snapshot that has yet to finish this slot.
 	lanes uint8
+	extra *extras
 }
 
 // extras is what few slots have at any one time.
@@ -74,4 +74,15 @@ func (e *Engine) drain() {
 			s.mailbox.Run(Barrier{})
 		}
 	}
+}
+
+// SlotCommands counts, modulo 2^32, the commands that a slot has been sent.
+func (e *Engine) SlotCommands(slot int) uint32 { return e.slots[slot].commands.Load() }
+
+// Queued is the number of messages that wait for slots' actors.
+func (e *Engine) Queued() (queued int) {
+	for index := range e.slots {
+		queued += e.slots[index].mailbox.UserMessageCount()
+	}
+	return queued
 }

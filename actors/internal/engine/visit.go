@@ -49,9 +49,6 @@ func (t Turn) Stored(key []byte) plugins.Value { return t.runner.seek(t.index, k
 // Now is the turn's time in Unix milliseconds.
 func (t Turn) Now() int64 { return t.runner.now }
 
-// Commands counts, modulo 2^32, the commands that the slot has been sent.
-func (t Turn) Commands() uint32 { return t.slot().commands }
-
 // MayRemove reports whether this node may now delete the slot's keys of its own accord.
 func (t Turn) MayRemove() bool { return t.runner.mayRemove(t.index) }
 

@@ -1,0 +1,91 @@
+package hosting
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/asynkron/protoactor-go/actor"
+)
+
+const (
+	// inboxBytes bounds the events that wait for one subscriber.
+	inboxBytes = 8 << 20
+	eventCost  = 128
+)
+
+// Inbox is the actor in which one plugin's subscribers run.
+type Inbox struct {
+	supervisor *Supervisor
+	pid        *actor.PID
+
+	mu      sync.Mutex
+	pending []func()
+	// posted is set while the actor has been told that events wait.
+	posted bool
+}
+
+type eventsWait struct{}
+
+// NewInbox spawns an inbox.
+func (s *Supervisor) NewInbox() (i *Inbox, err error) {
+	i = &Inbox{supervisor: s}
+	i.pid, err = s.Spawn("subscribers", func() actor.Actor { return i })
+	return i, err
+}
+
+// Len is the number of events that wait.
+func (i *Inbox) Len() int {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return len(i.pending)
+}
+
+func (i *Inbox) Receive(ctx actor.Context) {
+	if _, ok := ctx.Message().(eventsWait); !ok {
+		return
+	}
+	i.mu.Lock()
+	batch := i.pending
+	i.pending, i.posted = nil, false
+	i.mu.Unlock()
+	for _, deliver := range batch {
+		i.run(deliver)
+	}
+}
+
+// run keeps one bad event from costing the subscriber those behind it.
+func (i *Inbox) run(deliver func()) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			i.supervisor.log.Error("a subscriber panicked", "reason", fmt.Sprint(reason))
+		}
+	}()
+	deliver()
+}
+
+// Subscribe returns the function that queues an event of size bytes for
+// deliver, and never blocks. Each subscriber has a bound of its own, so a
+// flood of one kind of event does not crowd out another.
+func Subscribe[E any](i *Inbox, deliver func(event E, missed int64)) (post func(event E, size int)) {
+	var held, missed int64 // guarded by the inbox's lock
+	return func(event E, size int) {
+		i.mu.Lock()
+		defer i.mu.Unlock()
+		if held >= inboxBytes {
+			missed++
+			return
+		}
+		cost, missedBefore := int64(size+eventCost), missed
+		held, missed = held+cost, 0
+		i.pending = append(i.pending, func() {
+			i.mu.Lock()
+			held -= cost
+			i.mu.Unlock()
+			deliver(event, missedBefore)
+		})
+		if !i.posted {
+			i.posted = true
+			i.supervisor.system.Root.Send(i.pid, eventsWait{})
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package plugins
+
+import "time"
+
+// Topology is the cluster as one node sees it.
+type Topology struct {
+	// Myself is that node's id.
+	Myself string
+	// Up tells whether it serves keys.
+	Up    bool
+	Epoch uint64
+	// Nodes is ordered by id.
+	Nodes []Node
+}
+
+// Node is one member of a cluster.
+type Node struct {
+	ID string
+	// Addr is where clients reach it, and Name its cluster-announce-human-nodename.
+	Addr, Name string
+	// Master is the id of the node that it replicates, or empty.
+	Master string
+	Slots  []SlotRange
+	// Suspected means that it is silent towards this node, and Failed towards a majority.
+	Suspected, Failed bool
+	// Troupe is false for a Redis or Valkey node.
+	Troupe bool
+	// Offset is its place in its shard's stream of writes, in bytes. Lag is
+	// how far a replica is behind. Other nodes' figures come by gossip.
+	Offset, Lag int64
+}
+
+// SlotRange is a run of slots, both ends included.
+type SlotRange struct{ First, Last int }
+
+// SlotStats describes one slot on one node.
+type SlotStats struct {
+	Slot        int
+	Keys, Bytes int64
+	// Commands counts the commands sent to the slot. It wraps around, so use differences.
+	Commands uint32
+}
+
+// CommandStats counts the calls of one command since CONFIG RESETSTAT.
+type CommandStats struct {
+	// Name is such as "get" or "config|set".
+	Name                    string
+	Calls, Rejected, Failed int64
+	Time                    time.Duration
+	// Within gives, for each of some durations, the calls that took less.
+	Within map[time.Duration]int64
+}
+
+// ActorInfo is an actor and its children. Numbered siblings, such as the slots
+// or the sessions, are shown as one.
+type ActorInfo struct {
+	Name string
+	// Count is how many actors it stands for.
+	Count int
+	// Queued is how many messages wait for the slots or for a plugin's subscribers.
+	Queued   int
+	Children []ActorInfo
+}
+
+// Metric is a figure for monitoring.
+type Metric struct {
+	// Name is in Prometheus's style, without the prefix "troupe_".
+	Name, Help string
+	// Counter tells that the figure only grows.
+	Counter bool
+	// Labels names the label values that Collect passes.
+	Labels []string
+	// Collect calls add for each series. It may run at any time.
+	Collect func(add func(value float64, labelValues ...string))
+}
