@@ -52,6 +52,15 @@ func cellsFor(count int) int {
 	return slab.Round((cells+step-1)/step*step*entrySize) / entrySize
 }
 
+// Reserve spares a small table the first steps of its growth to count keys.
+func (t *Table) Reserve(count int) {
+	cells := cellsFor(min(count, splitCount))
+	if t.directory.Load() == nil && cells > t.root.place().capacity() {
+		t.resize(&t.root, cells)
+		t.version++
+	}
+}
+
 // makeRoom returns the segment for a new key, with a cell to spare.
 func (t *Table) makeRoom(hash uint32) *segment {
 	s := t.segmentFor(hash)

@@ -234,3 +234,23 @@ func BenchmarkLoad(b *testing.B) {
 func TestTableFillsTwoCacheLines(t *testing.T) {
 	assert.EqualValues(t, 2*cacheLine, reflect.TypeFor[Table]().Size())
 }
+
+func TestReserveKeepsKeysAndSparesResizes(t *testing.T) {
+	store := newStore(t)
+	table := store.Stage()
+	var it Item
+	for i := range 100 {
+		table.Seek(&it, keyOf(i), store.Hash(keyOf(i)))
+		if i == 1 {
+			table.Reserve(100)
+		}
+		it.Put(0, nil, 0)
+		require.Equal(t, cellsFor([]int{1, 100}[min(i, 1)]), table.root.place().capacity())
+	}
+	for i := range 100 {
+		table.Seek(&it, keyOf(i), store.Hash(keyOf(i)))
+		require.True(t, it.Exists())
+	}
+	table.Clear()
+	assert.Zero(t, store.Used())
+}

@@ -27,6 +27,7 @@ type Staged struct {
 
 	engine    *Engine
 	tables    [hashslot.Count]*keyspace.Table
+	latest    *keyspace.Table
 	libraries [][]byte
 }
 
@@ -86,7 +87,11 @@ func (s *Staged) add(record *rdb.Record, value *draft, now int64) error {
 	}
 	table := &s.tables[hashslot.Of(record.Key)]
 	if *table == nil {
-		*table = e.Store.Stage()
+		// A cluster's file goes slot by slot, and slots are of much the same size.
+		if *table = e.Store.Stage(); s.latest != nil {
+			(*table).Reserve(s.latest.Len() * 7 / 8)
+		}
+		s.latest = *table
 	}
 	var item keyspace.Item
 	(*table).Seek(&item, record.Key, e.Store.Hash(record.Key))
