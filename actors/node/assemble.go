@@ -54,6 +54,7 @@ func assemble(options Options) (*Node, error) {
 	n.onResetStats(n.sessions.ResetStats)
 	n.guests = newGuests(n)
 	n.hub = n.newHub()
+	n.acl = n.newACL()
 	n.replication = n.newReplication()
 
 	if err := n.addParts(true, n.services()...); err != nil {
@@ -76,6 +77,7 @@ func (n *Node) services() []plugins.Plugin {
 		declared(n.serverManifest()),
 		n.guests,
 		declared(n.sessions.Manifest()),
+		n.acl,
 		persistenceService{n.persistence, n},
 		n.memory,
 		n.shutdown,

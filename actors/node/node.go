@@ -15,6 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/troupekv/troupe/actors/internal/acl"
 	"github.com/troupekv/troupe/actors/internal/config"
 	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/engine"
@@ -78,6 +79,7 @@ type Node struct {
 	memory          *memory.Keeper
 	guests          *guests
 	hub             *pubsub.Hub
+	acl             *acl.Service
 	replication     *replication.Replication
 	sweeper         slot.Sweeper
 	clusterSettings *control.Settings

@@ -93,6 +93,13 @@ func (a assignment) failed(err error) error {
 	return plugins.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", a.name, err)
 }
 
+func (a assignment) order() int {
+	if a.key.Secret {
+		return 1
+	}
+	return 0
+}
+
 // change sets every pair, then applies those that changed. On any failure it restores them all.
 func (r *Registry) change(pairs [][]byte, isLocal bool) error {
 	r.changing.Lock()
@@ -108,6 +115,8 @@ func (r *Registry) change(pairs [][]byte, isLocal bool) error {
 		}
 	}
 	changed := slices.DeleteFunc(assignments, func(a assignment) bool { return a.key.Value.String() == a.old && !a.key.AlwaysApply })
+	// Applying a password cannot fail, and cannot be undone, so it comes last.
+	slices.SortStableFunc(changed, func(a, b assignment) int { return a.order() - b.order() })
 	for i, a := range changed {
 		if err := a.key.apply(); err != nil {
 			restore(changed)

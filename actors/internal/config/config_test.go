@@ -178,7 +178,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add("port 1\r\n# c\ntitle \"a\\x00 b\"\nsave 1 2\nsave ''\nhz 1kb\nlocale-collate a 'b c'")
 	path := filepath.Join(f.TempDir(), "node.conf")
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, line := range splitLines([]byte(text)) {
+		for _, line := range SplitLines([]byte(text)) {
 			if words, _ := splitWords(line); len(words) > 0 && strings.EqualFold(words[0], "include") {
 				t.Skip("an include would read files outside the test's own")
 			}
@@ -189,7 +189,7 @@ func FuzzLoad(f *testing.F) {
 			return
 		}
 		again := newRegistry(t)
-		_, err := again.Load([]string{write(t, path, strings.Join(r.rewritten(splitLines([]byte(text))), "\n"))})
+		_, err := again.Load([]string{write(t, path, strings.Join(r.rewritten(SplitLines([]byte(text))), "\n"))})
 		require.NoError(t, err)
 		require.Equal(t, r.match(words("*")), again.match(words("*")))
 	})

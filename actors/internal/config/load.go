@@ -84,6 +84,9 @@ func (l *loader) apply(k *key, d directive) error {
 		return fmt.Errorf("%s takes one value, not %d; put quotes around a value with spaces", k.Name, len(d.words))
 	}
 	set, value := k.Value.Set, strings.Join(d.words, " ")
+	if directive, ok := k.Value.(Directive); ok {
+		set = func(string) error { return directive.Append(d.words, d.included) }
+	}
 	if accumulator, ok := k.Value.(setting.Accumulator); ok && l.seen[k] {
 		set = accumulator.Add
 	}
@@ -114,7 +117,7 @@ func readFile(path string, depth int) ([]directive, error) {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
 	var directives []directive
-	for i, line := range splitLines(data) {
+	for i, line := range SplitLines(data) {
 		origin := fmt.Sprintf("%s:%d", path, i+1)
 		words, err := splitWords(line)
 		if err != nil {
@@ -132,7 +135,8 @@ func readFile(path string, depth int) ([]directive, error) {
 	return directives, nil
 }
 
-func splitLines(data []byte) []string {
+// SplitLines takes any kind of line ending, and drops a byte-order mark.
+func SplitLines(data []byte) []string {
 	text := strings.TrimPrefix(string(data), "\uFEFF")
 	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 }

@@ -57,7 +57,7 @@ const inertKeys = `
 	commandlog-large-reply-max-len=128 commandlog-large-request-max-len=128
 	commandlog-reply-larger-than=1048576 commandlog-request-larger-than=1048576
 	latency-monitor-threshold=0 latency-tracking=yes latency-tracking-info-percentiles=50,99,99.9
-	acllog-max-len=128 tracking-table-max-keys=1000000
+	tracking-table-max-keys=1000000
 
 	tls-dh-params-file= tls-prefer-server-ciphers=no
 	tls-session-caching=yes tls-session-cache-size=20480 tls-session-cache-timeout=300
@@ -86,7 +86,7 @@ func refusedKeys() map[string]string {
 			timeout=0 maxclients=10000
 			maxmemory-clients=0
 			proto-max-bulk-len=536870912 client-query-buffer-limit=1073741824
-			requirepass= masterauth|primaryauth= masteruser|primaryuser= aclfile= user acl-pubsub-default=resetchannels
+			masterauth|primaryauth= masteruser|primaryuser=
 			min-replicas-to-write|min-slaves-to-write=0 min-replicas-max-lag|min-slaves-max-lag=10
 			replica-serve-stale-data|slave-serve-stale-data=yes
 			replica-announce-ip|slave-announce-ip= replica-announce-port|slave-announce-port=0

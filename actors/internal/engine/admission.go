@@ -17,7 +17,11 @@ const (
 func (r *Runner) admit() error {
 	j, e := &r.job, r.engine
 	if guard := r.client.Guard; guard != nil {
-		if err := guard.Check(j.lead.Spec, j.lead.Args, AtTop); err != nil {
+		where := AtTop
+		if j.dry {
+			where = Queueing
+		}
+		if err := guard.Check(j.lead.Spec, j.lead.Args, where, j.lead.Spec); err != nil {
 			return err
 		}
 	}

@@ -223,7 +223,7 @@ func (r *Runner) serve(w *waiter) {
 
 func (r *Runner) readmit(w *waiter) error {
 	if guard := w.client.Guard; guard != nil {
-		if err := guard.Check(w.request.Spec, w.request.Args, AtTop); err != nil {
+		if err := guard.Check(w.request.Spec, w.request.Args, AtTop, w.request.Spec); err != nil {
 			return err
 		}
 	}

@@ -30,15 +30,18 @@ type Client struct {
 
 // Guard decides what a client may do. It may be called from any goroutine.
 type Guard interface {
-	Check(spec *command.Spec, args [][]byte, where Where) error
+	// Check is asked about spec. sent is the command that led to it, such as EXEC, or else spec itself.
+	Check(spec *command.Spec, args [][]byte, where Where, sent *command.Spec) error
 }
 
 // Where says why a Guard is asked.
 type Where uint8
 
 const (
-	// AtTop is for a command that the client sends, or queues in a transaction.
+	// AtTop is for a command that the client sends, and again when a blocked one is served.
 	AtTop Where = iota
+	// Queueing is for a command that the client sends after MULTI.
+	Queueing
 	// InTransaction is for a queued command, once more, at EXEC.
 	InTransaction
 	// InScript is for a command that another invokes.

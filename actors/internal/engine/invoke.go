@@ -26,7 +26,7 @@ func (c *call) Permitted(args [][]byte) error {
 	}
 	spec, err := c.runner.engine.Commands.Resolve(args)
 	if guard := c.runner.client.Guard; err == nil && guard != nil {
-		return guard.Check(spec, args, DryRun)
+		return guard.Check(spec, args, DryRun, c.request.Spec)
 	}
 	return err
 }
@@ -77,7 +77,7 @@ func (c *call) admitInvocation(req *Request) (plugins.Flags, error) {
 		return flags, nil
 	}
 	if guard := r.client.Guard; guard != nil {
-		if err := guard.Check(req.Spec, req.Args, InScript); err != nil {
+		if err := guard.Check(req.Spec, req.Args, InScript, c.request.Spec); err != nil {
 			return 0, err
 		}
 	}

@@ -51,7 +51,7 @@ func (r *Runner) performTransaction() {
 func (r *Runner) performQueued(req *Request) {
 	j := &r.job
 	if guard := r.client.Guard; guard != nil {
-		if err := guard.Check(req.Spec, req.Args, InTransaction); err != nil {
+		if err := guard.Check(req.Spec, req.Args, InTransaction, j.lead.Spec); err != nil {
 			r.Reject(req, err, j.reply)
 			return
 		}

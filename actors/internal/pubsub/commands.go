@@ -73,6 +73,11 @@ func (h *Hub) subscribe(in space) plugins.Handler {
 				c.Reply().Error("ERR too many subscriptions on one connection")
 				return nil
 			}
+			// Asked again under the hub's lock, a change of rights either comes first or sees these names.
+			if err := c.Permitted(c.Args()); err != nil {
+				c.Reply().Error(plugins.ErrorText(err))
+				return nil
+			}
 			for _, name := range names {
 				s.add(in, string(name))
 				s.confirm(c.Reply(), in, "subscribe", name)

@@ -1,0 +1,13 @@
+package node
+
+import "github.com/troupekv/troupe/actors/internal/acl"
+
+func (n *Node) newACL() *acl.Service {
+	service := acl.New(acl.Options{
+		Commands: n.engine.Commands, Sessions: n.sessions.Sessions,
+		Subscriptions: n.hub.Subscriptions, Resolve: n.settings.dir.Resolve,
+	})
+	n.sessions.Authenticator = service
+	n.onResetStats(service.ResetStats)
+	return service
+}
