@@ -56,6 +56,7 @@ func assemble(options Options) (*Node, error) {
 	n.hub = n.newHub()
 	n.acl = n.newACL()
 	n.replication = n.newReplication()
+	n.migration = n.newMigration()
 
 	if err := n.addParts(true, n.services()...); err != nil {
 		return n, err
@@ -86,6 +87,7 @@ func (n *Node) services() []plugins.Plugin {
 		pubsubService{n.hub, n},
 		tracking.NewTable(n.engine, n.sessions),
 		n.replication, // It must load after the data.
+		n.migration,
 	}
 }
 

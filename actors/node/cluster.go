@@ -112,9 +112,15 @@ func (d *dataPlane) PauseWrites(drained func(offset int64)) {
 	e := d.node.engine
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.reopen = append(d.reopen, e.Gate.Close(backlog.Writes))
+	paused, resume := context.WithCancel(context.Background())
+	reopen := e.Gate.Close(backlog.Writes)
+	d.reopen = append(d.reopen, func() {
+		resume()
+		reopen()
+	})
 	e.Go(func() {
 		e.Gate.Drain()
+		d.node.migration.Finish(paused)
 		drained(e.Stream.Offset())
 	})
 }

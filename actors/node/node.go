@@ -24,6 +24,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/internal/pubsub"
 	"github.com/troupekv/troupe/actors/internal/secure"
+	"github.com/troupekv/troupe/actors/migration"
 	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/actors/slot"
@@ -81,6 +82,7 @@ type Node struct {
 	hub             *pubsub.Hub
 	acl             *acl.Service
 	replication     *replication.Replication
+	migration       *migration.Migration
 	sweeper         slot.Sweeper
 	clusterSettings *control.Settings
 	control         *control.Plane

@@ -52,6 +52,12 @@ func isReplicationCommand(req *Request) bool {
 func (r *Runner) clear() (*Pending, error) {
 	j := &r.job
 	if r.source == fromMaster || r.source == fromFile {
+		// A MIGRATE from this node's time as a master may still be reading a value.
+		if j.slot >= 0 {
+			if unlocked := r.engine.slots[j.slot].anyLock(); unlocked != nil {
+				return retryAfter(unlocked), nil
+			}
+		}
 		return nil, nil
 	}
 	if r.source == fromClient && j.slot >= 0 {
@@ -108,9 +114,7 @@ func (r *Runner) awaitSlot(x *extras) (*Pending, error) {
 	}
 	// A script may use keys that it did not declare.
 	if j.lead.Spec.FlagsFor != nil || j.transaction {
-		for _, unlocked = range x.locks {
-			break
-		}
+		unlocked = r.engine.slots[j.slot].anyLock()
 	}
 	switch {
 	case unlocked == nil:

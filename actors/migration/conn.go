@@ -1,0 +1,112 @@
+package migration
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+const (
+	// writeStep is how much must leave within the timeout.
+	writeStep = 64 << 10
+	maxReply  = 1 << 20
+)
+
+// refusal is an error reply. The connection is still in step after one.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+func isRefusal(err error) bool {
+	_, is := errors.AsType[refusal](err)
+	return is
+}
+
+// conn speaks to another server's client port.
+type conn struct {
+	*patientConn
+	in *bufio.Reader
+}
+
+// patientConn fails only when it makes no progress for as long as its timeout.
+type patientConn struct {
+	net.Conn
+	timeout time.Duration
+}
+
+func (c *patientConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
+		return 0, err
+	}
+	return c.Conn.Read(p)
+}
+
+func (c *patientConn) Write(p []byte) (written int, err error) {
+	for written < len(p) && err == nil {
+		if err = c.SetWriteDeadline(time.Now().Add(c.timeout)); err == nil {
+			var n int
+			n, err = c.Conn.Write(p[written:min(written+writeStep, len(p))])
+			written += n
+		}
+	}
+	return written, err
+}
+
+func (m *Migration) dial(ctx context.Context, addr string, timeout time.Duration) (*conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	raw, err := m.Dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	patient := &patientConn{Conn: raw, timeout: timeout}
+	return &conn{patientConn: patient, in: bufio.NewReader(patient)}, nil
+}
+
+// closeWith closes the connection when ctx ends, unless stop is called first.
+func (c *conn) closeWith(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() { c.Close() })
+}
+
+func (c *conn) send(args ...string) error {
+	_, err := c.Write(resp.AppendCommand(nil, args...))
+	return err
+}
+
+// call sends a command and returns its reply.
+func (c *conn) call(args ...string) (string, error) {
+	if err := c.send(args...); err != nil {
+		return "", err
+	}
+	return c.reply()
+}
+
+// reply reads a status, a number or a string.
+func (c *conn) reply() (string, error) {
+	line, err := c.in.ReadSlice('\n')
+	if err != nil {
+		return "", err
+	}
+	text := strings.TrimRight(string(line[1:]), "\r\n")
+	switch line[0] {
+	case '+', ':':
+		return text, nil
+	case '-':
+		return "", refusal(text)
+	case '$':
+		if size, err := strconv.ParseInt(text, 10, 64); err == nil && size >= 0 && size <= maxReply {
+			var body strings.Builder
+			_, err = io.CopyN(&body, c.in, size+2)
+			return strings.TrimSuffix(body.String(), "\r\n"), err
+		}
+	}
+	return "", fmt.Errorf("unexpected reply %.40q", line)
+}

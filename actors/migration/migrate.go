@@ -1,0 +1,233 @@
+package migration
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+const (
+	// The places of MIGRATE's single key and of its first option.
+	keyIndex, optionsIndex = 3, 6
+
+	keyUse = plugins.RW | plugins.Access | plugins.Delete
+)
+
+var errKeyAndKeys = errors.New("When using MIGRATE KEYS option, the key argument must be set to the empty string")
+
+func (m *Migration) migrateCommand() plugins.Command {
+	return plugins.Command{
+		Name: "migrate", Summary: "Moves keys to another server.",
+		Syntax: `host port <key | ""> destination-db timeout [COPY] [REPLACE] ` +
+			`[AUTH password | AUTH2 username password] [KEYS key [key ...]]`,
+		Arity: -optionsIndex, Flags: plugins.Write, Categories: plugins.CategoryKeyspace | plugins.CategoryDangerous,
+		Tips:     []string{"nondeterministic_output"},
+		Keys:     []plugins.KeySpec{{Use: keyUse, Index: keyIndex}, {Use: keyUse, Index: -2, Keyword: "KEYS", Last: -1}},
+		FindKeys: findKeys, Secret: isSecret, Run: m.migrate,
+	}
+}
+
+// operands is how many arguments follow an option of MIGRATE.
+func operands(option []byte) int {
+	switch {
+	case plugins.Is(option, "auth"):
+		return 1
+	case plugins.Is(option, "auth2"):
+		return 2
+	}
+	return 0
+}
+
+// endOfOptions returns the place of the word KEYS, or else the number of arguments.
+func endOfOptions(args [][]byte) int {
+	for i := optionsIndex; i < len(args); i += 1 + operands(args[i]) {
+		if plugins.Is(args[i], "keys") {
+			return i
+		}
+	}
+	return len(args)
+}
+
+func findKeys(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
+	end := endOfOptions(args)
+	switch {
+	case end == len(args):
+		return append(found, plugins.KeyRef{Index: keyIndex, Use: keyUse})
+	case len(args[keyIndex]) > 0:
+		return found
+	}
+	for i := end + 1; i < len(args); i++ {
+		found = append(found, plugins.KeyRef{Index: i, Use: keyUse})
+	}
+	return found
+}
+
+func isSecret(args [][]byte, index int) bool {
+	for i := optionsIndex; i < index && !plugins.Is(args[i], "keys"); i++ {
+		if i += operands(args[i]); i >= index {
+			return true
+		}
+	}
+	return false
+}
+
+// order is what a MIGRATE asks for.
+type order struct {
+	addr          string
+	database      int64
+	timeout       time.Duration
+	copy, replace bool
+	// login is the AUTH command, or nil.
+	login []string
+}
+
+func parseMigrate(args [][]byte) (o order, keys [][]byte, err error) {
+	end := endOfOptions(args)
+	if err := o.parseOptions(args[optionsIndex:end]); err != nil {
+		return o, nil, err
+	}
+	if keys = args[keyIndex : keyIndex+1]; end < len(args) {
+		if keys = args[end+1:]; len(args[keyIndex]) > 0 {
+			return o, nil, errKeyAndKeys
+		}
+	}
+	if o.timeout, err = parseTimeout(args[5]); err != nil {
+		return o, nil, err
+	}
+	o.addr = net.JoinHostPort(string(args[1]), string(args[2]))
+	o.database, err = plugins.Int(args[4])
+	return o, keys, err
+}
+
+func (o *order) parseOptions(args [][]byte) error {
+	for i := 0; i < len(args); i++ {
+		switch n := operands(args[i]); {
+		case plugins.Is(args[i], "copy"):
+			o.copy = true
+		case plugins.Is(args[i], "replace"):
+			o.replace = true
+		case n == 0 || i+n >= len(args):
+			return plugins.ErrSyntax
+		default:
+			o.login = []string{"AUTH"}
+			for range n {
+				i++
+				o.login = append(o.login, string(args[i]))
+			}
+		}
+	}
+	return nil
+}
+
+func parseTimeout(arg []byte) (time.Duration, error) {
+	millis, err := plugins.Int(arg)
+	if millis <= 0 {
+		return time.Second, err
+	}
+	return time.Duration(min(millis, math.MaxInt32)) * time.Millisecond, nil
+}
+
+// migrate is the first turn, which locks the keys.
+func (m *Migration) migrate(c plugins.Call) error {
+	o, keys, err := parseMigrate(c.Args())
+	if err != nil {
+		return err
+	}
+	if !c.CanBlock() {
+		return m.migrateInTurn(c, o, keys)
+	}
+	lock := engine.LockKeys(c, keys)
+	if len(lock.Values) == 0 {
+		c.Reply().Status("NOKEY")
+		return nil
+	}
+	m.underWay.Add(1)
+	// The work goes on if its client leaves, so that no key ends up on both nodes.
+	return c.Defer(func(_ context.Context, reply *resp.Writer) error {
+		defer m.underWay.Add(-1)
+		defer lock.Unlock()
+		reply.OK()
+		return m.migrateLocked(o, lock)
+	})
+}
+
+func (m *Migration) migrateLocked(o order, lock *engine.Lock) error {
+	ctx, cancel := m.whileMaster()
+	defer cancel()
+	arrived, err := m.transfer(ctx, o, lock.Values)
+	if o.copy || len(arrived) == 0 {
+		return err
+	}
+	offset, deleted := lock.Delete(arrived, m.mayFinish)
+	for ; !deleted; offset, deleted = lock.Delete(arrived, m.mayFinish) {
+		if !sleep(ctx, retryEvery) {
+			return plugins.Errorf("ERR The keys were copied but not deleted: %v", context.Cause(ctx))
+		}
+	}
+	// A replica that took over without the deletion would serve the old value
+	// again, so clients are sent to the target only once the replicas have it.
+	ctx, giveUp := context.WithTimeout(ctx, min(o.timeout, m.NodeTimeout()))
+	defer giveUp()
+	m.AwaitHealthy(ctx, offset)
+	return err
+}
+
+// mayFinish reports whether a transfer may now delete its keys.
+func (m *Migration) mayFinish() bool {
+	return !m.Engine.IsReplica() && (m.Engine.Gate.Closed()&backlog.Writes == 0 || m.finishing.Load() > 0)
+}
+
+// migrateInTurn serves a transaction or a script, which cannot give up its turn.
+// The slot waits for the network, as all of Redis does.
+func (m *Migration) migrateInTurn(c plugins.Call, o order, keys [][]byte) error {
+	var values []plugins.Value
+	entries := map[string]plugins.Entry{}
+	for _, key := range keys {
+		e, err := c.Write(key, plugins.Any)
+		if err != nil {
+			return err
+		}
+		if e.Exists() && entries[string(key)] == nil {
+			values, entries[string(key)] = append(values, e), e
+		}
+	}
+	if len(values) == 0 {
+		c.Reply().Status("NOKEY")
+		return nil
+	}
+	arrived, err := m.transfer(m.life, o, values)
+	if !o.copy && len(arrived) > 0 {
+		c.Effect("DEL").Bytes(arrived...)
+		for _, key := range arrived {
+			entries[string(key)].Delete()
+			entries[string(key)].Changed(plugins.EventGeneric, "del")
+		}
+	}
+	c.Reply().OK()
+	return err
+}
+
+// awaitReplicas is CLUSTER AWAITREPLICAS, which a source sends after its keys.
+func (m *Migration) awaitReplicas(c plugins.Call) error {
+	timeout, err := parseTimeout(c.Args()[2])
+	if err != nil {
+		return err
+	}
+	offset := engine.ClientOf(c).Offset
+	return c.Defer(func(ctx context.Context, reply *resp.Writer) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		if !m.AwaitHealthy(ctx, offset) {
+			return errNoReplicas
+		}
+		reply.OK()
+		return nil
+	})
+}

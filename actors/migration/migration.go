@@ -1,0 +1,186 @@
+// Package migration is the actor that moves data between shards: single keys
+// with MIGRATE, and whole slots with CLUSTER MIGRATESLOTS. It also deletes the
+// keys of slots that have gone elsewhere.
+//
+// In either kind of move the source lets go of data only once the target's
+// healthy replicas have it too. The actor's turn owns the list of moves and the
+// idle connections, and never waits, so commands may ask it from a slot's turn.
+// Sockets are served by goroutines that it waits for at Close.
+package migration
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// retryEvery paces the waits for states that announce no change, all of them rare.
+const retryEvery = 10 * time.Millisecond
+
+var (
+	errClosing = errors.New("the node is closing")
+	errDemoted = errors.New("this node is no longer a master")
+)
+
+// Options is what migration needs from its node.
+type Options struct {
+	Engine *engine.Engine
+	Logger hclog.Logger
+	// Control returns the control plane, which is open by the time of Spawn.
+	Control     func() Control
+	NodeTimeout func() time.Duration
+	// Dial connects to a client port, and PeerAddr says where a member has its own.
+	Dial     func(ctx context.Context, addr string) (net.Conn, error)
+	PeerAddr func(*cluster.Node) string
+	// Login returns the AUTH command for other members, or nil.
+	Login func() []string
+	// AwaitHealthy waits until the replicas that could replace this master have
+	// applied its stream up to offset, and reports whether they have.
+	AwaitHealthy func(ctx context.Context, offset int64) bool
+	// LagLimit is how many bytes of writes a slot move may fall behind, or 0.
+	LagLimit func() int64
+}
+
+// Control is the control plane's part in a slot move.
+type Control interface {
+	// ClaimSlots takes slots from their owner under a new highest epoch.
+	ClaimSlots(slots *cluster.SlotSet, fromID string) error
+	// AwaitReplicas returns once this master's replicas know which slots it has.
+	AwaitReplicas(ctx context.Context, timeout time.Duration) error
+	LeaseValid(now time.Time) bool
+}
+
+// Migration is one node's migration actor.
+type Migration struct {
+	Options
+	mailbox mailbox.Mailbox
+	running sync.WaitGroup
+	life    context.Context
+	end     context.CancelCauseFunc
+
+	// underWay counts the transfers and handovers that a manual failover must
+	// wait for, and finishing the failovers that do.
+	underWay, finishing atomic.Int32
+
+	// These belong to the actor's turn.
+	idle []*target
+}
+
+// errand is work for the actor's turn.
+type errand func()
+
+// New returns the actor, to be spawned.
+func New(options Options) *Migration {
+	m := &Migration{Options: options}
+	m.life, m.end = context.WithCancelCause(context.Background())
+	return m
+}
+
+// Manifest declares migration's commands and INFO fields.
+func (m *Migration) Manifest() plugins.Manifest {
+	return plugins.Manifest{
+		Name: "migration", Commands: []plugins.Command{m.migrateCommand(), m.clusterCommands()},
+		Info: []plugins.InfoSection{{Name: "Stats", Fields: m.statFields}},
+	}
+}
+
+func (m *Migration) statFields(add func(name, value string)) {
+	idle := 0
+	m.inTurn(func() { idle = len(m.idle) })
+	add("migrate_cached_sockets", strconv.Itoa(idle))
+}
+
+// Spawn starts the actor as a child of ctx's.
+func (m *Migration) Spawn(ctx actor.Context) error {
+	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return m },
+		actor.WithMailbox(func() actor.Mailbox { return &m.mailbox })), "migration")
+	if err == nil {
+		m.running.Go(m.keepTime)
+	}
+	return err
+}
+
+func (m *Migration) Receive(ctx actor.Context) {
+	if work, ok := ctx.Message().(errand); ok {
+		work()
+	}
+}
+
+func (m *Migration) inTurn(work errand) { m.mailbox.Run(work) }
+
+func (m *Migration) keepTime() {
+	for sleep(m.life, time.Second) {
+		m.inTurn(func() { m.closeIdle(maxIdleTime) })
+	}
+}
+
+// Stop ends every transfer and move.
+func (m *Migration) Stop() { m.end(errClosing) }
+
+// Close waits for the actor's goroutines.
+func (m *Migration) Close() {
+	m.Stop()
+	m.inTurn(func() { m.closeIdle(0) })
+	m.running.Wait()
+}
+
+// Finish lets the transfers and handovers that are under way end, though the
+// write gate is closed. A manual failover would otherwise cut one in half, and
+// leave a key or a slot in two places. It returns early if ctx ends.
+func (m *Migration) Finish(ctx context.Context) {
+	if m.underWay.Load() == 0 {
+		return
+	}
+	m.finishing.Add(1)
+	for m.underWay.Load() > 0 && sleep(ctx, time.Millisecond) {
+	}
+	m.finishing.Add(-1)
+}
+
+// whileMaster returns a context that ends when the node closes or becomes a replica.
+func (m *Migration) whileMaster() (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(m.life)
+	go func() {
+		if m.awaitView(ctx, func(view *cluster.View) bool { return view.Myself().Is(cluster.Replica) }) {
+			cancel(errDemoted)
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+// awaitView reports whether the view came to satisfy wanted before ctx ended.
+func (m *Migration) awaitView(ctx context.Context, wanted func(*cluster.View) bool) bool {
+	for {
+		changed := m.Engine.ViewChanged()
+		if wanted(m.Engine.View()) {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,277 @@
+package migration
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+const (
+	maxIdleTargets = 64
+	maxIdleTime    = 10 * time.Second
+	// pipelineDepth bounds the replies that the target has to hold while it is written to.
+	pipelineDepth = 1024
+	// waitStep is how long a real server gets before its replicas are counted anew.
+	waitStep = 500 * time.Millisecond
+	// maxHealthyLag is for how many seconds a real server's replica may have been silent.
+	maxHealthyLag = 2
+
+	errConnecting plugins.Error = "IOERR error or timeout connecting to the client"
+	errWriting    plugins.Error = "IOERR error or timeout writing to target instance"
+	errReading    plugins.Error = "IOERR error or timeout reading to target instance"
+	errNoReplicas plugins.Error = "NOREPLICAS The replicas did not confirm the keys in time"
+)
+
+// target is a connection of MIGRATE, and what is known of the server behind it.
+type target struct {
+	*conn
+	addr  string
+	login []string
+	// database is the one that is selected.
+	database int64
+	// version is the RDB version to send, or 0 until the server has been asked.
+	version  int
+	isTroupe bool
+
+	// answered tells that a reply has come during this transfer.
+	answered bool
+	// broken is why the connection cannot be used any more.
+	broken error
+	usedAt time.Time
+}
+
+// transfer restores values on another server, and returns the keys that are
+// safe there. There may be some beside an error.
+func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Value) ([][]byte, error) {
+	if t := m.takeIdle(o); t != nil {
+		arrived, err := m.transferOver(ctx, t, o, values)
+		// Only a connection that was closed while it was idle is worth another try.
+		if t.broken == nil || t.answered || os.IsTimeout(t.broken) {
+			return arrived, err
+		}
+	}
+	c, err := m.dial(ctx, o.addr, o.timeout)
+	if err != nil {
+		m.Logger.Warn("MIGRATE cannot connect", "target", o.addr, "error", err)
+		return nil, errConnecting
+	}
+	return m.transferOver(ctx, &target{conn: c, addr: o.addr, login: o.login}, o, values)
+}
+
+func (m *Migration) transferOver(ctx context.Context, t *target, o order, values []plugins.Value) (arrived [][]byte, err error) {
+	stop := t.closeWith(ctx)
+	t.timeout, t.answered = o.timeout, false
+	inStep := false
+	defer func() { m.release(t, stop() && inStep) }()
+
+	if err = t.prepare(o); err == nil {
+		arrived, err = m.restore(t, o, values)
+	}
+	if len(arrived) > 0 && !o.copy {
+		if unsafe := t.awaitReplicas(); unsafe != nil {
+			arrived, err = nil, cmp.Or(err, unsafe)
+		}
+	}
+	if inStep = t.broken == nil; isRefusal(err) {
+		err = plugins.Errorf("ERR Target instance replied with error: %v", err)
+	}
+	return arrived, err
+}
+
+func (m *Migration) takeIdle(o order) (t *target) {
+	m.inTurn(func() {
+		i := slices.IndexFunc(m.idle, func(t *target) bool { return t.addr == o.addr && slices.Equal(t.login, o.login) })
+		if i >= 0 {
+			t = m.idle[i]
+			m.idle = slices.Delete(m.idle, i, i+1)
+		}
+	})
+	return t
+}
+
+// release keeps a connection for the next MIGRATE, or closes it.
+func (m *Migration) release(t *target, keep bool) {
+	m.inTurn(func() {
+		if keep = keep && len(m.idle) < maxIdleTargets && m.life.Err() == nil; keep {
+			t.usedAt, m.idle = time.Now(), append(m.idle, t)
+		}
+	})
+	if !keep {
+		t.Close()
+	}
+}
+
+func (m *Migration) closeIdle(age time.Duration) {
+	for len(m.idle) > 0 && time.Since(m.idle[0].usedAt) >= age {
+		m.idle[0].Close()
+		m.idle = slices.Delete(m.idle, 0, 1)
+	}
+}
+
+// prepare logs in and selects the database. No key is sent before that has worked.
+func (t *target) prepare(o order) error {
+	if o.login != nil {
+		if _, err := t.ask(o.login...); err != nil {
+			return err
+		}
+	}
+	if o.database != t.database {
+		if _, err := t.ask("SELECT", strconv.FormatInt(o.database, 10)); err != nil {
+			return err
+		}
+		t.database = o.database
+	}
+	if t.version != 0 {
+		return nil
+	}
+	// A user that may not run INFO gets what every server takes.
+	info, err := t.ask("INFO", "server")
+	if err != nil && !isRefusal(err) {
+		return err
+	}
+	t.version, t.isTroupe = payloadVersion(info), infoField(info, "troupe_version") != ""
+	return nil
+}
+
+func payloadVersion(info string) int {
+	first, rest, _ := strings.Cut(infoField(info, "redis_version"), ".")
+	second, _, _ := strings.Cut(rest, ".")
+	major, _ := strconv.Atoi(first)
+	minor, _ := strconv.Atoi(second)
+	if major > 7 || major == 7 && minor >= 2 {
+		return rdb.Version11
+	}
+	return rdb.Version10
+}
+
+func infoField(info, name string) string {
+	_, rest, _ := strings.Cut(info, "\n"+name+":")
+	value, _, _ := strings.Cut(rest, "\r")
+	return value
+}
+
+// restore returns the keys that the target took, and the first error.
+func (m *Migration) restore(t *target, o order, values []plugins.Value) (taken [][]byte, failure error) {
+	for batch := range slices.Chunk(values, pipelineDepth) {
+		if err := m.sendValues(t, o, batch); err != nil {
+			return nil, err
+		}
+		for _, v := range batch {
+			switch _, err := t.read(); {
+			case err == nil:
+				taken = append(taken, bytes.Clone(v.Key()))
+			case isRefusal(err):
+				failure = cmp.Or(failure, err)
+			default:
+				return nil, err
+			}
+		}
+	}
+	return taken, failure
+}
+
+func (m *Migration) sendValues(t *target, o order, values []plugins.Value) error {
+	var out []byte
+	for i, v := range values {
+		payload := m.Engine.Types.Dump(v, t.version)
+		var ttl int64
+		if v.ExpiresAt() != 0 {
+			ttl = max(v.ExpiresAt()-m.Engine.Now(), 1)
+		}
+		args := [][]byte{[]byte("RESTORE-ASKING"), v.Key(), strconv.AppendInt(nil, ttl, 10), payload}
+		if o.replace {
+			args = append(args, []byte("REPLACE"))
+		}
+		if out = resp.AppendCommand(out, args...); len(out) >= writeStep || i == len(values)-1 {
+			if err := t.write(out); err != nil {
+				return err
+			}
+			out = out[:0]
+		}
+	}
+	return nil
+}
+
+// awaitReplicas returns nil once the target's healthy replicas have what was sent.
+func (t *target) awaitReplicas() error {
+	if t.isTroupe {
+		// The target gives up a little earlier, so that its reason arrives in time.
+		_, err := t.ask("CLUSTER", "AWAITREPLICAS", millis(t.timeout-t.timeout/8))
+		if !isForbidden(err) {
+			return err
+		}
+	}
+	if err := t.awaitByCount(); !isForbidden(err) {
+		return err
+	}
+	return nil
+}
+
+// awaitByCount does with INFO and WAIT what it can for a real server.
+func (t *target) awaitByCount() error {
+	for deadline := time.Now().Add(t.timeout); time.Now().Before(deadline); {
+		info, err := t.ask("INFO", "replication")
+		healthy := healthyReplicas(info)
+		if healthy == 0 {
+			return err
+		}
+		reply, err := t.ask("WAIT", strconv.Itoa(healthy), millis(min(waitStep, t.timeout/2)))
+		if confirmed, _ := strconv.Atoi(reply); err != nil || confirmed >= healthy {
+			return err
+		}
+	}
+	return refusal(errNoReplicas)
+}
+
+func healthyReplicas(info string) (count int) {
+	for line := range strings.Lines(info) {
+		_, rest, _ := strings.Cut(strings.TrimSpace(line), ",lag=")
+		seconds, _, _ := strings.Cut(rest, ",")
+		if lag, err := strconv.Atoi(seconds); err == nil && lag <= maxHealthyLag && strings.Contains(line, ",state=online,") {
+			count++
+		}
+	}
+	return count
+}
+
+// isForbidden recognizes the answer to a command that this user lacks, or that the server does.
+func isForbidden(err error) bool {
+	text, _ := errors.AsType[refusal](err)
+	return strings.HasPrefix(string(text), "NOPERM") || strings.HasPrefix(string(text), "ERR unknown")
+}
+
+func millis(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 1), 10) }
+
+func (t *target) ask(args ...string) (string, error) {
+	if err := t.write(resp.AppendCommand(nil, args...)); err != nil {
+		return "", err
+	}
+	return t.read()
+}
+
+func (t *target) write(commands []byte) error {
+	if _, t.broken = t.Write(commands); t.broken != nil {
+		return errWriting
+	}
+	return nil
+}
+
+func (t *target) read() (string, error) {
+	text, err := t.reply()
+	if err != nil && !isRefusal(err) {
+		t.broken = err
+		return "", errReading
+	}
+	t.answered = true
+	return text, err
+}
