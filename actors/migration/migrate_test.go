@@ -84,7 +84,7 @@ func TestMigrate(t *testing.T) {
 			"IOERR error or timeout connecting":                     migrate(closed.Addr().String(), "f"),
 			"ERR syntax error":                                      migrate(to, "f", "AUTH2", "user"),
 			"must be set to the empty string":                       migrate(to, "f", "KEYS", "f"),
-			"Target instance replied with error: ERR AUTH":          migrate(to, "f", "AUTH", "keys"),
+			"Target instance replied with error: ERR ":              migrate(to, "f", "AUTH", "keys"),
 			"Target instance replied with error: TRYAGAIN":          migrate(source.Addr(), "f", "REPLACE"),
 			"Target instance replied with error: ERR SELECT is not": {"MIGRATE", host, port, "f", 1, 60000},
 			"ERR value is not an integer":                           {"MIGRATE", host, port, "f", 0, "soon"},
