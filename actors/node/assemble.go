@@ -11,8 +11,10 @@ import (
 	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/debugging"
 	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/latency"
 	"github.com/troupekv/troupe/actors/internal/logging"
 	"github.com/troupekv/troupe/actors/internal/memory"
+	"github.com/troupekv/troupe/actors/internal/monitor"
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/internal/secure"
 	"github.com/troupekv/troupe/actors/internal/tracking"
@@ -86,6 +88,10 @@ func (n *Node) services() []plugins.Plugin {
 		&debugging.Service{Engine: n.engine, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
 		pubsubService{n.hub, n},
 		tracking.NewTable(n.engine, n.sessions),
+		n.newStats(),
+		latency.New(n.engine),
+		monitor.Service{Engine: n.engine},
+		n.newAbout(),
 		n.replication, // It must load after the data.
 		n.migration,
 	}

@@ -197,5 +197,5 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	text("mode", "cluster")
 	text("role", role)
 	reply.BulkString("modules")
-	reply.Array(0)
+	s.server.WriteModules(reply)
 }

@@ -136,6 +136,14 @@ func (s *Session) Describe() string {
 		info.BytesIn, info.BytesOut, info.Commands)
 }
 
+// MonitorFlag is the letter of a client that has sent MONITOR.
+const MonitorFlag = 'O'
+
+// mayTimeOut is false for clients that are silent because they listen or wait.
+func (info *Info) mayTimeOut() bool {
+	return info.Kind == Normal && !info.Blocked && !info.Flags[MonitorFlag]
+}
+
 func (info *Info) letters() string {
 	own := map[byte]bool{
 		'S': info.Kind == Replica, 'M': info.Kind == Master, 'P': info.Kind == PubSub, 'x': info.Queued >= 0,

@@ -20,6 +20,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/mailbox"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 const deniedReply = "-DENIED This node is in protected mode: its default user has no password, so it accepts " +
@@ -41,6 +42,8 @@ type Authenticator interface {
 type Server struct {
 	// Authenticator may be replaced before Spawn.
 	Authenticator Authenticator
+	// WriteModules writes HELLO's list of modules. It must be set before Spawn.
+	WriteModules func(*resp.Writer)
 
 	engine     *engine.Engine
 	log        hclog.Logger
@@ -286,7 +289,7 @@ func (v *Server) patrol() {
 }
 
 func (s *Session) checkLimits(timeout time.Duration) {
-	if info := s.Info(); timeout > 0 && info.Kind == Normal && !info.Blocked && time.Since(info.Active) > timeout {
+	if info := s.Info(); timeout > 0 && info.mayTimeOut() && time.Since(info.Active) > timeout {
 		s.server.log.Debug("closing a client", "id", s.id, "reason", "idle for longer than the timeout")
 		s.Kill()
 	}

@@ -48,7 +48,7 @@ type Session struct {
 	attachments []Attachment
 	replyMode   replyMode
 	sequence    uint64
-	suspended   bool
+	suspended   *engine.Pending
 	// closing means that no further command is run.
 	closing bool
 	detach  func(net.Conn, []byte)

@@ -48,12 +48,20 @@ func (s *Session) runInTransaction(req *engine.Request) *engine.Pending {
 func (s *Session) exec(req *engine.Request) *engine.Pending {
 	t := &s.transaction
 	if t.spoiled {
-		s.runner.Reject(req, plugins.Error("EXECABORT Transaction discarded because of previous errors."), &s.reply)
+		s.runner.Reject(req, s.whySpoiled(), &s.reply)
 	} else if pending := s.runner.Exec(req, t.queued, &t.watch, &s.reply); pending != nil {
 		return pending
 	}
 	s.discard()
 	return nil
+}
+
+// whySpoiled names a busy script, which would refuse the transaction if it came again.
+func (s *Session) whySpoiled() error {
+	if busy := s.server.engine.Refusal(engine.Busy); busy != nil {
+		return plugins.Errorf("EXECABORT Transaction discarded because of: %v", busy)
+	}
+	return plugins.Error("EXECABORT Transaction discarded because of previous errors.")
 }
 
 func (s *Session) discard() {

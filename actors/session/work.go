@@ -31,8 +31,11 @@ func (s *Session) work() {
 	}
 	w := s.borrow()
 	var round round
-	if s.suspended {
-		s.takePushes()
+	if s.suspended != nil {
+		// An invalidation must not overtake the reply that it makes stale.
+		if s.suspended.Answered == nil || !s.suspended.Answered() {
+			s.takePushes()
+		}
 		s.send()
 	} else {
 		round.began = s.runner.Begin()
@@ -194,7 +197,7 @@ func (s *Session) flush() {
 // suspend waits for a command on another goroutine, which then resumes the session.
 func (s *Session) suspend(pending *engine.Pending) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	s.suspended = true
+	s.suspended = pending
 	s.mu.Lock()
 	s.unblock, s.info.Blocked, s.info.Retrying, s.info.BlockedKeys = cancel, true, pending.Retry, pending.Keys
 	s.mu.Unlock()
@@ -209,7 +212,7 @@ func (s *Session) suspend(pending *engine.Pending) {
 }
 
 func (s *Session) resume(reply []byte) {
-	s.suspended = false
+	s.suspended = nil
 	if len(reply) > 0 && !s.closing {
 		s.borrow()
 		s.reply.Raw(reply)

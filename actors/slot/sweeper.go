@@ -60,6 +60,7 @@ func (s *Sweeper) slice() time.Duration {
 	began := s.runner.Begin()
 	// Expiry leaves compaction some time, since it is what makes the gaps.
 	more := !s.Paused.Load() && !s.engine.IsReplica() && s.expire(began.Add(sliceLength*3/4))
+	s.engine.Hooks.Delayed(engine.ExpiryDelay, began)
 	if s.compacting > 0 || s.engine.Store.Sparse() {
 		more = s.compact(began.Add(sliceLength)) || more
 	}

@@ -12,11 +12,7 @@ func (s *Spec) Group() string {
 	}
 	categories := s.Categories
 	if s.Children != nil {
-		// What all subcommands but HELP have in common.
-		categories = ^plugins.Categories(0)
-		for _, sub := range s.Children[1:] {
-			categories &= sub.Categories
-		}
+		categories = s.Children[0].Categories // HELP has those of the family.
 	}
 	for _, group := range []struct {
 		category plugins.Categories

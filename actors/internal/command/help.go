@@ -7,10 +7,11 @@ import (
 	"github.com/troupekv/troupe/plugins"
 )
 
-func helpCommand(parent *Spec) plugins.Command {
+func helpCommand(parent *Spec, subcommands []plugins.Command) plugins.Command {
 	return plugins.Command{
 		Name: "help", Arity: 2, Flags: plugins.Loading | plugins.Stale,
-		Summary: "Lists the subcommands.",
+		Categories: family(subcommands),
+		Summary:    "Lists the subcommands.",
 		Run: func(c plugins.Call) error {
 			// HELP is the first child, and is listed last.
 			children := append(slices.Clone(parent.Children[1:]), parent.Children[0])
@@ -23,4 +24,14 @@ func helpCommand(parent *Spec) plugins.Command {
 			return nil
 		},
 	}
+}
+
+// family returns the categories that all the subcommands declare, so that a user
+// who may run them may also read about them.
+func family(subcommands []plugins.Command) plugins.Categories {
+	shared := ^(plugins.CategoryAdmin | plugins.CategoryDangerous)
+	for _, sub := range subcommands {
+		shared &= sub.Categories
+	}
+	return shared
 }

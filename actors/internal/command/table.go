@@ -66,7 +66,7 @@ func (t *Table) add(plugin string, c plugins.Command, parent *Spec) error {
 		return err
 	}
 	if len(c.Subcommands) > 0 && len(spec.Children) == 0 {
-		t.insert(plugin, helpCommand(spec), spec)
+		t.insert(plugin, helpCommand(spec, c.Subcommands), spec)
 	}
 	for _, sub := range c.Subcommands {
 		if sub.Name == "help" {

@@ -52,11 +52,9 @@ const inertKeys = `
 	cluster-slot-migration-handoff-max-lag-bytes=1048576 cluster-slot-migration-log-max-len=1000
 	cluster-slot-migration-write-pause-timeout=10000 slot-migration-max-failover-repl-bytes=0
 
-	slowlog-log-slower-than|commandlog-execution-slower-than=10000 slowlog-max-len|commandlog-slow-execution-max-len=128
 	slowlog-entry-max-argc=32 slowlog-entry-max-string-len=128
 	commandlog-large-reply-max-len=128 commandlog-large-request-max-len=128
 	commandlog-reply-larger-than=1048576 commandlog-request-larger-than=1048576
-	latency-monitor-threshold=0 latency-tracking=yes latency-tracking-info-percentiles=50,99,99.9
 	tracking-table-max-keys=1000000
 
 	tls-dh-params-file= tls-prefer-server-ciphers=no

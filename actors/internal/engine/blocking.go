@@ -4,6 +4,7 @@ import (
 	"container/list"
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/troupekv/troupe/plugins"
@@ -24,6 +25,19 @@ type waiter struct {
 	leaseUsed bool
 	// done closes when the waiter has left its queues with a reply.
 	done chan struct{}
+	// serving is held while the waiter's command runs again.
+	serving sync.Mutex
+}
+
+func (w *waiter) answered() bool {
+	w.serving.Lock()
+	defer w.serving.Unlock()
+	select {
+	case <-w.done:
+		return true
+	default:
+		return false
+	}
 }
 
 // waitQueue is the clients that wait for one key, oldest first.
@@ -55,7 +69,7 @@ func (r *Runner) block(c *call) *Pending {
 	for _, key := range wait.Keys {
 		x.enqueue(w, key, &r.engine.Stats)
 	}
-	return &Pending{Keys: len(w.places), Wait: func(ctx context.Context, reply *resp.Writer) {
+	return &Pending{Keys: len(w.places), Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
 		r.await(ctx, w, wait.Timeout)
 		reply.Raw(w.reply.Bytes())
 		r.Client.Offset = w.client.Offset
@@ -198,6 +212,8 @@ func (r *Runner) serveQueue(slot int, queue *waitQueue) {
 }
 
 func (r *Runner) serve(w *waiter) {
+	w.serving.Lock()
+	defer w.serving.Unlock()
 	r.client, r.leaseUsed = &w.client, false
 	err := r.readmit(w)
 	if err != nil {

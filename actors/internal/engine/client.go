@@ -69,6 +69,9 @@ type Pending struct {
 	Retry bool
 	// Keys is the number of keys that a blocked client waits for.
 	Keys int
+	// Answered, if set, reports whether Wait is about to return. It may be
+	// called during Wait, outside any slot's turn.
+	Answered func() bool
 	// Wait blocks until the command is done or ctx ends, and writes any reply.
 	// If the cause of ctx is a plugins.Error, that is the reply; any other
 	// cause counts as a timeout.

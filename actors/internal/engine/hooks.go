@@ -27,6 +27,8 @@ type Hooks struct {
 	// Slow is told of each command that took SlowAfter nanoseconds or more.
 	Slow      Hook[func(Run, time.Duration)]
 	SlowAfter atomic.Int64
+	// Delay is told, from any goroutine, how long work other than a command held up clients.
+	Delay Hook[func(event string, took time.Duration)]
 
 	// Reclaim runs outside any turn, before a client's command that may write.
 	// It evicts keys, and reports whether memory is within its limit.
@@ -34,6 +36,21 @@ type Hooks struct {
 	// Durable runs outside any turn, before the replies to writes leave, with
 	// the stream's offset after them. It may block. An error drops the client.
 	Durable Hook[func(offset int64) error]
+}
+
+// The events of Hooks.Delay.
+const (
+	ExpiryDelay   = "expire-cycle"
+	EvictionDelay = "eviction-cycle"
+	SnapshotDelay = "snapshot-start"
+	SyncDelay     = "aof-fsync-always"
+)
+
+// Delayed tells the Delay hook of work that has just ended.
+func (h *Hooks) Delayed(event string, began time.Time) {
+	for _, delay := range h.Delay.List() {
+		(*delay)(event, time.Since(began))
+	}
 }
 
 // Run describes one run of a command.
@@ -44,6 +61,14 @@ type Run struct {
 	Args   [][]byte
 	// Invoked tells that another command, such as a script, made the call.
 	Invoked bool
+}
+
+// Shown returns an argument as others may see it.
+func (r Run) Shown(index int) []byte {
+	if r.Spec.Secret != nil && r.Spec.Secret(r.Args, index) {
+		return []byte("(redacted)")
+	}
+	return r.Args[index]
 }
 
 // Hook is a list of listeners that can change while it is being called.

@@ -71,6 +71,7 @@ type Snapshot struct {
 // while too much of what they saved for it is unwritten. It must not be called from a turn.
 func (e *Engine) Snapshot(options SnapshotOptions) (s *Snapshot, err error) {
 	s = &Snapshot{engine: e, version: options.Version, slots: options.Slots, records: newSpool()}
+	defer e.Hooks.Delayed(SnapshotDelay, time.Now())
 	e.Gate.Exclusively(func() {
 		for lane := 0; lane < lanes && s.lane == 0; lane++ {
 			if e.snapshots[lane].CompareAndSwap(nil, s) {

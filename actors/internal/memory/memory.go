@@ -123,6 +123,7 @@ func (k *Keeper) reclaim() bool {
 	defer k.evictors.Put(v)
 	began := v.begin(p, int(k.samples.Get()))
 	defer v.end()
+	defer k.engine.Hooks.Delayed(engine.EvictionDelay, began)
 	for k.overLimit() && k.mayEvict() {
 		if !v.evictOne() {
 			return !k.overLimit() || !k.mayEvict()

@@ -34,7 +34,7 @@ func (k *Keeper) Manifest() plugins.Manifest {
 			Name: "bgrewriteaof", Arity: 1, Flags: admin, Run: k.rewriteInBackground,
 			Summary: "Starts to replace the append-only files with a snapshot of the data.",
 		}, {
-			Name: "waitaof", Syntax: "numlocal numreplicas timeout", Arity: 4, Flags: plugins.NoScript, Run: k.waitForDisks,
+			Name: "waitaof", Syntax: "numlocal numreplicas timeout", Arity: 4, Run: k.waitForDisks,
 			Categories: plugins.CategoryConnection, Tips: []string{"request_policy:all_shards", "response_policy:agg_min"},
 			Summary: "Waits until the client's writes are synced to the append-only file here and on replicas.",
 		}, {

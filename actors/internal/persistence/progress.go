@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"sync"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
@@ -81,6 +82,9 @@ func (p *progress) awaitDurable(offset int64) error {
 	s := p.keeper.settings
 	if !s.appendOnly.Get() {
 		return nil
+	}
+	if s.syncPolicy.Get() == syncAlways {
+		defer p.keeper.Engine.Hooks.Delayed(engine.SyncDelay, time.Now())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

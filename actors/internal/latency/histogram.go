@@ -1,0 +1,99 @@
+package latency
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+func parsePercentiles(text string) (percentiles []float64, err error) {
+	for word := range strings.FieldsSeq(text) {
+		p, err := strconv.ParseFloat(word, 64)
+		if inRange := p >= 0 && p <= 100; err != nil || !inRange {
+			return nil, errors.New("each percentile must be a number from 0 to 100")
+		}
+		percentiles = append(percentiles, p)
+	}
+	return percentiles, nil
+}
+
+// eachCalled visits the commands that have run, unless latency-tracking is off.
+func (s *Service) eachCalled(visit func(*command.Spec, *engine.CommandTotals)) {
+	if !s.tracking.Get() {
+		return
+	}
+	totals := s.engine.Stats.Totals().Commands
+	for id := range totals {
+		if totals[id].Calls > 0 {
+			visit(s.engine.Commands.All()[id], &totals[id])
+		}
+	}
+}
+
+func (s *Service) percentileFields(add func(name, value string)) {
+	percentiles, _ := parsePercentiles(s.percentiles.Get()) // Set has checked it.
+	if len(percentiles) == 0 {
+		return
+	}
+	s.eachCalled(func(spec *command.Spec, totals *engine.CommandTotals) {
+		var values []string
+		for _, p := range percentiles {
+			values = append(values, fmt.Sprintf("p%s=%.3f", strconv.FormatFloat(p, 'f', -1, 64), percentile(totals, p)))
+		}
+		add("latency_percentiles_usec_"+spec.FullName, strings.Join(values, ","))
+	})
+}
+
+// percentile returns the upper end, in microseconds, of the bucket that holds the percentile.
+func percentile(totals *engine.CommandTotals, p float64) float64 {
+	bucket, calls := 0, totals.Latency[0]
+	for calls == 0 || float64(calls) < p/100*float64(totals.Calls) {
+		bucket++
+		calls += totals.Latency[bucket]
+	}
+	return float64(bucketEnd(bucket)) / 1000
+}
+
+// bucketEnd is in nanoseconds.
+func bucketEnd(bucket int) int64 { return 1024 << bucket }
+
+func (s *Service) histogram(c plugins.Call) error {
+	var named []*command.Spec
+	for _, name := range c.Args()[2:] {
+		named = append(named, s.engine.Commands.FindFull(string(name)))
+	}
+	w, start, count := c.Reply(), c.Reply().Len(), 0
+	s.eachCalled(func(spec *command.Spec, totals *engine.CommandTotals) {
+		if named == nil || slices.Contains(named, spec) || spec.Parent != nil && slices.Contains(named, spec.Parent) {
+			count++
+			w.BulkString(spec.FullName)
+			writeHistogram(w, totals)
+		}
+	})
+	w.MapAt(start, count)
+	return nil
+}
+
+func writeHistogram(w *resp.Writer, totals *engine.CommandTotals) {
+	w.Map(2)
+	w.BulkString("calls")
+	w.Int(totals.Calls)
+	w.BulkString("histogram_usec")
+	start, buckets, soFar := w.Len(), 0, int64(0)
+	for bucket, calls := range totals.Latency {
+		if calls > 0 {
+			buckets++
+			soFar += calls
+			w.Int(bucketEnd(bucket) / 1000)
+			w.Int(soFar)
+		}
+	}
+	w.MapAt(start, buckets)
+}

@@ -1,0 +1,122 @@
+// Package latency is the service that says where time went: SLOWLOG for single
+// commands, LATENCY for spikes and histograms, and INFO's Latencystats.
+//
+// A command that is faster than both thresholds never reaches this package.
+package latency
+
+import (
+	"math"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+const (
+	operator = plugins.Admin | plugins.Loading | plugins.Stale
+	never    = time.Duration(math.MaxInt64)
+)
+
+// Service watches an engine.
+type Service struct {
+	engine *engine.Engine
+	log    slowLog
+	spikes spikes
+
+	slowerThan, spikeThreshold *setting.Int
+	tracking                   *setting.Bool
+	percentiles                *setting.String
+	unhookSlow, unhookDelay    func()
+}
+
+// New returns the service of an engine.
+func New(e *engine.Engine) *Service {
+	return &Service{
+		engine:         e,
+		log:            slowLog{maxLen: setting.NewInt(128, 0, math.MaxInt64)},
+		slowerThan:     setting.NewInt(10000, -1, math.MaxInt64),
+		spikeThreshold: setting.NewInt(0, 0, math.MaxInt64),
+		tracking:       setting.NewBool(true),
+		percentiles: setting.NewString("50 99 99.9", func(text string) error {
+			_, err := parsePercentiles(text)
+			return err
+		}),
+	}
+}
+
+// Manifest implements plugins.Plugin.
+func (s *Service) Manifest() plugins.Manifest {
+	return plugins.Manifest{
+		Name:     "latency",
+		Commands: []plugins.Command{s.log.command(), s.command()},
+		Info:     []plugins.InfoSection{{Name: "Latencystats", Fields: s.percentileFields}},
+		Settings: []setting.Key{
+			{Name: "slowlog-log-slower-than", Aliases: []string{"commandlog-execution-slower-than"}, Value: s.slowerThan, Apply: s.apply,
+				Doc: "The microseconds from which a command enters the slow log, or -1 for none."},
+			{Name: "slowlog-max-len", Aliases: []string{"commandlog-slow-execution-max-len"}, Value: s.log.maxLen, Apply: s.apply,
+				Doc: "How many commands the slow log keeps."},
+			{Name: "latency-monitor-threshold", Value: s.spikeThreshold, Apply: s.apply,
+				Doc: "The milliseconds from which LATENCY records an event, or 0 for none."},
+			{Name: "latency-tracking", Value: s.tracking,
+				Doc: "Whether LATENCY HISTOGRAM and INFO latencystats show the commands' times."},
+			{Name: "latency-tracking-info-percentiles", Value: s.percentiles, Multi: true,
+				Doc: "The percentiles that INFO latencystats shows."},
+		},
+	}
+}
+
+// Start puts the configuration into effect.
+func (s *Service) Start(plugins.Host) error { return s.apply() }
+
+// apply is never called concurrently.
+func (s *Service) apply() error {
+	hooks, threshold := &s.engine.Hooks, min(s.slowAfter(), s.spikeAfter())
+	hooks.SlowAfter.Store(int64(threshold))
+	listen(&hooks.Slow, s.onSlow, threshold != never, &s.unhookSlow)
+	listen(&hooks.Delay, s.onDelay, s.spikeAfter() != never, &s.unhookDelay)
+	s.log.trim()
+	return nil
+}
+
+func listen[F any](hook *engine.Hook[F], listener F, wanted bool, unhook *func()) {
+	switch {
+	case wanted && *unhook == nil:
+		*unhook = hook.Add(listener)
+	case !wanted && *unhook != nil:
+		(*unhook)()
+		*unhook = nil
+	}
+}
+
+func (s *Service) slowAfter() time.Duration {
+	return threshold(s.slowerThan.Get(), 0, time.Microsecond)
+}
+
+func (s *Service) spikeAfter() time.Duration {
+	return threshold(s.spikeThreshold.Get(), 1, time.Millisecond)
+}
+
+func threshold(count, least int64, unit time.Duration) time.Duration {
+	if count < least || count > int64(never/unit) {
+		return never
+	}
+	return time.Duration(count) * unit
+}
+
+func (s *Service) onSlow(run engine.Run, took time.Duration) {
+	if took >= s.slowAfter() && run.Spec.Flags&plugins.SkipSlowlog == 0 && s.engine.Refusal(engine.Loading) == nil {
+		s.log.add(run, took)
+	}
+	if run.Spec.Flags&plugins.Fast != 0 {
+		s.onDelay(fastCommandEvent, took)
+	} else {
+		s.onDelay(commandEvent, took)
+	}
+}
+
+func (s *Service) onDelay(event string, took time.Duration) {
+	if took >= s.spikeAfter() {
+		s.spikes.add(event, spike{second: time.Now().Unix(), millis: took.Milliseconds()})
+	}
+}

@@ -1,0 +1,99 @@
+// Package monitor is the service behind MONITOR. It listens to the engine only
+// while a client watches, and a watcher that falls behind is closed.
+//
+// Commands of one slot are shown in the order in which they ran.
+package monitor
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// Service adds MONITOR to a node.
+type Service struct{ Engine *engine.Engine }
+
+// Manifest implements plugins.Plugin.
+func (s Service) Manifest() plugins.Manifest {
+	return plugins.Manifest{Name: "monitor", Commands: []plugins.Command{{
+		Name: "monitor", Arity: 1, Flags: plugins.Admin | plugins.NoScript | plugins.Loading | plugins.Stale, Run: s.monitor,
+		Summary: "Streams every command that the node runs, except those for operators.",
+	}}}
+}
+
+// watcher is a session's state while it monitors.
+type watcher struct {
+	session *session.Session
+	unhook  func()
+}
+
+func (w watcher) Release() {
+	w.unhook()
+	w.session.SetFlag(session.MonitorFlag, false)
+}
+
+func (s Service) monitor(c plugins.Call) error {
+	client := session.Of(c)
+	if client == nil || client.InTransaction() {
+		return errors.New("MONITOR isn't allowed for DENY BLOCKING client")
+	}
+	if _, watching := session.Attached[watcher](client); !watching {
+		client.SetFlag(session.MonitorFlag, true)
+		client.Attach(watcher{client, s.Engine.Hooks.Starting.Add(func(run engine.Run) {
+			if isShown(run) && s.Engine.Refusal(engine.Loading) == nil {
+				client.Push(line(run, time.Now()))
+			}
+		})})
+	}
+	c.Reply().OK()
+	return nil
+}
+
+func isShown(run engine.Run) bool {
+	// In Redis, scripts have SkipMonitor only so that they can show themselves ahead of their commands.
+	skipped := run.Spec.Flags&plugins.SkipMonitor != 0 && run.Spec.Categories&plugins.CategoryScripting == 0
+	return !skipped && run.Spec.Flags&plugins.Admin == 0
+}
+
+func line(run engine.Run, now time.Time) []byte {
+	text := fmt.Appendf(nil, "+%d.%06d [0 %s]", now.Unix(), now.Nanosecond()/1000, origin(run))
+	for i := range run.Args {
+		text = appendQuoted(append(text, ' '), run.Shown(i))
+	}
+	return append(text, "\r\n"...)
+}
+
+func origin(run engine.Run) string {
+	client, connected := run.Client.(*session.Session)
+	switch {
+	case run.Invoked:
+		return "lua"
+	case !connected:
+		return "master"
+	case client.RemoteAddr().Network() == "unix":
+		return "unix"
+	}
+	return client.RemoteAddr().String()
+}
+
+// appendQuoted writes an argument as redis-cli would read it.
+func appendQuoted(text, arg []byte) []byte {
+	const escaped, escapes, hex = "\\\"\n\r\t\a\b", `\"nrtab`, "0123456789abcdef"
+	text = append(text, '"')
+	for _, b := range arg {
+		switch i := strings.IndexByte(escaped, b); {
+		case i >= 0:
+			text = append(text, '\\', escapes[i])
+		case b < ' ' || b > '~':
+			text = append(text, '\\', 'x', hex[b>>4], hex[b&15])
+		default:
+			text = append(text, b)
+		}
+	}
+	return append(text, '"')
+}

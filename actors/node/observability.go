@@ -1,0 +1,27 @@
+package node
+
+import (
+	"github.com/troupekv/troupe/actors/internal/about"
+	"github.com/troupekv/troupe/actors/internal/stats"
+)
+
+func (n *Node) newStats() *stats.Service {
+	s := stats.New(n.engine, n.sessions.Traffic)
+	n.onResetStats(s.ResetStats)
+	return s
+}
+
+func (n *Node) newAbout() about.Service {
+	s := about.Service{Version: Version, Plugins: n.pluginNames}
+	n.sessions.WriteModules = s.WritePlugins
+	return s
+}
+
+func (n *Node) pluginNames() (names []string) {
+	for _, p := range n.parts {
+		if !p.builtin {
+			names = append(names, p.manifest.Name)
+		}
+	}
+	return names
+}
