@@ -1,0 +1,82 @@
+package backlog_test
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/actors/backlog"
+)
+
+func size(n int64) func() int64 { return func() int64 { return n } }
+
+func active(retain int64) *backlog.Stream {
+	s := backlog.NewStream(size(retain))
+	s.Activate()
+	return s
+}
+
+func TestACursorReadsExactlyWhatWasAppended(t *testing.T) {
+	s, random := active(1), rand.NewChaCha8([32]byte{})
+	cursor, err := s.Open(0, size(0))
+	require.NoError(t, err)
+	want := make([]byte, 3<<20)
+	_, _ = random.Read(want)
+	go func() {
+		for rest := want; len(rest) > 0; {
+			n := min(len(rest), 1+int(random.Uint64()%100_000))
+			s.Append(rest[:n])
+			s.Notify()
+			rest = rest[n:]
+		}
+	}()
+	var got []byte
+	for len(got) < len(want) {
+		data, err := cursor.Next(t.Context())
+		require.NoError(t, err)
+		got = append(got, data...)
+	}
+	require.Equal(t, want, got)
+}
+
+func TestTheBacklogIsBoundedAndDropsACursorPastItsLimit(t *testing.T) {
+	s := active(100_000)
+	slow, err := s.Open(0, size(500_000))
+	require.NoError(t, err)
+	s.Append(make([]byte, 400_000))
+	require.Zero(t, s.Oldest(), "the cursor keeps what it has not read")
+	end := s.Append(make([]byte, 400_000))
+	_, err = slow.Poll()
+	require.ErrorIs(t, err, backlog.ErrBehind)
+	require.Less(t, end-s.Oldest(), int64(300_000))
+	_, err = s.Open(end-100_000, size(0))
+	require.NoError(t, err)
+	for _, offset := range []int64{0, end + 1} {
+		_, err = s.Open(offset, size(0))
+		require.ErrorIs(t, err, backlog.ErrNotCovered)
+	}
+}
+
+func TestBranchingRemembersWhereHistoriesPart(t *testing.T) {
+	s := active(10)
+	s.Restart("old", 100)
+	s.Append([]byte("abc"))
+	s.Branch("new")
+	history, offset := s.Position()
+	require.Equal(t, backlog.History{ID: "new", PreviousID: "old", PreviousOffset: 103}, history)
+	require.EqualValues(t, 103, offset)
+}
+
+func TestTheGateOpensOnlyWhenEveryHoldIsReleased(t *testing.T) {
+	g := backlog.NewGate(func() {})
+	first, second := g.Close(backlog.Writes), g.Close(backlog.Writes)
+	reopened := g.Reopened(backlog.Writes)
+	first()
+	first()
+	require.Equal(t, backlog.Writes, g.Closed())
+	second()
+	<-reopened
+	require.Zero(t, g.Closed())
+	require.Nil(t, g.Reopened(backlog.Writes))
+}
