@@ -80,7 +80,7 @@ func (s *Settings) Keys() []setting.Key {
 	keys := []setting.Key{
 		{Name: "cluster-config-file", Value: s.ConfigFile, Immutable: true, Doc: "The file in dir where the node keeps its id and its picture of the cluster."},
 		{Name: "cluster-port", Value: s.Port, Immutable: true, Doc: "The port of the cluster bus; 0 means the client port plus 10000."},
-		{Name: "cluster-node-timeout", Value: s.NodeTimeout, Doc: "Milliseconds of silence after which a node is suspected."},
+		{Name: "cluster-node-timeout", Value: s.NodeTimeout, Doc: "Milliseconds of silence after which a node is suspected; less than 250 acts as 250."},
 		{Name: "cluster-seeds", Value: s.Seeds, Multi: true, Doc: "Bus addresses (host:port) at which to look for known nodes that cannot be reached."},
 		{Name: "cluster-require-full-coverage", Value: s.RequireFullCoverage, Doc: "Refuse all keys while any slot has no healthy owner."},
 		{Name: "cluster-allow-reads-when-down", Value: s.AllowReadsWhenDown, Doc: "Serve reads while the cluster is down."},
@@ -109,9 +109,11 @@ func (s *Settings) Keys() []setting.Key {
 	return keys
 }
 
-// Timeout returns cluster-node-timeout.
+// Timeout returns cluster-node-timeout. Redis takes values down to 1 ms, and
+// survives them because it looks at the clock only ten times a second.
 func (s *Settings) Timeout() time.Duration {
-	return time.Duration(s.NodeTimeout.Get()) * time.Millisecond
+	const shortest = 250 * time.Millisecond
+	return max(time.Duration(s.NodeTimeout.Get())*time.Millisecond, shortest)
 }
 
 // config returns the machines' settings for a node with the given options.
