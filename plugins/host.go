@@ -28,6 +28,10 @@ type Host interface {
 	// subscribers and routes; a handler uses Call.Invoke.
 	Run(ctx context.Context, reply *resp.Writer, args ...string) error
 
+	// Authorize checks a user's password and, if a command line is given, that
+	// the user may run it. An empty user is the default one. ACL LOG shows refusals.
+	Authorize(user, password string, commandLine ...string) error
+
 	// OnKeyEvent, OnClusterEvent and OnMessage subscribe, from Start. All of a
 	// plugin's subscribers run in order in one actor, so they hold up no slot.
 	// If they fall too far behind, events are dropped and counted in Missed.
@@ -46,6 +50,12 @@ type Host interface {
 
 	// Topology returns the cluster as this node sees it.
 	Topology() Topology
+	// Moves lists the open key-by-key migrations of this node's shard, and then
+	// this node's running and recent atomic moves, the newest first.
+	Moves() []Move
+	// MoveSlots starts an atomic move of slots that this node owns to another
+	// master. Moves tells how it goes on. A handler must not call it.
+	MoveSlots(slots []SlotRange, toNodeID string) error
 	// Slots describes the slots that hold keys here or have had commands.
 	Slots() []SlotStats
 	// Commands describes the commands that have been used.

@@ -73,3 +73,18 @@ type Metric struct {
 	// Collect calls add for each series. It may run at any time.
 	Collect func(add func(value float64, labelValues ...string))
 }
+
+// Move is a transfer of slots between two masters.
+type Move struct {
+	Slots []SlotRange
+	// Source and Target are node ids.
+	Source, Target string
+	// Atomic is false for a slot that is migrated key by key.
+	Atomic bool
+	// State is "migrating" or "importing" for such a slot, and otherwise the
+	// state that CLUSTER GETSLOTMIGRATIONS shows.
+	State string
+	// Done tells that an atomic move has ended. Failure says why, unless it succeeded.
+	Done    bool
+	Failure string
+}

@@ -21,6 +21,7 @@ import (
 type Node struct {
 	cluster       *Cluster
 	addr, busAddr string
+	httpAddr      string
 	dir, id       string
 	log           logBuffer
 
@@ -63,6 +64,9 @@ func (c *Cluster) silence() {
 
 // Addr is the address for clients.
 func (n *Node) Addr() string { return n.addr }
+
+// URL is the base of the node's HTTP routes, such as "http://127.0.0.1:12345". It needs Options.HTTP.
+func (n *Node) URL() string { return "http://" + n.httpAddr }
 
 // ID is the node's id in the cluster.
 func (n *Node) ID() string { return n.id }
@@ -121,6 +125,11 @@ func (n *Node) start() error {
 			return c.faults.Wrap(n.busAddr, inner, o)
 		},
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) { return c.links.dial(ctx, n.addr, addr) },
+	}
+	if c.options.HTTP {
+		if options.HTTPListener, err = listen(&n.httpAddr); err != nil {
+			return errors.Join(err, clients.Close(), bus.Close())
+		}
 	}
 	for key, value := range c.options.Config {
 		options.Args = append(options.Args, "--"+key, value)

@@ -31,6 +31,8 @@ type Options struct {
 	Replicas int
 	// Transport is "nats", the default, or "tcp".
 	Transport string
+	// HTTP gives every node an http-port; see Node.URL.
+	HTTP bool
 	// Plugins returns what one node runs beside the standard plugins. It is
 	// called at every start of a node, and must return new instances.
 	Plugins func() []plugins.Plugin

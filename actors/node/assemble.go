@@ -33,7 +33,7 @@ func assemble(options Options) (*Node, error) {
 	}
 	n.log, n.tls = n.output.Logger(), secure.New(n.settings.dir.Resolve)
 	n.onClose(n.output.Close)
-	for _, listener := range []net.Listener{options.Listener, options.BusListener} {
+	for _, listener := range []net.Listener{options.Listener, options.BusListener, options.HTTPListener} {
 		if listener != nil {
 			n.onClose(func() { listener.Close() })
 		}
@@ -57,6 +57,7 @@ func assemble(options Options) (*Node, error) {
 	n.guests = newGuests(n)
 	n.hub = n.newHub()
 	n.acl = n.newACL()
+	n.web = n.newWeb()
 	n.replication = n.newReplication()
 	n.migration = n.newMigration()
 

@@ -81,6 +81,10 @@ func (h *host) Run(ctx context.Context, reply *resp.Writer, args ...string) erro
 	return h.engine.Do(ctx, pluginClient(h.name), reply, args)
 }
 
+func (h *host) Authorize(user, password string, commandLine ...string) error {
+	return h.acl.Authorize("plugin="+h.name, user, password, commandLine...)
+}
+
 // pluginClient is the Call.Client of the commands that a plugin runs.
 type pluginClient string
 

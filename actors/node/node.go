@@ -19,6 +19,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/config"
 	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/hosting"
 	"github.com/troupekv/troupe/actors/internal/logging"
 	"github.com/troupekv/troupe/actors/internal/memory"
 	"github.com/troupekv/troupe/actors/internal/persistence"
@@ -45,9 +46,9 @@ type Options struct {
 	// Log gets the log unless logfile is set. Nil means standard output.
 	Log io.Writer
 
-	// Listener and BusListener, if set, are served in place of binding port
-	// and cluster-port. The node closes them, also if it fails to start.
-	Listener, BusListener net.Listener
+	// These listeners, if set, are served in place of binding port, cluster-port
+	// and http-port. The node closes them, also if it fails to start.
+	Listener, BusListener, HTTPListener net.Listener
 	// WrapBus, if set, may put a layer around the cluster bus, such as injected faults.
 	WrapBus func(transport.Transport, transport.Options) transport.Transport
 	// Dial, if set, makes the connections of replication and migration.
@@ -93,6 +94,8 @@ type Node struct {
 	closeControl  func()
 	tree          *tree
 	listeners     []net.Listener
+	web           *hosting.Web
+	webListeners  []net.Listener
 	busy          busy
 	statResetters []func()
 	// undo holds what Close must do, in reverse order.

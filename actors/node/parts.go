@@ -98,6 +98,11 @@ func (n *Node) register(p *part) error {
 	if err := n.config.Add(m.Settings...); err != nil {
 		return fmt.Errorf("plugin %s: %w", m.Name, err)
 	}
+	for _, route := range m.Routes {
+		if err := n.web.Add(m.Name, route); err != nil {
+			return err
+		}
+	}
 	if m.Libraries != nil {
 		if n.engine.Libraries != nil {
 			return fmt.Errorf("plugin %s: another plugin already stores functions", m.Name)

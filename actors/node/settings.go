@@ -16,17 +16,18 @@ import (
 
 // settings are the keys that belong to no service.
 type settings struct {
-	port, backlogSize          *setting.Int
-	bind, bindSource           *setting.String
-	unixSocket, unixSocketMode *setting.String
-	pidFile, secret            *setting.String
-	transport, debugCommand    *setting.Enum
-	dir                        *directory
+	port, httpPort, backlogSize *setting.Int
+	bind, bindSource            *setting.String
+	unixSocket, unixSocketMode  *setting.String
+	pidFile, secret             *setting.String
+	transport, debugCommand     *setting.Enum
+	dir                         *directory
 }
 
 func newSettings() settings {
 	return settings{
 		port:           setting.NewInt(6379, 0, math.MaxUint16),
+		httpPort:       setting.NewInt(0, 0, math.MaxUint16),
 		backlogSize:    setting.NewBytes(10<<20, 1, math.MaxInt64),
 		bind:           setting.NewString("127.0.0.1 -::1", nil),
 		bindSource:     setting.NewString("", validOptionalIP),
@@ -43,6 +44,7 @@ func newSettings() settings {
 func (s settings) keys() []setting.Key {
 	return []setting.Key{
 		{Name: "port", Value: s.port, Immutable: true, Doc: "The port for clients without TLS; 0 for none."},
+		{Name: "http-port", Value: s.httpPort, Immutable: true, Doc: "The port for the dashboard, metrics and health checks; 0 for none."},
 		{Name: "bind", Value: s.bind, Immutable: true, Multi: true,
 			Doc: "The addresses to listen on. * is every IPv4 address, ::* every IPv6 one, and a leading - marks one that may be missing."},
 		{Name: "bind-source-addr", Value: s.bindSource, Immutable: true,

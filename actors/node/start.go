@@ -14,7 +14,9 @@ import (
 const errLoading plugins.Error = "LOADING Redis is loading the dataset in memory"
 
 func (n *Node) start() error {
-	for _, step := range []func() error{n.configure, n.tls.Load, n.listen, n.openCluster, n.announce, n.writePIDFile, n.spawn, n.load} {
+	for _, step := range []func() error{
+		n.configure, n.tls.Load, n.listen, n.listenHTTP, n.openCluster, n.announce, n.writePIDFile, n.spawn, n.serveHTTP, n.load,
+	} {
 		if err := step(); err != nil {
 			return err
 		}

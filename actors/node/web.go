@@ -1,0 +1,49 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+
+	"github.com/troupekv/troupe/actors/internal/acl"
+	"github.com/troupekv/troupe/actors/internal/hosting"
+)
+
+func (n *Node) newWeb() *hosting.Web {
+	return &hosting.Web{
+		Open: n.acl.Open, Enter: n.guests.enter, Leave: n.guests.leave,
+		Protected: func() bool {
+			mode, _ := n.config.Get("protected-mode")
+			return mode == "yes"
+		},
+		Authorize: func(client, user, password string) error {
+			err := n.acl.Authorize(client, user, password, "INFO")
+			if err != nil && !errors.Is(err, acl.ErrWrongPassword) {
+				return hosting.ErrForbidden
+			}
+			return err
+		},
+	}
+}
+
+func (n *Node) listenHTTP() (err error) {
+	if given := n.options.HTTPListener; given != nil {
+		n.webListeners = []net.Listener{given}
+		return n.settings.httpPort.Set(strconv.Itoa(portOf(given)))
+	}
+	if port := int(n.settings.httpPort.Get()); port != 0 {
+		if n.webListeners, err = n.bind(port); err != nil {
+			return fmt.Errorf("http-port: %w", err)
+		}
+	}
+	return nil
+}
+
+// serveHTTP comes before the data is loaded, so that health checks are answered meanwhile.
+func (n *Node) serveHTTP() error {
+	if len(n.webListeners) > 0 {
+		n.onClose(n.web.Serve(n.webListeners, n.log.Named("http")))
+	}
+	return nil
+}
