@@ -1,10 +1,120 @@
 package migration
 
-import "github.com/troupekv/troupe/plugins"
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+var errNoRanges = errors.New("No slot ranges specified")
 
 func (m *Migration) clusterCommands() plugins.Command {
+	const (
+		admin  = plugins.Admin | plugins.Stale
+		ranges = "start-slot end-slot [start-slot end-slot ...]"
+	)
 	return plugins.Command{Name: "cluster", Arity: -2, Subcommands: []plugins.Command{
+		{Name: "migrateslots", Syntax: "SLOTSRANGE " + ranges + " NODE node-id [SLOTSRANGE ...]", Arity: -4,
+			Flags: admin | plugins.NoScript, Run: m.migrateSlots, Summary: "Starts moving whole slots to other masters."},
+		{Name: "getslotmigrations", Arity: 2, Flags: admin, Tips: []string{"nondeterministic_output"}, Run: m.listMoves,
+			Summary: "Lists the running and recent slot moves of this node."},
+		{Name: "cancelslotmigrations", Arity: 2, Flags: admin | plugins.NoScript, Run: m.cancelMoves,
+			Summary: "Stops the slot moves that this node has started."},
+		{Name: "importslots", Syntax: "name source-id target-id " + ranges, Arity: -7,
+			Flags: admin | plugins.NoScript | plugins.NoMulti, Run: m.importSlots,
+			Summary: "Turns this connection into the link of a slot move. The source sends it."},
 		{Name: "awaitreplicas", Syntax: "milliseconds", Arity: 3, Flags: plugins.NoScript, Run: m.awaitReplicas,
 			Summary: "Waits until every healthy replica has this connection's writes. MIGRATE sends it."},
 	}}
+}
+
+func (m *Migration) migrateSlots(c plugins.Call) error {
+	var plans []Plan
+	for args := c.Args()[2:]; len(args) > 0; {
+		node := slices.IndexFunc(args, func(arg []byte) bool { return plugins.Is(arg, "node") })
+		if !plugins.Is(args[0], "slotsrange") || node < 0 || node+1 == len(args) {
+			return plugins.ErrSyntax
+		}
+		slots, err := parseRanges(args[1:node])
+		if err != nil {
+			return err
+		}
+		if len(plans) == hashslot.Count {
+			return errors.New("Slot ranges in migrations overlap")
+		}
+		plans, args = append(plans, Plan{slots, string(args[node+1])}), args[node+2:]
+	}
+	_, err := m.Move(plans...)
+	c.Reply().OK()
+	return err
+}
+
+func parseRanges(args [][]byte) (*cluster.SlotSet, error) {
+	if len(args) == 0 {
+		return nil, errNoRanges
+	}
+	slots := new(cluster.SlotSet)
+	for bounds := range slices.Chunk(args, 2) {
+		first, okFirst := resp.ParseInt(bounds[0])
+		last, okLast := resp.ParseInt(bounds[len(bounds)-1])
+		if len(bounds) < 2 || !okFirst || !okLast || min(first, last) < 0 || max(first, last) >= hashslot.Count {
+			return nil, errors.New("Invalid or out of range slot")
+		}
+		if first > last {
+			return nil, fmt.Errorf("Start slot number %d is greater than end slot number %d.", first, last)
+		}
+		for from, to := range slots.Runs() {
+			if from <= int(last) && int(first) <= to {
+				return nil, fmt.Errorf("Slot range %d-%d overlaps with previous range %d-%d.", first, last, from, to)
+			}
+		}
+		slots.AddRange(int(first), int(last))
+	}
+	return slots, nil
+}
+
+func (m *Migration) listMoves(c plugins.Call) error {
+	moves, reply := m.Moves(), c.Reply()
+	text := func(name, value string) {
+		reply.BulkString(name)
+		reply.BulkString(value)
+	}
+	number := func(name string, value int64) {
+		reply.BulkString(name)
+		reply.Int(value)
+	}
+	reply.Array(len(moves))
+	for _, move := range moves {
+		operation := "EXPORT"
+		if move.Import {
+			operation = "IMPORT"
+		}
+		reply.Map(12)
+		text("name", move.Name)
+		text("operation", operation)
+		text("slot_ranges", describe(move.Slots))
+		text("target_node", move.Target)
+		text("source_node", move.Source)
+		number("create_time", move.Created.Unix())
+		number("last_update_time", move.Updated.Unix())
+		number("last_ack_time", move.Heard.Unix())
+		text("state", string(move.State))
+		text("message", move.Message)
+		number("cow_size", 0) // No process is forked.
+		number("remaining_repl_size", move.Remaining)
+	}
+	return nil
+}
+
+func (m *Migration) cancelMoves(c plugins.Call) error {
+	if !m.Cancel() {
+		return errors.New("No migrations ongoing")
+	}
+	c.Reply().OK()
+	return nil
 }

@@ -151,32 +151,37 @@ func (m *Migration) migrate(c plugins.Call) error {
 	m.underWay.Add(1)
 	// The work goes on if its client leaves, so that no key ends up on both nodes.
 	return c.Defer(func(_ context.Context, reply *resp.Writer) error {
-		defer m.underWay.Add(-1)
 		defer lock.Unlock()
+		ctx, cancel := m.whileMaster()
+		defer cancel()
+		offset, err := m.migrateLocked(ctx, o, lock)
+		// A replica that took over without the deletion would serve the old value
+		// again, so clients are sent to the target only once the replicas have it.
+		if offset > 0 {
+			ctx, giveUp := context.WithTimeout(ctx, min(o.timeout, m.NodeTimeout()))
+			defer giveUp()
+			m.AwaitHealthy(ctx, offset)
+		}
 		reply.OK()
-		return m.migrateLocked(o, lock)
+		return err
 	})
 }
 
-func (m *Migration) migrateLocked(o order, lock *engine.Lock) error {
-	ctx, cancel := m.whileMaster()
-	defer cancel()
+// migrateLocked returns the stream's offset after the deletion, or 0 if there was none.
+func (m *Migration) migrateLocked(ctx context.Context, o order, lock *engine.Lock) (int64, error) {
+	defer m.underWay.Add(-1)
 	arrived, err := m.transfer(ctx, o, lock.Values)
 	if o.copy || len(arrived) == 0 {
-		return err
+		return 0, err
 	}
-	offset, deleted := lock.Delete(arrived, m.mayFinish)
-	for ; !deleted; offset, deleted = lock.Delete(arrived, m.mayFinish) {
+	for {
+		if offset, deleted := lock.Delete(arrived, m.mayFinish); deleted {
+			return offset, err
+		}
 		if !sleep(ctx, retryEvery) {
-			return plugins.Errorf("ERR The keys were copied but not deleted: %v", context.Cause(ctx))
+			return 0, plugins.Errorf("ERR The keys were copied but not deleted: %v", context.Cause(ctx))
 		}
 	}
-	// A replica that took over without the deletion would serve the old value
-	// again, so clients are sent to the target only once the replicas have it.
-	ctx, giveUp := context.WithTimeout(ctx, min(o.timeout, m.NodeTimeout()))
-	defer giveUp()
-	m.AwaitHealthy(ctx, offset)
-	return err
 }
 
 // mayFinish reports whether a transfer may now delete its keys.

@@ -6,6 +6,21 @@
 // healthy replicas have it too. The actor's turn owns the list of moves and the
 // idle connections, and never waits, so commands may ask it from a slot's turn.
 // Sockets are served by goroutines that it waits for at Close.
+//
+// A slot move takes one connection to the target's client port:
+//
+//	CLUSTER IMPORTSLOTS   the target drops what it has of the slots
+//	an RDB file           the slots as they were at one offset of the stream
+//	commands              the writes to them since
+//	HANDOVER SYNC         answered once the target's replicas have all that
+//	                      (the source pauses the slots, and repeats the last two)
+//	HANDOVER CLAIM        the target pauses the slots, and claims them under a new epoch
+//	HANDOVER DONE         the source's shard has seen the claim; the target takes writes
+//
+// Between CLAIM and DONE both ends hold the same data and neither changes it, so
+// it does not matter whose epoch wins. An end that loses the other there stays
+// paused until it has lost the slots, or a majority of masters has upheld its
+// own claim for long enough that the other's cannot stand.
 package migration
 
 import (
@@ -59,6 +74,8 @@ type Control interface {
 	ClaimSlots(slots *cluster.SlotSet, fromID string) error
 	// AwaitReplicas returns once this master's replicas know which slots it has.
 	AwaitReplicas(ctx context.Context, timeout time.Duration) error
+	// Outbid takes an epoch that beats any claim that a target may have made unheard.
+	Outbid() error
 	LeaseValid(now time.Time) bool
 }
 
@@ -74,8 +91,14 @@ type Migration struct {
 	// wait for, and finishing the failovers that do.
 	underWay, finishing atomic.Int32
 
-	// These belong to the actor's turn.
-	idle []*target
+	// exporting has a place for each snapshot that moves may take at once.
+	exporting chan struct{}
+	// condemned wakes the reaper.
+	condemned chan struct{}
+
+	// These belong to the actor's turn, and are oldest first.
+	idle          []*target
+	active, ended []*job
 }
 
 // errand is work for the actor's turn.
@@ -83,7 +106,7 @@ type errand func()
 
 // New returns the actor, to be spawned.
 func New(options Options) *Migration {
-	m := &Migration{Options: options}
+	m := &Migration{Options: options, exporting: make(chan struct{}, maxSnapshots), condemned: make(chan struct{}, 1)}
 	m.life, m.end = context.WithCancelCause(context.Background())
 	return m
 }
@@ -107,6 +130,7 @@ func (m *Migration) Spawn(ctx actor.Context) error {
 	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return m },
 		actor.WithMailbox(func() actor.Mailbox { return &m.mailbox })), "migration")
 	if err == nil {
+		m.Engine.Hooks.Flushed.Add(m.onFlush)
 		m.running.Go(m.keepTime)
 	}
 	return err

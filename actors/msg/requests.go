@@ -109,6 +109,9 @@ type SetConfigEpoch struct {
 	Epoch uint64
 }
 
+// Outbid takes an epoch above any under which the target of an abandoned slot move may have claimed.
+type Outbid struct{ order }
+
 // BumpEpoch is CLUSTER BUMPEPOCH; its reply is in Text.
 type BumpEpoch struct{ order }
 

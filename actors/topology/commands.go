@@ -40,6 +40,8 @@ func (m *Machine) execute(c msg.Command) error {
 	switch c := c.(type) {
 	case msg.Meet:
 		m.startHandshake(c.Address, true)
+	case msg.Outbid:
+		return m.outbid()
 	case msg.SaveConfig:
 		m.unsaved = true
 	case msg.Forget:

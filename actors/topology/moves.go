@@ -192,3 +192,15 @@ func (m *Machine) claimSlots(c msg.ClaimSlots) error {
 	m.bump("slots have been moved here from " + c.From)
 	return nil
 }
+
+// outbidMargin allows for the epochs that a node which is cut off may have taken unheard.
+const outbidMargin = 8
+
+func (m *Machine) outbid() error {
+	if !m.mayBump() {
+		return errors.New("CLUSTERDOWN This node cannot take an epoch while it may be replaced")
+	}
+	m.currentEpoch += outbidMargin
+	m.bump("the target of a slot move may hold a claim that nobody has heard of")
+	return nil
+}

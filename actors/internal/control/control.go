@@ -209,6 +209,10 @@ func (p *Plane) ClaimSlots(slots *cluster.SlotSet, fromID string) error {
 	return coded(p.ask(msg.ClaimSlots{Slots: new(*slots), From: fromID}).Err)
 }
 
+// Outbid takes an epoch that beats any claim by the target of an abandoned
+// slot move, provided that this master holds its lease.
+func (p *Plane) Outbid() error { return coded(p.ask(msg.Outbid{}).Err) }
+
 // Report returns the nodes' replication offsets and the links of the bus.
 func (p *Plane) Report() (*msg.Report, error) {
 	result := p.ask(msg.Inspect{})

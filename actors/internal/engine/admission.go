@@ -70,6 +70,9 @@ func (r *Runner) clear() (*Pending, error) {
 		if j.flags&mayChange != 0 && r.engine.Gate.Closed()&backlog.Writes != 0 {
 			return retryAfter(r.engine.Gate.Reopened(backlog.Writes)), nil
 		}
+		if r.exclusive && j.flags&mayChange != 0 && len(r.engine.pauses) > 0 {
+			return retryAfter(r.engine.pauses[0]), nil
+		}
 		if j.slot >= 0 && r.engine.slots[j.slot].extra != nil {
 			if wait, err := r.awaitSlot(r.engine.slots[j.slot].extra); err != nil || wait != nil {
 				return wait, err

@@ -62,6 +62,10 @@ type Engine struct {
 	skew        atomic.Int64
 	snapshots   [lanes]atomic.Pointer[Snapshot]
 	background  sync.WaitGroup
+	// condemned marks the slots whose keys are left over from a move.
+	condemned [hashslot.Count]atomic.Bool
+	// pauses holds a channel for each group of paused slots. It belongs to the exclusive gate.
+	pauses []chan struct{}
 }
 
 // New returns an empty engine. SetView and SetSpawner must come before any command.

@@ -19,7 +19,7 @@ const (
 type wholeKeyspace call
 
 func (k *wholeKeyspace) Len() int64 {
-	keys, _ := k.runner.engine.Count()
+	keys, _ := k.runner.engine.CountShown()
 	return keys
 }
 
@@ -28,7 +28,7 @@ func (k *wholeKeyspace) Scan(cursor uint64, count int, visit func(plugins.Value)
 	hash := cursor >> slotBits
 	count = max(count, 1)
 	for slot := int(cursor % hashslot.Count); slot < hashslot.Count; slot, hash = slot+1, 0 {
-		if k.runner.engine.Store.Table(slot).Len() == 0 {
+		if k.runner.engine.shown(slot) == 0 {
 			continue
 		}
 		if count > 0 {
@@ -74,6 +74,8 @@ func (k *wholeKeyspace) scan(slot int, cursor uint64, budget *int, visit func(pl
 }
 
 func (k *wholeKeyspace) Hold(slot int, fn func(keys int)) {
+	// The caller may bring the slot back, and old keys must not come with it.
+	k.runner.Purge(slot, func() bool { return true })
 	k.runner.Visit(slot, func(t Turn) { fn(t.Table().Len()) })
 }
 
@@ -102,7 +104,7 @@ func (k *wholeKeyspace) Random() []byte {
 func (e *Engine) randomSlot() (slot int, ok bool) {
 	total := 0
 	for index := range hashslot.Count {
-		if keys := e.Store.Table(index).Len(); keys > 0 {
+		if keys := e.shown(index); keys > 0 {
 			if total += keys; rand.IntN(total) < keys {
 				slot = index
 			}

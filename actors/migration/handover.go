@@ -1,0 +1,208 @@
+package migration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/cluster"
+)
+
+// The words of a handover. The package's comment explains them.
+const (
+	handoverWord = "HANDOVER"
+	stepSync     = "SYNC"
+	stepClaim    = "CLAIM"
+	stepDone     = "DONE"
+	// replyLate answers a CLAIM that came after claimWindow.
+	replyLate = "LATE"
+)
+
+const (
+	// maxPause is how long writes wait for a target that is slow to catch up.
+	maxPause = 5 * time.Second
+	// claimWindow is how soon a CLAIM must follow the answer to a SYNC. An older
+	// one could be from a source that has restarted since, and takes writes.
+	claimWindow = 100 * time.Millisecond
+	// tellTimeout bounds a paused end's wait for its replicas to hear of the claim.
+	tellTimeout = time.Second
+)
+
+// doubtTime is how long an end that has lost the other lets a claim spread. A
+// lease that is valid afterwards rests on answers that would have told of it.
+func (m *Migration) doubtTime() time.Duration { return 2*m.NodeTimeout() + claimWindow }
+
+// owns reports whether this node has any of a move's slots.
+func (j *job) owns(view *cluster.View) bool {
+	owned := view.Slots(view.Myself().ID)
+	return owned.Overlaps(j.Slots)
+}
+
+// pauseSlots is Engine.PauseSlots, with the handover counted as under way.
+func (m *Migration) pauseSlots(j *job, allowed func() bool) (resume func()) {
+	unpause := m.Engine.PauseSlots(j.Slots, func() bool {
+		if !allowed() {
+			return false
+		}
+		m.underWay.Add(1)
+		return true
+	})
+	if unpause == nil {
+		return nil
+	}
+	return sync.OnceFunc(func() {
+		// A node that is closing has not learnt who owns the slots.
+		if m.life.Err() == nil {
+			unpause()
+		}
+		m.underWay.Add(-1)
+	})
+}
+
+// outlast waits until this node has lost the slots or, once doubtTime has
+// passed, uphold succeeds. It reports whether the node still has them.
+func (m *Migration) outlast(j *job, uphold func() bool) (kept bool) {
+	m.Logger.Warn("the other end of a slot move is lost; the slots stay paused until their owner is certain", "name", j.Name)
+	for wait := m.doubtTime(); m.life.Err() == nil; wait = reapRetry {
+		ctx, cancel := context.WithTimeout(m.life, wait)
+		lost := m.awaitView(ctx, func(view *cluster.View) bool { return !j.owns(view) })
+		if cancel(); lost || m.life.Err() == nil && uphold() {
+			break
+		}
+	}
+	return j.owns(m.Engine.View())
+}
+
+// handOver is the source's part. No write is taken while the target may claim.
+func (x *exporter) handOver() error {
+	j := x.job
+	resume, err := x.pause()
+	if err != nil {
+		return err
+	}
+	defer resume()
+	paused := time.Now()
+	x.advance(j, HandingOver)
+	inDoubt, err := x.offer(paused.Add(maxPause))
+	if err != nil && !inDoubt {
+		return j.reason(err)
+	}
+	confirmed := err == nil
+	if confirmed {
+		inDoubt, err = x.awaitClaim()
+	}
+	if inDoubt {
+		x.conn.Close()
+		if x.outlast(j, func() bool { return x.Control().Outbid() == nil }) {
+			return err
+		}
+	} else if err != nil {
+		return err
+	}
+	resume()
+	if confirmed {
+		_ = x.Control().AwaitReplicas(x.life, tellTimeout) // A slow one learns of the claim from the voters.
+		// Without DONE the target only waits longer.
+		_, _ = x.ask(stepDone, time.Now().Add(tellTimeout))
+		x.Logger.Info("handed slots over", "name", j.Name, "pause", time.Since(paused))
+	} else if err := x.watchTarget(); err != nil {
+		return err
+	}
+	return x.checkOutcome()
+}
+
+// pause waits out a closed gate, so that no handover begins during a manual failover.
+func (x *exporter) pause() (resume func(), err error) {
+	open := func() bool { return x.Engine.Gate.Closed()&backlog.Writes == 0 }
+	for {
+		if open() {
+			resume = x.pauseSlots(x.job, open)
+		}
+		if resume != nil {
+			return resume, nil
+		}
+		if !sleep(x.job.ctx, retryEvery) {
+			return nil, context.Cause(x.job.ctx)
+		}
+	}
+}
+
+// offer returns nil when the target says that it has claimed the slots. After
+// an error, inDoubt tells that it may have all the same.
+func (x *exporter) offer(deadline time.Time) (inDoubt bool, err error) {
+	for reply := replyLate; reply == replyLate; {
+		if err := x.catchUp(deadline); err != nil {
+			return false, err
+		}
+		if !x.Control().LeaseValid(time.Now()) {
+			return false, errors.New("this master is cut off from the majority")
+		}
+		if err := x.commit(x.job); err != nil {
+			return false, err
+		}
+		if reply, err = x.ask(stepClaim, time.Now().Add(maxPause)); err != nil {
+			return !isRefusal(err), err
+		}
+	}
+	return false, nil
+}
+
+// awaitClaim returns nil when the claim has come over the bus. It may instead
+// lose to an epoch that this node has just taken, and the target then says so.
+func (x *exporter) awaitClaim() (inDoubt bool, err error) {
+	timeout := time.After(maxPause)
+	for {
+		changed := x.Engine.ViewChanged()
+		if !x.job.owns(x.Engine.View()) {
+			return false, nil
+		}
+		select {
+		case <-changed:
+		case _, open := <-x.replies:
+			if !open {
+				return !isRefusal(x.lost), x.lost
+			}
+		case <-timeout:
+			return true, errors.New("the target's claim did not arrive")
+		}
+	}
+}
+
+// watchTarget holds on to the keys after a claim that the target did not
+// confirm. If it has died without an heir to these slots, it cannot have taken
+// a write, and they are claimed back.
+func (x *exporter) watchTarget() error {
+	j := x.job
+	for began := time.Now(); sleep(x.life, retryEvery); {
+		view := x.Engine.View()
+		target, owned := view.Node(j.Target), view.Slots(j.Target)
+		switch {
+		case !owned.Overlaps(j.Slots) || view.Myself().Is(cluster.Replica):
+			return nil
+		case !target.Is(cluster.Suspected | cluster.Failed):
+			if time.Since(began) > x.doubtTime() {
+				return nil
+			}
+		case target.Is(cluster.Failed) && len(view.Replicas(j.Target)) == 0:
+			if x.Control().ClaimSlots(j.Slots, j.Target) == nil {
+				return errors.New("the target failed during the handover")
+			}
+		}
+	}
+	return errClosing
+}
+
+// checkOutcome tells a handover from the loss of the slots to this shard's next master.
+func (x *exporter) checkOutcome() error {
+	view := x.Engine.View()
+	for slot := range x.job.Slots.Runs() {
+		owner, target := view.Owner(slot), view.Node(x.job.Target)
+		if owner == nil || target == nil || owner.ShardID != target.ShardID {
+			return fmt.Errorf("slot %d did not go to the target", slot)
+		}
+	}
+	return nil
+}

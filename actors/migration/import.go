@@ -1,0 +1,293 @@
+package migration
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+const (
+	readBuffer = 128 << 10
+	// maxCommand bounds what is held of a command until its end arrives.
+	maxCommand = 4 << 30
+	// replicaLead is about how far an import may run ahead of the replicas.
+	replicaLead = 16 << 20
+	// admitTime is how long the target may take to see the cluster as the source does.
+	admitTime = time.Second
+)
+
+var (
+	errNoRoom      = errors.New("the target has reached its maxmemory")
+	errReplicaSlow = errors.New("the target's replicas do not keep up")
+	errClaimLost   = errors.New("the claim lost to a newer epoch")
+)
+
+// importer is the target's end of a move.
+type importer struct {
+	*Migration
+	job  *job
+	conn *conn
+
+	applier   *engine.Applier
+	unapplied []byte
+	// step is the step of the handover that the source has just asked for.
+	step string
+	// paced is the offset that the replicas must reach before the import goes on.
+	paced int64
+}
+
+// detacher is a client whose connection can be taken over.
+type detacher interface {
+	Detach(serve func(conn net.Conn, unread []byte))
+}
+
+func (m *Migration) importSlots(c plugins.Call) error {
+	args := c.Args()
+	slots, err := parseRanges(args[5:])
+	if err != nil {
+		return err
+	}
+	move := Move{Name: string(args[2]), Source: string(args[3]), Target: string(args[4]), Slots: slots, Import: true}
+	client, ok := c.Client().(detacher)
+	switch me := m.Engine.View().Myself().ID; {
+	case !ok || len(move.Name) != len(me) || len(move.Source) != len(me) || move.Source == me:
+		return plugins.ErrSyntax
+	case move.Target != me:
+		return fmt.Errorf("the node at this address is %s", me)
+	}
+	client.Detach(func(raw net.Conn, _ []byte) {
+		patient := &patientConn{Conn: raw, timeout: linkTimeout}
+		im := &importer{Migration: m, conn: &conn{patient, bufio.NewReaderSize(patient, readBuffer)}}
+		defer im.conn.closeWith(m.life)()
+		im.serve(move)
+	})
+	return nil
+}
+
+func (im *importer) serve(move Move) {
+	if err := im.admit(move); err != nil {
+		im.Logger.Warn("refusing to import slots", "source", move.Source, "reason", err)
+		im.giveUp(err)
+		return
+	}
+	j := im.job
+	// A stop is reported at once, which makes the source hang up and so ends any read.
+	reported := make(chan struct{})
+	unwatch := context.AfterFunc(j.ctx, func() {
+		defer close(reported)
+		im.giveUp(context.Cause(j.ctx))
+	})
+	err := j.reason(im.receive())
+	if err == nil {
+		err = im.claim()
+	}
+	silent := unwatch()
+	im.close(j, err)
+	switch {
+	case !silent:
+		<-reported
+	case err == nil:
+		_ = im.answer("OK") // The source may be gone.
+	case im.life.Err() == nil:
+		im.giveUp(err)
+	}
+}
+
+// giveUp promises the source that this end makes no claim, or has lost it.
+func (im *importer) giveUp(cause error) {
+	defer im.conn.Close()
+	// A node that is closing may have claimed.
+	if im.life.Err() != nil {
+		return
+	}
+	// Closing with input unread would reset the connection, and the reason with it.
+	defer time.AfterFunc(time.Second, func() { im.conn.Close() }).Stop()
+	var reply resp.Writer
+	reply.Error("ERR " + cause.Error())
+	if _, err := im.conn.Write(reply.Bytes()); err == nil {
+		_, _ = io.Copy(io.Discard, im.conn.Conn)
+	}
+}
+
+func (im *importer) answer(status string) error {
+	_, err := io.WriteString(im.conn, "+"+status+"\r\n")
+	return err
+}
+
+func (im *importer) admit(move Move) (err error) {
+	for began := time.Now(); ; {
+		err = errClosing
+		im.inTurn(func() {
+			if err = errors.Join(move.check(im.Engine.View()), im.checkFree(move.Slots)); err == nil {
+				im.job = im.open(move)
+			}
+		})
+		if err == nil || time.Since(began) > admitTime || !sleep(im.life, retryEvery) {
+			return err
+		}
+	}
+}
+
+// receive returns nil when the source, with the slots paused, asks for the claim.
+func (im *importer) receive() error {
+	j := im.job
+	if err := im.dropLeftovers(); err != nil {
+		return err
+	}
+	if err := im.answer("OK"); err != nil {
+		return err
+	}
+	im.advance(j, Snapshotting)
+	if err := im.Engine.Import(j.ctx, im.conn.in, j.Slots, im.pace); err != nil {
+		return err
+	}
+	im.advance(j, Replicating)
+	im.applier = im.Engine.NewApplier(engine.FromImport)
+	im.applier.Control = im.noteStep
+	for synced := (time.Time{}); ; {
+		step, err := im.nextStep()
+		switch {
+		case err != nil:
+		case step == stepSync:
+			if err = im.awaitOffset(im.Engine.Stream.Offset()); err == nil {
+				synced = time.Now()
+				err = im.answer("OK")
+			}
+		case step != stepClaim:
+			err = fmt.Errorf("the source sent %s %.20q out of turn", handoverWord, step)
+		case time.Since(synced) > claimWindow:
+			err = im.answer(replyLate)
+		default:
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (im *importer) dropLeftovers() error {
+	for slot := range im.job.Slots.All() {
+		im.Engine.Condemn(slot)
+	}
+	for runner := im.Engine.NewRunner(engine.Client{}); !im.purge(runner, im.job.Slots); {
+		if !sleep(im.job.ctx, retryEvery) {
+			return im.job.ctx.Err()
+		}
+	}
+	return nil
+}
+
+// pace keeps the import within the node's memory, and within reach of its replicas.
+func (im *importer) pace() error {
+	im.heard(im.job)
+	if !im.Engine.HasRoom() {
+		return errNoRoom
+	}
+	if offset := im.Engine.Stream.Offset(); offset-im.paced > replicaLead {
+		behind := im.paced
+		if im.paced = offset; behind > 0 {
+			return im.awaitOffset(behind)
+		}
+	}
+	return im.job.ctx.Err()
+}
+
+func (im *importer) awaitOffset(offset int64) error {
+	ctx, cancel := context.WithTimeout(im.job.ctx, linkTimeout/2)
+	defer cancel()
+	if !im.AwaitHealthy(ctx, offset) {
+		return errReplicaSlow
+	}
+	return nil
+}
+
+func (im *importer) noteStep(args [][]byte) (handled bool, err error) {
+	if len(args) != 2 || string(args[0]) != handoverWord {
+		return true, fmt.Errorf("cannot apply %.64q: it is unknown here, or has no key", args[0])
+	}
+	im.step = string(args[1])
+	return true, nil
+}
+
+// nextStep applies the source's writes until it asks for a step, and awaits the answer.
+func (im *importer) nextStep() (string, error) {
+	for im.step = ""; im.step == ""; {
+		buf := slices.Grow(im.unapplied, readBuffer)
+		n, err := im.conn.in.Read(buf[len(buf):cap(buf)])
+		if err != nil {
+			return "", fmt.Errorf("lost the link to the source: %w", err)
+		}
+		buf = buf[:len(buf)+n]
+		applied, err := im.applier.Apply(im.job.ctx, buf)
+		if im.unapplied = buf; applied > 0 {
+			im.unapplied = buf[:copy(buf, buf[applied:])]
+		}
+		if err == nil && len(im.unapplied) > maxCommand {
+			err = errors.New("the source sent a command that is too long")
+		}
+		if err == nil {
+			err = im.pace()
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return im.step, nil
+}
+
+// claim is the target's part of the handover. No write is taken while the source's shard may still win the slots back.
+func (im *importer) claim() error {
+	j := im.job
+	defer im.pauseSlots(j, func() bool { return true })()
+	im.advance(j, HandingOver)
+	if err := im.commit(j); err != nil {
+		return err
+	}
+	if err := im.Control().ClaimSlots(j.Slots, j.Source); err != nil {
+		return err
+	}
+	_ = im.Control().AwaitReplicas(im.life, tellTimeout) // One that is slow is not about to take over.
+	if im.awaitDone() || j.owns(im.Engine.View()) && im.outlast(j, im.upheld) {
+		return nil
+	}
+	return errClaimLost
+}
+
+// awaitDone confirms the claim, and reports whether the source has accepted it.
+func (im *importer) awaitDone() bool {
+	ctx, cancel := context.WithTimeout(im.life, maxPause)
+	defer cancel()
+	done := make(chan bool, 1)
+	im.running.Go(func() {
+		defer cancel()
+		err := im.answer("OK")
+		expected := resp.AppendCommand(nil, handoverWord, stepDone)
+		got := make([]byte, len(expected))
+		if err == nil {
+			_, err = io.ReadFull(im.conn.in, got)
+		}
+		done <- err == nil && slices.Equal(got, expected)
+	})
+	im.awaitView(ctx, func(view *cluster.View) bool { return !im.job.owns(view) })
+	return len(done) > 0 && <-done
+}
+
+// upheld reports whether a majority stands behind this node's claim. A node
+// that has taken every slot is a majority by itself, and so may the source be.
+func (im *importer) upheld() bool {
+	view := im.Engine.View()
+	source := view.Node(im.job.Source)
+	alone := view.Size() == 1 && source != nil && source.Is(cluster.Suspected|cluster.Failed)
+	return !alone && im.Control().LeaseValid(time.Now())
+}

@@ -1,0 +1,270 @@
+package migration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/cluster"
+)
+
+// maxEnded is how many moves stay listed after their end.
+const maxEnded = 1000
+
+var (
+	errCancelled = errors.New("cancelled")
+	errFlushed   = errors.New("Data was flushed")
+)
+
+// State is how far a Move has come.
+type State string
+
+// The states of a move, in their order. It ends in one of the last three.
+const (
+	Connecting   State = "connecting"
+	Snapshotting State = "snapshotting"
+	Replicating  State = "replicating"
+	HandingOver  State = "handing-over"
+	Success      State = "success"
+	Failed       State = "failed"
+	Cancelled    State = "cancelled"
+)
+
+// Move describes an atomic move of slots, as one of its ends sees it.
+type Move struct {
+	// Name is the same at both ends.
+	Name  string
+	Slots *cluster.SlotSet
+	// Source and Target are node ids, and Import tells that this node is the target.
+	Source, Target string
+	Import         bool
+	State          State
+	// Message says why the move failed.
+	Message string
+	// Updated is when the state last changed, and Heard when the other end last spoke.
+	Created, Updated, Heard time.Time
+	// Remaining is how many bytes of its writes the source has yet to go through.
+	Remaining int64
+}
+
+// Plan asks for some slots to go to the master with the id Target.
+type Plan struct {
+	Slots  *cluster.SlotSet
+	Target string
+}
+
+// job is a move's record. What changes in it belongs to the actor's turn.
+type job struct {
+	Move
+	// ctx ends when the move is to stop.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// committed tells that the claim may have been made, so it is too late to stop.
+	committed bool
+	cursor    *backlog.Cursor
+}
+
+// Move starts moving slots that this node owns, and returns the names of the
+// moves. If one plan is refused, none starts.
+func (m *Migration) Move(plans ...Plan) (names []string, err error) {
+	err = errClosing
+	m.inTurn(func() {
+		if err = m.checkPlans(plans); err != nil {
+			return
+		}
+		for _, plan := range plans {
+			j := m.open(Move{Name: backlog.NewID(), Slots: new(*plan.Slots), Source: m.Engine.View().Myself().ID, Target: plan.Target})
+			names = append(names, j.Name)
+			m.running.Go(func() { m.export(j) })
+		}
+	})
+	return names, err
+}
+
+// Moves lists the moves to and from this node, newest first.
+func (m *Migration) Moves() (moves []Move) {
+	m.inTurn(func() {
+		for _, j := range slices.Concat(m.active, m.ended) {
+			move := j.Move
+			if move.Slots = new(*j.Slots); j.cursor != nil {
+				move.Remaining = max(m.Engine.Stream.Offset()-j.cursor.Offset(), 0)
+			}
+			moves = append(moves, move)
+		}
+	})
+	slices.SortFunc(moves, func(a, b Move) int { return b.Created.Compare(a.Created) })
+	return moves
+}
+
+// Cancel stops this node's outgoing moves, except those whose slots are just
+// changing hands, and reports whether there was any of either kind.
+func (m *Migration) Cancel() (found bool) {
+	m.inTurn(func() {
+		for _, j := range m.active {
+			if !j.Import {
+				found = true
+				j.stop(errCancelled)
+			}
+		}
+	})
+	return found
+}
+
+func (m *Migration) checkPlans(plans []Plan) error {
+	view, planned := m.Engine.View(), new(cluster.SlotSet)
+	switch {
+	case m.life.Err() != nil:
+		return errClosing
+	case view.Myself().Is(cluster.Replica):
+		return errors.New("Slot migration can only be used on primary nodes.")
+	case len(view.Moves()) > 0:
+		return errors.New("Slots are being manually migrated")
+	}
+	for _, plan := range plans {
+		if plan.Slots.Overlaps(planned) {
+			return errors.New("Slot ranges in migrations overlap")
+		}
+		if err := errors.Join(checkPlan(view, plan), m.checkFree(plan.Slots)); err != nil {
+			return err
+		}
+		planned = planned.Union(plan.Slots)
+	}
+	return nil
+}
+
+func checkPlan(view *cluster.View, plan Plan) error {
+	owned := view.Slots(view.Myself().ID)
+	switch target := view.Node(plan.Target); {
+	case plan.Slots.Len() == 0:
+		return errNoRanges
+	case !plan.Slots.Overlaps(&owned):
+		return errors.New("Slots are not served by this node.")
+	case plan.Slots.Minus(&owned).Len() > 0:
+		return errors.New("Requested slots span multiple shards")
+	case len(plan.Target) != len(view.Myself().ID):
+		return fmt.Errorf("Invalid node name: %.128s", plan.Target)
+	case target == nil || target.Is(cluster.Handshake):
+		return fmt.Errorf("Unknown node name: %s", plan.Target)
+	case target == view.Myself():
+		return errors.New("Target node can not be this node.")
+	case target.Is(cluster.Replica):
+		return errors.New("Target node is not a master")
+	case !target.Is(cluster.Troupe):
+		return errors.New("Target node does not run Troupe; move the slots key by key, with CLUSTER SETSLOT and MIGRATE")
+	}
+	return nil
+}
+
+// checkFree keeps a slot from being in two moves.
+func (m *Migration) checkFree(slots *cluster.SlotSet) error {
+	for _, j := range m.active {
+		for slot := range j.Slots.Intersect(slots).All() {
+			return fmt.Errorf("I am already migrating slot %d.", slot)
+		}
+	}
+	return nil
+}
+
+// check returns why a move cannot go on under a view.
+func (move *Move) check(view *cluster.View) error {
+	for _, id := range []string{move.Source, move.Target} {
+		switch end := view.Node(id); {
+		case end == nil:
+			return fmt.Errorf("node %s is not known", id)
+		case end.Is(cluster.Replica):
+			return fmt.Errorf("node %s is no longer a master", id)
+		case end.Is(cluster.Suspected | cluster.Failed):
+			return fmt.Errorf("node %s does not answer", id)
+		}
+	}
+	if owned := view.Slots(move.Source); move.Slots.Minus(&owned).Len() > 0 {
+		return fmt.Errorf("the slots do not all belong to node %s", move.Source)
+	}
+	for _, open := range view.Moves() {
+		if move.Slots.Has(open.Slot) {
+			return fmt.Errorf("slot %d is being moved key by key", open.Slot)
+		}
+	}
+	return nil
+}
+
+func (m *Migration) open(move Move) *job {
+	now := time.Now()
+	move.State, move.Created, move.Updated, move.Heard = Connecting, now, now, now
+	j := &job{Move: move}
+	j.ctx, j.cancel = context.WithCancelCause(m.life)
+	m.active = append(m.active, j)
+	m.Logger.Info("a slot move begins", "name", j.Name, "slots", describe(j.Slots), "source", j.Source, "target", j.Target)
+	return j
+}
+
+func (j *job) stop(cause error) {
+	if !j.committed {
+		j.cancel(cause)
+	}
+}
+
+func (m *Migration) onFlush() {
+	m.inTurn(func() {
+		for _, j := range m.active {
+			j.stop(errFlushed)
+		}
+	})
+}
+
+func (m *Migration) advance(j *job, state State) {
+	m.inTurn(func() { j.State, j.Updated = state, time.Now() })
+}
+
+func (m *Migration) heard(j *job) { m.inTurn(func() { j.Heard = time.Now() }) }
+
+// commit passes the point after which a move cannot be stopped, unless it has been.
+func (m *Migration) commit(j *job) (err error) {
+	m.inTurn(func() {
+		if err = context.Cause(j.ctx); err == nil {
+			j.committed = true
+		}
+	})
+	return err
+}
+
+// close records a move's end, and gives the reaper whatever is left of slots that are not this node's.
+func (m *Migration) close(j *job, err error) {
+	m.inTurn(func() {
+		switch j.Updated, j.cursor = time.Now(), nil; {
+		case err == nil:
+			j.State = Success
+			m.Logger.Info("a slot move has succeeded", "name", j.Name, "took", j.Updated.Sub(j.Created))
+		case errors.Is(err, errCancelled):
+			j.State = Cancelled
+			m.Logger.Info("a slot move was cancelled", "name", j.Name)
+		default:
+			j.State, j.Message = Failed, err.Error()
+			m.Logger.Warn("a slot move has failed", "name", j.Name, "reason", err)
+		}
+		m.active = slices.DeleteFunc(m.active, func(other *job) bool { return other == j })
+		m.ended = append(m.ended[max(len(m.ended)+1-maxEnded, 0):], j)
+		m.condemn(j.Slots, j.Import, "a slot move has ended")
+	})
+	j.cancel(nil)
+}
+
+// reason prefers why a move was stopped to the error that stopping it caused.
+func (j *job) reason(err error) error {
+	if err != nil && j.ctx.Err() != nil {
+		return context.Cause(j.ctx)
+	}
+	return err
+}
+
+func describe(slots *cluster.SlotSet) string {
+	var ranges []string
+	for first, last := range slots.Runs() {
+		ranges = append(ranges, fmt.Sprintf("%d-%d", first, last))
+	}
+	return strings.Join(ranges, " ")
+}

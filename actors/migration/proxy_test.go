@@ -1,0 +1,132 @@
+package migration_test
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/testcluster"
+)
+
+// step is a point in a slot move, just before a message arrives.
+type step struct {
+	name string
+	// after is text from the source. If answer is set, the message is the target's next one.
+	after  string
+	answer bool
+}
+
+var (
+	beforeImport   = step{"request", "IMPORTSLOTS", false}
+	beforeSnapshot = step{"snapshot", "REDIS0011", false}
+	beforeSync     = step{"sync", "\r\nSYNC\r\n", false}
+	beforeClaim    = step{"claim", "\r\nCLAIM\r\n", false}
+	afterClaim     = step{"claimed", "\r\nCLAIM\r\n", true}
+	beforeDone     = step{"done", "\r\nDONE\r\n", false}
+
+	steps = []step{beforeImport, beforeSnapshot, beforeSync, beforeClaim, afterClaim, beforeDone}
+)
+
+// proxy stands before a node's client port, and holds the first slot move to it at one step.
+type proxy struct {
+	step              step
+	reached, released chan struct{}
+	release           func()
+	used, dropped     atomic.Bool
+	running           sync.WaitGroup
+}
+
+// holdAt has target announce the port of a new proxy, and waits until source knows.
+func holdAt(t *testing.T, at step, source, target *testcluster.Node) *proxy {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	p := &proxy{step: at, reached: make(chan struct{}), released: make(chan struct{})}
+	p.release = sync.OnceFunc(func() { close(p.released) })
+	p.running.Go(func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			p.running.Go(func() { p.serve(t, near, target.Addr()) })
+		}
+	})
+	t.Cleanup(func() {
+		listener.Close()
+		p.release()
+		p.running.Wait()
+	})
+	do(t, target, "CONFIG", "SET", "cluster-announce-port", listener.Addr().(*net.TCPAddr).Port)
+	for _, n := range append(target.Replicas(), source) {
+		require.EventuallyWithT(t, func(t *assert.CollectT) {
+			nodes, _ := n.Do("CLUSTER", "NODES")
+			require.Contains(t, nodes, listener.Addr().String()+"@")
+		}, patience, 5*time.Millisecond)
+	}
+	return p
+}
+
+func (p *proxy) serve(t *testing.T, near net.Conn, addr string) {
+	defer near.Close()
+	far, err := net.Dial("tcp", addr)
+	if err != nil {
+		return
+	}
+	defer far.Close()
+	defer context.AfterFunc(t.Context(), func() { near.Close(); far.Close() })()
+	var isMove, armed atomic.Bool
+	var back sync.WaitGroup
+	defer back.Wait()
+	back.Go(func() {
+		p.pass(near, far, func(data []byte) bool { return armed.Swap(false) && !strings.Contains(string(data), "LATE") })
+	})
+	p.pass(far, near, func(data []byte) bool {
+		isMove.CompareAndSwap(false, bytes.Contains(data, []byte(beforeImport.after)))
+		found := isMove.Load() && bytes.Contains(data, []byte(p.step.after))
+		armed.Store(found && p.step.answer)
+		return found && !p.step.answer
+	})
+}
+
+func (p *proxy) pass(to, from net.Conn, holds func([]byte) bool) {
+	defer to.Close()
+	for buf := make([]byte, 64<<10); ; {
+		n, err := from.Read(buf)
+		if err != nil {
+			return
+		}
+		if holds(buf[:n]) && !p.used.Swap(true) {
+			close(p.reached)
+			if <-p.released; p.dropped.Load() {
+				from.Close()
+				return
+			}
+		}
+		if _, err := to.Write(buf[:n]); err != nil {
+			return
+		}
+	}
+}
+
+// drop breaks the link, and loses the message that is held.
+func (p *proxy) drop() {
+	p.dropped.Store(true)
+	p.release()
+}
+
+func (p *proxy) await(t *testing.T) {
+	t.Helper()
+	select {
+	case <-p.reached:
+	case <-time.After(patience):
+		t.Fatalf("the move never reached the step %q", p.step.name)
+	}
+}
