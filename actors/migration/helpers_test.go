@@ -14,7 +14,7 @@ import (
 	"github.com/troupekv/troupe/testcluster"
 )
 
-const patience = time.Minute
+const patience = 15 * time.Second
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -86,31 +85,43 @@ func (p *proxy) serve(t *testing.T, near net.Conn, addr string) {
 	var back sync.WaitGroup
 	defer back.Wait()
 	back.Go(func() {
-		p.pass(near, far, func(data []byte) bool { return armed.Swap(false) && !strings.Contains(string(data), "LATE") })
+		p.pass(near, far, func(data []byte) int {
+			if armed.Swap(false) {
+				return bytes.Index(data, []byte("+OK"))
+			}
+			return -1
+		})
 	})
-	p.pass(far, near, func(data []byte) bool {
+	p.pass(far, near, func(data []byte) int {
 		isMove.CompareAndSwap(false, bytes.Contains(data, []byte(beforeImport.after)))
-		found := isMove.Load() && bytes.Contains(data, []byte(p.step.after))
-		armed.Store(found && p.step.answer)
-		return found && !p.step.answer
+		at := bytes.Index(data, []byte(p.step.after))
+		if !isMove.Load() || p.step.answer {
+			armed.Store(isMove.Load() && at >= 0)
+			return -1
+		}
+		return at
 	})
 }
 
-func (p *proxy) pass(to, from net.Conn, holds func([]byte) bool) {
+// pass copies one direction. holdsAt finds the message to hold in what was read, or returns -1.
+func (p *proxy) pass(to, from net.Conn, holdsAt func([]byte) int) {
 	defer to.Close()
-	for buf := make([]byte, 64<<10); ; {
+	for buf := make([]byte, 1<<20); ; {
 		n, err := from.Read(buf)
 		if err != nil {
 			return
 		}
-		if holds(buf[:n]) && !p.used.Swap(true) {
+		data := buf[:n]
+		if at := holdsAt(data); at >= 0 && !p.used.Swap(true) {
+			_, _ = to.Write(data[:at])
+			data = data[at:]
 			close(p.reached)
 			if <-p.released; p.dropped.Load() {
 				from.Close()
 				return
 			}
 		}
-		if _, err := to.Write(buf[:n]); err != nil {
+		if _, err := to.Write(data); err != nil {
 			return
 		}
 	}
