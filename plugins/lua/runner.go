@@ -42,6 +42,8 @@ type job struct {
 	slow    *slowRun
 	// crash is a panic of an invoked command, on its way past the interpreter.
 	crash any
+	// returned is the error that the script gave as its result.
+	returned error
 }
 
 // runner is an interpreter with the server's API. It runs one job at a time.
@@ -85,7 +87,7 @@ func strictMetatable(L *glua.LState) *glua.LTable {
 }
 
 func (r *runner) run(j job) error {
-	r.job, r.started = j, time.Now()
+	r.job, r.started, r.returned = j, time.Now(), nil
 	r.answer.RESP3 = false
 	for _, reset := range r.resets {
 		reset()
@@ -98,7 +100,7 @@ func (r *runner) run(j job) error {
 	if failure != nil {
 		return r.explain(failure)
 	}
-	return nil
+	return r.returned
 }
 
 func (r *runner) finish() {
@@ -129,6 +131,11 @@ func (r *runner) perform(L *glua.LState) {
 		globals.RawSetString("KEYS", stringList(L, r.keys))
 		globals.RawSetString("ARGV", stringList(L, r.args))
 		result = vm.Call(L, r.script.chunk.Function(globals))
+	}
+	// The node counts an error only if it is the handler's.
+	if t, ok := result.(*glua.LTable); ok && t.RawGetString("err").Type() == glua.LTString {
+		r.returned = plugins.Error(errorMessage(t))
+		return
 	}
 	replier{L, r.call.Reply(), r.answer.RESP3}.value(result, 0)
 }

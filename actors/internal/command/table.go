@@ -60,7 +60,8 @@ func (t *Table) add(plugin string, c plugins.Command, parent *Spec) error {
 	case c.Run != nil || len(spec.Children) == 0:
 		return fmt.Errorf("command %s is already declared by plugin %s", spec.FullName, spec.Plugin)
 	case spec.Summary == "":
-		spec.Summary = c.Summary
+		// The plugin that describes a shared command speaks for it.
+		spec.Summary, spec.Flags, spec.Categories = c.Summary, c.Flags, c.Categories|impliedCategories(c)
 	}
 	if _, err := spec.arguments(); err != nil {
 		return err
