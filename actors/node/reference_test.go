@@ -99,13 +99,13 @@ func TestCommandReferenceIsCurrent(t *testing.T) {
 		for _, spec := range append([]*command.Spec{top}, children...) {
 			assert.NotEmpty(t, spec.Summary, spec.FullName)
 			if spec.Run != nil && spec.Name != "help" {
-				groups[spec.Group()] += referenceRow(spec)
+				groups[groupTitle(spec.Group())] += referenceRow(spec)
 			}
 		}
 	}
 	page := commandsIntro
 	for _, group := range slices.Sorted(maps.Keys(groups)) {
-		page += fmt.Sprintf("\n## %s\n\n| Command | What it does | Categories |\n|---|---|---|\n%s", groupTitle(group), groups[group])
+		page += fmt.Sprintf("\n## %s\n\n| Command | What it does | Categories |\n|---|---|---|\n%s", group, groups[group])
 	}
 	if *updateCommands {
 		require.NoError(t, os.WriteFile(path, []byte(page), 0o644))

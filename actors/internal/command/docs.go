@@ -12,7 +12,11 @@ func (s *Spec) Group() string {
 	}
 	categories := s.Categories
 	if s.Children != nil {
-		categories = s.Children[0].Categories // HELP has those of the family.
+		// What all subcommands but HELP have in common.
+		categories = ^plugins.Categories(0)
+		for _, sub := range s.Children[1:] {
+			categories &= sub.Categories
+		}
 	}
 	for _, group := range []struct {
 		category plugins.Categories
