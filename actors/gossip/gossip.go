@@ -96,7 +96,7 @@ func (m *Machine) heard(now time.Time, p *peer, in msg.Heard) {
 		p.backoff = 0
 	}
 	p.answered, p.asked, p.retry, p.linked = now, time.Time{}, time.Time{}, true
-	if t := in.Message.Troupe; t.Has(bus.IsTroupe) && t.Promise == 0 && m.view.Myself().Votes() {
+	if t := in.Message.Troupe; t.Has(bus.IsTroupe) && t.Promise == 0 && m.view.Myself().Is(cluster.Master) {
 		m.retryLater(now, p)
 		return
 	}

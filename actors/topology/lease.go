@@ -57,6 +57,12 @@ func (m *Machine) restartLease() {
 		if p.out != nil && p.Is(cluster.Troupe) {
 			p.out.pings = nil
 		}
+	}
+	m.pingVoters()
+}
+
+func (m *Machine) pingVoters() {
+	for _, p := range m.members {
 		if p != m.me && p.Votes() {
 			m.ping(p)
 		}

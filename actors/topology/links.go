@@ -150,6 +150,13 @@ func (m *Machine) logLinkDown(l *link, err error) {
 	}
 	if errors.Is(err, transport.ErrWrongTransport) || errors.Is(err, transport.ErrGarbage) || errors.Is(err, transport.ErrOverflow) {
 		log = m.env.Log.Warn
+		// Dialling again gives the same result, which is worth one line.
+		if p := l.peer; p != nil && !l.id.Inbound() {
+			if p.warned {
+				return
+			}
+			p.warned = true
+		}
 	}
 	log("a bus link closed", "peer", addr, "reason", err)
 }

@@ -45,6 +45,7 @@ func (m *Machine) failover(c msg.Failover) error {
 	case c.Takeover:
 		m.bump("CLUSTER FAILOVER TAKEOVER")
 		m.replaceMaster(master, m.currentEpoch)
+		m.pingVoters()
 		return nil
 	case !c.Force && (master.Is(cluster.Failed) || master.out == nil):
 		return errors.New("ERR Master is down or failed, please use CLUSTER FAILOVER FORCE")

@@ -29,6 +29,8 @@ type member struct {
 	// reached is set from the member's answer until it is found gone.
 	reached         bool
 	readsExtensions bool
+	// warned is set from a logged fault of the member's link until its next answer.
+	warned bool
 	// rosterSent is the digest of the last whole roster sent to the member.
 	rosterSent uint32
 

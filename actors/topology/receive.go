@@ -102,6 +102,7 @@ func (m *Machine) noteContact(l *link, p *member, heard msg.Heard) {
 	if heard.Answer {
 		p.pongReceived, p.pingSent, p.reached, p.echoed = m.now, time.Time{}, true, in.Troupe.Echo
 		p.meet = p.meet && in.Troupe.Has(bus.Stranger)
+		p.warned = false
 		m.takeShare(l, in)
 		m.setSuspected(p, false)
 	}

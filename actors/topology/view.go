@@ -48,7 +48,7 @@ func (m *Machine) endpoint(p *member) string {
 // up is cluster_state. A master comes up only with a lease, so that the state
 // never promises writes that it must refuse; a lapse stops writes on its own.
 func (m *Machine) up(lease time.Time) bool {
-	return m.outage() == "" && (!m.me.Votes() || m.view != nil && m.view.Up() || m.now.Before(lease))
+	return m.outage() == "" && (m.me.Is(cluster.Replica) || m.view != nil && m.view.Up() || m.now.Before(lease))
 }
 
 // outage returns why the cluster is down, or "".

@@ -131,3 +131,11 @@ func TestWaitingForReplicas(t *testing.T) {
 	n[3].kill()
 	s.do(n[0], msg.AwaitReplicas{Timeout: moment})
 }
+
+func TestANewMasterHoldsALeaseBeforeItHasSlots(t *testing.T) {
+	s, n := begin(t, 5, 0, func(c *msg.Config) { c.NodeTimeout = time.Minute })
+	newcomer := s.newNode()
+	s.do(newcomer, msg.Meet{Address: n[0].address()})
+	s.within(moment, "the cluster is up", func() bool { return newcomer.view().Up() })
+	require.True(t, newcomer.clock().Before(newcomer.process.lease))
+}
