@@ -76,7 +76,7 @@ func (l *loader) applyAll(directives []directive) error {
 
 func (l *loader) apply(k *key, d directive) error {
 	switch {
-	case len(d.words) == 0:
+	case len(d.words) == 0 && !k.Multi: // a list may be empty: Redis reads a bare "save" as no rules
 		return fmt.Errorf(`%s needs a value; write "" for an empty one`, k.Name)
 	case len(d.words) > 1 && !k.Multi && strings.HasPrefix(d.words[1], "#"):
 		return fmt.Errorf("%s: a comment must have a line of its own", k.Name)
