@@ -4,6 +4,7 @@ package standard
 import (
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/bitmaps"
+	"github.com/troupekv/troupe/plugins/dashboard"
 	"github.com/troupekv/troupe/plugins/geo"
 	"github.com/troupekv/troupe/plugins/hashes"
 	"github.com/troupekv/troupe/plugins/hyperloglog"
@@ -32,5 +33,6 @@ func Plugins(more ...plugins.Plugin) []plugins.Plugin {
 		geo.New(),
 		sorting.New(),
 		lua.New(),
+		dashboard.New(),
 	}, more...)
 }

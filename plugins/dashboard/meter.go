@@ -1,0 +1,142 @@
+package dashboard
+
+import (
+	"math"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/troupekv/troupe/plugins"
+)
+
+const (
+	// shortestWindow is how long a report is reused, however many ask for it.
+	shortestWindow = 500 * time.Millisecond
+	// longestWindow is the age at which figures no longer describe the present.
+	longestWindow = 5 * time.Second
+
+	mostMoves = 64
+)
+
+// report is what one node says of itself. It is not changed once made.
+type report struct {
+	Load    load    `json:"load"`
+	Traffic traffic `json:"traffic"`
+	Moves   []move  `json:"moves"`
+	// Lags is by replica. A master knows them better than gossip does.
+	Lags map[string]int64 `json:"lags"`
+}
+
+type load struct {
+	Rate     int64 `json:"rate"`
+	Keys     int64 `json:"keys"`
+	Memory   int64 `json:"memory"`
+	Clients  int64 `json:"clients"`
+	Unlinked bool  `json:"unlinked"`
+}
+
+type move struct {
+	Slots  []slotRange `json:"slots"`
+	From   string      `json:"from"`
+	To     string      `json:"to"`
+	Atomic bool        `json:"atomic"`
+	State  string      `json:"state"`
+}
+
+// meter makes this node's reports. Its rates are the differences between two readings.
+type meter struct {
+	mu     sync.Mutex
+	last   reading
+	report *report
+}
+
+type reading struct {
+	time     time.Time
+	slots    []plugins.SlotStats
+	commands []plugins.CommandStats
+}
+
+func (m *meter) read(host plugins.Host, now time.Time) *report {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	window := now.Sub(m.last.time)
+	if window < shortestWindow {
+		return m.report
+	}
+	next := reading{now, host.Slots(), host.Commands()}
+	r := &report{Load: readLoad(host, next.slots), Moves: openMoves(host.Moves()), Lags: replicaLags(host.Topology())}
+	if window <= longestWindow {
+		r.Traffic = trafficBetween(m.last, next)
+		r.Load.Rate = r.Traffic.Rate
+	}
+	m.last, m.report = next, r
+	return r
+}
+
+func trafficBetween(last, next reading) traffic {
+	seconds := next.time.Sub(last.time).Seconds()
+	// Rounding up keeps a rare command from vanishing.
+	perSecond := func(n int64) int64 { return int64(math.Ceil(float64(n) / seconds)) }
+	t := traffic{Measured: true}
+
+	before := make([]uint32, slotCount)
+	for _, slot := range last.slots {
+		before[slot.Slot] = slot.Commands
+	}
+	var total int64
+	for _, slot := range next.slots {
+		if n := int64(slot.Commands - before[slot.Slot]); n > 0 {
+			total += n
+			t.Heat[slot.Slot*len(t.Heat)/slotCount] += n
+			t.Hottest = append(t.Hottest, hotSlot{slot.Slot, perSecond(n), slot.Keys, slot.Bytes})
+		}
+	}
+	t.Rate = perSecond(total)
+	for i, n := range t.Heat {
+		t.Heat[i] = perSecond(n)
+	}
+
+	earlier := map[string]plugins.CommandStats{}
+	for _, c := range last.commands {
+		earlier[c.Name] = c
+	}
+	for _, c := range next.commands {
+		// CONFIG RESETSTAT makes the differences negative.
+		if calls, spent := c.Calls-earlier[c.Name].Calls, c.Time-earlier[c.Name].Time; calls > 0 && spent >= 0 {
+			rate := perSecond(calls)
+			t.Commands = append(t.Commands, busyCommand{c.Name, rate, spent.Nanoseconds() / calls * rate})
+		}
+	}
+	t.rank(mostReported)
+	return t
+}
+
+func readLoad(host plugins.Host, slots []plugins.SlotStats) load {
+	info := host.Info("memory", "clients", "replication")
+	l := load{Unlinked: info["master_link_status"] == "down"}
+	l.Memory, _ = strconv.ParseInt(info["used_memory"], 10, 64)
+	l.Clients, _ = strconv.ParseInt(info["connected_clients"], 10, 64)
+	for _, slot := range slots {
+		l.Keys += slot.Keys
+	}
+	return l
+}
+
+func openMoves(all []plugins.Move) (open []move) {
+	for _, m := range all {
+		if !m.Done && len(open) < mostMoves {
+			open = append(open, move{slotRanges(m.Slots), m.Source, m.Target, m.Atomic, m.State})
+		}
+	}
+	return open
+}
+
+func replicaLags(topology plugins.Topology) map[string]int64 {
+	lags := map[string]int64{}
+	for _, n := range topology.Nodes {
+		if n.Master == topology.Myself {
+			lags[n.ID] = n.Lag
+		}
+	}
+	return lags
+}

@@ -1,0 +1,69 @@
+// Polls the node while the page is visible, and hands its state to the panels.
+
+import { showActors } from "./actors.js";
+import { show } from "./dom.js";
+import { clock } from "./format.js";
+import { showShards } from "./shards.js";
+import { showMoves, showSlotMap } from "./slots.js";
+import { showHealth, showLost, showTotals } from "./summary.js";
+import { showTimeline } from "./timeline.js";
+import { showCommands, showHottest, trafficChart } from "./traffic.js";
+
+const interval = 1000;
+const patience = 4000;
+
+const panels = [
+  showHealth, showTotals, showShards, showSlotMap, showMoves,
+  trafficChart(), showCommands, showHottest, showTimeline, showActors,
+];
+
+async function fetchState() {
+  // Unlike the document's base, location.href has no password in it, which fetch would refuse.
+  const response = await fetch(new URL("dashboard/state", location.href), { signal: AbortSignal.timeout(patience) });
+  if (!response.ok) throw new Error(`it answers with status ${response.status}`, { cause: response });
+  return response.json();
+}
+
+function withLookups(state) {
+  const nodes = state.shards.flatMap((shard) => shard.nodes);
+  const labels = new Map(nodes.map((node) => [node.id, node.name || node.addr]));
+  const owners = new Int16Array(16384).fill(-1);
+  state.shards.forEach((shard, i) => shard.slots.forEach(([first, last]) => owners.fill(i, first, last + 1)));
+  return { ...state, nodes, owners, label: (id) => labels.get(id) ?? id.slice(0, 8) };
+}
+
+function setLost(lost) {
+  document.body.classList.toggle("lost", lost);
+  document.getElementById("lost").hidden = !lost;
+}
+
+let lastHeard;
+
+async function refresh() {
+  let state;
+  try {
+    state = await fetchState();
+  } catch (error) {
+    const reason = error.cause instanceof Response ? error.message : "it does not answer";
+    show("lost", `Lost contact with this node: ${reason}. Still trying.`,
+      lastHeard ? ` The page shows the cluster as of ${clock(lastHeard)}.` : "");
+    showLost();
+    setLost(true);
+    return;
+  }
+  lastHeard = Date.now();
+  setLost(false);
+  const cluster = withLookups(state);
+  panels.forEach((panel) => panel(cluster));
+  document.querySelector("main").hidden = false;
+}
+
+async function poll() {
+  try {
+    if (!document.hidden) await refresh();
+  } finally {
+    setTimeout(poll, interval);
+  }
+}
+
+poll();

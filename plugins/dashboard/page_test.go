@@ -1,0 +1,82 @@
+package dashboard_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/dashboard"
+	"github.com/troupekv/troupe/testcluster"
+)
+
+const markup = `<img src=x onerror="document.title='run'"><i>heir</i>`
+
+// marked is a second dashboard, under /marked/, to which the node named heir
+// has markup for a name. CONFIG SET refuses such a name, but the page must not rely on that.
+type marked struct{ plugins.Plugin }
+
+func (m marked) Manifest() plugins.Manifest {
+	manifest := m.Plugin.Manifest()
+	manifest.Name = "marked"
+	for i, route := range manifest.Routes {
+		manifest.Routes[i].Pattern = strings.Replace(route.Pattern, "/", "/marked/", 1)
+	}
+	return manifest
+}
+
+func (m marked) Start(host plugins.Host) error {
+	return m.Plugin.(plugins.Starter).Start(markedHost{host})
+}
+
+type markedHost struct{ plugins.Host }
+
+func (h markedHost) Topology() plugins.Topology {
+	topology := h.Host.Topology()
+	for i, node := range topology.Nodes {
+		topology.Nodes[i].Name = strings.Replace(node.Name, "heir", markup, 1)
+	}
+	return topology
+}
+
+func TestPageFollowsAFailover(t *testing.T) {
+	page := startBrowser(t)
+	cluster := testcluster.Start(t, testcluster.Options{Masters: 3, HTTP: true, Transport: "tcp",
+		Plugins: func() []plugins.Plugin { return []plugins.Plugin{marked{dashboard.New()}} }})
+	viewer, other, doomed := cluster.Nodes()[0], cluster.Nodes()[1], cluster.Nodes()[2]
+	must(t, doomed, "SET", "foo", "1")
+	heir := cluster.AddNode(doomed)
+	for name, node := range map[string]*testcluster.Node{"viewer": viewer, "other": other, "doomed": doomed, "heir": heir} {
+		must(t, node, "CONFIG", "SET", "cluster-announce-human-nodename", name)
+	}
+	finishMove := cluster.HoldSlot(100, other)
+
+	const lastShard = ".shard:last-child"
+	page.open(viewer.URL() + "/marked/")
+	page.waitFor("#health", "Healthy")
+	page.waitFor(lastShard, "doomed master")
+	page.waitFor(lastShard, markup+" replica in sync")
+	page.waitFor("#totals", "Keys 1 Memory")
+	page.waitFor("#actors", "topology")
+	page.waitFor("#moves", "slot 100 from viewer to other")
+
+	finishMove()
+	doomed.Kill()
+	page.waitFor("#timeline", "other got slot 100 from viewer")
+	page.waitFor("#timeline", "doomed failed")
+	page.waitFor("#timeline", markup+" took over from doomed")
+	page.waitFor("#moves", "No slot is moving")
+	page.waitFor(lastShard, markup+" master")
+	page.waitFor(lastShard, "doomed former master failed")
+	page.waitFor("#health", "Serving, 1 node failed")
+	assert.Equal(t, "0", page.evaluate(`document.querySelectorAll("main img, main i").length`))
+
+	page.call("Emulation.setDeviceMetricsOverride", params{"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": false})
+	assert.Equal(t, "true", page.evaluate("document.documentElement.scrollWidth <= innerWidth"), "a narrow window must not scroll sideways")
+
+	viewer.Kill()
+	page.waitFor("#lost", "Lost contact with this node")
+	viewer.Restart()
+	page.waitFor("body:not(.lost) #viewpoint", "Seen from")
+}
