@@ -268,7 +268,7 @@ func (p parser) findFirstArg(rule *commandRule) error {
 		return errNestedFirstArg
 	case rule.firstArg == "":
 		return errSyntax
-	case rule.spec.Children != nil:
+	case rule.spec.Children != nil && rule.spec.Name != "debug": // Redis takes any word after DEBUG, so its ACL files may.
 		return errUnknownName
 	}
 	return nil

@@ -63,8 +63,10 @@ func (s *selector) compile(all []*command.Spec) {
 		g := grant{always: s.allCommands}
 		for _, rule := range s.rules {
 			switch {
-			case rule.spec == spec && rule.firstArg != "":
-				g.firstArgs = append(g.firstArgs, rule.firstArg)
+			case rule.firstArg != "":
+				if rule.spec == spec {
+					g.firstArgs = append(g.firstArgs, rule.firstArg)
+				}
 			case rule.category&spec.Categories != 0, rule.spec == spec, rule.spec != nil && rule.spec == spec.Parent:
 				g = grant{always: rule.allow}
 			}
