@@ -166,7 +166,7 @@ func (s *selector) writeFields(reply *resp.Writer) {
 func (a *Service) categories(c plugins.Call) error {
 	args := c.Args()
 	if len(args) > 3 {
-		return plugins.ErrWrongArity
+		return errTooMany(args)
 	}
 	if len(args) == 2 {
 		c.Reply().Strings(command.CategoryNames(^plugins.Categories(0))...)
@@ -214,7 +214,11 @@ func optionalNumber(args [][]byte, fallback int64) (int64, error) {
 	case 3:
 		return plugins.Int(args[2])
 	}
-	return 0, plugins.ErrWrongArity
+	return 0, errTooMany(args)
+}
+
+func errTooMany(args [][]byte) error {
+	return fmt.Errorf("unknown subcommand or wrong number of arguments for '%s'. Try ACL HELP.", args[1])
 }
 
 func generatePassword(c plugins.Call) error {
