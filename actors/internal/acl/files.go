@@ -52,12 +52,19 @@ func (a *Service) readFile() (map[string]*user, error) {
 	users := map[string]*user{}
 	var problems []string
 	for i, line := range config.SplitLines(data) {
-		if err := a.readLine(splitRules(line), users); err != nil && len(problems) < maxReported {
+		err := a.readLine(splitRules(line), users)
+		if err != nil && strings.Contains(line, "\u00a0") {
+			err = fmt.Errorf("%w (the line has a no-break space)", err)
+		}
+		if err != nil && len(problems) < maxReported {
 			problems = append(problems, fmt.Sprintf("%s:%d: %v", path, i+1, err))
 		}
 	}
 	if problems != nil {
 		return nil, errors.New(strings.Join(problems, ". "))
+	}
+	if users[defaultUser] == nil && a.password.Get() == "" {
+		a.log.Warn("the ACL file has no line for the default user, who therefore needs no password and may do everything")
 	}
 	return users, nil
 }

@@ -24,6 +24,7 @@ func TestACLFile(t *testing.T) {
 		"user ann +nope":                "users.acl:1: Error in applying operation '+nope'",
 		"user ann\nuser ann":            "users.acl:2: Duplicate user 'ann'",
 		"ann on >hunter2":               "should start with user",
+		"user\u00a0ann on":              "no-break space",
 		"user ann on (+get":             "Unmatched parenthesis",
 		"user ann on # our Ann":         "a comment must have a line of its own",
 		"u\x00s\x00e\x00r\x00":          "save it as UTF-8",
