@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"regexp"
 	"strings"
@@ -180,7 +181,10 @@ func TestACrashAtAnyPointKeepsEveryAcknowledgedWrite(t *testing.T) {
 			for _, crash := range crashes {
 				before := acknowledged.Load()
 				left := disk.after(crash)
-				all[left.String()] = remains{left, before}
+				// One sample is enough of the states that differ only in a temporary file.
+				files := left.files()
+				maps.DeleteFunc(files, func(path, _ string) bool { return strings.Contains(path, "/temp-") })
+				all[fmt.Sprint(files)] = remains{left, before}
 			}
 			return nil
 		}

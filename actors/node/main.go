@@ -25,7 +25,7 @@ func Main(set ...plugins.Plugin) {
 
 func run(program string, options Options) error {
 	n, err := assemble(options)
-	defer n.Close()
+	defer n.Close() //nolint:staticcheck // The node is never nil, and must be closed after an error too.
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/internal/launch"
 	"github.com/troupekv/troupe/cmd/internal/launch/launchtest"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 // shardTags hash to the first, second and last third of the slots.
@@ -226,8 +228,22 @@ func TestMembershipOfRealClusters(t *testing.T) {
 				c.awaitPromotion(change.shard, change.to)
 				require.Equal(t, want, c.contents())
 			}
+
+			c.moveSlot(shardTags[1], ours[1], theirs[2])
+			require.Equal(t, roughly(want), roughly(c.contents()))
+			c.moveSlot(shardTags[1], theirs[2], ours[1])
+			require.Equal(t, roughly(want), roughly(c.contents()))
 		})
 	}
+}
+
+// roughly blurs expiries, which MIGRATE sends as time left.
+func roughly(contents map[string]string) map[string]string {
+	expiry, blurred := regexp.MustCompile(` \d+$`), map[string]string{}
+	for key, value := range contents {
+		blurred[key] = expiry.ReplaceAllString(value, " expires")
+	}
+	return blurred
 }
 
 func requirePublishes(t *testing.T, from, to *launch.Process) {
@@ -240,6 +256,19 @@ func requirePublishes(t *testing.T, from, to *launch.Process) {
 	message, err := subscription.ReceiveMessage(ctx)
 	require.NoError(t, err)
 	require.Equal(t, from.Addr, message.Payload)
+}
+
+func (c *mixedCluster) moveSlot(tag string, from, to *launch.Process) {
+	t, slot := c.t, hashslot.Of([]byte(tag))
+	send(t, to, "cluster setslot", slot, "importing", nodeID(t, from))
+	send(t, from, "cluster setslot", slot, "migrating", nodeID(t, to))
+	host, port, _ := strings.Cut(to.Addr, ":")
+	keys := send(t, from, "cluster getkeysinslot", slot, 1000).([]any)
+	send(t, from, "migrate", append([]any{host, port, "", 0, 60000, "keys"}, keys...)...)
+	for _, p := range []*launch.Process{to, from} {
+		send(t, p, "cluster setslot", slot, "node", nodeID(t, to))
+	}
+	require.EqualValues(t, len(keys), send(t, to, "cluster countkeysinslot", slot))
 }
 
 func TestTheDataToolsOfRedisCLI(t *testing.T) {

@@ -49,7 +49,7 @@ func (f foreignKey) declaration() setting.Key {
 	name := f.names[0]
 	return setting.Key{
 		Name: name, Aliases: f.names[1:], Value: value, Multi: isText,
-		Secret: strings.HasSuffix(name, "pass") || strings.HasSuffix(name, "auth") || name == "user",
+		Secret: strings.HasSuffix(name, "pass"),
 	}
 }
 

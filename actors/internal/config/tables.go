@@ -4,7 +4,7 @@ package config
 // default exists only in files.
 
 // inertKeys tune parts of Redis or Valkey that Troupe does not have, or that it
-// builds differently. No client can tell whether they took effect.
+// builds differently. The keys of the standard plugins are here for nodes that lack those.
 const inertKeys = `
 	activedefrag=no active-defrag-cycle-max=25 active-defrag-cycle-min=1 active-defrag-cycle-us=500
 	active-defrag-ignore-bytes=104857600 active-defrag-max-scan-fields=1000
@@ -19,7 +19,7 @@ const inertKeys = `
 	server-cpulist|server_cpulist= bio-cpulist|bio_cpulist= bgsave-cpulist|bgsave_cpulist=
 	aof-rewrite-cpulist|aof_rewrite_cpulist= oom-score-adj-values=0,200,800
 	max-new-connections-per-cycle=10 max-new-tls-connections-per-cycle=1
-	tcp-backlog=511 tcp-keepalive=300 mptcp=no repl-mptcp=no
+	tcp-backlog=511 mptcp=no repl-mptcp=no
 
 	always-show-logo=no set-proc-title=yes proc-title-template={title},{listen-addr},{server-mode}
 	crash-log-enabled=yes crash-memcheck-enabled=yes use-exit-on-panic=no watchdog-period=0
@@ -43,8 +43,7 @@ const inertKeys = `
 	aof-rewrite-incremental-fsync=yes aof-use-rdb-preamble=yes no-appendfsync-on-rewrite=no
 
 	repl-diskless-sync=yes repl-diskless-sync-max-replicas=0 repl-diskless-load=swapdb repl-disable-tcp-nodelay=no
-	repl-backlog-ttl=0 repl-timeout=60 repl-ping-replica-period|repl-ping-slave-period=10
-	repl-backlog-size=1048576 repl-diskless-sync-delay=5
+	repl-backlog-ttl=0
 	dual-channel-replication-enabled=no replica-full-sync-buffer-limit=0
 	replica-priority|slave-priority=100 replica-announced=yes replica-ignore-disk-write-errors=yes
 
@@ -55,14 +54,10 @@ const inertKeys = `
 	slowlog-entry-max-argc=32 slowlog-entry-max-string-len=128
 	commandlog-large-reply-max-len=128 commandlog-large-request-max-len=128
 	commandlog-reply-larger-than=1048576 commandlog-request-larger-than=1048576
-	tracking-table-max-keys=1000000
 
 	tls-dh-params-file= tls-prefer-server-ciphers=no
 	tls-session-caching=yes tls-session-cache-size=20480 tls-session-cache-timeout=300
 	rdma-completion-vector=-1 rdma-rx-size=1048576
-
-	pidfile= unixsocket= unixsocketperm=0 notify-keyspace-events= client-output-buffer-limit= save=
-	protected-mode=yes enable-debug-command=disabled
 `
 
 // refusedKeys maps the reason for which keys accept only their defaults to those keys.
@@ -78,20 +73,15 @@ func refusedKeys() map[string]string {
 		"there is no RDMA transport":                                       `rdma-port=0 rdma-bind=`,
 		"a replica holds exactly its master's data": `
 			replica-read-only|slave-read-only=yes replica-ignore-maxmemory|slave-ignore-maxmemory=yes import-mode=no`,
-		"the append-only file has no timestamps":                      `aof-timestamp-enabled=no`,
-		"a damaged or replaced append-only file is never kept in use": `aof-load-corrupt-tail-max-size=0 aof-disable-auto-gc=no`,
-		"this node does not have the feature": `
-			timeout=0 maxclients=10000
+		"the append-only file has no timestamps":       `aof-timestamp-enabled=no`,
+		"a damaged append-only file stops the start":   `aof-load-corrupt-tail-max-size=0`,
+		"a rewrite removes the files that it replaces": `aof-disable-auto-gc=no`,
+		"Troupe does not have this feature": `
 			maxmemory-clients=0
-			proto-max-bulk-len=536870912 client-query-buffer-limit=1073741824
-			masterauth|primaryauth= masteruser|primaryuser=
-			min-replicas-to-write|min-slaves-to-write=0 min-replicas-max-lag|min-slaves-max-lag=10
-			replica-serve-stale-data|slave-serve-stale-data=yes
-			replica-announce-ip|slave-announce-ip= replica-announce-port|slave-announce-port=0
 			cluster-announce-client-ipv4= cluster-announce-client-ipv6=
 			cluster-announce-client-port=0 cluster-announce-client-tls-port=0
 			cluster-blacklist-ttl=60 cluster-manual-failover-timeout=5000 cluster-slot-stats-enabled=no
-			availability-zone= bind-source-addr= socket-mark-id=0 unixsocketgroup=
+			availability-zone= socket-mark-id=0 unixsocketgroup=
 			tls-auth-clients-user=off tls-auto-reload-interval=0`,
 		"private keys must not be encrypted":                     `tls-key-file-pass= tls-client-key-file-pass=`,
 		"the ciphers are those that Go's TLS holds to be secure": `tls-ciphers= tls-ciphersuites=`,

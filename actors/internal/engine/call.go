@@ -47,9 +47,15 @@ func (c *call) Args() [][]byte      { return c.request.Args }
 func (c *call) Reply() *resp.Writer { return c.reply }
 func (c *call) Now() int64          { return c.runner.now }
 func (c *call) Replaying() bool     { return c.runner.source != fromClient }
-func (c *call) Replicate()          { c.replicate = true }
 func (c *call) CanBlock() bool      { return c.canBlock }
 func (c *call) Changed() bool       { return c.changed || c.invokedChange }
+
+func (c *call) Replicate() {
+	c.replicate = true
+	if c.flags&plugins.Write != 0 {
+		c.runner.tally.changes++ // Save rules must notice a new function too.
+	}
+}
 
 func (c *call) Keyspace() plugins.Keyspace { return (*wholeKeyspace)(c) }
 

@@ -219,7 +219,7 @@ func (a *appender) lose(err error) {
 	}
 	a.lost = err
 	a.journal.Logger.Warn("the append-only file has to be written afresh", "reason", err)
-	a.journal.job.interrupt()
+	a.journal.job.interrupt(err)
 	a.journal.worker.poke()
 }
 

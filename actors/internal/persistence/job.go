@@ -74,18 +74,18 @@ func (j *job) run(parent context.Context, task func(ctx context.Context, cut fun
 	case !isInterruption(err):
 		s.err = err
 		s.failures++
-	case ctx.Err() == nil:
+	case !errors.Is(err, errCancelled):
 		s.requested = s.requested || requested
 	}
 	return err
 }
 
 // interrupt cancels the run, if there is one.
-func (j *job) interrupt() {
+func (j *job) interrupt(cause error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.cancel != nil {
-		j.cancel(errCancelled)
+		j.cancel(cause)
 	}
 }
 

@@ -37,7 +37,7 @@ type journal struct {
 // reconfigured follows CONFIG SET appendonly, which may hold the gate, so it waits for nothing.
 func (j *journal) reconfigured() error {
 	if !j.settings.appendOnly.Get() {
-		j.job.interrupt()
+		j.job.interrupt(errCancelled)
 		j.progress.fail(nil)
 	}
 	j.worker.poke()
@@ -84,11 +84,13 @@ func (j *journal) closeLog() {
 
 func (j *journal) rewrite(reason string) error {
 	j.Logger.Info("rewriting the append-only file", "reason", reason)
+	if j.log != nil && (j.log.isLost() || j.progress.failure() != nil) {
+		j.closeLog()
+	}
 	err := j.job.run(j.life, func(ctx context.Context, cut func()) error {
-		if j.log != nil && !j.log.isLost() && j.progress.failure() == nil {
+		if j.log != nil {
 			return j.extend(ctx, cut)
 		}
-		j.closeLog()
 		err := j.restart(ctx, cut)
 		if err != nil && !isInterruption(err) {
 			j.progress.fail(err)

@@ -101,7 +101,7 @@ func (k *Keeper) Settle(ctx context.Context, save bool) error {
 	}
 	var saved error
 	if save {
-		k.saver.job.interrupt()
+		k.saver.job.interrupt(errCancelled)
 		saved = k.saver.worker.do(ctx, func() error { return k.saver.save("shutting down") })
 	}
 	if !k.settings.appendOnly.Get() {
