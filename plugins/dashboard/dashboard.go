@@ -64,12 +64,14 @@ func route(pattern string, serve http.HandlerFunc) plugins.Route {
 
 func (d *dashboard) serveState(w http.ResponseWriter, _ *http.Request) {
 	now := time.Now()
-	d.askPeers(now)
 	topology, reports := d.host.Topology(), d.peers.fresh(now)
-	reports[topology.Myself] = d.meter.read(d.host, now)
+	d.askAll(topology.Myself, now)
+	if reports[topology.Myself] == nil {
+		reports[topology.Myself] = d.meter.read(d.host, now)
+	}
 
 	s := newState(topology, reports, d.timeline.newestFirst())
-	s.Version, s.Actors = d.host.Info("server")["troupe_version"], newActor(d.host.Actors())
+	s.Time, s.Version, s.Actors = now, d.host.Info("server")["troupe_version"], newActor(d.host.Actors())
 	w.Header().Set("Content-Type", "application/json")
 	if err := json.NewEncoder(w).Encode(s); err != nil {
 		d.host.Logger().Debug("could not send the state", "error", err)

@@ -14,7 +14,7 @@ type message struct {
 	Report *report `json:"report,omitempty"`
 }
 
-// peers holds the latest report of each other node.
+// peers holds the latest report of each node.
 type peers struct {
 	mu      sync.Mutex
 	asked   time.Time
@@ -26,10 +26,12 @@ type answer struct {
 	received time.Time
 }
 
-// askPeers does not wait for the answers: they serve the next poll.
-func (d *dashboard) askPeers(now time.Time) {
+// askAll does not wait for the answers: they serve the next poll. So does this
+// node's own, or it would always seem a second ahead of its replicas.
+func (d *dashboard) askAll(myself string, now time.Time) {
 	if d.peers.due(now) {
 		d.send("", message{})
+		d.peers.keep(myself, d.meter.read(d.host, now), now)
 	}
 }
 

@@ -3,21 +3,23 @@ package dashboard
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/troupekv/troupe/plugins"
 )
 
 // state is all that the page shows. Its lists are never null.
 type state struct {
-	Myself  string  `json:"myself"`
-	Version string  `json:"version"`
-	Up      bool    `json:"up"`
-	Epoch   uint64  `json:"epoch"`
-	Shards  []shard `json:"shards"`
-	Moves   []move  `json:"moves"`
-	Traffic traffic `json:"traffic"`
-	Events  []event `json:"events"`
-	Actors  actor   `json:"actors"`
+	Time    time.Time `json:"time"`
+	Myself  string    `json:"myself"`
+	Version string    `json:"version"`
+	Up      bool      `json:"up"`
+	Epoch   uint64    `json:"epoch"`
+	Shards  []shard   `json:"shards"`
+	Moves   []move    `json:"moves"`
+	Traffic traffic   `json:"traffic"`
+	Events  []event   `json:"events"`
+	Actors  actor     `json:"actors"`
 }
 
 type shard struct {

@@ -8,6 +8,8 @@ export const number = (n) => whole.format(n);
 export const short = (n) => compact.format(n);
 export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
+export const exactClock = (time) =>
+  new Date(time).toLocaleTimeString("en-GB", { hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3 });
 
 function scaled(n, step, units) {
   let unit = 0;

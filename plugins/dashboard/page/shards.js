@@ -23,10 +23,10 @@ function holdings(node) {
 function nodeRow(node, myself) {
   return html("li", { class: "node", title: node.id },
     span(`dot ${tones[node.health]} ${node.role === "master" ? "" : "hollow"}`),
-    span("who", html("b", "", node.name || node.addr), " ", span("quiet", node.role, node.id === myself && ", this node")),
-    span("figure", condition(node)),
-    span("detail", node.name ? node.addr : node.id.slice(0, 8)),
-    span("detail figure", holdings(node)));
+    html("p", "",
+      span("", html("b", "", node.name || node.addr), " ", span("quiet", node.role, node.id === myself && ", this node")),
+      span("figure", condition(node))),
+    html("p", "detail", span("", node.name ? node.addr : node.id.slice(0, 8)), span("figure", holdings(node))));
 }
 
 export function showShards({ shards, myself }) {

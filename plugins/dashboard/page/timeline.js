@@ -1,7 +1,7 @@
 // Cluster events, the newest first.
 
 import { html, show, span } from "./dom.js";
-import { clock, count, slots } from "./format.js";
+import { count, exactClock, slots } from "./format.js";
 
 function describe(event, label) {
   const node = html("b", "", label(event.node));
@@ -23,7 +23,7 @@ export function showTimeline({ events, label }) {
   const rows = events.map((event) => {
     const [tone, ...words] = describe(event, label);
     return html("li", "",
-      html("time", { datetime: event.time, title: new Date(event.time).toLocaleString() }, clock(event.time)),
+      html("time", { datetime: event.time, title: new Date(event.time).toLocaleString() }, exactClock(event.time)),
       span(`dot ${tone}`),
       span("", words, event.missed > 0 && span("quiet", ` (${count(event.missed, "earlier event")} lost)`)));
   });

@@ -10,23 +10,24 @@ const longestGap = 5000;
 // trafficChart returns a panel that remembers the rates that it was shown.
 export function trafficChart() {
   let history = [];
-  return ({ traffic }) => {
-    const now = performance.now();
+  return ({ traffic, events, label, time: nodeTime }) => {
+    const now = Date.parse(nodeTime);
     history = history.filter(({ time }) => now - time < seconds * 1000 + longestGap);
     if (traffic.measured) history.push({ time: now, rate: traffic.rate });
-    const top = roundUp(Math.max(...history.map(({ rate }) => rate), 10));
+    const top = roundUp(Math.max(...history.map(({ rate }) => rate), 20));
     show("traffic",
       html("div", "scale", [top, top / 2, 0].map((rate) => span("", short(rate)))),
       svg("svg", { class: "chart hue0", viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": "Traffic in the last minute" },
         svg("path", { class: "grid", d: "M0 0H100M0 50H100M0 100H100" }),
-        unbroken(history).map((run) => curve(run, now, top))),
+        unbroken(history).map((run) => curve(run, now, top)),
+        failures(events, now, label)),
       html("div", "axis", span("", `${seconds} s ago`), span("", `${seconds / 2} s`), span("", "now")));
   };
 }
 
 function roundUp(rate) {
   const magnitude = 10 ** Math.floor(Math.log10(rate));
-  return magnitude * [1, 2, 3, 4, 6, 8, 10].find((step) => step * magnitude >= rate);
+  return magnitude * [1, 1.5, 2, 3, 4, 6, 8, 10].find((step) => step * magnitude >= rate);
 }
 
 function unbroken(history) {
@@ -38,8 +39,15 @@ function unbroken(history) {
   return runs;
 }
 
+const across = (time, now) => 100 - (100 * (now - time)) / (seconds * 1000);
+
+function failures(events, now, label) {
+  return events.filter(({ kind, time }) => kind === "failed" && across(Date.parse(time), now) > 0).map(({ time, node }) =>
+    svg("path", { class: "failure bad", d: `M${across(Date.parse(time), now)} 0V100` }, svg("title", "", `${label(node)} failed`)));
+}
+
 function curve(run, now, top) {
-  const points = run.map(({ time, rate }) => [100 - (now - time) / (seconds * 10), 100 - (100 * rate) / top]);
+  const points = run.map(({ time, rate }) => [across(time, now), 100 - (100 * rate) / top]);
   const line = `M${points.join("L")}`;
   return [
     svg("path", { class: "area", d: `${line}V100H${points[0][0]}z` }),
