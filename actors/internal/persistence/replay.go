@@ -28,7 +28,8 @@ func (k *Keeper) replay(ctx context.Context, paths []string) (position, error) {
 	r := &replayer{Keeper: k, applier: k.Engine.NewApplier(engine.FromFile)}
 	r.applier.Control = func(args [][]byte) (bool, error) {
 		// The stream has these for replicas. They change no data.
-		return plugins.Is(args[0], "replconf") || plugins.Is(args[0], "cluster") || plugins.Is(args[0], "publish"), nil
+		setsSlot := len(args) > 1 && plugins.Is(args[0], "cluster") && plugins.Is(args[1], "setslot")
+		return setsSlot || plugins.Is(args[0], "replconf") || plugins.Is(args[0], "publish"), nil
 	}
 	// A rewrite lists its file before it moves on to it, so empty files may follow the one that was being written.
 	sizes, last := make([]int64, len(paths)), 0
