@@ -11,11 +11,14 @@ import (
 	"github.com/troupekv/troupe/plugins/keys"
 	"github.com/troupekv/troupe/plugins/lists"
 	"github.com/troupekv/troupe/plugins/lua"
+	"github.com/troupekv/troupe/plugins/metrics"
+	"github.com/troupekv/troupe/plugins/rebalance"
 	"github.com/troupekv/troupe/plugins/sets"
 	"github.com/troupekv/troupe/plugins/sortedsets"
 	"github.com/troupekv/troupe/plugins/sorting"
 	"github.com/troupekv/troupe/plugins/streams"
 	"github.com/troupekv/troupe/plugins/strings"
+	"github.com/troupekv/troupe/plugins/throttle"
 )
 
 // Plugins returns new instances of the standard plugins, followed by more, for one node.
@@ -33,6 +36,9 @@ func Plugins(more ...plugins.Plugin) []plugins.Plugin {
 		geo.New(),
 		sorting.New(),
 		lua.New(),
+		throttle.New(),
+		rebalance.New(),
+		metrics.New(),
 		dashboard.New(),
 	}, more...)
 }
