@@ -1,7 +1,9 @@
 package engine
 
 import (
+	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -102,6 +104,12 @@ func (c *call) clearInvocation(req *Request, flags plugins.Flags) error {
 		}
 	}
 	view := r.engine.View()
+	if req.slot >= 0 && view.ImportingFrom(req.slot) != nil && !view.Serves(req.slot) && c.strays(req) {
+		if c.Changed() {
+			return errNotLocal
+		}
+		return errTryAgain
+	}
 	if req.slot < 0 || !r.exclusive && view.MigratingTo(req.slot) == nil {
 		return nil
 	}
@@ -112,4 +120,16 @@ func (c *call) clearInvocation(req *Request, flags plugins.Flags) error {
 		return errScriptDown
 	}
 	return errNotLocal
+}
+
+// strays reports whether req uses a key that is neither here nor declared by c.
+// While the slot is being imported such a key may still be on the source, which
+// vouched only for the declared ones, and writing it would make a second copy.
+func (c *call) strays(req *Request) bool {
+	r, declared := c.runner, c.request.Spec.KeysIn(c.request.Args, nil)
+	return slices.ContainsFunc(req.Spec.KeysIn(req.Args, nil), func(ref plugins.KeyRef) bool {
+		key := req.Args[ref.Index]
+		same := func(other plugins.KeyRef) bool { return bytes.Equal(key, c.request.Args[other.Index]) }
+		return ref.Use&plugins.NotKey == 0 && !slices.ContainsFunc(declared, same) && !r.holds(req.slot, key)
+	})
 }

@@ -89,14 +89,20 @@ func (r *Runner) countKeys(slot int, lead *Request, queued []Request) (count key
 			first = key
 		}
 		count.several = count.several || !bytes.Equal(key, first)
-		if e := r.seek(slot, key); e.item.Exists() && !r.expired(e) {
+		if r.holds(slot, key) {
 			count.present++
 		} else {
 			count.missing++
 		}
-		r.opened--
 	})
 	return count
+}
+
+func (r *Runner) holds(slot int, key []byte) bool {
+	e := r.seek(slot, key)
+	live := e.item.Exists() && !r.expired(e)
+	r.opened--
+	return live
 }
 
 // eachKey visits the declared keys of a command or a transaction.
