@@ -38,7 +38,7 @@ type Options struct {
 	Plugins func() []plugins.Plugin
 	// Config sets configuration keys on every node. Unless it says otherwise,
 	// the node timeout is two seconds, no snapshot is saved, a full sync starts
-	// at once and DEBUG is enabled.
+	// at once, DEBUG is enabled and masterauth is requirepass.
 	Config map[string]string
 }
 
@@ -61,6 +61,9 @@ func Start(t testing.TB, options Options) *Cluster {
 	config := map[string]string{
 		"cluster-transport": cmp.Or(options.Transport, "nats"), "cluster-node-timeout": "2000",
 		"save": "", "repl-diskless-sync-delay": "0", "enable-debug-command": "yes",
+	}
+	if password := options.Config["requirepass"]; password != "" {
+		config["masterauth"] = password
 	}
 	maps.Copy(config, options.Config)
 	options.Config = config

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"regexp"
 	"strconv"
@@ -153,6 +154,10 @@ func TestRunServesUntilInterrupted(t *testing.T) {
 	}
 	nodes := regexp.MustCompile(`(\S+)  pid (\d+)`).FindAllStringSubmatch(welcome, -1)
 	require.Len(t, nodes, 6, welcome)
+	page, err := http.Get(regexp.MustCompile(`Dashboard: (\S+)`).FindStringSubmatch(welcome)[1])
+	require.NoError(t, err)
+	page.Body.Close()
+	assert.Equal(t, http.StatusOK, page.StatusCode)
 	slots, _ := shape(t, nodes[0][1])
 	assert.Equal(t, map[string]int{nodes[0][1]: 5461, nodes[1][1]: 5461, nodes[2][1]: 5462}, slots)
 

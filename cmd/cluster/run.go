@@ -18,6 +18,7 @@ func declareRun(flags *flag.FlagSet, c console) action {
 	var spec launch.Spec
 	flags.StringVar(&spec.Path, "node", launch.NodeBinary(), "the node's `binary`")
 	flags.IntVar(&spec.Port, "port", 0, "the first node's port, from which the others count up (default: free ports)")
+	flags.BoolVar(&spec.HTTP, "http", true, "serve the dashboard and metrics from every node")
 	masters := flags.Int("masters", 3, "the number of masters")
 	replicas := flags.Int("replicas", 1, "the number of replicas for each master")
 	return func(ctx context.Context, nodeFlags []string) (err error) {
@@ -61,9 +62,13 @@ func printWelcome(c console, nodes launch.Nodes, masters int, dir string) {
 		if i >= masters {
 			role = "replica of " + nodes[i%masters].Addr
 		}
-		fmt.Fprintf(c.out, "  %s  pid %-7d %s\n", p.Addr, p.PID(), role)
+		fmt.Fprintf(c.out, "  %s  pid %-7d %s  %s\n", p.Addr, p.PID(), p.URL, role)
 	}
 	_, port, _ := net.SplitHostPort(nodes[0].Addr)
+	if last := nodes[len(nodes)-1]; last.URL != "" {
+		// A replica's page outlives the master that the user kills.
+		fmt.Fprintf(c.out, "\nDashboard: %s\n", last.URL)
+	}
 	fmt.Fprintf(c.out, "\nTry:  redis-cli -c -p %s set greeting hello\n", port)
 	fmt.Fprintf(c.out, "Logs: %s/PORT/node.log\nCtrl-C stops the nodes and deletes their data.\n", dir)
 }

@@ -35,6 +35,7 @@ type Spec struct {
 	Flags  []string // added to the standard ones, which they override
 	Host   string   // a loopback address; 127.0.0.1 if empty
 	Port   int      // zero picks a free one
+	HTTP   bool     // also serves HTTP, on a free port
 	CPUs   string   // if set, the cores to run on, as taskset lists them
 }
 
@@ -48,6 +49,7 @@ func (s Spec) With(flags ...string) Spec {
 type Process struct {
 	Addr   string
 	Dir    string
+	URL    string        // of the dashboard, if the spec has HTTP
 	Client *redis.Client // speaks to this node alone, and never retries
 
 	spec   Spec
@@ -68,6 +70,14 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	}
 	port := strconv.Itoa(spec.Port)
 	p := &Process{Addr: net.JoinHostPort(spec.Host, port), spec: spec}
+	if spec.HTTP {
+		httpPort, err := FreePort()
+		if err != nil {
+			return nil, err
+		}
+		p.spec = spec.With("--http-port", strconv.Itoa(httpPort))
+		p.URL = "http://" + net.JoinHostPort(spec.Host, strconv.Itoa(httpPort))
+	}
 	if p.Dir, err = filepath.Abs(filepath.Join(spec.Dir, port)); err != nil {
 		return nil, err
 	}
