@@ -24,14 +24,13 @@ type step struct {
 }
 
 var (
-	beforeImport   = step{"request", "IMPORTSLOTS", false}
 	beforeSnapshot = step{"snapshot", "REDIS0011", false}
 	beforeSync     = step{"sync", "\r\nSYNC\r\n", false}
 	beforeClaim    = step{"claim", "\r\nCLAIM\r\n", false}
 	afterClaim     = step{"claimed", "\r\nCLAIM\r\n", true}
 	beforeDone     = step{"done", "\r\nDONE\r\n", false}
 
-	steps = []step{beforeImport, beforeSnapshot, beforeSync, beforeClaim, afterClaim, beforeDone}
+	steps = []step{beforeSnapshot, beforeSync, beforeClaim, afterClaim, beforeDone}
 )
 
 // proxy stands before a node's client port, and holds the first slot move to it at one step.
@@ -59,6 +58,7 @@ func holdAt(t *testing.T, at step, source, target *testcluster.Node) *proxy {
 		}
 	})
 	t.Cleanup(func() {
+		_, _ = target.Do("CONFIG", "SET", "cluster-announce-port", 0) // It may be down.
 		listener.Close()
 		p.release()
 		p.running.Wait()
@@ -93,7 +93,7 @@ func (p *proxy) serve(t *testing.T, near net.Conn, addr string) {
 		})
 	})
 	p.pass(far, near, func(data []byte) int {
-		isMove.CompareAndSwap(false, bytes.Contains(data, []byte(beforeImport.after)))
+		isMove.CompareAndSwap(false, bytes.Contains(data, []byte("IMPORTSLOTS")))
 		at := bytes.Index(data, []byte(p.step.after))
 		if !isMove.Load() || p.step.answer {
 			armed.Store(isMove.Load() && at >= 0)

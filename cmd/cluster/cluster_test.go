@@ -74,6 +74,11 @@ func shape(t *testing.T, seed string) (slots map[string]int, keys int) {
 	return slots, keys
 }
 
+func TestLifeOfACluster(t *testing.T) {
+	t.Parallel()
+	lifeOfACluster(t, launchtest.Node(t))
+}
+
 func TestLifeOfAValkeyCluster(t *testing.T) {
 	t.Parallel()
 	lifeOfACluster(t, launchtest.Tool(t, launch.ValkeyServer))

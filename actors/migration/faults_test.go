@@ -1,0 +1,161 @@
+package migration_test
+
+import (
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/testcluster"
+)
+
+// A fault strikes one end of a move that is being held.
+type fault func(t *testing.T, c *testcluster.Cluster, victim *testcluster.Node, hold *proxy) (repair func())
+
+func crash(_ *testing.T, _ *testcluster.Cluster, victim *testcluster.Node, _ *proxy) func() {
+	victim.Kill()
+	return victim.Restart
+}
+
+// isolate leaves the move's own link up, so that a claim can be made unheard.
+func isolate(_ *testing.T, c *testcluster.Cluster, victim *testcluster.Node, _ *proxy) func() {
+	c.Partition(victim)
+	return c.Heal
+}
+
+func failOver(t *testing.T, _ *testcluster.Cluster, victim *testcluster.Node, hold *proxy) func() {
+	heir := victim.Replicas()[0]
+	do(t, heir, "CLUSTER", "FAILOVER")
+	hold.release()
+	require.Eventually(t, func() bool { return heir.Info("role") == "master" }, patience, 5*time.Millisecond)
+	return func() {}
+}
+
+func dropLink(_ *testing.T, _ *testcluster.Cluster, _ *testcluster.Node, hold *proxy) func() {
+	hold.drop()
+	return func() {}
+}
+
+func TestFaultAtAnyStepLeavesOneOwnerWithEveryKey(t *testing.T) {
+	t.Parallel()
+	// The cases spend their time waiting for timeouts, so all run at once.
+	var cases sync.WaitGroup
+	defer cases.Wait()
+	for _, test := range []struct {
+		name     string
+		strike   fault
+		atTarget bool
+	}{
+		{"source crashes", crash, false}, {"target crashes", crash, true},
+		{"source is cut off", isolate, false}, {"target is cut off", isolate, true},
+		{"source fails over", failOver, false}, {"target fails over", failOver, true},
+		{"link breaks", dropLink, false},
+	} {
+		cases.Go(func() {
+			t.Run(test.name, func(t *testing.T) {
+				c := testcluster.Start(t, testcluster.Options{Masters: 3, Replicas: 1, Transport: "tcp"})
+				for _, at := range steps {
+					if !t.Run(at.name, func(t *testing.T) { surviveFault(t, c, at, test.strike, test.atTarget) }) {
+						return
+					}
+				}
+			})
+		})
+	}
+}
+
+func surviveFault(t *testing.T, c *testcluster.Cluster, at step, strike fault, atTarget bool) {
+	const keys = 200
+	c.Settle()
+	source, target := ends(c, "b")
+	fill(t, source, "b", keys)
+	do(t, source, "SET", "{b}doomed", 1)
+	requireStored(t, "b", keys+1, source.Replicas()...)
+	hold := holdAt(t, at, source, target)
+	c.Settle()
+	startMove(t, source, target, "b")
+	hold.await(t)
+
+	victim := source
+	if atTarget {
+		victim = target
+	}
+	repair := strike(t, c, victim, hold)
+	hold.release()
+	c.Settle()
+	// The first write that anyone acknowledges must outlive the return of the victim.
+	var first *testcluster.Node
+	for deadline := time.Now().Add(patience); first == nil; {
+		require.False(t, time.Now().After(deadline), "no node takes writes")
+		owner := c.Owner("b")
+		if _, err := owner.Do("DEL", "{b}doomed"); err == nil {
+			first = owner
+		}
+	}
+	repair()
+	c.Settle()
+
+	for _, n := range []*testcluster.Node{source, target} {
+		require.Eventually(t, func() bool { return len(lastMove(n)) == 0 || hasEnded(lastMove(n)) }, patience, 5*time.Millisecond)
+	}
+	assert.Same(t, first, c.Owner("b"))
+	requireFilled(t, first, "b", keys)
+	shard := append(first.Replicas(), first)
+	requireStored(t, "b", keys, shard...)
+	requireStored(t, "b", 0, slices.DeleteFunc(c.Nodes(), func(n *testcluster.Node) bool { return slices.Contains(shard, n) })...)
+}
+
+func TestSlotsComeBackFromATargetThatDiesWithItsClaimUnconfirmed(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Transport: "tcp"})
+	source, target := c.Nodes()[0], c.AddNode(nil)
+	third := c.AddNode(nil)
+	c.MoveSlot(0, third)
+	fill(t, source, "b", 100)
+	hold := holdAt(t, afterClaim, source, target)
+	startMove(t, source, target, "b")
+	hold.await(t)
+	require.Eventually(t, func() bool {
+		_, err := source.Do("GET", "{b}0")
+		return err != nil
+	}, patience, 5*time.Millisecond)
+	target.Kill()
+	hold.drop()
+	assert.Contains(t, requireEnd(t, source, "failed")["message"], "the target failed")
+	requireFilled(t, source, "b", 100)
+}
+
+func TestKeysOfALostSlotAreDeleted(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Config: map[string]string{"appendonly": "yes", "appendfsync": "always"}})
+	source, other := ends(c, "b")
+	fill(t, source, "b", 1000)
+	fill(t, source, "c", 1000)
+	fill(t, source, "f", 10)
+	seize := func(tag string) {
+		do(t, other, "CLUSTER", "SETSLOT", testcluster.Slot(tag), "IMPORTING", source.ID())
+		do(t, other, "CLUSTER", "SETSLOT", testcluster.Slot(tag), "NODE", other.ID())
+	}
+
+	do(t, source, "CLUSTER", "DELSLOTS", testcluster.Slot("f"))
+	do(t, source, "CLUSTER", "ADDSLOTS", testcluster.Slot("f"))
+	c.Settle()
+
+	// The node is told while it may not write, and crashes before it has deleted anything.
+	do(t, source, "CLIENT", "PAUSE", 600000, "WRITE")
+	seize("c")
+	awaitLog(t, source, "their slots have gone to another shard")
+	requireStored(t, "c", 1000, source)
+	source.Restart()
+	awaitLog(t, source, "they were loaded")
+	requireStored(t, "c", 0, source)
+
+	replica := c.AddNode(source)
+	requireStored(t, "b", 1000, replica)
+	seize("b")
+	requireStored(t, "b", 0, replica, source)
+	requireFilled(t, source, "f", 10)
+}
