@@ -56,7 +56,9 @@ func TestFaultAtAnyStepLeavesOneOwnerWithEveryKey(t *testing.T) {
 	} {
 		cases.Go(func() {
 			t.Run(test.name, func(t *testing.T) {
-				c := testcluster.Start(t, testcluster.Options{Masters: 3, Replicas: 1, Transport: "tcp"})
+				c := testcluster.Start(t, testcluster.Options{
+					Masters: 3, Replicas: 1, Transport: "tcp", Config: map[string]string{"cluster-allow-replica-migration": "no"},
+				})
 				for _, at := range steps {
 					if !t.Run(at.name, func(t *testing.T) { surviveFault(t, c, at, test.strike, test.atTarget) }) {
 						return

@@ -160,6 +160,7 @@ func (im *importer) receive() error {
 		case err != nil:
 		case step == stepSync:
 			if err = im.awaitOffset(im.Engine.Stream.Offset()); err == nil {
+				im.awaitLease()
 				synced = time.Now()
 				err = im.answer("OK")
 			}
@@ -210,6 +211,15 @@ func (im *importer) awaitOffset(offset int64) error {
 		return errReplicaSlow
 	}
 	return nil
+}
+
+// awaitLease rides out a lapse such as a reopened bus link causes, which would fail the claim.
+func (im *importer) awaitLease() {
+	for began := time.Now(); !im.Control().LeaseValid(time.Now()) && time.Since(began) < admitTime; {
+		if !sleep(im.job.ctx, retryEvery) {
+			return
+		}
+	}
 }
 
 func (im *importer) noteStep(args [][]byte) (handled bool, err error) {

@@ -186,6 +186,11 @@ func TestNodeWithoutAPluginRefusesItsData(t *testing.T) {
 	requireStored(t, "b", 0, target)
 
 	c.HoldSlot(3300, target)
+	// The change of its port has cost the target its lease for a moment.
+	require.Eventually(t, func() bool {
+		_, err := asking(t, target, "DEL", "{b}rock")
+		return err == nil
+	}, patience, 5*time.Millisecond)
 	assert.Contains(t, refused(t, source, migrate(target.Addr(), "{b}rock")...), `no plugin for the type "boulder"`)
 	assert.Equal(t, "boulder", do(t, source, "TYPE", "{b}rock"))
 }

@@ -65,6 +65,8 @@ type AddSlots struct {
 type DelSlots struct {
 	order
 	Slots *cluster.SlotSet
+	// InTransaction keeps the change from other nodes for a while, since more may follow.
+	InTransaction bool
 }
 
 // SlotAction is the verb of CLUSTER SETSLOT.

@@ -53,7 +53,7 @@ func (m *Machine) execute(c msg.Command) error {
 	case msg.AddSlots:
 		return m.addSlots(c.Slots)
 	case msg.DelSlots:
-		return m.delSlots(c.Slots)
+		return m.delSlots(c.Slots, c.InTransaction)
 	case msg.SetSlot:
 		return m.setSlot(c)
 	case msg.ClaimSlots:
@@ -156,12 +156,15 @@ func (m *Machine) addSlots(slots *cluster.SlotSet) error {
 	return nil
 }
 
-func (m *Machine) delSlots(slots *cluster.SlotSet) error {
+func (m *Machine) delSlots(slots *cluster.SlotSet, inTransaction bool) error {
 	if slots == nil {
 		slots = m.me.slots
 	}
 	for slot := range slots.Minus(m.owned()).All() {
 		return fmt.Errorf("ERR Slot %d is already unassigned", slot)
+	}
+	if inTransaction {
+		m.reserved, m.reservedUntil = m.advertised().Minus(m.me.slots.Minus(slots)), m.now.Add(m.timeout())
 	}
 	if m.me.slots.Overlaps(slots) {
 		m.announce(everyone)
@@ -169,6 +172,16 @@ func (m *Machine) delSlots(slots *cluster.SlotSet) error {
 	m.give(slots, nil)
 	maps.DeleteFunc(m.moves, func(slot int, _ cluster.Move) bool { return slots.Has(slot) })
 	return nil
+}
+
+// advertised returns the slots that this node's packets claim for its shard.
+// They include those that a transaction has just deleted: redis-cli adds them
+// again at once, and a peer that imports one would take the gap for a handover.
+func (m *Machine) advertised() *cluster.SlotSet {
+	if m.me.Is(cluster.Master) && m.now.Before(m.reservedUntil) {
+		return m.me.slots.Union(m.reserved.Minus(m.owned()))
+	}
+	return m.shardMaster(m.me).slots
 }
 
 func (m *Machine) setConfigEpoch(epoch uint64) error {

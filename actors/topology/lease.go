@@ -57,6 +57,10 @@ func (m *Machine) restartLease() {
 		if p.out != nil && p.Is(cluster.Troupe) {
 			p.out.pings = nil
 		}
+		// A replica's share counts from the moment that it is promoted.
+		if p != m.me && !p.Votes() && p.connected() {
+			m.ping(p)
+		}
 	}
 	m.pingVoters()
 }

@@ -79,7 +79,7 @@ func (m *Machine) packet(kind bus.Type) *bus.Message {
 	master := m.shardMaster(m.me)
 	packet := &bus.Message{Type: kind, Header: bus.Header{
 		Sender: m.me.ID, MasterID: m.me.MasterID, Flags: wireFlags(m.me.Flags),
-		CurrentEpoch: m.currentEpoch, ConfigEpoch: master.ConfigEpoch, Slots: (*bus.Slots)(master.slots),
+		CurrentEpoch: m.currentEpoch, ConfigEpoch: master.ConfigEpoch, Slots: (*bus.Slots)(m.advertised()),
 		Offset: m.env.Replication().Offset, IP: m.env.Config.Announce.IP, BusPort: uint16(m.me.BusPort),
 		ClusterDown: !m.view.Up(), ReadsExtensions: true,
 		Troupe: bus.Troupe{Marks: m.ownMarks(), Run: m.run, Seq: m.seq, Roster: m.roster},

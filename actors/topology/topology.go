@@ -40,6 +40,9 @@ type Machine struct {
 	// none is the empty set, which all members without slots share.
 	none  *cluster.SlotSet
 	moves map[int]cluster.Move
+	// reserved is what is still advertised until reservedUntil, though deleted.
+	reserved      *cluster.SlotSet
+	reservedUntil time.Time
 
 	currentEpoch, lastVoteEpoch uint64
 	// servedHistory is the replication id under which this node last served as master.

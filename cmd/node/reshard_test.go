@@ -112,12 +112,13 @@ func (r *resharding) grow() {
 	r.settle(4)
 	r.run("add-node", r.nodes[4].Addr, seed, "--cluster-slave", "--cluster-master-id", r.ids[3])
 	r.settle(5)
-	r.run("reshard", seed, "--cluster-from", r.ids[0], "--cluster-to", r.ids[3], "--cluster-slots", "6")
+	report := r.run("reshard", seed, "--cluster-from", r.ids[0], "--cluster-to", r.ids[3], "--cluster-slots", "6")
+	require.Contains(r, report, "Moving slot 5 from")
 	r.settle(5)
 	assert.EqualValues(r, reshardedKeys, r.do(r.nodes[3], "DBSIZE"))
 }
 
-// fix finishes a migration that was left half done.
+// fix undoes a migration that was left half done.
 func (r *resharding) fix() {
 	source, target := r.nodes[3], r.nodes[1]
 	host, port, _ := net.SplitHostPort(target.Addr)
@@ -126,7 +127,7 @@ func (r *resharding) fix() {
 	r.do(source, "MIGRATE", host, port, "{06S}0", 0, 60000)
 	r.run("fix", r.nodes[0].Addr)
 	r.settle(5)
-	assert.EqualValues(r, 167, r.do(target, "DBSIZE"))
+	assert.EqualValues(r, 167, r.do(source, "CLUSTER", "COUNTKEYSINSLOT", 0))
 }
 
 // shrink empties a master that has a replica, which the tool must survive to the last slot.
@@ -134,7 +135,7 @@ func (r *resharding) shrink() {
 	seed := r.nodes[0].Addr
 	args := []string{seed, "--cluster-threshold", "0.001", "--cluster-weight", r.ids[3] + "=0"}
 	// Weights in proportion to the others' slots keep those where they are.
-	for i, slots := range []int{5455, 5463, 5461} {
+	for i, slots := range []int{5455, 5462, 5461} {
 		args = append(args, fmt.Sprintf("%s=%d", r.ids[i], slots))
 	}
 	r.run("rebalance", args...)

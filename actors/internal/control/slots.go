@@ -67,7 +67,7 @@ func (p *Plane) changeSlots(c plugins.Call, width int, add bool) error {
 	case add:
 		return p.order(c, msg.AddSlots{Slots: slots})
 	}
-	return p.order(c, msg.DelSlots{Slots: slots})
+	return p.order(c, msg.DelSlots{Slots: slots, InTransaction: !c.CanBlock()})
 }
 
 func (p *Plane) flushSlots(c plugins.Call) error {
