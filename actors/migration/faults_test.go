@@ -57,7 +57,8 @@ func TestFaultAtAnyStepLeavesOneOwnerWithEveryKey(t *testing.T) {
 		cases.Go(func() {
 			t.Run(test.name, func(t *testing.T) {
 				c := testcluster.Start(t, testcluster.Options{
-					Masters: 3, Replicas: 1, Transport: "tcp", Config: map[string]string{"cluster-allow-replica-migration": "no"},
+					Masters: 3, Replicas: 1, Transport: "tcp",
+					Config: map[string]string{"cluster-allow-replica-migration": "no"},
 				})
 				for _, at := range steps {
 					if !t.Run(at.name, func(t *testing.T) { surviveFault(t, c, at, test.strike, test.atTarget) }) {
@@ -72,6 +73,7 @@ func TestFaultAtAnyStepLeavesOneOwnerWithEveryKey(t *testing.T) {
 func surviveFault(t *testing.T, c *testcluster.Cluster, at step, strike fault, atTarget bool) {
 	const keys = 200
 	c.Settle()
+	restoreReplicas(t, c)
 	source, target := ends(c, "b")
 	fill(t, source, "b", keys)
 	do(t, source, "SET", "{b}doomed", 1)
@@ -108,6 +110,19 @@ func surviveFault(t *testing.T, c *testcluster.Cluster, at step, strike fault, a
 	shard := append(first.Replicas(), first)
 	requireStored(t, "b", keys, shard...)
 	requireStored(t, "b", 0, slices.DeleteFunc(c.Nodes(), func(n *testcluster.Node) bool { return slices.Contains(shard, n) })...)
+}
+
+// restoreReplicas puts back a target whose unheard claim kept it from following its heir.
+func restoreReplicas(t *testing.T, c *testcluster.Cluster) {
+	masters := c.Masters()
+	for _, master := range masters {
+		for _, n := range c.Nodes() {
+			if len(master.Replicas()) == 0 && n.Info("role") == "master" && !slices.Contains(masters, n) {
+				do(t, n, "CLUSTER", "REPLICATE", master.ID())
+				c.Settle()
+			}
+		}
+	}
 }
 
 func TestSlotsComeBackFromATargetThatDiesWithItsClaimUnconfirmed(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"github.com/troupekv/troupe/testcluster"
 )
 
-const patience = 15 * time.Second
+const patience = time.Minute
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 

@@ -89,6 +89,29 @@ func TestOpenMigrationSurvivesTheCrashOfEitherEnd(t *testing.T) {
 	})
 }
 
+// redis-cli's fix gives a slot to the node with most of its keys in one transaction.
+func TestTransactionThatReassignsASlotIsAtomicToTheBus(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Config: map[string]string{"cluster-ping-interval": "1"}})
+	source, target := ends(c, "b")
+	for tag, winner := range map[string]*testcluster.Node{"b": source, "c": target} {
+		slot := testcluster.Slot(tag)
+		fill(t, source, tag, 2)
+		c.HoldSlot(slot, target, "{"+tag+"}0")
+		_, err := connect(t, winner.Addr()).TxPipelined(t.Context(), func(p redis.Pipeliner) error {
+			p.ClusterDelSlots(t.Context(), slot)
+			p.Do(t.Context(), "DEBUG", "SLEEP", 0.05)
+			p.ClusterAddSlots(t.Context(), slot)
+			p.Do(t.Context(), "CLUSTER", "BUMPEPOCH")
+			return nil
+		})
+		require.NoError(t, err)
+		c.Settle()
+		assert.Same(t, winner, c.Owner(tag))
+		requireStored(t, tag, 1, winner)
+	}
+}
+
 func TestSourceKeepsAKeyThatTheTargetsReplicaLacks(t *testing.T) {
 	t.Parallel()
 	source := lone(t, testcluster.Options{})

@@ -124,7 +124,7 @@ func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 		return
 	}
 	p.claimed = slots
-	gained := slots.Minus(p.slots)
+	gained := slots.Minus(p.slots).Minus(m.reservedSlots())
 	var losers []*member
 	for _, q := range m.members {
 		if q == p || !q.Votes() || !q.slots.Overlaps(gained) {

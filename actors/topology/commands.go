@@ -164,7 +164,7 @@ func (m *Machine) delSlots(slots *cluster.SlotSet, inTransaction bool) error {
 		return fmt.Errorf("ERR Slot %d is already unassigned", slot)
 	}
 	if inTransaction {
-		m.reserved, m.reservedUntil = m.advertised().Minus(m.me.slots.Minus(slots)), m.now.Add(m.timeout())
+		m.reserve(slots)
 	}
 	if m.me.slots.Overlaps(slots) {
 		m.announce(everyone)
@@ -172,16 +172,6 @@ func (m *Machine) delSlots(slots *cluster.SlotSet, inTransaction bool) error {
 	m.give(slots, nil)
 	maps.DeleteFunc(m.moves, func(slot int, _ cluster.Move) bool { return slots.Has(slot) })
 	return nil
-}
-
-// advertised returns the slots that this node's packets claim for its shard.
-// They include those that a transaction has just deleted: redis-cli adds them
-// again at once, and a peer that imports one would take the gap for a handover.
-func (m *Machine) advertised() *cluster.SlotSet {
-	if m.me.Is(cluster.Master) && m.now.Before(m.reservedUntil) {
-		return m.me.slots.Union(m.reserved.Minus(m.owned()))
-	}
-	return m.shardMaster(m.me).slots
 }
 
 func (m *Machine) setConfigEpoch(epoch uint64) error {

@@ -40,9 +40,6 @@ type Machine struct {
 	// none is the empty set, which all members without slots share.
 	none  *cluster.SlotSet
 	moves map[int]cluster.Move
-	// reserved is what is still advertised until reservedUntil, though deleted.
-	reserved      *cluster.SlotSet
-	reservedUntil time.Time
 
 	currentEpoch, lastVoteEpoch uint64
 	// servedHistory is the replication id under which this node last served as master.
@@ -56,6 +53,7 @@ type Machine struct {
 	bans, pardons map[string]time.Time
 	// imported holds, by the source's shard, slots taken over that it may still claim.
 	imported       map[string]*cluster.SlotSet
+	reservation    reservation
 	collision      *member
 	held           []*voteRequest
 	candidacy      *candidacy
