@@ -25,6 +25,7 @@ func (m *Machine) learnRole(p *member, in *bus.Message) {
 	m.makeMaster(p, in.ConfigEpoch)
 	m.claim(p, slots, former)
 	m.noteReleased(p)
+	m.offerGift(p)
 	if m.me.Is(cluster.Master) && p.ConfigEpoch == m.me.ConfigEpoch && m.me.ID < p.ID {
 		m.collision = p
 	}
@@ -79,7 +80,7 @@ func (m *Machine) abdicate(p *member, in *bus.Message) bool {
 	if m.inShard(in.MasterID, p.ShardID) && in.ConfigEpoch < p.ConfigEpoch {
 		return false // sent before its promotion
 	}
-	p.claimed = m.none
+	m.setClaimed(p, m.none)
 	if master != nil {
 		m.hearsay(master, in.ConfigEpoch, (*cluster.SlotSet)(in.Slots), p)
 	}
@@ -97,8 +98,10 @@ func (m *Machine) inShard(id, shard string) bool {
 	return master != nil && master.ShardID == shard
 }
 
-func (m *Machine) receiveUpdate(in *bus.Message) {
-	if p := m.peer(in.About); p != nil {
+func (m *Machine) receiveUpdate(from *member, in *bus.Message) {
+	if in.About == m.me.ID {
+		m.acceptGift(from, in)
+	} else if p := m.peer(in.About); p != nil {
 		m.hearsay(p, in.AboutEpoch, (*cluster.SlotSet)(in.AboutSlots), m.shardMaster(m.me))
 	}
 }
@@ -120,10 +123,10 @@ func (m *Machine) hearsay(p *member, epoch uint64, slots *cluster.SlotSet, conce
 // former is the master that it replicated until now, if any.
 func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 	if sameSlots(p.slots, slots) {
-		p.claimed = p.slots
+		m.setClaimed(p, p.slots)
 		return
 	}
-	p.claimed = slots
+	m.setClaimed(p, slots)
 	gained := slots.Minus(p.slots).Minus(m.reservedSlots())
 	var losers []*member
 	for _, q := range m.members {
@@ -131,7 +134,7 @@ func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 			continue
 		}
 		if q.ConfigEpoch >= p.ConfigEpoch {
-			gained = gained.Minus(q.slots.Intersect(q.claimed))
+			gained = gained.Minus(q.held())
 		} else if q == m.me {
 			gained = m.defendImports(p, gained)
 		}
@@ -157,6 +160,7 @@ func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 func (m *Machine) lostSlots(loser, winner *member, heir bool) {
 	if heir {
 		m.redirectMoves(loser, winner)
+		m.bequeathGift(loser, winner)
 	}
 	if loser != m.shardMaster(m.me) {
 		return
@@ -187,14 +191,18 @@ func (m *Machine) correct(l *link, claimant *member, in *bus.Message) (stale boo
 		if q.ID == in.Sender || !q.Votes() || q.ConfigEpoch <= in.ConfigEpoch || !q.slots.Overlaps(slots) {
 			continue
 		}
-		if held := q.slots.Intersect(q.claimed); held.Overlaps(slots) {
-			update := m.packet(bus.Update)
-			update.About, update.AboutEpoch, update.AboutSlots = q.ID, q.ConfigEpoch, (*bus.Slots)(held)
-			m.send(l, update)
+		if held := q.held(); held.Overlaps(slots) {
+			m.sendUpdate(l, q, held)
 			stale = true
 		}
 	}
 	return stale
+}
+
+func (m *Machine) sendUpdate(l *link, about *member, slots *cluster.SlotSet) {
+	update := m.packet(bus.Update)
+	update.About, update.AboutEpoch, update.AboutSlots = about.ID, about.ConfigEpoch, (*bus.Slots)(slots)
+	m.send(l, update)
 }
 
 // follow makes this node a replica of master.

@@ -48,7 +48,7 @@ func (m *Machine) listNodes(c msg.ListNodes) (string, error) {
 }
 
 // encode returns the contents of nodes.conf, in the format of Redis 7.2. That
-// skips the one variable that is Troupe's own.
+// skips the variables that are Troupe's own.
 func (m *Machine) encode() []byte {
 	text := make([]byte, 0, 256*len(m.members))
 	for _, p := range m.members {
@@ -70,7 +70,24 @@ func (m *Machine) encode() []byte {
 	if m.servedHistory != "" {
 		text = append(append(text, " servedHistory "...), m.servedHistory...)
 	}
+	for _, p := range m.members {
+		text = m.appendCaveats(text, p)
+	}
 	return append(text, '\n')
+}
+
+// appendCaveats writes the variables that keep a restarted node from backing a
+// master further than it did before.
+func (m *Machine) appendCaveats(text []byte, p *member) []byte {
+	if m.votedAgainst(p) {
+		text = fmt.Appendf(text, " votedToReplace %s:%s", p.ID, p.votedFor)
+	}
+	if !sameSlots(p.slots, p.claimed) {
+		for first, last := range p.slots.Minus(p.claimed).Runs() {
+			text = fmt.Appendf(text, " unclaimed %d-%d", first, last)
+		}
+	}
+	return text
 }
 
 func appendInt(text []byte, prefix string, n int64) []byte {

@@ -17,7 +17,7 @@ const forever = 100 * 365 * 24 * time.Hour
 
 // promise returns for how long this node will now withhold its vote against the member.
 func (m *Machine) promise(p *member) time.Duration {
-	if p.Is(cluster.Failed) && p.Votes() || m.now.Sub(p.votedAt) < m.timeout() {
+	if p.Is(cluster.Failed) && p.Votes() || m.votedAgainst(p) {
 		return 0
 	}
 	p.promised = m.now.Add(m.timeout())

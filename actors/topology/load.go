@@ -15,7 +15,9 @@ import (
 // loader reads a nodes.conf of Troupe, Redis or Valkey.
 type loader struct {
 	*Machine
-	owned   cluster.SlotSet
+	owned, unclaimed cluster.SlotSet
+	// votes holds the candidate that this node voted for, by the master to be replaced.
+	votes   map[string]string
 	hasVars bool
 }
 
@@ -24,7 +26,7 @@ func (m *Machine) load(conf string) error {
 	if strings.TrimSpace(conf) == "" {
 		return nil
 	}
-	l := loader{Machine: m}
+	l := loader{Machine: m, votes: map[string]string{}}
 	for i, line := range strings.Split(conf, "\n") {
 		if err := l.line(strings.Fields(line)); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
@@ -40,6 +42,12 @@ func (m *Machine) load(conf string) error {
 		m.currentEpoch = max(m.currentEpoch, p.ConfigEpoch)
 		// What was promised before the restart is unknown.
 		p.promised = m.now.Add(m.timeout())
+		if p.votedFor = l.votes[p.ID]; p.votedFor != "" {
+			p.votedAt = m.now
+		}
+		if p != m.me && p.slots.Overlaps(&l.unclaimed) {
+			p.claimed = p.slots.Minus(&l.unclaimed)
+		}
 	}
 	m.inheritShards()
 	m.tidyMoves()
@@ -91,6 +99,15 @@ func (l *loader) vars(fields []string) (err error) {
 			l.lastVoteEpoch, err = strconv.ParseUint(pair[1], 10, 64)
 		case "servedhistory":
 			l.servedHistory = pair[1]
+		case "votedtoreplace":
+			master, candidate, _ := strings.Cut(strings.ToLower(pair[1]), ":")
+			if l.votes[master] = candidate; !bus.ValidID(master) || !bus.ValidID(candidate) {
+				return fmt.Errorf("%s is %.96q, not two node ids", pair[0], pair[1])
+			}
+		case "unclaimed":
+			if err := addRange(&l.unclaimed, pair[1]); err != nil {
+				return err
+			}
 		}
 		if err != nil {
 			return fmt.Errorf("%s is %.24q, not a number", pair[0], pair[1])
@@ -189,16 +206,9 @@ func (l *loader) slots(p *member, fields []string) error {
 			}
 			continue
 		}
-		from, to, isRange := strings.Cut(field, "-")
-		if !isRange {
-			to = from
+		if err := addRange(slots, field); err != nil {
+			return err
 		}
-		first, firstOK := parseSlot(from)
-		last, lastOK := parseSlot(to)
-		if !firstOK || !lastOK || first > last {
-			return fmt.Errorf("%.24q is not a slot or a range of slots", field)
-		}
-		slots.AddRange(first, last)
 	}
 	if l.owned.Overlaps(slots) || p.Is(cluster.Replica) && slots.Len() > 0 {
 		return errors.New("a slot belongs to two nodes, or to a replica")
@@ -206,6 +216,20 @@ func (l *loader) slots(p *member, fields []string) error {
 	l.owned = *l.owned.Union(slots)
 	l.setSlots(p, slots)
 	p.claimed = p.slots
+	return nil
+}
+
+func addRange(slots *cluster.SlotSet, field string) error {
+	from, to, isRange := strings.Cut(field, "-")
+	if !isRange {
+		to = from
+	}
+	first, firstOK := parseSlot(from)
+	last, lastOK := parseSlot(to)
+	if !firstOK || !lastOK || first > last {
+		return fmt.Errorf("%.24q is not a slot or a range of slots", field)
+	}
+	slots.AddRange(first, last)
 	return nil
 }
 

@@ -21,6 +21,7 @@ type member struct {
 	slots, claimed *cluster.SlotSet
 	// abdicated is when a member that still owns slots said that it is a replica.
 	abdicated time.Time
+	gift      *gift
 
 	out, in *link
 	created time.Time
@@ -52,6 +53,15 @@ type member struct {
 }
 
 func (p *member) healthy() bool { return !p.Is(cluster.Suspected | cluster.Failed) }
+
+// held returns the slots that the member both owns and claims. Only these may
+// be passed on under its epoch.
+func (p *member) held() *cluster.SlotSet {
+	if sameSlots(p.slots, p.claimed) {
+		return p.slots
+	}
+	return p.slots.Intersect(p.claimed)
+}
 
 func (p *member) connected() bool { return p.out != nil && p.out.up }
 
@@ -144,6 +154,15 @@ func (m *Machine) give(slots *cluster.SlotSet, to *member) {
 		to.claimed = to.claimed.Union(slots)
 		m.setSlots(to, to.slots.Union(slots))
 	}
+}
+
+// setClaimed notes what the member says that it owns. Which of its slots it has
+// let go is saved, or after a restart this node would vouch for a claim on them.
+func (m *Machine) setClaimed(p *member, claimed *cluster.SlotSet) {
+	if !sameSlots(p.claimed, claimed) && !sameSlots(p.slots.Minus(p.claimed), p.slots.Minus(claimed)) {
+		m.unsaved = true
+	}
+	p.claimed = claimed
 }
 
 func (m *Machine) owner(slot int) *member {

@@ -40,6 +40,7 @@ func (m *Machine) setSlot(c msg.SetSlot) error {
 	case c.Action != msg.Assign:
 		m.moves[c.Slot] = cluster.Move{Slot: c.Slot, Importing: c.Action == msg.Importing, Peer: peer.ID}
 		m.stopDefending(c.Slot)
+		m.withdrawGift(c.Slot)
 	case owner == m.me && peer != m.me && c.HasKeys:
 		return fmt.Errorf("ERR Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", c.Slot)
 	case peer == m.me && m.moves[c.Slot].Importing && !m.mayBump() && len(m.replicasOf(m.me)) > 0:
@@ -61,6 +62,10 @@ func (m *Machine) assign(c msg.SetSlot, owner, to *member) {
 		return
 	}
 	m.give(oneSlot(c.Slot), to)
+	m.withdrawGift(c.Slot)
+	if owner == m.me && to != m.me {
+		m.noteGift(to, oneSlot(c.Slot))
+	}
 	switch {
 	case to == m.me && open && move.Importing:
 		m.finishImport(move)

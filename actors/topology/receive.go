@@ -59,7 +59,7 @@ func (m *Machine) receiveFromPeer(l *link, p *member, in *bus.Message) {
 	case bus.Fail:
 		m.receiveFail(p, in.About)
 	case bus.Update:
-		m.receiveUpdate(in)
+		m.receiveUpdate(p, in)
 	case bus.AuthRequest:
 		m.receiveVoteRequest(l, p, in)
 	case bus.ManualStart:

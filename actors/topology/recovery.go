@@ -57,7 +57,7 @@ func (m *Machine) reviewRecovery() {
 		m.env.Log.Info("this master has restarted and waits for its replicas to report")
 	}
 	var heir, passedOver *member
-	waiting := false
+	waiting := m.votedAgainst(m.me) // that election may yet be won
 	for _, p := range m.replicasOf(m.me) {
 		ahead, reported := r.ahead[p]
 		switch {

@@ -35,5 +35,5 @@ func (m *Machine) advertised() *cluster.SlotSet {
 	if m.me.Is(cluster.Master) && m.now.Before(m.reservation.until) {
 		return m.me.slots.Union(m.reservation.own.Minus(m.owned()))
 	}
-	return m.shardMaster(m.me).slots
+	return m.shardMaster(m.me).held()
 }

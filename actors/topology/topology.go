@@ -161,6 +161,7 @@ func (m *Machine) settle() {
 		m.nextSweep = m.now.Add(sweepEvery)
 		m.sweepMembers()
 		m.sweepLinks()
+		m.sweepVotes()
 	}
 	if m.unsaved {
 		m.followGrandmaster()

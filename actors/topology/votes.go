@@ -58,9 +58,32 @@ func (m *Machine) decide(r *voteRequest) bool {
 	m.lastVoteEpoch, m.unsaved = m.currentEpoch, true
 	master.votedAt, master.votedFor = m.now, r.candidate.ID
 	r.candidate.votedAt, r.candidate.promised = time.Time{}, m.now.Add(m.timeout())
+	m.nameOtherOwners(r, master)
 	m.send(r.link, m.packet(bus.AuthAck))
 	m.env.Log.Info("granted a vote", "candidate", r.candidate.ID, "epoch", m.currentEpoch)
 	return true
+}
+
+// nameOtherOwners tells a candidate, ahead of the vote, who holds slots that it
+// would inherit. If its master let them go, their owner's epoch may be the older.
+func (m *Machine) nameOtherOwners(r *voteRequest, master *member) {
+	for _, q := range m.members {
+		if q != master && q != r.candidate && q.Votes() && q.held().Overlaps((*cluster.SlotSet)(r.packet.Slots)) {
+			m.sendUpdate(r.link, q, q.held())
+		}
+	}
+}
+
+// votedAgainst reports whether a vote to replace the member may still count towards its heir's lease.
+func (m *Machine) votedAgainst(p *member) bool { return m.now.Sub(p.votedAt) < m.timeout() }
+
+// sweepVotes drops old votes from nodes.conf, where a restart would renew them.
+func (m *Machine) sweepVotes() {
+	for _, p := range m.members {
+		if p.votedFor != "" && m.now.Sub(p.votedAt) >= 2*m.timeout() {
+			p.votedAt, p.votedFor, m.unsaved = time.Time{}, "", true
+		}
+	}
 }
 
 func (m *Machine) refusal(r *voteRequest, master *member) string {
@@ -109,7 +132,7 @@ func (m *Machine) campaign(in msg.Campaign) {
 	m.changed()
 	m.candidacy = &candidacy{epoch: m.currentEpoch, master: master, asked: m.now}
 	request := m.packet(bus.AuthRequest)
-	request.ForceAck = in.Manual
+	request.ForceAck, request.Slots = in.Manual, (*bus.Slots)(master.slots) // all that it would inherit
 	m.out.Tell(msg.Election, msg.Campaigning{Epoch: m.currentEpoch})
 	m.broadcast(request)
 	m.env.Log.Info("asks for votes to replace its master", "master", master.ID, "epoch", m.currentEpoch, "manual", in.Manual, "offset", request.Offset)

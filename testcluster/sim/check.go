@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -18,10 +19,17 @@ type ballot struct {
 	epoch uint64
 }
 
+// contest is an epoch among one set of voters. Majorities of two different
+// sets need not overlap, so each may have a winner.
+type contest struct {
+	epoch  uint64
+	voters string
+}
+
 // checker remembers what nodes have said and shown, across their restarts.
 type checker struct {
 	ballots map[ballot]bool
-	winners map[uint64]*node
+	winners map[contest]*node
 	// asked holds each node's requests for votes: true if an operator forced one.
 	asked  map[ballot]bool
 	epochs map[string]uint64
@@ -34,7 +42,7 @@ type checker struct {
 }
 
 func newChecker() checker {
-	return checker{ballots: map[ballot]bool{}, winners: map[uint64]*node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{}}
+	return checker{ballots: map[ballot]bool{}, winners: map[contest]*node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{}}
 }
 
 func (w *world) checkPacket(p *process, packet *bus.Message) {
@@ -66,10 +74,11 @@ func (w *world) checkView(p *process, next *cluster.View) {
 		w.violate("the config epoch of %s goes back from %d to %d", p.name, was.ConfigEpoch, is.ConfigEpoch)
 	}
 	if _, elected := w.asked[ballot{is.ID, is.ConfigEpoch}]; elected && was.Is(cluster.Replica) && is.Is(cluster.Master) {
-		if rival := w.winners[is.ConfigEpoch]; rival != nil {
+		won := contest{is.ConfigEpoch, strings.Join(votersBut("", p.view), " ")}
+		if rival := w.winners[won]; rival != nil {
 			w.violate("%s and %s both win epoch %d", rival.name, p.name, is.ConfigEpoch)
 		}
-		w.winners[is.ConfigEpoch] = p.node
+		w.winners[won] = p.node
 	}
 	if !w.mayUncover && p.view.Covered() && !next.Covered() {
 		w.violate("a slot has lost its owner on %s", p.name)
@@ -91,15 +100,16 @@ func (w *world) checkWriters() {
 // A lease rests on that: masters that were all replaced unawares can form a
 // majority of their own.
 func sameElectorate(a, b *node) bool {
-	others := func(n *node) (ids []string) {
-		for _, member := range n.process.view.Nodes() {
-			if member.Votes() && member.ID != n.id {
-				ids = append(ids, member.ID)
-			}
+	return slices.Equal(votersBut(a.id, a.process.view), votersBut(b.id, b.process.view))
+}
+
+func votersBut(id string, view *cluster.View) (ids []string) {
+	for _, member := range view.Nodes() {
+		if member.Votes() && member.ID != id {
+			ids = append(ids, member.ID)
 		}
-		return ids
 	}
-	return slices.Equal(others(a), others(b))
+	return ids
 }
 
 func (w *world) writers(slot int) (writers []*node) {

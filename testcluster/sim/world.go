@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"bytes"
 	"container/heap"
 	"fmt"
 	"io"
@@ -114,5 +115,17 @@ func (w *world) violate(format string, args ...any) {
 	if w.err == nil {
 		w.err = fmt.Errorf("at %v: %s", w.now, fmt.Sprintf(format, args...))
 		w.logf("VIOLATION "+format, args...)
+		w.traceDisks()
+	}
+}
+
+// traceDisks shows what each node has saved of the epochs and slots.
+func (w *world) traceDisks() {
+	for _, n := range w.nodes {
+		for line := range bytes.Lines(n.disk) {
+			if fields := bytes.Fields(line); len(fields) > 8 {
+				fmt.Fprintf(nodeLog{n}, "has saved %s %s epoch %s slots %s", fields[0], fields[2], fields[6], fields[8:])
+			}
+		}
 	}
 }

@@ -1,0 +1,93 @@
+package sim
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+func (n *node) restartWithData() {
+	n.durable = true
+	n.kill()
+	n.start()
+}
+
+func TestARestartedVoterGivesNoLeaseToTheMasterThatItVotedToReplace(t *testing.T) {
+	s, n := begin(t, 3, 1)
+	s.watch(func(p sent) bool { return p.Type == bus.AuthAck || p.Type == bus.AuthRequest && p.to != n[1] })
+	s.do(n[3], msg.Failover{Force: true})
+	s.within(moment, "a vote", func() bool { return len(s.packetsOf(bus.AuthAck)) == 1 })
+	n[3].kill()
+	s.cut(n[2], n[0])
+	n[1].restartWithData()
+	n[0].config.TrustRestoredData = true
+	n[0].restartWithData()
+	s.never(timeout-moment, "a lease", n[0].writable)
+	s.within(timeout, "a lease", n[0].writable)
+	s.advance(2 * timeout)
+	require.NotContains(t, string(n[1].disk), "votedToReplace")
+}
+
+func TestARestartedMasterWaitsOutTheVoteThatItGaveItsReplica(t *testing.T) {
+	s, n := begin(t, 3, 1)
+	s.watch(func(p sent) bool { return p.Type == bus.AuthAck || p.Type == bus.AuthRequest && p.to != n[0] })
+	s.do(n[3], msg.Failover{})
+	s.within(moment, "a vote", func() bool { return len(s.packetsOf(bus.AuthAck)) == 1 })
+	n[0].restartWithData()
+	s.never(timeout-moment, "a write", n[0].writable)
+}
+
+func TestARestartedNodeDoesNotVouchForASlotThatItsOwnerLetGo(t *testing.T) {
+	s, n := begin(t, 3, 0)
+	source, target, witness := n[0], n[1], n[2]
+	s.openMove(moved, source, target)
+	s.watch(func(p sent) bool { return p.from == target && p.to == witness })
+	s.setSlot(target, moved, msg.Assign, target)
+	s.advance(moment)
+	s.do(source, msg.Outbid{})
+	s.advance(moment)
+	source.freeze()
+	witness.restartWithData()
+	s.watch(nil)
+	s.never(timeout/2, "the target loses the slot", func() bool { return !target.view().Serves(moved) })
+	source.thaw()
+	s.settledOn(target)
+}
+
+func TestAnHeirDoesNotInheritASlotThatHasMovedOn(t *testing.T) {
+	s, n := begin(t, 3, 1)
+	source, target, heir := n[0], n[1], n[3]
+	s.openMove(moved, source, target)
+	s.watch(func(p sent) bool { return p.from == target && p.to == heir && p.Type.Heartbeat() })
+	s.setSlot(target, moved, msg.Assign, target)
+	s.advance(moment)
+	s.do(source, msg.Outbid{})
+	s.advance(timeout / 2)
+	require.Equal(t, source.id, heir.view().Owner(moved).ID)
+	for _, p := range s.sent {
+		if p.from == heir && p.ConfigEpoch == source.me().ConfigEpoch {
+			require.False(t, (*cluster.SlotSet)(p.Slots).Has(moved), "a replica passes on a claim that its master never made")
+		}
+	}
+	source.kill()
+	s.within(moment, "a failover", heir.writable)
+	s.watch(nil)
+	s.settledOn(target)
+}
+
+func TestASlotThatIsAssignedOnlyOnItsOwnerReachesTheOtherNode(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	s.setSlot(n[0], moved, msg.Assign, n[1])
+	s.settledOn(n[1])
+}
+
+func TestASlotThatIsAssignedToADeadMasterReachesItsHeir(t *testing.T) {
+	s, n := begin(t, 3, 3, slowFailover)
+	n[1].kill()
+	s.setSlot(n[0], moved, msg.Assign, n[1])
+	s.settledOn(n[4])
+}
