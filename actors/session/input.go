@@ -62,6 +62,7 @@ func (s *Session) giveBack() {
 
 func (s *Session) readSocket(event *readable) {
 	w := s.borrow()
+	defer s.socket.done()
 	n, more, open := s.socket.read(event.fd, w.room(bufferSize/4))
 	w.in, event.more = w.in[:len(w.in)+n], more
 	if n > 0 {

@@ -3,20 +3,30 @@ package session
 import (
 	"encoding/binary"
 	"net"
+	"reflect"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// socket reads and writes a TCP connection without net.Conn's extra system
-// call. With TCP_INQ each read tells whether anything is left, an end of file
-// included, so there is no need to read again only to be told EAGAIN.
+// socket reads and writes a TCP connection more cheaply than net.Conn does.
+//
+// With TCP_INQ each read tells whether anything is left, an end of file
+// included, so there is no need to read again only to be told EAGAIN. The calls
+// never block, so they bypass the scheduler, which would take a write of some
+// microseconds as a reason to wake another thread.
 type socket struct {
 	raw     syscall.RawConn
 	control [32]byte
 
-	// The state of write, kept here so that it allocates nothing.
-	data      []byte
+	// A turn makes one call at a time, so all share a header. The socket is on
+	// the heap, where the header's address is stable.
+	header        unix.Msghdr
+	buffer        unix.Iovec
+	headerAddress uintptr
+
+	// fd is the descriptor during a turn that began with input, and otherwise -1.
+	fd        int
 	written   int
 	writeOnce func(fd uintptr) bool
 }
@@ -33,9 +43,15 @@ func newSocket(conn net.Conn) *socket {
 	if raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), unix.SOL_TCP, unix.TCP_INQ, 1) }) != nil || err != nil {
 		return nil
 	}
-	k := &socket{raw: raw}
+	k := &socket{raw: raw, fd: -1}
+	k.header.Iov, k.header.Control = &k.buffer, &k.control[0]
+	k.header.SetIovlen(1)
+	k.headerAddress = reflect.ValueOf(&k.header).Pointer()
 	k.writeOnce = func(fd uintptr) bool {
-		k.written, _ = syscall.Write(int(fd), k.data) // The queue's writer meets any error again.
+		// The queue's writer meets any error again.
+		if n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, fd, k.headerAddress, unix.MSG_NOSIGNAL); errno == 0 {
+			k.written = int(n)
+		}
 		return true
 	}
 	return k
@@ -54,21 +70,38 @@ func (k *socket) watch(s *Session) {
 	})
 }
 
+// read may be followed by writes that use its descriptor, until done.
 func (k *socket) read(fd int, buf []byte) (n int, more, open bool) {
-	n, controlLen, _, _, err := syscall.Recvmsg(fd, buf, k.control[:], 0)
+	k.fd = fd
+	k.aim(buf, len(k.control))
+	count, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), k.headerAddress, 0)
+	k.buffer.Base = nil
 	switch {
-	case err == syscall.EAGAIN || err == syscall.EINTR: //nolint:errorlint // System calls wrap nothing.
-		return 0, err == syscall.EINTR, true //nolint:errorlint // As above.
-	case err != nil || n == 0:
+	case errno == syscall.EAGAIN || errno == syscall.EINTR:
+		return 0, errno == syscall.EINTR, true
+	case errno != 0 || count == 0:
 		return 0, false, false
 	}
-	return n, controlLen < unix.CmsgLen(4) || binary.NativeEndian.Uint32(k.control[unix.CmsgLen(0):]) > 0, true
+	told := int(k.header.Controllen) >= unix.CmsgLen(4)
+	return int(count), !told || binary.NativeEndian.Uint32(k.control[unix.CmsgLen(0):]) > 0, true
 }
+
+func (k *socket) done() { k.fd = -1 }
 
 // write writes what the kernel takes at once.
 func (k *socket) write(data []byte) int {
-	k.data, k.written = data, 0
-	_ = k.raw.Write(k.writeOnce)
-	k.data = nil
-	return max(k.written, 0)
+	k.aim(data, 0)
+	if k.written = 0; k.fd >= 0 {
+		k.writeOnce(uintptr(k.fd))
+	} else {
+		_ = k.raw.Write(k.writeOnce)
+	}
+	k.buffer.Base = nil
+	return k.written
+}
+
+func (k *socket) aim(buf []byte, controlLen int) {
+	k.buffer.Base = &buf[0]
+	k.buffer.SetLen(len(buf))
+	k.header.SetControllen(controlLen)
 }

@@ -12,3 +12,4 @@ func newSocket(net.Conn) *socket { return nil }
 func (*socket) watch(*Session)                            {}
 func (*socket) read(int, []byte) (n int, more, open bool) { return 0, false, false }
 func (*socket) write([]byte) int                          { return 0 }
+func (*socket) done()                                     {}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"math/bits"
-	"runtime"
 	"strconv"
 	"time"
 
@@ -159,8 +158,10 @@ func (s *Snapshot) startSweep() {
 	s.engine.background.Go(func() {
 		r := s.engine.NewRunner(Client{})
 		r.Begin()
+		var breather Breather
+		defer breather.Close()
 		for slot := range s.slots.All() {
-			for more := true; more; runtime.Gosched() {
+			for more := true; more; breather.Breathe() {
 				s.records.awaitRoom(sweepAhead)
 				r.Visit(slot, func(t Turn) { more = s.step(t) })
 			}
