@@ -151,4 +151,4 @@ func (c *Cluster) AdvanceClock(by time.Duration) {
 }
 
 // Slot returns the hash slot of a key.
-func Slot(key string) int { return int(hashslot.Of([]byte(key))) }
+func Slot(key string) int { return hashslot.Of([]byte(key)) }

@@ -133,6 +133,6 @@ func TestRedisCLIDrainsAMasterThatHasAReplica(t *testing.T) {
 	})
 	launchtest.Run(t, cli, "--cluster", "rebalance", keeper.Addr, "--cluster-weight", id+"=0")
 	launchtest.Eventually(t, func(c *assert.CollectT) {
-		assert.Len(c, keeper.Client.ClusterSlaves(t.Context(), keeper.Client.ClusterMyID(t.Context()).Val()).Val(), 2)
+		assert.Len(c, keeper.Client.Do(t.Context(), "CLUSTER", "REPLICAS", keeper.Client.ClusterMyID(t.Context()).Val()).Val(), 2)
 	})
 }

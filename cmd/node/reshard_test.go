@@ -77,13 +77,13 @@ func (r *resharding) run(verb string, args ...string) string {
 func (r *resharding) settle(members int) {
 	r.Helper()
 	launchtest.Eventually(r, func(t *assert.CollectT) {
-		want := r.nodes[0].Client.ClusterSlots(r.Context()).Val()
+		want := r.nodes[0].Client.Do(r.Context(), "CLUSTER", "SLOTS").Val()
 		for _, node := range r.nodes[:members] {
 			info := node.Client.ClusterInfo(r.Context()).Val()
 			require.Contains(t, info, "cluster_state:ok")
 			require.Contains(t, info, fmt.Sprintf("cluster_known_nodes:%d\r", members))
 			require.NotContains(t, node.Client.ClusterNodes(r.Context()).Val(), "handshake")
-			require.Equal(t, want, node.Client.ClusterSlots(r.Context()).Val())
+			require.Equal(t, want, node.Client.Do(r.Context(), "CLUSTER", "SLOTS").Val())
 		}
 	})
 	assert.Contains(r, r.run("check", r.nodes[0].Addr), "All 16384 slots covered")

@@ -14,7 +14,9 @@ import (
 // inbound is an accepted link, to which the dialler may add a bulk lane.
 type inbound struct {
 	bulk chan *lane
-	gone chan struct{}
+	// alive ends when the link is dismissed.
+	alive context.Context
+	end   context.CancelFunc
 }
 
 // accept serves one socket, and so one lane, until it closes.
@@ -37,7 +39,7 @@ func (b *bus) accept(s *link.Socket, handler transport.Handler) error {
 	var splices sync.WaitGroup
 	defer splices.Wait()
 	defer s.Close()
-	ln, err := b.acceptLane(s, h, &splices)
+	ln, err := b.acceptLane(s, h, in, &splices)
 	if err != nil {
 		return err
 	}
@@ -54,7 +56,7 @@ func (b *bus) accept(s *link.Socket, handler transport.Handler) error {
 	case in.bulk <- ln:
 		<-ln.ctx.Done()
 	case <-ln.ctx.Done():
-	case <-in.gone:
+	case <-in.alive.Done():
 	}
 	return nil
 }
@@ -62,12 +64,8 @@ func (b *bus) accept(s *link.Socket, handler transport.Handler) error {
 // acceptLane subscribes this end before it lets the dialler reach the server,
 // and returns once the dialler has subscribed too: NATS drops a message that
 // has no subscriber.
-func (b *bus) acceptLane(s *link.Socket, h hello, splices *sync.WaitGroup) (*lane, error) {
-	local, err := b.broker.connect()
-	if err != nil {
-		return nil, err
-	}
-	ln, err := openLane(local, h, acceptor)
+func (b *bus) acceptLane(s *link.Socket, h hello, in *inbound, splices *sync.WaitGroup) (*lane, error) {
+	ln, err := b.broker.openLane(h, in)
 	if err != nil {
 		return nil, err
 	}

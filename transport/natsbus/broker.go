@@ -1,6 +1,7 @@
 package natsbus
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -67,6 +68,18 @@ func (b *broker) stop() {
 // connect may be called only between start and stop.
 func (b *broker) connect() (net.Conn, error) { return b.server.InProcessConn() }
 
+// openLane opens the acceptor's end of a lane.
+func (b *broker) openLane(h hello, in *inbound) (*lane, error) {
+	local, err := b.connect()
+	if err != nil {
+		return nil, err
+	}
+	// The server refuses a link that has gone meanwhile. The pipe has no buffer,
+	// so its refusal and the client's greeting would wait for each other.
+	defer context.AfterFunc(in.alive, func() { local.Close() })()
+	return openLane(local, h, acceptor)
+}
+
 // admit registers the link of a control lane, or finds that of a bulk lane.
 func (b *broker) admit(h hello) (*inbound, error) {
 	b.linksMu.Lock()
@@ -78,7 +91,8 @@ func (b *broker) admit(h hello) (*inbound, error) {
 	case h.class == transport.Control && known:
 		return nil, errors.New("a second control lane for one link")
 	case !known:
-		in = &inbound{bulk: make(chan *lane), gone: make(chan struct{})}
+		in = &inbound{bulk: make(chan *lane)}
+		in.alive, in.end = context.WithCancel(context.Background())
 		b.links[h.token] = in
 	}
 	return in, nil
@@ -87,7 +101,7 @@ func (b *broker) admit(h hello) (*inbound, error) {
 func (b *broker) dismiss(token string) {
 	b.linksMu.Lock()
 	defer b.linksMu.Unlock()
-	close(b.links[token].gone)
+	b.links[token].end()
 	delete(b.links, token)
 }
 

@@ -120,7 +120,7 @@ func (c *call) open(key []byte) *entry {
 	if len(key) == len(req.key) && len(key) > 0 && &key[0] == &req.key[0] {
 		return r.seekHashed(req.slot, key, req.hash)
 	}
-	slot := int(hashslot.Of(key))
+	slot := hashslot.Of(key)
 	if slot != r.slot && (!r.exclusive || slot != req.slot && r.source == fromClient && !r.holdsCopy(slot)) {
 		panic(abort{errStrayKey})
 	}

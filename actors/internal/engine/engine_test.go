@@ -157,7 +157,7 @@ func TestTheOffsetStandsStillBehindAClosedGate(t *testing.T) {
 	writers.Wait()
 	e.AdvanceClock(time.Hour)
 	require.Equal(t, "$-1", do(r, "GET brief"))
-	require.False(t, r.ExpireSome(int(hashslot.Of([]byte("brief"))), 10))
+	require.False(t, r.ExpireSome(hashslot.Of([]byte("brief")), 10))
 	_, appended := e.AppendControl("ping")
 	require.False(t, appended)
 	require.Equal(t, offset, e.Stream.Offset())

@@ -58,7 +58,7 @@ func (r *Runner) Concerns(args [][]byte, slots *cluster.SlotSet) (bool, error) {
 	case req.slot >= 0:
 		return slots.Has(req.slot), nil
 	}
-	inside := func(ref plugins.KeyRef) bool { return slots.Has(int(hashslot.Of(args[ref.Index]))) }
+	inside := func(ref plugins.KeyRef) bool { return slots.Has(hashslot.Of(args[ref.Index])) }
 	keyless := req.slot == noSlot && req.Spec.Flags&mayChange != 0 && req.Spec.Categories&plugins.CategoryScripting == 0
 	if keyless || slices.ContainsFunc(r.keysOf(&req), inside) {
 		return false, fmt.Errorf("the command %s may have changed these slots along with others", req.Spec.FullName)
@@ -114,7 +114,7 @@ func (im *importer) next(ctx context.Context, reader *rdb.Reader) error {
 	if err != nil || record.Kind != rdb.KeyRecord {
 		return err
 	}
-	e, slot := im.runner.engine, int(hashslot.Of(record.Key))
+	e, slot := im.runner.engine, hashslot.Of(record.Key)
 	if !im.slots.Has(slot) {
 		return fmt.Errorf("key %.200q is in none of the slots", record.Key)
 	}

@@ -83,11 +83,11 @@ func (r *Runner) resolve(req *Request) {
 		return
 	case req.Spec.OnlyKey > 0:
 		req.key = req.Args[req.Spec.OnlyKey]
-		req.slot = int(hashslot.Of(req.key))
+		req.slot = hashslot.Of(req.key)
 	default:
 		for _, ref := range r.keysOf(req) {
 			key := req.Args[ref.Index]
-			if slot := int(hashslot.Of(key)); req.slot == noSlot {
+			if slot := hashslot.Of(key); req.slot == noSlot {
 				req.slot, req.key = slot, key
 			} else if slot != req.slot {
 				req.slot = manySlots

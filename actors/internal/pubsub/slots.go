@@ -26,7 +26,7 @@ func (h *Hub) dropLostChannels() {
 	defer h.mu.Unlock()
 	view := h.engine.View()
 	for name, subscribers := range h.topics[shardChannels] {
-		slot := int(hashslot.Of([]byte(name)))
+		slot := hashslot.Of([]byte(name))
 		if owner := view.Owner(slot); owner != nil && owner.ShardID == view.Myself().ShardID {
 			continue
 		}
