@@ -11,7 +11,7 @@ build: ## The node, the operator's tool and the benchmark, into bin/.
 	go build -o bin/troupe-bench ./cmd/bench
 
 test: ## Every test, under the race detector.
-	go test -race -timeout 10m $(ARGS) ./...
+	GORACE=atexit_sleep_ms=0 go test -race -vet=off -timeout 8m $(ARGS) ./...
 
 run: build ## Three masters and three replicas, until Ctrl-C.
 	@bin/troupe-cluster run $(ARGS)
@@ -36,8 +36,9 @@ dist: ## Static archives and their checksums, into bin/dist/.
 	done
 	cd bin/dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
+# With -race, the linters share their compiled packages with the tests.
 lint: ## Formatting, go vet and golangci-lint.
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); \
 		test -z "$$unformatted" || { echo "gofmt would change:"; echo "$$unformatted"; exit 1; }
-	go vet ./...
-	$(GOLANGCI_LINT) run ./...
+	go vet -race ./...
+	GOFLAGS=-race $(GOLANGCI_LINT) run ./...

@@ -2,11 +2,13 @@ package testcluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -170,15 +172,31 @@ func listen(addr *string) (listener net.Listener, err error) {
 	return listener, err
 }
 
+// meet returns once the node and each peer know each other. It keeps asking,
+// because a handshake expires when the machine stalls.
 func (n *Node) meet(peers []*Node) error {
-	for _, peer := range peers {
-		host, port, _ := net.SplitHostPort(peer.addr)
-		_, busPort, _ := net.SplitHostPort(peer.busAddr)
-		if _, err := n.Do("CLUSTER", "MEET", host, port, busPort); err != nil {
-			return err
+	return await(func() (err error) {
+		for _, peer := range peers {
+			if missing := n.greet(peer); missing != nil {
+				err = missing
+			} else if missing := peer.greet(n); missing != nil {
+				err = missing
+			}
 		}
+		return err
+	})
+}
+
+// greet starts a handshake and returns an error, unless the node knows the peer.
+func (n *Node) greet(peer *Node) error {
+	known, err := n.Do("CLUSTER", "NODES")
+	if text, _ := known.(string); err != nil || strings.Contains(text, peer.id+" ") {
+		return err
 	}
-	return nil
+	host, port, _ := net.SplitHostPort(peer.addr)
+	_, busPort, _ := net.SplitHostPort(peer.busAddr)
+	_, err = n.Do("CLUSTER", "MEET", host, port, busPort)
+	return cmp.Or(err, fmt.Errorf("node %s has not met %s", n.addr, peer.addr))
 }
 
 // follow makes the node a replica, once it has heard of the master.

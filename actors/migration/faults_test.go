@@ -2,7 +2,6 @@ package migration_test
 
 import (
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
@@ -41,9 +40,6 @@ func dropLink(_ *testing.T, _ *testcluster.Cluster, _ *testcluster.Node, hold *p
 
 func TestFaultAtAnyStepLeavesOneOwnerWithEveryKey(t *testing.T) {
 	t.Parallel()
-	// The cases spend their time waiting for timeouts, so all run at once.
-	var cases sync.WaitGroup
-	defer cases.Wait()
 	for _, test := range []struct {
 		name     string
 		strike   fault
@@ -54,18 +50,17 @@ func TestFaultAtAnyStepLeavesOneOwnerWithEveryKey(t *testing.T) {
 		{"source fails over", failOver, false}, {"target fails over", failOver, true},
 		{"link breaks", dropLink, false},
 	} {
-		cases.Go(func() {
-			t.Run(test.name, func(t *testing.T) {
-				c := testcluster.Start(t, testcluster.Options{
-					Masters: 3, Replicas: 1, Transport: "tcp",
-					Config: map[string]string{"cluster-allow-replica-migration": "no"},
-				})
-				for _, at := range steps {
-					if !t.Run(at.name, func(t *testing.T) { surviveFault(t, c, at, test.strike, test.atTarget) }) {
-						return
-					}
-				}
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			c := testcluster.Start(t, testcluster.Options{
+				Masters: 3, Replicas: 1, Transport: "tcp",
+				Config: map[string]string{"cluster-allow-replica-migration": "no"},
 			})
+			for _, at := range steps {
+				if !t.Run(at.name, func(t *testing.T) { surviveFault(t, c, at, test.strike, test.atTarget) }) {
+					return
+				}
+			}
 		})
 	}
 }

@@ -153,8 +153,8 @@ func (b boulder) Manifest() plugins.Manifest {
 	}
 }
 
+// It runs alone, so that no other cluster of this process delays the heartbeats.
 func TestLargeKeyStallsNothingButItself(t *testing.T) {
-	t.Parallel()
 	encoding, proceed := make(chan struct{}), make(chan struct{})
 	announce, release := sync.OnceFunc(func() { close(encoding) }), sync.OnceFunc(func() { close(proceed) })
 	c := testcluster.Start(t, testcluster.Options{Masters: 2, Replicas: 1, Plugins: func() []plugins.Plugin {
