@@ -17,6 +17,9 @@ type boxes struct {
 	vacant []uint32
 }
 
+// HasLargeValues reports whether any key or value lives on the Go heap.
+func (t *Table) HasLargeValues() bool { return t.boxes != nil }
+
 func (t *Table) addBox(b *box) uint32 {
 	if t.boxes == nil {
 		t.boxes = new(boxes)

@@ -5,12 +5,17 @@ import "github.com/troupekv/troupe/keyspace/internal/slab"
 // Prefetch asks the processor to load the cache line at addr. It never faults.
 func Prefetch(addr uintptr) { slab.Prefetch(addr) }
 
+// PrefetchAt is Prefetch for a variable.
+func PrefetchAt[T any](p *T) { slab.Prefetch(slab.AddressOf(p)) }
+
 // PrefetchTable is the first of three hints that hide a lookup's cache misses.
 // Give each for a whole batch of keys before the next. None needs the slot's turn.
-func (s *Store) PrefetchTable(slot int) {
+func (s *Store) PrefetchTable(slot int, writing bool) {
 	table := slab.AddressOf(&s.tables[slot])
 	slab.Prefetch(table)
-	slab.Prefetch(table + cacheLine) // the counters, which a new key changes
+	if writing {
+		slab.Prefetch(table + cacheLine) // the counters, which a new key changes
+	}
 }
 
 // PrefetchBucket is the second hint: it loads the entries near a hash.

@@ -200,7 +200,7 @@ func TestSlotsShareMemoryWhileOthersPrefetch(t *testing.T) {
 		all.Go(func() {
 			for range 100_000 {
 				hash := rand.Uint32N(HashSpace)
-				store.PrefetchTable(slot)
+				store.PrefetchTable(slot, true)
 				store.PrefetchBucket(slot, hash)
 				store.PrefetchRecord(slot, hash)
 			}

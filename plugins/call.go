@@ -43,6 +43,7 @@ type Call interface {
 	// place of this one. Add its arguments before the next call of Effect.
 	// A command that changes a key and has no Effect is replicated as it came,
 	// which is right unless it depends on time, chance or rounding.
+	// The result is nil, and discards its arguments, while nobody follows this node.
 	Effect(name string) *resp.Request
 	// Replicate has the command replicated as it came, though it changed no key.
 	Replicate()

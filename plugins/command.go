@@ -38,7 +38,15 @@ type Command struct {
 	FlagsFor func(args [][]byte) Flags
 	// Secret, if set, reports which arguments MONITOR and SLOWLOG must hide.
 	Secret func(args [][]byte, index int) bool
+	// Prefetch, if set, may be called before pipelined commands run, with the
+	// Object of the first key, which can be of any type. It is called for all
+	// of them with step 0, then 1, so that their cache misses overlap. It
+	// must change nothing; see [keyspace.PrefetchAt].
+	Prefetch func(object Object, args [][]byte, step int)
 }
+
+// PrefetchSteps is how many times [Command.Prefetch] is called for a command.
+const PrefetchSteps = 2
 
 // Flags describe how a command may run.
 type Flags uint32

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -15,12 +16,15 @@ func readCommands() []plugins.Command {
 	return []plugins.Command{{
 		Name: "hget", Syntax: "key field", Summary: "Reads one field of a hash.",
 		Arity: 3, Flags: fast, Keys: reads, Run: hget,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "hmget", Syntax: "key field [field ...]", Summary: "Reads several fields of a hash.",
 		Arity: -3, Flags: fast, Keys: reads, Run: hmget,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "hexists", Syntax: "key field", Summary: "Tells whether a hash has a field.",
 		Arity: 3, Flags: fast, Keys: inspects, Run: hexists,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "hstrlen", Syntax: "key field", Summary: "Counts the bytes in a field's value.",
 		Arity: 3, Flags: fast, Keys: inspects, Run: hstrlen,

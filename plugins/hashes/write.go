@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/longdouble"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -15,12 +16,14 @@ func (p *plugin) writeCommands() []plugins.Command {
 	return []plugins.Command{{
 		Name: "hset", Syntax: "key field value [field value ...]", Summary: "Writes fields of a hash, and counts the new ones.",
 		Arity: -4, Flags: grows, Keys: updates, Run: p.hset,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "hmset", Syntax: "key field value [field value ...]", Summary: "Is an older HSET that answers OK.",
 		Arity: -4, Flags: grows, Keys: updates, Run: p.hmset,
 	}, {
 		Name: "hsetnx", Syntax: "key field value", Summary: "Writes a field unless the hash already has it.",
 		Arity: 4, Flags: grows, Keys: plugins.FirstKey(plugins.RW | plugins.Insert), Run: p.hsetnx,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "hsetex", Syntax: "key [FNX | FXX] [KEEPTTL] FIELDS numfields field value [field value ...]",
 		Summary: "Writes fields in the form that a Redis 8 master sends. Giving them an expiry is unsupported.",
@@ -28,12 +31,14 @@ func (p *plugin) writeCommands() []plugins.Command {
 	}, {
 		Name: "hincrby", Syntax: "key field increment", Summary: "Adds an integer to a field, which starts at 0.",
 		Arity: 4, Flags: grows, Keys: counts, Run: p.hincrby,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "hincrbyfloat", Syntax: "key field increment", Summary: "Adds a decimal number to a field, which starts at 0.",
 		Arity: 4, Flags: grows, Keys: counts, Run: p.hincrbyfloat,
 	}, {
 		Name: "hdel", Syntax: "key field [field ...]", Summary: "Removes fields from a hash. The key goes with the last one.",
 		Arity: -3, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(plugins.RW | plugins.Delete), Run: hdel,
+		Prefetch: dict.PrefetchArgument(2),
 	}}
 }
 

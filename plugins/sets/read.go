@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -26,6 +27,7 @@ func readCommands() []plugins.Command {
 	}, {
 		Name: "sismember", Syntax: "key member", Summary: "Tells whether a set has a member.",
 		Arity: 3, Flags: fast, Keys: inspects, Run: sismember,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "smismember", Syntax: "key member [member ...]", Summary: "Tells which of several members a set has.",
 		Arity: -3, Flags: fast, Keys: reads, Run: smismember,

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -16,9 +17,11 @@ func (p *plugin) writeCommands() []plugins.Command {
 	return []plugins.Command{{
 		Name: "sadd", Syntax: "key member [member ...]", Summary: "Puts members in a set, and counts the new ones.",
 		Arity: -3, Flags: fast | plugins.DenyOOM, Keys: plugins.FirstKey(plugins.RW | plugins.Insert), Run: p.sadd,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "srem", Syntax: "key member [member ...]", Summary: "Takes members out of a set. The key goes with the last one.",
 		Arity: -3, Flags: fast, Keys: plugins.FirstKey(plugins.RW | plugins.Delete), Run: srem,
+		Prefetch: dict.PrefetchArgument(2),
 	}, {
 		Name: "smove", Syntax: "source destination member", Summary: "Takes a member out of one set and puts it in another.",
 		Arity: 4, Flags: fast, Run: p.smove,

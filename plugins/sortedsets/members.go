@@ -2,6 +2,7 @@ package sortedsets
 
 import (
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/zset"
 )
 
@@ -11,14 +12,17 @@ func (p *plugin) memberCommands() []plugins.Command {
 		Name: "zadd", Syntax: "key [NX | XX] [GT | LT] [CH] [INCR] score member [score member ...]",
 		Summary: "Gives members their scores, adding those that are new.",
 		Arity:   -4, Flags: fastAdd, Keys: plugins.FirstKey(plugins.RW | plugins.Update), Run: p.zadd,
+		Prefetch: dict.PrefetchArgument(-1),
 	}, {
 		Name: "zincrby", Syntax: "key increment member",
 		Summary: "Adds to a member's score, which starts at zero.",
 		Arity:   4, Flags: fastAdd, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: p.zincrby,
+		Prefetch: dict.PrefetchArgument(-1),
 	}, {
 		Name: "zrem", Syntax: "key member [member ...]",
 		Summary: "Takes members out of a sorted set.",
 		Arity:   -3, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(removes), Run: zrem,
+		Prefetch: dict.PrefetchArgument(-1),
 	}, {
 		Name: "zcard", Syntax: "key",
 		Summary: "Counts the members of a sorted set.",
@@ -27,6 +31,7 @@ func (p *plugin) memberCommands() []plugins.Command {
 		Name: "zscore", Syntax: "key member",
 		Summary: "Looks up a member's score.",
 		Arity:   3, Flags: fastRead, Keys: plugins.FirstKey(reads), Run: zscore,
+		Prefetch: dict.PrefetchArgument(-1),
 	}, {
 		Name: "zmscore", Syntax: "key member [member ...]",
 		Summary: "Looks up the scores of several members.",

@@ -70,7 +70,8 @@ func (p *plugin) entryCommands() []plugins.Command {
 	return []plugins.Command{
 		{Name: "xadd", Syntax: "key [NOMKSTREAM] [" + trimming + "] <* | id> field value [field value ...]",
 			Summary: "Adds an entry at the end of a stream, and may trim its start.",
-			Arity:   -5, Flags: grows | plugins.Fast, Keys: plugins.FirstKey(updates), Tips: []string{varies}, Run: p.xadd},
+			Arity:   -5, Flags: grows | plugins.Fast, Keys: plugins.FirstKey(updates), Tips: []string{varies}, Run: p.xadd,
+			Prefetch: prefetchTail},
 		{Name: "xtrim", Syntax: "key " + trimming, Summary: "Removes a stream's oldest entries; with ~, only whole nodes of them.",
 			Arity: -4, Flags: plugins.Write, Keys: plugins.FirstKey(deletes), Tips: []string{varies}, Run: p.xtrim},
 		{Name: "xdel", Syntax: "key id [id ...]", Summary: "Removes entries by id.",

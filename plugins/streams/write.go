@@ -3,6 +3,7 @@ package streams
 import (
 	"bytes"
 
+	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -108,6 +109,20 @@ func (p *plugin) xadd(c plugins.Call) error {
 		add.trim.addTo(c.Effect("XADD").Bytes(s.key), s.stream).Bytes(text).Bytes(add.pairs...)
 	}
 	return nil
+}
+
+// prefetchTail loads the node that XADD appends to, and then both ends of its entries.
+func prefetchTail(object plugins.Object, _ [][]byte, step int) {
+	s, ok := object.(*stream)
+	if !ok || s.nodes.len == 0 {
+		return
+	}
+	if n := s.nodes.last().value; step == 0 {
+		keyspace.PrefetchAt(n)
+	} else {
+		keyspace.PrefetchAt(&n.lp[0])
+		keyspace.PrefetchAt(&n.lp[len(n.lp)-1])
+	}
 }
 
 // fewIDs is how many ids a command parses without allocating.

@@ -35,6 +35,7 @@ func samples() []*bus.Message {
 		{Type: bus.Publish, Header: bare, Channel: []byte("news"), Payload: []byte("hello")},
 		{Type: bus.PublishShard, Header: bare, Channel: []byte{}, Payload: []byte{}},
 		{Type: bus.Module, Header: bare, ModuleID: 5, Payload: []byte("x")},
+		{Type: bus.Publish, Brief: true, Header: bus.Header{Sender: id("a")}, Channel: []byte("news"), Payload: []byte("hello")},
 	}
 }
 

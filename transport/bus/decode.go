@@ -114,6 +114,10 @@ func Decode(frame []byte) (*Message, error) {
 func (r *reader) header(m *Message) (gossip, extensions uint16) {
 	m.Port = r.u16()
 	m.Type = Type(r.u16())
+	if m.Type == Publish|briefType || m.Type == PublishShard|briefType {
+		m.Type, m.Brief, m.Sender = m.Type&^briefType, true, r.id()
+		return 0, 0
+	}
 	gossip = r.u16()
 	m.CurrentEpoch, m.ConfigEpoch, m.Offset = r.u64(), r.u64(), int64(r.u64())
 	m.Sender = r.id()

@@ -11,7 +11,11 @@ const (
 	version     = 1
 	troupeMagic = "Trp1"
 
+	// briefType is added to the type of a frame with a brief header. Valkey uses the bit above.
+	briefType = 0x4000
+
 	headerLen = 2256
+	briefLen  = 14 + IDLen
 	gossipLen = 104
 	slotsLen  = 2048
 	ipLen     = 46
@@ -70,7 +74,11 @@ func bit(on bool, value byte) byte {
 func (m *Message) Encode() []byte {
 	var extensions writer
 	count := extensions.extensions(&m.Extensions)
-	w := writer{make([]byte, 0, headerLen+len(m.Gossip)*gossipLen+len(extensions.buf)+len(m.Channel)+len(m.Payload)+48)}
+	size := headerLen
+	if m.Brief {
+		size = briefLen
+	}
+	w := writer{make([]byte, 0, size+len(m.Gossip)*gossipLen+len(extensions.buf)+len(m.Channel)+len(m.Payload)+48)}
 	w.header(m, count)
 	switch m.Type {
 	case Ping, Pong, Meet:
@@ -104,6 +112,11 @@ func (w *writer) header(m *Message, extensions uint16) {
 	w.u32(0)
 	w.u16(version)
 	w.u16(m.Port)
+	if m.Brief {
+		w.u16(uint16(m.Type | briefType))
+		w.text(m.Sender, IDLen)
+		return
+	}
 	w.u16(uint16(m.Type))
 	w.u16(uint16(len(m.Gossip)))
 	w.u64(m.CurrentEpoch)

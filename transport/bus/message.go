@@ -68,6 +68,9 @@ type Slots [256]uint64
 type Message struct {
 	Type Type
 	Header
+	// Brief leaves out all of a Publish's or PublishShard's header but the
+	// sender, which saves 2 KB. Only Troupe reads such frames.
+	Brief bool
 
 	// Gossip and Extensions are for Ping, Pong and Meet.
 	Gossip     []Gossip

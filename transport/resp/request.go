@@ -3,7 +3,7 @@ package resp
 import "strconv"
 
 // Request builds one command, argument by argument, and reuses its memory.
-// The zero value is empty.
+// The zero value is empty. A nil Request discards what is added to it.
 type Request struct {
 	body  []byte
 	count int
@@ -20,6 +20,9 @@ func (r *Request) Len() int { return r.count }
 
 // Bytes adds copies of the given arguments.
 func (r *Request) Bytes(args ...[]byte) *Request {
+	if r == nil {
+		return nil
+	}
 	for _, arg := range args {
 		r.body = appendBulk(r.body, arg)
 	}
@@ -29,6 +32,9 @@ func (r *Request) Bytes(args ...[]byte) *Request {
 
 // Text adds the given arguments.
 func (r *Request) Text(args ...string) *Request {
+	if r == nil {
+		return nil
+	}
 	for _, arg := range args {
 		r.body = appendBulk(r.body, arg)
 	}
@@ -38,12 +44,18 @@ func (r *Request) Text(args ...string) *Request {
 
 // Int adds an integer argument.
 func (r *Request) Int(n int64) *Request {
+	if r == nil {
+		return nil
+	}
 	var scratch [20]byte
 	return r.Bytes(strconv.AppendInt(scratch[:0], n, 10))
 }
 
 // Float adds an argument that reads back as exactly f.
 func (r *Request) Float(f float64) *Request {
+	if r == nil {
+		return nil
+	}
 	var scratch [32]byte
 	return r.Bytes(AppendFloat(scratch[:0], f))
 }

@@ -69,18 +69,23 @@ func (p *Plane) SendPlugin(nodeID, plugin string, payload []byte) error {
 
 // spread sends a message to the chosen peers, and returns for how many it was queued.
 func (p *Plane) spread(view *cluster.View, message *bus.Message, chosen func(*cluster.Node) bool) (reached int) {
-	var frame []byte
+	var full, brief []byte
 	routes := *p.bus.routes.Load()
 	for _, node := range view.Nodes() {
 		r := routes[node.ID]
 		if r == nil || !chosen(node) || !p.awaitRoom(r, node) {
 			continue
 		}
-		if frame == nil {
+		frame := &full
+		if message.Brief = message.Type != bus.Module && node.Is(cluster.Troupe); message.Brief {
+			frame, message.Sender = &brief, view.Myself().ID
+		} else if full == nil {
 			message.Header = p.bulkHeader(view)
-			frame = message.Encode()
 		}
-		p.bus.sendFrame(r.link, message.Type, frame, transport.Bulk)
+		if *frame == nil {
+			*frame = message.Encode()
+		}
+		p.bus.sendFrame(r.link, message.Type, *frame, transport.Bulk)
 		reached++
 	}
 	return reached

@@ -30,6 +30,9 @@ func (r *Runner) recording() bool {
 func (c *call) Effect(name string) *resp.Request {
 	c.runner.flushEffect()
 	c.hasEffects = true
+	if !c.runner.recording() {
+		return nil
+	}
 	return c.runner.effects.open.Text(name)
 }
 

@@ -4,7 +4,6 @@ import (
 	"reflect"
 
 	"github.com/troupekv/troupe/actors/internal/command"
-	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -43,36 +42,6 @@ func (r *Request) Clone() Request {
 	clone.Args, _, _ = parser.Next(clone.Raw, make([][]byte, 0, len(r.Args)))
 	clone.key = nil
 	return clone
-}
-
-// Prepare finds the command and slot of each request, and prefetches what
-// running them will read. Each stage follows a pointer that the last one fetched.
-func (r *Runner) Prepare(batch []Request) {
-	store := r.engine.Store
-	for i := range batch {
-		req := &batch[i]
-		r.resolve(req)
-		if req.slot >= 0 {
-			keyspace.Prefetch(r.slotsAddress + uintptr(req.slot)*r.slotSize)
-			store.PrefetchTable(req.slot)
-		}
-	}
-	for i := range batch {
-		if req := &batch[i]; req.slot >= 0 {
-			context := r.engine.slots[req.slot].actor.Load()
-			keyspace.Prefetch(context)
-			keyspace.Prefetch(context + 80)
-			store.PrefetchBucket(req.slot, req.hash)
-		}
-	}
-	if len(batch) == 1 {
-		return
-	}
-	for i := range batch {
-		if req := &batch[i]; req.slot >= 0 {
-			store.PrefetchRecord(req.slot, req.hash)
-		}
-	}
 }
 
 func (r *Runner) resolve(req *Request) {

@@ -63,7 +63,7 @@ func (m *Mailbox) Run(message any) bool {
 	return <-l.handled
 }
 
-// TryClaim takes the actor's turn if it is idle. RunClaimed must follow.
+// TryClaim takes the actor's turn if it is idle. RunClaimed or Release must follow.
 func (m *Mailbox) TryClaim() bool { return m.state.CompareAndSwap(idle, busy) }
 
 // RunClaimed is Run for a caller that has claimed the turn.
@@ -73,6 +73,13 @@ func (m *Mailbox) RunClaimed(message any) bool {
 		m.drain(favours)
 	}
 	return handled
+}
+
+// Release gives up a claimed turn. Another goroutine handles what has queued meanwhile.
+func (m *Mailbox) Release() {
+	if !m.state.CompareAndSwap(busy, idle) {
+		m.drain(0)
+	}
 }
 
 // Idle reports that no turn is running.

@@ -72,6 +72,7 @@ func (t *heapTuner) shouldPurge(h heapFigures, used int64) bool {
 func (k *Keeper) TuneHeap(done <-chan struct{}) {
 	ticker := time.NewTicker(500 * time.Millisecond)
 	defer ticker.Stop()
+	debug.FreeOSMemory() // what starting left behind
 	var tuner heapTuner
 	for percent, paced := 100, os.Getenv("GOGC") != ""; ; {
 		select {

@@ -16,6 +16,9 @@ func (l *large) Size() int {
 	return header + l.scores.Size() + (l.order.count*slotSize+l.memberBytes)*3/2
 }
 
+// Prefetch is like [dict.Dict.Prefetch].
+func (l *large) Prefetch(member []byte, step int) { l.scores.Prefetch(member, step) }
+
 // insert adds a member that is not in the set.
 func (l *large) insert(e Element) {
 	if e.Score == 0 {

@@ -1,6 +1,7 @@
 package link
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -110,6 +111,10 @@ func (l *Link) Transmit(w io.Writer, classes ...transport.Class) error {
 		batch, class, err := l.Take(classes...)
 		if err != nil {
 			return err
+		}
+		// NATS and TLS would make a message or a record of each small frame.
+		if len(batch) > 1 && len(batch[len(batch)-1]) < batchBytes {
+			batch = [][]byte{bytes.Join(batch, nil)}
 		}
 		buffers := net.Buffers(batch)
 		n, err := buffers.WriteTo(w)

@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// Prepare finds the command and slot of each request, and prefetches what
+// running them will read. Each stage follows a pointer that the last one fetched.
+func (r *Runner) Prepare(batch []Request) {
+	store, deep := r.engine.Store, 0
+	for i := range batch {
+		req := &batch[i]
+		r.resolve(req)
+		if req.slot >= 0 {
+			keyspace.Prefetch(r.slotsAddress + uintptr(req.slot)*r.slotSize)
+			store.PrefetchTable(req.slot, req.Spec.Flags&plugins.Write != 0)
+		}
+	}
+	for i := range batch {
+		if req := &batch[i]; req.slot >= 0 {
+			context := r.engine.slots[req.slot].actor.Load()
+			keyspace.Prefetch(context)
+			keyspace.Prefetch(context + 80)
+			store.PrefetchBucket(req.slot, req.hash)
+		}
+	}
+	if len(batch) == 1 {
+		return
+	}
+	for i := range batch {
+		if req := &batch[i]; req.slot >= 0 {
+			store.PrefetchRecord(req.slot, req.hash)
+			if req.Spec.Prefetch != nil {
+				deep++
+			}
+		}
+	}
+	if deep > 1 {
+		r.prefetchObjects(batch)
+	}
+}
+
+// prefetchObjects lets commands prefetch inside large values. Those are Go
+// objects, which only the holder of a slot's mailbox may read, so it borrows
+// the mailboxes that are idle and waits for none.
+func (r *Runner) prefetchObjects(batch []Request) {
+	var (
+		room    [BatchSize]int
+		objects [BatchSize]plugins.Object
+		item    keyspace.Item
+	)
+	e, borrowed := r.engine, room[:0]
+	defer func() {
+		for _, slot := range borrowed {
+			e.slots[slot].mailbox.Release()
+		}
+	}()
+	for i := range batch {
+		req := &batch[i]
+		if req.slot < 0 || req.Spec.Prefetch == nil || !e.Spawned(req.slot) {
+			continue
+		}
+		if e.slots[req.slot].mailbox.TryClaim() {
+			borrowed = append(borrowed, req.slot)
+		} else if !slices.Contains(borrowed, req.slot) {
+			continue
+		}
+		if e.Gate.Closed()&backlog.Exclusive != 0 {
+			return
+		}
+		if table := e.Store.Table(req.slot); table.HasLargeValues() {
+			table.Seek(&item, req.key, req.hash)
+			objects[i] = item.Object()
+		}
+	}
+	for step := range plugins.PrefetchSteps {
+		for i := range batch {
+			if objects[i] != nil {
+				batch[i].Spec.Prefetch(objects[i], batch[i].Args, step)
+			}
+		}
+	}
+}
