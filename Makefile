@@ -3,15 +3,16 @@ ARGS ?=
 GOLANGCI_LINT ?= golangci-lint
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build test run bench chaos dist lint
+.PHONY: build test run bench chaos pgo dist lint
 
 build: ## The node, the operator's tool and the benchmark, into bin/.
-	go build -o bin/troupe-node ./cmd/node
-	go build -o bin/troupe-cluster ./cmd/cluster
-	go build -o bin/troupe-bench ./cmd/bench
+	CGO_ENABLED=0 go build -o bin/troupe-node ./cmd/node
+	CGO_ENABLED=0 go build -o bin/troupe-cluster ./cmd/cluster
+	CGO_ENABLED=0 go build -o bin/troupe-bench ./cmd/bench
 
+# The node's profile is left out, or every package would be compiled a second time.
 test: ## Every test, under the race detector.
-	GORACE=atexit_sleep_ms=0 go test -race -vet=off -timeout 8m $(ARGS) ./...
+	GORACE=atexit_sleep_ms=0 go test -race -pgo=off -vet=off -timeout 8m $(ARGS) ./...
 
 run: build ## Three masters and three replicas, until Ctrl-C.
 	@bin/troupe-cluster run $(ARGS)
@@ -21,6 +22,13 @@ bench: build ## Troupe beside Valkey.
 
 chaos: build ## Troupe and Valkey under kills, freezes and partitions.
 	@bin/troupe-bench -rows chaos $(ARGS)
+
+pgo: build ## Renews cmd/node/default.pgo, the profile that guides the compiler.
+	set -e; dir=$$(mktemp -d); trap 'rm -r $$dir' EXIT; \
+		go build -trimpath -o $$dir/node ./cmd/bench/internal/profiled; \
+		TROUPE_PROFILES=$$dir bin/troupe-bench -troupe $$dir/node -slices 5 \
+			-rows strings,ttl,replica,counters,hashes,lists,sets,streams,lua; \
+		go tool pprof -proto $$dir/*.pprof > cmd/node/default.pgo
 
 dist: ## Static archives and their checksums, into bin/dist/.
 	rm -rf bin/dist
@@ -36,9 +44,9 @@ dist: ## Static archives and their checksums, into bin/dist/.
 	done
 	cd bin/dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
-# With -race, the linters share their compiled packages with the tests.
+# With these flags, the linters share their compiled packages with the tests.
 lint: ## Formatting, go vet and golangci-lint.
-	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)); \
+	@unformatted=$$(gofmt -l $$(go list -pgo=off -f '{{.Dir}}' ./...)); \
 		test -z "$$unformatted" || { echo "gofmt would change:"; echo "$$unformatted"; exit 1; }
-	go vet -race ./...
-	GOFLAGS=-race $(GOLANGCI_LINT) run ./...
+	go vet -race -pgo=off ./...
+	GOFLAGS='-race -pgo=off' $(GOLANGCI_LINT) run ./...

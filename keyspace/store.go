@@ -48,9 +48,17 @@ type Store struct {
 // shard is a share of the allocator and of the byte count, so that writers on
 // different cores rarely meet.
 type shard struct {
-	used  atomic.Int64
-	index int
-	_     [cacheLine - 16]byte
+	used atomic.Int64
+	// nextExpiry is the earliest bound that a table has set since TakeNextExpiry.
+	nextExpiry atomic.Int64
+	index      int
+	_          [cacheLine - 24]byte
+}
+
+func (s *shard) noteExpiry(at int64) {
+	for next := s.nextExpiry.Load(); at < next && !s.nextExpiry.CompareAndSwap(next, at); {
+		next = s.nextExpiry.Load()
+	}
 }
 
 // NewStore returns an empty store, which the caller must Close.
@@ -58,6 +66,7 @@ func NewStore() *Store {
 	shards := make([]shard, min(runtime.GOMAXPROCS(0), maxShards))
 	for i := range shards {
 		shards[i].index = i
+		shards[i].nextExpiry.Store(never)
 	}
 	s := &Store{heap: slab.New(len(shards)), tables: new([hashslot.Count]Table), shards: shards}
 	for slot := range s.tables {
@@ -93,6 +102,16 @@ func (s *Store) Used() int64 {
 		used += s.shards[i].used.Load()
 	}
 	return used
+}
+
+// TakeNextExpiry returns the earliest time to which any table's NextExpiry has
+// fallen since the last call. It saves a sweeper from looking at every table.
+func (s *Store) TakeNextExpiry() int64 {
+	next := int64(never)
+	for i := range s.shards {
+		next = min(next, s.shards[i].nextExpiry.Swap(never))
+	}
+	return next
 }
 
 // Mapped returns the bytes held outside the Go heap, gaps included.

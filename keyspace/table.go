@@ -107,6 +107,7 @@ func (t *Table) Clear() {
 
 func (t *Table) restart() {
 	t.version++
+	t.shard.noteExpiry(t.NextExpiry())
 	t.expireCursor, t.compactCursor = 0, 0
 }
 
@@ -171,5 +172,6 @@ func (t *Table) noteExpiry(hash uint32, at int64) {
 	s.nextExpiry = min(s.nextExpiry, at)
 	if at < t.nextExpiry.Load() {
 		t.nextExpiry.Store(at)
+		t.shard.noteExpiry(at)
 	}
 }

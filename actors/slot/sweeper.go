@@ -1,6 +1,7 @@
 package slot
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -33,13 +34,15 @@ type Sweeper struct {
 	expiring, compacting int
 	// behind tells that this round has left expired keys in a slot.
 	behind bool
+	// nextExpiry is the earliest bound among the slots that this round has passed.
+	nextExpiry int64
 }
 
 type tick struct{}
 
 // Spawn starts the sweeper as a child of ctx's actor.
 func (s *Sweeper) Spawn(ctx actor.Context, e *engine.Engine) (*actor.PID, error) {
-	s.engine, s.runner = e, e.NewRunner(engine.Client{})
+	s.engine, s.runner, s.nextExpiry = e, e.NewRunner(engine.Client{}), math.MaxInt64
 	return ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return s }), "sweeper")
 }
 
@@ -75,7 +78,14 @@ func (s *Sweeper) slice() time.Duration {
 // time waits for the next round, so that it cannot hold up the others.
 func (s *Sweeper) expire(deadline time.Time) (more bool) {
 	now := s.engine.Now()
-	for s.expiring < hashslot.Count && s.engine.Store.Used() > 0 {
+	if s.expiring == 0 {
+		// Looking at every slot would delay some client by 200 µs, ten times a second.
+		if s.nextExpiry = min(s.nextExpiry, s.engine.Store.TakeNextExpiry()); s.nextExpiry >= now {
+			return false
+		}
+		s.nextExpiry = math.MaxInt64
+	}
+	for s.expiring < hashslot.Count {
 		slot := s.nextDue(now)
 		for due := slot < hashslot.Count; due; {
 			if due = s.runner.ExpireSome(slot, turnBudget); time.Now().After(deadline) {
@@ -91,8 +101,11 @@ func (s *Sweeper) expire(deadline time.Time) (more bool) {
 // nextDue moves past the next slot that may have expired keys, and returns it, or hashslot.Count.
 func (s *Sweeper) nextDue(now int64) int {
 	slot := s.expiring
-	for slot < hashslot.Count && s.engine.Store.Table(slot).NextExpiry() >= now {
-		slot++
+	for ; slot < hashslot.Count; slot++ {
+		next := s.engine.Store.Table(slot).NextExpiry()
+		if s.nextExpiry = min(s.nextExpiry, next); next < now {
+			break
+		}
 	}
 	s.expiring = slot + 1
 	return slot

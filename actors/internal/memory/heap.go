@@ -59,7 +59,7 @@ func (t *heapTuner) shouldPurge(h heapFigures, used int64) bool {
 	settled := h.allocated-t.last.allocated < quiet && t.lastUsed-used < quiet
 	t.last, t.lastUsed, t.highUsed = h, used, max(t.highUsed, used)
 	deleted := min(t.highUsed-used, h.live)
-	if !settled || h.spare()+deleted < max(4<<20, h.live/10) {
+	if !settled || h.spare()+deleted < max(2<<20, h.live/10) {
 		return false
 	}
 	t.highUsed = used
