@@ -94,6 +94,26 @@ func TestExpireGetsPastKeysThatStay(t *testing.T) {
 	assert.EqualValues(t, 200, table.NextExpiry())
 }
 
+func TestTheStoreTellsOfEachEarlierExpiryOnce(t *testing.T) {
+	store := newStore(t)
+	put(store, 1, 0, 0)
+	assert.EqualValues(t, never, store.TakeNextExpiry())
+
+	put(store, 1, 1, 300)
+	put(store, 2, 2, 200)
+	assert.EqualValues(t, 200, store.TakeNextExpiry())
+	assert.EqualValues(t, never, store.TakeNextExpiry())
+
+	seek(store, 1, 1).SetExpiry(100)
+	assert.EqualValues(t, 100, store.TakeNextExpiry())
+
+	staged := store.Stage()
+	staged.Swap(store.Table(2))
+	store.TakeNextExpiry()
+	store.Table(3).Swap(staged)
+	assert.EqualValues(t, 200, store.TakeNextExpiry(), "keys that arrive as a whole table")
+}
+
 func TestSampleReachesEveryCandidate(t *testing.T) {
 	store := newStore(t)
 	table, random := store.Table(0), rand.New(rand.NewPCG(1, 2))
