@@ -54,9 +54,8 @@ type target struct {
 // safe there. There may be some beside an error.
 func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Value) ([][]byte, error) {
 	if t := m.takeIdle(o); t != nil {
-		arrived, err := m.transferOver(ctx, t, o, values)
 		// Only a connection that was closed while it was idle is worth another try.
-		if t.broken == nil || t.answered || os.IsTimeout(t.broken) {
+		if arrived, wasClosed, err := m.transferOver(ctx, t, o, values); !wasClosed {
 			return arrived, err
 		}
 	}
@@ -65,10 +64,12 @@ func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Valu
 		m.Logger.Warn("MIGRATE cannot connect", "target", o.addr, "error", err)
 		return nil, errConnecting
 	}
-	return m.transferOver(ctx, &target{conn: c, addr: o.addr, login: o.login}, o, values)
+	arrived, _, err := m.transferOver(ctx, &target{conn: c, addr: o.addr, login: o.login}, o, values)
+	return arrived, err
 }
 
-func (m *Migration) transferOver(ctx context.Context, t *target, o order, values []plugins.Value) (arrived [][]byte, err error) {
+// transferOver gives up t: another MIGRATE may be using it by the time it returns.
+func (m *Migration) transferOver(ctx context.Context, t *target, o order, values []plugins.Value) (arrived [][]byte, wasClosed bool, err error) {
 	stop := t.closeWith(ctx)
 	t.timeout, t.answered = o.timeout, false
 	inStep := false
@@ -85,7 +86,7 @@ func (m *Migration) transferOver(ctx context.Context, t *target, o order, values
 	if inStep = t.broken == nil; isRefusal(err) {
 		err = plugins.Errorf("ERR Target instance replied with error: %v", err)
 	}
-	return arrived, err
+	return arrived, t.broken != nil && !t.answered && !os.IsTimeout(t.broken), err
 }
 
 func (m *Migration) takeIdle(o order) (t *target) {
