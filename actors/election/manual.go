@@ -26,7 +26,8 @@ func (m *Machine) reviewManual(now time.Time) {
 	case f == nil:
 		return
 	case !now.Before(f.deadline):
-		m.env.Log.Warn("the manual failover timed out", "master_paused", f.paused, "caught_up", f.ready)
+		m.env.Log.Warn("the manual failover timed out", "master_paused", f.paused, "caught_up", f.ready,
+			"offset", m.env.Replication().Offset, "master_offset", f.offset)
 		m.manual, m.attempt = nil, nil
 		return
 	case f.paused && !f.ready:

@@ -120,6 +120,29 @@ func restoreReplicas(t *testing.T, c *testcluster.Cluster) {
 	}
 }
 
+func TestTargetFailsOverWhileAnImportStandsStill(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{
+		Masters: 3, Replicas: 1, Transport: "tcp", Config: map[string]string{"repl-ping-replica-period": "1"},
+	})
+	source, target := ends(c, "b")
+	heir := target.Replicas()[0]
+	require.Eventually(t, func() bool { return heir.Info("master_repl_offset") != "0" }, patience, 5*time.Millisecond)
+	do(t, target, "CONFIG", "SET", "repl-ping-replica-period", 3600) // Another ping would wake the replica's feed by chance.
+	fill(t, source, "b", 100)
+	hold := holdAt(t, step{name: "the middle of the snapshot", after: "{b}", skip: 10}, source, target)
+	awaitLog(t, heir, "resumed from the master's backlog") // It has followed its master to the proxy.
+	startMove(t, source, target, "b")
+	hold.await(t)
+	requireStored(t, "b", 10, target)
+
+	do(t, heir, "CLUSTER", "FAILOVER")
+	require.Eventually(t, func() bool { return heir.Info("role") == "master" }, patience, 5*time.Millisecond)
+	hold.release()
+	requireEnd(t, source, "failed")
+	requireFilled(t, source, "b", 100)
+}
+
 func TestSlotsComeBackFromATargetThatDiesWithItsClaimUnconfirmed(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Transport: "tcp"})

@@ -21,14 +21,16 @@ type step struct {
 	// after is text from the source. If answer is set, the message is the target's next one.
 	after  string
 	answer bool
+	// skip is how often the text may pass within one read.
+	skip int
 }
 
 var (
-	beforeSnapshot = step{"snapshot", "REDIS0011", false}
-	beforeSync     = step{"sync", "\r\nSYNC\r\n", false}
-	beforeClaim    = step{"claim", "\r\nCLAIM\r\n", false}
-	afterClaim     = step{"claimed", "\r\nCLAIM\r\n", true}
-	beforeDone     = step{"done", "\r\nDONE\r\n", false}
+	beforeSnapshot = step{"snapshot", "REDIS0011", false, 0}
+	beforeSync     = step{"sync", "\r\nSYNC\r\n", false, 0}
+	beforeClaim    = step{"claim", "\r\nCLAIM\r\n", false, 0}
+	afterClaim     = step{"claimed", "\r\nCLAIM\r\n", true, 0}
+	beforeDone     = step{"done", "\r\nDONE\r\n", false, 0}
 
 	steps = []step{beforeSnapshot, beforeSync, beforeClaim, afterClaim, beforeDone}
 )
@@ -94,7 +96,10 @@ func (p *proxy) serve(t *testing.T, near net.Conn, addr string) {
 	})
 	p.pass(far, near, func(data []byte) int {
 		isMove.CompareAndSwap(false, bytes.Contains(data, []byte("IMPORTSLOTS")))
-		at := bytes.Index(data, []byte(p.step.after))
+		at := -1
+		if parts := bytes.SplitAfterN(data, []byte(p.step.after), p.step.skip+2); len(parts) == p.step.skip+2 {
+			at = len(data) - len(parts[len(parts)-1]) - len(p.step.after)
+		}
 		if !isMove.Load() || p.step.answer {
 			armed.Store(isMove.Load() && at >= 0)
 			return -1
