@@ -70,7 +70,7 @@ func (c *Cursor) Poll() ([]byte, error) {
 	if c.offset == c.chunk.end() && c.chunk.next != nil {
 		c.chunk = c.chunk.next
 	}
-	data := c.chunk.data[c.offset-c.chunk.start:]
+	data := c.chunk.data[c.offset-c.chunk.start : min(c.chunk.end(), c.stream.offset)-c.chunk.start]
 	c.offset += int64(len(data))
 	if len(data) == 0 {
 		c.stream.waiting.Store(true)

@@ -28,6 +28,8 @@ type Stream struct {
 	history    History
 }
 
+// A chunk is filled up to the stream's offset. It has no count of its own,
+// which would be one more cache line for writers to pass between their cores.
 type chunk struct {
 	next  *chunk
 	start int64
@@ -82,11 +84,9 @@ func (s *Stream) Oldest() int64 {
 // learn of them at the next Notify, so that a batch wakes them once.
 func (s *Stream) Append(commands []byte) int64 {
 	s.mu.Lock()
-	s.offset += int64(len(commands))
 	for {
-		tail := s.tail
-		n := min(len(commands), cap(tail.data)-len(tail.data))
-		tail.data = append(tail.data, commands[:n]...)
+		n := copy(s.tail.data[s.offset-s.tail.start:], commands)
+		s.offset += int64(n)
 		if commands = commands[n:]; len(commands) == 0 {
 			break
 		}
@@ -114,16 +114,16 @@ func (s *Stream) grow() {
 	s.trim()
 	next := s.spare
 	if next == nil {
-		next = &chunk{data: make([]byte, 0, chunkSize)}
+		next = &chunk{data: make([]byte, chunkSize)}
 	}
 	s.spare = nil
-	next.next, next.start, next.data = nil, s.tail.end(), next.data[:0]
+	next.next, next.start = nil, s.offset
 	s.tail.next, s.tail = next, next
 }
 
 // trim frees the chunks that neither the backlog nor a cursor within its limit needs.
 func (s *Stream) trim() {
-	end := s.tail.end()
+	end := s.offset
 	keep := end - s.retain()
 	for i := len(s.cursors) - 1; i >= 0; i-- {
 		if c := s.cursors[i]; c.offset < end-s.retain() && c.tooFarBehind(end) {
