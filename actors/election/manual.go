@@ -30,6 +30,11 @@ func (m *Machine) reviewManual(now time.Time) {
 			"offset", m.env.Replication().Offset, "master_offset", f.offset)
 		m.manual, m.attempt = nil, nil
 		return
+	case f.paused && !m.doubted.IsZero():
+		// A master that restarts forgets its pause.
+		m.env.Log.Warn("gave up the manual failover: the paused master is out of reach")
+		m.manual, m.attempt = nil, nil
+		return
 	case f.paused && !f.ready:
 		if r := m.env.Replication(); r.Synced && !r.Loading && r.Offset == f.offset {
 			m.env.Log.Info("caught up with the paused master", "offset", f.offset)

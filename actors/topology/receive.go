@@ -115,7 +115,7 @@ func (m *Machine) receiveHeartbeat(l *link, p *member, heard msg.Heard) {
 		m.learnRole(p, in)
 		m.learnExtensions(p, in)
 		m.learnGossip(in)
-		m.noteReplicaReport(p, in)
+		m.noteReplicaReport(p, heard)
 		if in.Troupe.Has(bus.Yielding) {
 			m.receiveFail(p, p.ID)
 		}

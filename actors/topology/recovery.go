@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -22,7 +23,8 @@ func (m *Machine) beginRecovery() {
 	}
 }
 
-func (m *Machine) noteReplicaReport(p *member, in *bus.Message) {
+func (m *Machine) noteReplicaReport(p *member, heard msg.Heard) {
+	in := heard.Message
 	if m.recovery == nil || in.MasterID != m.me.ID {
 		return
 	}
@@ -33,7 +35,11 @@ func (m *Machine) noteReplicaReport(p *member, in *bus.Message) {
 	}
 	served := m.servedHistory
 	sameHistory := !troupe || served == "" || e.History == served || e.PreviousHistory == served
-	m.recovery.ahead[p] = sameHistory && !p.unsynced() && in.Offset > m.ownPosition()
+	ahead := sameHistory && !p.unsynced() && in.Offset > m.ownPosition()
+	// Until it has answered, a replica may count on a pause that this node has forgotten.
+	if _, reported := m.recovery.ahead[p]; reported || ahead || heard.Answer {
+		m.recovery.ahead[p] = ahead
+	}
 }
 
 // ownPosition is how much of the history that it last served this node has loaded.

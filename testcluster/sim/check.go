@@ -30,6 +30,8 @@ type contest struct {
 type checker struct {
 	ballots map[ballot]bool
 	winners map[contest]*node
+	// electedIn holds the view that a node had when it won an epoch.
+	electedIn map[ballot]*cluster.View
 	// asked holds each node's requests for votes: true if an operator forced one.
 	asked  map[ballot]bool
 	epochs map[string]uint64
@@ -42,7 +44,10 @@ type checker struct {
 }
 
 func newChecker() checker {
-	return checker{ballots: map[ballot]bool{}, winners: map[contest]*node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{}}
+	return checker{
+		ballots: map[ballot]bool{}, winners: map[contest]*node{}, electedIn: map[ballot]*cluster.View{},
+		asked: map[ballot]bool{}, epochs: map[string]uint64{},
+	}
 }
 
 func (w *world) checkPacket(p *process, packet *bus.Message) {
@@ -78,7 +83,7 @@ func (w *world) checkView(p *process, next *cluster.View) {
 		if rival := w.winners[won]; rival != nil {
 			w.violate("%s and %s both win epoch %d", rival.name, p.name, is.ConfigEpoch)
 		}
-		w.winners[won] = p.node
+		w.winners[won], w.electedIn[ballot{is.ID, is.ConfigEpoch}] = p.node, p.view
 	}
 	if !w.mayUncover && p.view.Covered() && !next.Covered() {
 		w.violate("a slot has lost its owner on %s", p.name)
@@ -90,17 +95,25 @@ func (w *world) checkWriters() {
 		return
 	}
 	for _, slot := range w.anchors {
-		if writers := w.writers(slot); len(writers) > 1 && sameElectorate(writers[0], writers[1]) {
+		if writers := w.writers(slot); len(writers) > 1 && w.sameElectorate(writers[0], writers[1]) {
 			w.violate("%s and %s both acknowledge writes in slot %d", writers[0].name, writers[1].name, slot)
 		}
 	}
 }
 
-// sameElectorate reports whether two rivals agree on who the other masters are.
-// A lease rests on that: masters that were all replaced unawares can form a
-// majority of their own.
-func sameElectorate(a, b *node) bool {
-	return slices.Equal(votersBut(a.id, a.process.view), votersBut(b.id, b.process.view))
+// sameElectorate reports whether two rivals agree on who the other masters are,
+// as did the newer one when it was elected. A lease rests on that: masters that
+// were replaced unawares can be part of a second majority.
+func (w *world) sameElectorate(older, newer *node) bool {
+	if older.process.view.Myself().ConfigEpoch > newer.process.view.Myself().ConfigEpoch {
+		older, newer = newer, older
+	}
+	others := votersBut(older.id, older.process.view)
+	if then := w.electedIn[ballot{newer.id, newer.process.view.Myself().ConfigEpoch}]; then != nil &&
+		!slices.Equal(others, votersBut(older.id, then)) {
+		return false
+	}
+	return slices.Equal(others, votersBut(newer.id, newer.process.view))
 }
 
 func votersBut(id string, view *cluster.View) (ids []string) {

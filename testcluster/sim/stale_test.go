@@ -91,3 +91,15 @@ func TestASlotThatIsAssignedToADeadMasterReachesItsHeir(t *testing.T) {
 	s.setSlot(n[0], moved, msg.Assign, n[1])
 	s.settledOn(n[4])
 }
+
+func TestAReplicaDoesNotCountOnAPauseThatItsMasterForgotInARestart(t *testing.T) {
+	s, n := begin(t, 3, 1)
+	s.watch(func(p sent) bool { return p.Type == bus.AuthRequest })
+	s.do(n[3], msg.Failover{})
+	s.within(moment, "a campaign", func() bool { return len(s.packetsOf(bus.AuthRequest)) > 0 })
+	s.watch(func(p sent) bool { return p.from == n[0] && p.to == n[3] })
+	n[0].restartWithData()
+	s.never(3*timeout, "two writers", func() bool { return n[0].writable() && n[3].writable() })
+	s.watch(nil)
+	s.converge()
+}
