@@ -121,8 +121,6 @@ func (d *dataPlane) PauseWrites(drained func(offset int64)) {
 	e.Go(func() {
 		e.Gate.Drain()
 		d.node.migration.Finish(paused)
-		// A batch that waits at the gate has not told the replicas of its writes so far.
-		e.Stream.Notify()
 		drained(e.Stream.Offset())
 	})
 }

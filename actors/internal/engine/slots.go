@@ -74,6 +74,8 @@ func (e *Engine) drain() {
 			s.mailbox.Run(Barrier{})
 		}
 	}
+	// A batch that waits at the gate has not told the replicas of its writes so far.
+	e.Stream.Notify()
 }
 
 // SlotCommands counts, modulo 2^32, the commands that a slot has been sent.
