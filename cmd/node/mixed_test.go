@@ -281,8 +281,11 @@ func TestTheDataToolsOfRedisCLI(t *testing.T) {
 			fillKeys(t, source, "imported:")
 			p := startAlone(t, troupe)
 			_, port, _ := strings.Cut(p.Addr, ":")
+			began := time.Now()
 			launchtest.Run(t, cli, "--cluster", "import", p.Addr, "--cluster-from", source.Addr, "--cluster-copy")
-			require.Equal(t, describeKeys(t, source, "*"), describeKeys(t, p, "*"))
+			require.Equal(t, roughly(describeKeys(t, source, "*")), roughly(describeKeys(t, p, "*")))
+			require.InDelta(t, send(t, source, "pexpiretime imported:text"), send(t, p, "pexpiretime imported:text"),
+				float64(time.Since(began).Milliseconds()+1), "the deadline moves by no more than the transfer took")
 
 			pipe := exec.CommandContext(launchtest.Context(t), cli, "-p", port, "--pipe")
 			pipe.Stdin = strings.NewReader(strings.Repeat("INCR piped\r\n*2\r\n$4\r\nINCR\r\n$5\r\npiped\r\n", 5000))
