@@ -45,6 +45,8 @@ type attempt struct {
 	epoch     uint64
 	voters    map[string]bool
 	contested bool
+	// proposed is the number of votes with which promotion was last proposed.
+	proposed int
 	// patience is how long to wait for votes if the epoch is contested.
 	patience time.Duration
 }
@@ -221,9 +223,10 @@ func (m *Machine) concluded(now time.Time) bool {
 		voter := m.view.Node(id)
 		return voter == nil || !voter.Votes()
 	})
-	if len(a.voters) >= m.view.Quorum() {
+	// Topology may doubt a voter, so each further vote is worth a new proposal.
+	if len(a.voters) >= m.view.Quorum() && len(a.voters) > a.proposed {
 		m.out.Tell(msg.Topology, msg.Promote{Epoch: a.epoch, Voters: slices.Sorted(maps.Keys(a.voters))})
-		m.attempt = &attempt{began: now, voters: map[string]bool{}}
+		a.began, a.proposed = now, len(a.voters)
 		return false
 	}
 	limit := max(m.env.Config.NodeTimeout, rankDelay)

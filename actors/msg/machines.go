@@ -98,7 +98,7 @@ type Campaign struct {
 type Promote struct {
 	input
 	Epoch  uint64
-	Voters []string
+	Voters []string // in order
 }
 
 // Adopt proposes that this spare replica leave From for Orphan.

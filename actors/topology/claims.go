@@ -250,8 +250,11 @@ func (m *Machine) bump(reason string) {
 // mayBump reports whether this master can be sure that it has not been
 // replaced. If it has, a new epoch would take its slots back from its heir.
 func (m *Machine) mayBump() bool {
-	return m.me.Is(cluster.Master) && m.recovery == nil && (!m.me.Votes() || m.now.Before(m.leaseEnd()))
+	return m.me.Is(cluster.Master) && !m.unsettled() && (!m.me.Votes() || m.now.Before(m.leaseEnd()))
 }
+
+// unsettled reports whether a replica may be taking this master's place, lease or no lease.
+func (m *Machine) unsettled() bool { return m.recovery != nil || m.pause != nil || m.inDoubt() }
 
 // breakCollision parts two masters with one epoch: the lower id takes a new one.
 func (m *Machine) breakCollision() {

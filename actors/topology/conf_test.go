@@ -46,6 +46,18 @@ func TestTheStoredFormatIsReadAndWrittenUnchanged(t *testing.T) {
 	require.Equal(t, "10.0.0.2:6380", view.Node(id("b")).Redirect(true))
 }
 
+// undecided is the fixture after a vote for a candidate that has not been heard from since.
+func undecided(t testing.TB) string {
+	return strings.TrimSuffix(fixture(t), "\n") + " backed " + id("d") + ":" + id("2") + ":8\n"
+}
+
+func TestAnElectionOfUnknownOutcomeIsStored(t *testing.T) {
+	m, err := open(undecided(t))
+	require.NoError(t, err)
+	require.Equal(t, &bus.Succession{Shard: id("2"), Heir: id("d"), Epoch: 8}, m.known(id("d")).backed)
+	require.Equal(t, undecided(t), string(m.encode()))
+}
+
 func TestClusterNodesHasTheFormatOfRedis(t *testing.T) {
 	m, err := open(fixture(t))
 	require.NoError(t, err)
@@ -90,6 +102,7 @@ func TestDamageIsNamed(t *testing.T) {
 		{"@17000", "@x", "line 3: the address"},
 		{"0 0 2 disconnected 5461", "0 0 two disconnected 5461", `line 2: the epoch "two" is not a number`},
 		{"[5->-", "[5>-", "is not a migration"},
+		{"lastVoteEpoch 8", "lastVoteEpoch 8 backed " + id("c") + ":9", "not a node id, a shard id and an epoch"},
 		{"lastVoteEpoch 8", "lastVoteEpoch -8", `line 5: lastVoteEpoch is "-8", not a number`},
 	} {
 		_, err := open(strings.Replace(fixture(t), c.old, c.new, 1))
@@ -107,6 +120,7 @@ func TestAFileThatIsCutShortIsRefused(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(fixture(f))
+	f.Add(undecided(f))
 	f.Fuzz(func(t *testing.T, conf string) {
 		m, err := open(conf)
 		if err != nil {
@@ -122,6 +136,7 @@ func FuzzLoad(f *testing.F) {
 // FuzzPackets has known peers say anything. The node must survive, and be able to start again.
 func FuzzPackets(f *testing.F) {
 	header := bus.Header{Sender: id("b"), CurrentEpoch: 10, ConfigEpoch: 10, Slots: &bus.Slots{1}, BusPort: 16379, ReadsExtensions: true}
+	header.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.Campaigning, Electorate: 1}
 	replica := header
 	replica.Sender, replica.MasterID, replica.ForceAck = id("c"), id("a"), true
 	for _, m := range []bus.Message{
@@ -130,6 +145,7 @@ func FuzzPackets(f *testing.F) {
 		{Type: bus.Fail, Header: header, About: id("c")},
 		{Type: bus.AuthRequest, Header: replica},
 		{Type: bus.ManualStart, Header: replica},
+		{Type: bus.AuthAck, Header: header, Extensions: bus.Extensions{Successions: []bus.Succession{{Shard: id("2"), Heir: id("d"), Epoch: 9}}}},
 	} {
 		f.Add(m.Encode(), (&bus.Message{Type: bus.Pong, Header: replica}).Encode())
 	}

@@ -82,6 +82,9 @@ func (m *Machine) appendCaveats(text []byte, p *member) []byte {
 	if m.votedAgainst(p) {
 		text = fmt.Appendf(text, " votedToReplace %s:%s", p.ID, p.votedFor)
 	}
+	if s := p.backed; s != nil {
+		text = fmt.Appendf(text, " backed %s:%s:%d", s.Heir, s.Shard, s.Epoch)
+	}
 	if !sameSlots(p.slots, p.claimed) {
 		for first, last := range p.slots.Minus(p.claimed).Runs() {
 			text = fmt.Appendf(text, " unclaimed %d-%d", first, last)

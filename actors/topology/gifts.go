@@ -42,7 +42,7 @@ func (m *Machine) offerGift(p *member) {
 // acceptGift takes those of the offered slots that the giver owns and has ceased to claim.
 func (m *Machine) acceptGift(giver *member, in *bus.Message) {
 	slots := giver.slots.Minus(giver.claimed).Intersect((*cluster.SlotSet)(in.AboutSlots))
-	if giver.Is(cluster.Troupe) && !sameSlots(slots, m.none) && m.mayBump() && m.pause == nil {
+	if giver.Is(cluster.Troupe) && !sameSlots(slots, m.none) && m.mayBump() {
 		m.give(slots, m.me)
 		m.bump("slots have been assigned to it by " + giver.ID)
 	}

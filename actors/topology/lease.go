@@ -52,6 +52,7 @@ func (m *Machine) setShare(p *member, end time.Time) {
 
 // restartLease voids every share, and every ping that could still bring one, and asks anew.
 func (m *Machine) restartLease() {
+	m.earned = time.Time{}
 	for _, p := range m.members {
 		m.setShare(p, time.Time{})
 		if p.out != nil && p.Is(cluster.Troupe) {
@@ -80,26 +81,50 @@ func (m *Machine) leaseEnd() time.Time {
 	case m.me.Is(cluster.Replica) || m.recovery != nil:
 		return time.Time{}
 	}
-	return m.majority(func(p *member) time.Time { return p.share })
+	lease := m.majority(func(p *member) time.Time { return p.share })
+	if doubts := m.doubts(m.backsLease); len(doubts) > 0 && m.countVoters(anyMember) > 1 {
+		// What was promised before a doubt arose stays good: the heir honours it.
+		sure := m.reachedBy(blocking, func(p *member) time.Time {
+			if p.doubted(doubts) {
+				return time.Time{}
+			}
+			return m.orForever(p, p.share)
+		})
+		lease = earliest(lease, latest(m.earned, sure))
+	}
+	m.earned = lease
+	return lease
 }
+
+func (m *Machine) backsLease(p *member) bool { return m.now.Before(p.share) }
 
 // majority returns the latest time that a majority of the masters with slots
 // reach, where this node reaches any.
 func (m *Machine) majority(of func(*member) time.Time) time.Time {
-	shares := m.shares[:0]
-	for _, p := range m.members {
-		if p != m.me && p.Votes() {
-			shares = append(shares, of(p))
-		}
-	}
-	m.shares = shares
-	needed := len(shares)/2 + 1
-	if m.me.Votes() {
-		needed = (len(shares) + 1) / 2
-	}
-	if len(shares) == 0 {
+	return m.reachedBy(func(voters int) int { return voters/2 + 1 }, func(p *member) time.Time { return m.orForever(p, of(p)) })
+}
+
+func (m *Machine) orForever(p *member, t time.Time) time.Time {
+	if p == m.me {
 		return m.me.created.Add(forever)
 	}
-	slices.SortFunc(shares, time.Time.Compare)
-	return shares[len(shares)-needed]
+	return t
 }
+
+// reachedBy returns the latest time that enough of the masters with slots reach.
+func (m *Machine) reachedBy(enough func(voters int) int, of func(*member) time.Time) time.Time {
+	m.shares = m.shares[:0]
+	for _, p := range m.members {
+		if p.Votes() {
+			m.shares = append(m.shares, of(p))
+		}
+	}
+	if len(m.shares) == 0 {
+		return m.me.created.Add(forever)
+	}
+	slices.SortFunc(m.shares, time.Time.Compare)
+	return m.shares[len(m.shares)-enough(len(m.shares))]
+}
+
+func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
+func latest(times ...time.Time) time.Time   { return slices.MaxFunc(times, time.Time.Compare) }

@@ -138,7 +138,7 @@ func (m *Machine) linkDown(in msg.LinkDown) {
 	if p.reached && m.env.Config.FastFailover {
 		// Dead or alive, the peer has lost its link to this node, and with it
 		// this node's share of its lease.
-		p.reached, p.promised = false, time.Time{}
+		p.reached, p.gone, p.promised = false, true, time.Time{}
 		m.out.Tell(msg.Failure, msg.Gone{Peer: p.ID})
 	}
 }

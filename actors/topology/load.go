@@ -17,7 +17,9 @@ type loader struct {
 	*Machine
 	owned, unclaimed cluster.SlotSet
 	// votes holds the candidate that this node voted for, by the master to be replaced.
-	votes   map[string]string
+	votes map[string]string
+	// backed holds the elections of unknown outcome, by candidate.
+	backed  map[string]*bus.Succession
 	hasVars bool
 }
 
@@ -26,7 +28,7 @@ func (m *Machine) load(conf string) error {
 	if strings.TrimSpace(conf) == "" {
 		return nil
 	}
-	l := loader{Machine: m, votes: map[string]string{}}
+	l := loader{Machine: m, votes: map[string]string{}, backed: map[string]*bus.Succession{}}
 	for i, line := range strings.Split(conf, "\n") {
 		if err := l.line(strings.Fields(line)); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
@@ -42,6 +44,7 @@ func (m *Machine) load(conf string) error {
 		m.currentEpoch = max(m.currentEpoch, p.ConfigEpoch)
 		// What was promised before the restart is unknown.
 		p.promised = m.now.Add(m.timeout())
+		p.backed = l.backed[p.ID]
 		if p.votedFor = l.votes[p.ID]; p.votedFor != "" {
 			p.votedAt = m.now
 		}
@@ -104,6 +107,12 @@ func (l *loader) vars(fields []string) (err error) {
 			if l.votes[master] = candidate; !bus.ValidID(master) || !bus.ValidID(candidate) {
 				return fmt.Errorf("%s is %.96q, not two node ids", pair[0], pair[1])
 			}
+		case "backed":
+			s := new(bus.Succession)
+			if _, err := fmt.Sscanf(strings.ToLower(pair[1]), "%40s:%40s:%d", &s.Heir, &s.Shard, &s.Epoch); err != nil || !bus.ValidID(s.Heir) || !bus.ValidID(s.Shard) {
+				return fmt.Errorf("%s is %.112q, not a node id, a shard id and an epoch", pair[0], pair[1])
+			}
+			l.backed[s.Heir] = s
 		case "unclaimed":
 			if err := addRange(&l.unclaimed, pair[1]); err != nil {
 				return err

@@ -27,8 +27,8 @@ type member struct {
 	created time.Time
 	// meet is set until the member is known to know this node.
 	meet bool
-	// reached is set from the member's answer until it is found gone.
-	reached         bool
+	// reached is set from the member's answer until it is found gone, and gone from then until it answers.
+	reached, gone   bool
 	readsExtensions bool
 	// warned is set from a logged fault of the member's link until its next answer.
 	warned bool
@@ -50,6 +50,10 @@ type member struct {
 	// votedAt is when this node voted for votedFor to replace the member.
 	votedAt  time.Time
 	votedFor string
+	// backed is the member's election, from this node's vote until it hears the outcome.
+	backed *bus.Succession
+	// successions are those that came with the member's last answer or vote.
+	successions []bus.Succession
 }
 
 func (p *member) healthy() bool { return !p.Is(cluster.Suspected | cluster.Failed) }
@@ -76,6 +80,9 @@ func (m *Machine) remove(p *member) {
 	m.hangUp(p.out)
 	m.hangUp(p.in)
 	m.setSuspected(p, false)
+	if p.Votes() {
+		m.toggleInElectorate(p)
+	}
 	m.members = slices.DeleteFunc(m.members, func(q *member) bool { return q == p })
 	delete(m.byID, p.ID)
 	m.toggleInRoster(p)
@@ -122,6 +129,17 @@ func (m *Machine) replicasOf(master *member) (replicas []*member) {
 	return replicas
 }
 
+func (m *Machine) countVoters(such func(*member) bool) (count int) {
+	for _, p := range m.members {
+		if p.Votes() && such(p) {
+			count++
+		}
+	}
+	return count
+}
+
+func anyMember(*member) bool { return true }
+
 // setFlag reports whether it changed the flag.
 func (m *Machine) setFlag(p *member, flag cluster.Flags, on bool) bool {
 	if p.Is(flag) == on {
@@ -134,8 +152,12 @@ func (m *Machine) setFlag(p *member, flag cluster.Flags, on bool) bool {
 
 // setSlots gives the member exactly these slots.
 func (m *Machine) setSlots(p *member, slots *cluster.SlotSet) {
+	voted := p.Votes()
 	if p.slots, p.SlotCount = slots, slots.Len(); p.SlotCount == 0 {
 		p.slots = m.none
+	}
+	if p.Votes() != voted {
+		m.toggleInElectorate(p)
 	}
 	if p == m.me {
 		p.claimed = p.slots

@@ -98,7 +98,7 @@ func (m *Machine) defendImports(claimant *member, wanted *cluster.SlotSet) *clus
 	}
 	// The dispute itself costs this node its lease, so recent answers must do:
 	// they would have told it of an heir.
-	if m.recovery == nil && m.now.Sub(m.majority(func(p *member) time.Time { return p.informed })) < m.timeout()/2 {
+	if !m.unsettled() && m.now.Sub(m.majority(func(p *member) time.Time { return p.informed })) < m.timeout()/2 {
 		m.bump("the source of an imported slot claims it still")
 	}
 	return wanted.Minus(imported.Intersect(m.me.slots))
@@ -190,7 +190,7 @@ func (m *Machine) claimSlots(c msg.ClaimSlots) error {
 		return errors.New("ERR This node is no longer a master")
 	case from == nil || !sameSlots(from.slots.Intersect(c.Slots), c.Slots):
 		return fmt.Errorf("ERR The slots no longer belong to node %s", c.From)
-	case !m.mayBump() || m.pause != nil:
+	case !m.mayBump():
 		return errReplaceable
 	}
 	m.give(c.Slots, m.me)

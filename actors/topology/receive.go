@@ -99,10 +99,13 @@ func (m *Machine) noteContact(l *link, p *member, heard msg.Heard) {
 		m.attach(l, p)
 		p.meet = false
 	}
+	if heard.Answer || in.Type == bus.AuthAck {
+		m.noteSuccessions(p, in)
+	}
 	if heard.Answer {
 		p.pongReceived, p.pingSent, p.reached, p.echoed = m.now, time.Time{}, true, in.Troupe.Echo
 		p.meet = p.meet && in.Troupe.Has(bus.Stranger)
-		p.warned = false
+		p.warned, p.gone = false, false
 		m.takeShare(l, in)
 		m.setSuspected(p, false)
 	}
@@ -113,6 +116,7 @@ func (m *Machine) receiveHeartbeat(l *link, p *member, heard msg.Heard) {
 	if !heard.Outdated {
 		m.learnAddress(l, p, in)
 		m.learnRole(p, in)
+		m.noteOutcome(p, in)
 		m.learnExtensions(p, in)
 		m.learnGossip(in)
 		m.noteReplicaReport(p, heard)
@@ -127,7 +131,7 @@ func (m *Machine) receiveHeartbeat(l *link, p *member, heard msg.Heard) {
 	stale := in.MasterID == "" && m.correct(l, p, in)
 	if in.Type != bus.Pong {
 		pong := m.heartbeat(bus.Pong, p, m.gossipFor(p, in))
-		pong.Troupe.Echo = in.Troupe.Seq
+		pong.Troupe.Echo, pong.Extensions.Successions = in.Troupe.Seq, m.successionsFor(in)
 		if !stale && p.in == l {
 			pong.Troupe.Promise = m.promise(p)
 		}

@@ -112,6 +112,9 @@ func (m *Machine) watchDataPlane() {
 			m.servedHistory, m.unsaved = id, true
 		}
 	}
+	if m.campaigning() {
+		m.out.WakeBy(m.candidacy.until)
+	}
 	if marks := m.ownMarks(); marks != m.announcedMarks {
 		m.announcedMarks = marks
 		m.announce(everyone)

@@ -82,7 +82,7 @@ func (m *Machine) packet(kind bus.Type) *bus.Message {
 		CurrentEpoch: m.currentEpoch, ConfigEpoch: master.ConfigEpoch, Slots: (*bus.Slots)(m.advertised()),
 		Offset: m.env.Replication().Offset, IP: m.env.Config.Announce.IP, BusPort: uint16(m.me.BusPort),
 		ClusterDown: !m.view.Up(), ReadsExtensions: true,
-		Troupe: bus.Troupe{Marks: m.ownMarks(), Run: m.run, Seq: m.seq, Roster: m.roster},
+		Troupe: bus.Troupe{Marks: m.ownMarks(), Run: m.run, Seq: m.seq, Roster: m.roster, Electorate: m.electorate},
 	}}
 	packet.Port, packet.OtherPort = m.wirePorts(m.me.Address)
 	if m.pause != nil && m.pause.drained {
@@ -98,6 +98,9 @@ func (m *Machine) ownMarks() bus.Marks {
 		if m.recovery.yielding {
 			marks |= bus.Yielding
 		}
+	}
+	if m.campaigning() {
+		marks |= bus.Campaigning
 	}
 	if m.me.Is(cluster.Replica) {
 		r := m.env.Replication()

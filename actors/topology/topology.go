@@ -36,7 +36,8 @@ type Machine struct {
 	members []*member // in a repeatable order, me included
 	byID    map[string]*member
 	silent  []*member // those with the flag Suspected
-	roster  uint32
+	// roster and electorate are digests of the members' ids, and of the voters'.
+	roster, electorate uint32
 	// none is the empty set, which all members without slots share.
 	none  *cluster.SlotSet
 	moves map[int]cluster.Move
@@ -65,12 +66,16 @@ type Machine struct {
 	leaving        bool
 	announcedMarks bus.Marks
 
-	view       *cluster.View
-	lease      time.Time
-	shares     []time.Time // scratch space of majority
-	unsaved    bool
-	unshown    bool
-	leaseMoved bool
+	view  *cluster.View
+	lease time.Time
+	// earned is the lease as far as no master in doubt was needed for it.
+	earned time.Time
+	// doubtedSince is when this master heard that it may have been replaced.
+	doubtedSince time.Time
+	shares       []time.Time // scratch space of reachedBy
+	unsaved      bool
+	unshown      bool
+	leaseMoved   bool
 	// graceful keeps the lease of a master that has handed its shard over.
 	graceful  bool
 	news      news
@@ -162,11 +167,13 @@ func (m *Machine) settle() {
 		m.sweepMembers()
 		m.sweepLinks()
 		m.sweepVotes()
+		m.outlastDoubt()
 	}
 	if m.unsaved {
 		m.followGrandmaster()
 		m.inheritShards()
 		m.tidyMoves()
+		m.dropSettledSuccessions()
 	}
 	m.breakCollision()
 	m.reviewRecovery()

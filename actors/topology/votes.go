@@ -26,7 +26,8 @@ type voteRequest struct {
 type candidacy struct {
 	epoch  uint64
 	master *member
-	asked  time.Time
+	// asked is when the request left, and until when it may be won.
+	asked, until time.Time
 }
 
 func (m *Machine) receiveVoteRequest(l *link, candidate *member, in *bus.Message) {
@@ -59,7 +60,12 @@ func (m *Machine) decide(r *voteRequest) bool {
 	master.votedAt, master.votedFor = m.now, r.candidate.ID
 	r.candidate.votedAt, r.candidate.promised = time.Time{}, m.now.Add(m.timeout())
 	m.nameOtherOwners(r, master)
-	m.send(r.link, m.packet(bus.AuthAck))
+	vote := m.packet(bus.AuthAck)
+	vote.Extensions.Successions = m.successionsFor(r.packet)
+	m.send(r.link, vote)
+	if r.packet.Troupe.Has(bus.Campaigning) {
+		r.candidate.backed = &bus.Succession{Shard: master.ShardID, Heir: r.candidate.ID, Epoch: m.currentEpoch}
+	}
 	m.env.Log.Info("granted a vote", "candidate", r.candidate.ID, "epoch", m.currentEpoch)
 	return true
 }
@@ -130,7 +136,7 @@ func (m *Machine) campaign(in msg.Campaign) {
 		m.currentEpoch += electionLead
 	}
 	m.changed()
-	m.candidacy = &candidacy{epoch: m.currentEpoch, master: master, asked: m.now}
+	m.candidacy = &candidacy{epoch: m.currentEpoch, master: master, asked: m.now, until: m.now.Add(max(m.timeout(), time.Second))}
 	request := m.packet(bus.AuthRequest)
 	request.ForceAck, request.Slots = in.Manual, (*bus.Slots)(master.slots) // all that it would inherit
 	m.out.Tell(msg.Election, msg.Campaigning{Epoch: m.currentEpoch})
@@ -140,12 +146,22 @@ func (m *Machine) campaign(in msg.Campaign) {
 
 func (m *Machine) win(in msg.Promote) {
 	c := m.candidacy
-	if c == nil || c.epoch != in.Epoch || m.me.MasterID != c.master.ID || !c.master.Votes() || c.master.ConfigEpoch >= c.epoch {
+	if !m.campaigning() || c.epoch != in.Epoch || m.me.MasterID != c.master.ID || !c.master.Votes() || c.master.ConfigEpoch >= c.epoch {
 		m.env.Log.Info("let a won election go: the cluster has changed since", "epoch", in.Epoch)
+		return
+	}
+	voted := func(p *member) bool { _, found := slices.BinarySearch(in.Voters, p.ID); return found }
+	doubts := m.doubts(voted)
+	voters := m.countVoters(anyMember)
+	if m.countVoters(voted) <= voters/2 || m.countVoters(func(p *member) bool { return voted(p) && !p.doubted(doubts) }) < blocking(voters) {
+		m.env.Log.Info("needs more votes: a voter may have been replaced", "epoch", c.epoch, "votes", len(in.Voters))
+		// Candidates that cast doubt on each other's voters must not all persist.
+		c.until = earliest(c.until, m.now.Add(m.now.Sub(c.asked)))
 		return
 	}
 	m.env.Log.Info("won the election", "epoch", c.epoch, "votes", len(in.Voters))
 	m.replaceMaster(c.master, c.epoch)
+	m.inheritDuties(doubts)
 	// Only the voters are sure to deny the old master from now on.
 	m.restartLease()
 	for _, id := range in.Voters {

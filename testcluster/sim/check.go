@@ -3,7 +3,6 @@ package sim
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -19,19 +18,10 @@ type ballot struct {
 	epoch uint64
 }
 
-// contest is an epoch among one set of voters. Majorities of two different
-// sets need not overlap, so each may have a winner.
-type contest struct {
-	epoch  uint64
-	voters string
-}
-
 // checker remembers what nodes have said and shown, across their restarts.
 type checker struct {
 	ballots map[ballot]bool
-	winners map[contest]*node
-	// electedIn holds the view that a node had when it won an epoch.
-	electedIn map[ballot]*cluster.View
+	winners map[uint64]*node
 	// asked holds each node's requests for votes: true if an operator forced one.
 	asked  map[ballot]bool
 	epochs map[string]uint64
@@ -45,8 +35,7 @@ type checker struct {
 
 func newChecker() checker {
 	return checker{
-		ballots: map[ballot]bool{}, winners: map[contest]*node{}, electedIn: map[ballot]*cluster.View{},
-		asked: map[ballot]bool{}, epochs: map[string]uint64{},
+		ballots: map[ballot]bool{}, winners: map[uint64]*node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{},
 	}
 }
 
@@ -79,11 +68,10 @@ func (w *world) checkView(p *process, next *cluster.View) {
 		w.violate("the config epoch of %s goes back from %d to %d", p.name, was.ConfigEpoch, is.ConfigEpoch)
 	}
 	if _, elected := w.asked[ballot{is.ID, is.ConfigEpoch}]; elected && was.Is(cluster.Replica) && is.Is(cluster.Master) {
-		won := contest{is.ConfigEpoch, strings.Join(votersBut("", p.view), " ")}
-		if rival := w.winners[won]; rival != nil {
+		if rival := w.winners[is.ConfigEpoch]; rival != nil {
 			w.violate("%s and %s both win epoch %d", rival.name, p.name, is.ConfigEpoch)
 		}
-		w.winners[won], w.electedIn[ballot{is.ID, is.ConfigEpoch}] = p.node, p.view
+		w.winners[is.ConfigEpoch] = p.node
 	}
 	if !w.mayUncover && p.view.Covered() && !next.Covered() {
 		w.violate("a slot has lost its owner on %s", p.name)
@@ -95,34 +83,10 @@ func (w *world) checkWriters() {
 		return
 	}
 	for _, slot := range w.anchors {
-		if writers := w.writers(slot); len(writers) > 1 && w.sameElectorate(writers[0], writers[1]) {
+		if writers := w.writers(slot); len(writers) > 1 {
 			w.violate("%s and %s both acknowledge writes in slot %d", writers[0].name, writers[1].name, slot)
 		}
 	}
-}
-
-// sameElectorate reports whether two rivals agree on who the other masters are,
-// as did the newer one when it was elected. A lease rests on that: masters that
-// were replaced unawares can be part of a second majority.
-func (w *world) sameElectorate(older, newer *node) bool {
-	if older.process.view.Myself().ConfigEpoch > newer.process.view.Myself().ConfigEpoch {
-		older, newer = newer, older
-	}
-	others := votersBut(older.id, older.process.view)
-	if then := w.electedIn[ballot{newer.id, newer.process.view.Myself().ConfigEpoch}]; then != nil &&
-		!slices.Equal(others, votersBut(older.id, then)) {
-		return false
-	}
-	return slices.Equal(others, votersBut(newer.id, newer.process.view))
-}
-
-func votersBut(id string, view *cluster.View) (ids []string) {
-	for _, member := range view.Nodes() {
-		if member.Votes() && member.ID != id {
-			ids = append(ids, member.ID)
-		}
-	}
-	return ids
 }
 
 func (w *world) writers(slot int) (writers []*node) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -72,7 +73,7 @@ func (w *world) restore() {
 func (p *plan) strike() {
 	faults := []func(){
 		p.crash, p.crash, p.crashMasters, p.pause, p.partition, p.oneWayCuts, p.lose, p.heal, p.restore,
-		p.crashVoters, p.manualFailover, p.handOver, p.migrateSlot, p.claimSlot, p.changeMaster,
+		p.crashVoters, p.splitAtElection, p.manualFailover, p.handOver, p.migrateSlot, p.claimSlot, p.changeMaster,
 	}
 	if p.reckless {
 		faults = append(faults, p.firewall, p.firewall, p.forcedFailover, p.forcedFailover)
@@ -139,6 +140,27 @@ func (p *plan) crashVoters() {
 	}
 	p.command(p.anyWith(cluster.Replica), msg.Failover{Force: true}, nil)
 	p.after(p.upTo(p.config.NodeTimeout/2), func() { p.command(deaf, msg.Failover{Force: true}, nil) })
+}
+
+// splitAtElection parts the cluster as votes are cast, so that one side may
+// count the winner among the masters, and the other side the node that it replaced.
+func (p *plan) splitAtElection() {
+	p.tap = func(_, candidate *node, packet *bus.Message) bool {
+		if packet.Type == bus.AuthAck && p.oneIn(2) {
+			side := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return n != candidate && p.oneIn(2) })
+			p.after(0, func() { p.isolate(side...) })
+			p.tap = nil
+		}
+		return true
+	}
+	if p.oneIn(2) {
+		p.manualFailover()
+	} else {
+		n := p.anyWith(cluster.Master)
+		n.freeze()
+		p.after(p.config.NodeTimeout+p.upTo(p.config.NodeTimeout), n.thaw)
+	}
+	p.advance(p.upTo(6 * p.config.NodeTimeout))
 }
 
 func (p *plan) pause() {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -26,8 +27,12 @@ func TestARestartedVoterGivesNoLeaseToTheMasterThatItVotedToReplace(t *testing.T
 	n[1].restartWithData()
 	n[0].config.TrustRestoredData = true
 	n[0].restartWithData()
-	s.never(timeout-moment, "a lease", n[0].writable)
-	s.within(timeout, "a lease", n[0].writable)
+	promised := func() bool {
+		return slices.ContainsFunc(s.sent, func(p sent) bool { return p.from == n[1] && p.to == n[0] && p.Troupe.Promise > 0 })
+	}
+	s.watch(nil)
+	s.never(timeout-moment, "a promise", promised)
+	s.within(timeout, "a promise", promised)
 	s.advance(2 * timeout)
 	require.NotContains(t, string(n[1].disk), "votedToReplace")
 }

@@ -22,7 +22,7 @@ func samples() []*bus.Message {
 	rich := plain
 	rich.MasterID, rich.IP, rich.OtherPort = id("b"), "2001:db8::1", 6380
 	rich.ClusterDown, rich.Paused, rich.ForceAck, rich.ReadsExtensions = true, true, true, true
-	rich.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.Unfit, Run: 1, Seq: 2, Echo: 3, Roster: 4, Promise: 15 * time.Second}
+	rich.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.Unfit, Run: 1, Seq: 2, Echo: 3, Roster: 4, Electorate: 5, Promise: 15 * time.Second}
 	return []*bus.Message{
 		{Type: bus.Ping, Header: plain, Gossip: []bus.Gossip{{ID: id("c"), IP: "10.0.0.1", PingSent: 1, PongReceived: 2, Port: 3, OtherPort: 4, BusPort: 5, Flags: bus.Failed}}},
 		{Type: bus.Pong, Header: rich, Extensions: bus.Extensions{
@@ -36,6 +36,7 @@ func samples() []*bus.Message {
 		{Type: bus.PublishShard, Header: bare, Channel: []byte{}, Payload: []byte{}},
 		{Type: bus.Module, Header: bare, ModuleID: 5, Payload: []byte("x")},
 		{Type: bus.Publish, Brief: true, Header: bus.Header{Sender: id("a")}, Channel: []byte("news"), Payload: []byte("hello")},
+		{Type: bus.AuthAck, Header: rich, Extensions: bus.Extensions{Successions: []bus.Succession{{Shard: id("4"), Heir: id("5"), Epoch: 6}}}},
 	}
 }
 

@@ -149,7 +149,7 @@ func decodeTroupe(reserved []byte) Troupe {
 	return Troupe{
 		Marks: Marks(r.u16()) | IsTroupe,
 		Run:   r.u32(), Seq: r.u32(), Echo: r.u32(), Roster: r.u32(),
-		Promise: time.Duration(r.u32()) * time.Millisecond,
+		Promise: time.Duration(r.u32()) * time.Millisecond, Electorate: r.u32(),
 	}
 }
 
@@ -157,9 +157,9 @@ func (r *reader) body(m *Message, gossip, extensions uint16) {
 	switch m.Type {
 	case Ping, Pong, Meet:
 		m.Gossip = r.gossip(int(gossip))
-		for ; extensions > 0 && r.err == nil; extensions-- {
-			r.extension(&m.Extensions)
-		}
+		r.extensions(&m.Extensions, extensions)
+	case AuthAck:
+		r.extensions(&m.Extensions, extensions)
 	case Fail:
 		m.About = r.id()
 	case Update:
@@ -172,7 +172,7 @@ func (r *reader) body(m *Message, gossip, extensions uint16) {
 		size := r.u32()
 		r.take(1)
 		m.Payload = r.take(size)
-	case AuthRequest, AuthAck, ManualStart:
+	case AuthRequest, ManualStart:
 	default:
 		r.buf = nil
 	}
@@ -194,6 +194,12 @@ func (r *reader) gossip(count int) []Gossip {
 		r.take(2)
 	}
 	return entries
+}
+
+func (r *reader) extensions(e *Extensions, count uint16) {
+	for ; count > 0 && r.err == nil; count-- {
+		r.extension(e)
+	}
 }
 
 func (r *reader) extension(e *Extensions) {
@@ -221,6 +227,8 @@ func (r *reader) extension(e *Extensions) {
 		}
 	case extHistory:
 		e.History, e.PreviousHistory = body.id(), body.optionalID()
+	case extSuccession:
+		e.Successions = append(e.Successions, Succession{Shard: body.id(), Heir: body.id(), Epoch: body.u64()})
 	}
 	if body.err != nil {
 		r.fail(body.err)

@@ -30,13 +30,14 @@ const (
 // Extension types. Redis and Valkey disagree about those from 4 up, so
 // Troupe's own keep well clear of them.
 const (
-	extHostname  = 0
-	extName      = 1
-	extForgotten = 2
-	extShardID   = 3
-	extPardoned  = 0x5401
-	extMoves     = 0x5402
-	extHistory   = 0x5403
+	extHostname   = 0
+	extName       = 1
+	extForgotten  = 2
+	extShardID    = 3
+	extPardoned   = 0x5401
+	extMoves      = 0x5402
+	extHistory    = 0x5403
+	extSuccession = 0x5404
 )
 
 type writer struct{ buf []byte }
@@ -85,6 +86,8 @@ func (m *Message) Encode() []byte {
 		for i := range m.Gossip {
 			w.gossip(&m.Gossip[i])
 		}
+		w.buf = append(w.buf, extensions.buf...)
+	case AuthAck:
 		w.buf = append(w.buf, extensions.buf...)
 	case Fail:
 		w.text(m.About, IDLen)
@@ -145,6 +148,7 @@ func (w *writer) troupe(t Troupe) {
 		w.u32(t.Echo)
 		w.u32(t.Roster)
 		w.u32(uint32(min(t.Promise.Milliseconds(), math.MaxUint32)))
+		w.u32(t.Electorate)
 	}
 	w.zeros(end - len(w.buf))
 }
@@ -193,5 +197,8 @@ func (w *writer) extensions(e *Extensions) (count uint16) {
 		}
 	})
 	add(extHistory, e.History != "", func() { w.text(e.History, IDLen); w.text(e.PreviousHistory, IDLen) })
+	for _, s := range e.Successions {
+		add(extSuccession, true, func() { w.text(s.Shard, IDLen); w.text(s.Heir, IDLen); w.u64(s.Epoch) })
+	}
 	return count
 }

@@ -72,7 +72,7 @@ type Message struct {
 	// sender, which saves 2 KB. Only Troupe reads such frames.
 	Brief bool
 
-	// Gossip and Extensions are for Ping, Pong and Meet.
+	// Gossip and Extensions are for Ping, Pong and Meet. An AuthAck may have Successions.
 	Gossip     []Gossip
 	Extensions Extensions
 
@@ -122,6 +122,9 @@ type Troupe struct {
 	Echo uint32
 	// Roster is a digest of the ids that the sender knows.
 	Roster uint32
+	// Electorate is a digest of the ids of the masters with slots. If it is zero,
+	// the sender is not to be sent Successions.
+	Electorate uint32
 	// Promise, in a pong, is how long its sender will not vote to replace the
 	// pinger. It is zero when the sender renews no lease.
 	Promise time.Duration
@@ -132,13 +135,14 @@ type Marks uint16
 
 // The marks.
 const (
-	IsTroupe   Marks = 1 << iota
-	Transient        // the link is for a handshake or a seed, and may close at once
-	Stranger         // the sender does not know the node that it answers
-	Unsynced         // a replica without a whole copy of its shard
-	Unfit            // a replica that will not campaign
-	Recovering       // a restarted master that serves nothing yet
-	Yielding         // a restarted master that wants to be replaced
+	IsTroupe    Marks = 1 << iota
+	Transient         // the link is for a handshake or a seed, and may close at once
+	Stranger          // the sender does not know the node that it answers
+	Unsynced          // a replica without a whole copy of its shard
+	Unfit             // a replica that will not campaign
+	Recovering        // a restarted master that serves nothing yet
+	Yielding          // a restarted master that wants to be replaced
+	Campaigning       // a replica that may yet win its last election
 )
 
 // Has reports whether any of the marks is set.
@@ -166,6 +170,14 @@ type Extensions struct {
 	Moves []Move
 	// History is what a replica holds, told to a master that has restarted.
 	History, PreviousHistory string
+	// Successions go with a promise or a vote.
+	Successions []Succession
+}
+
+// Succession says that Heir is, or may be, the master of a shard since an epoch.
+type Succession struct {
+	Shard, Heir string
+	Epoch       uint64
 }
 
 // Ban keeps a forgotten node out.

@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// winUnheard has a replica win a manual failover, of which only the witnesses hear.
+func (s *script) winUnheard(heir *node, witnesses ...*node) {
+	s.t.Helper()
+	s.watch(func(p sent) bool {
+		return (p.from == heir && p.MasterID == "" || p.Type == bus.Update) && !slices.Contains(witnesses, p.to)
+	})
+	s.do(heir, msg.Failover{})
+	s.within(moment, "a win", heir.isMaster)
+	s.isolate(append(witnesses, heir)...)
+	s.watch(nil)
+}
+
+func TestOnlyOneSideOfAPartitionWorksAfterAWinThatTheOtherMissed(t *testing.T) {
+	for name, restart := range map[string]bool{"running": false, "restarted": true} {
+		t.Run(name, func(t *testing.T) {
+			s, n := begin(t, 3, 3)
+			s.winUnheard(n[3], n[1], n[5])
+			if restart {
+				n[0].restartWithData()
+				n[2].restartWithData()
+			}
+			s.within(2*timeout, "the failover of a master on the far side", n[5].writable)
+			s.never(10*timeout, "work on the side that missed the win", func() bool {
+				return n[0].writable() || n[2].writable() || n[4].isMaster()
+			})
+			s.heal()
+			s.converge()
+			require.True(t, n[0].follows(n[3]) && n[2].follows(n[5]) && n[4].follows(n[1]))
+		})
+	}
+}
+
+func TestAMasterThatKnowsOfAWinWarnsOneThatStillCountsTheLoser(t *testing.T) {
+	s, n := begin(t, 5, 5)
+	s.watch(func(p sent) bool { return p.Type == bus.AuthRequest && (p.to == n[0] || p.to == n[1]) })
+	s.isolate(n[0], n[1])
+	s.do(n[5], msg.Failover{Force: true})
+	s.reckless = true
+	s.within(moment, "a win", func() bool { return n[2].view().Owner(0).ID == n[5].id })
+	s.advance(timeout / 4)
+	// n1 is left with two of four other masters: the replaced one, and one that knows better.
+	delete(s.cuts, path{n[1], n[2]})
+	delete(s.cuts, path{n[2], n[1]})
+	for _, replica := range n[6:] {
+		replica.kill()
+	}
+	s.advance(timeout)
+	s.never(3*timeout, "a lease that rests on a replaced master", func() bool { return n[1].clock().Before(n[1].process.lease) })
+	require.True(t, slices.ContainsFunc(s.sent, func(p sent) bool { return p.from == n[2] && p.to == n[1] && p.Troupe.Promise > 0 }))
+}
+
+func TestAManualFailoverCostsNoOtherMasterItsLease(t *testing.T) {
+	s, n := begin(t, 3, 1)
+	s.cut(n[1], n[2])
+	s.advance(2 * timeout)
+	s.do(n[3], msg.Failover{})
+	s.never(2*timeout, "a refused write", func() bool { return !n[1].writable() || !n[2].writable() })
+	require.True(t, n[3].writable())
+}
+
+func TestAMasterCountsAgainOnceItHasOutlastedADeadCandidate(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	s.watch(func(p sent) bool { return p.Type == bus.AuthAck })
+	s.do(n[3], msg.Failover{})
+	s.within(moment, "the votes", func() bool { return len(s.packetsOf(bus.AuthAck)) == 3 })
+	n[3].kill()
+	s.watch(nil)
+	s.within(convergenceBound, "the end of the pause", n[0].writable)
+	s.advance(timeout)
+	s.logged("has not been heard from")
+	n[1].kill()
+	s.within(moment, "a failover that needs its vote", n[4].writable)
+	require.NotContains(t, string(n[2].disk), "backed "+n[3].id)
+}
+
+func TestAPausedMasterTakesNoEpochThatWouldBeatItsHeir(t *testing.T) {
+	s, n := begin(t, 3, 1)
+	s.openMove(moved+5461, n[1], n[0])
+	s.winUnheard(n[3], n[2])
+	result := s.try(n[0], msg.SetSlot{Slot: moved + 5461, Action: msg.Assign, Node: n[0].id})
+	require.ErrorContains(t, result.Err, "may have been replaced")
+	s.heal()
+	s.converge()
+	require.True(t, n[0].follows(n[3]))
+}
+
+func TestReplicasTakeOverFromMastersThatAllYieldAtOnce(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	s.advance(timeout)
+	for _, master := range n[:3] {
+		master.kill()
+	}
+	for _, master := range n[:3] {
+		master.start()
+	}
+	s.within(timeout, "three failovers", func() bool { return n[3].writable() && n[4].writable() && n[5].writable() })
+}
