@@ -6,6 +6,7 @@
 package failure
 
 import (
+	"maps"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -47,7 +48,7 @@ type Machine struct {
 
 // New returns a machine that waits for its first view.
 func New(env msg.Env) *Machine {
-	return &Machine{env: env, reports: map[string]map[string]time.Time{}}
+	return &Machine{env: env, byID: map[string]*peer{}, reports: map[string]map[string]time.Time{}}
 }
 
 // Step implements msg.Machine.
@@ -81,21 +82,24 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 }
 
 func (m *Machine) adopt(now time.Time, view *cluster.View) {
-	known := m.byID
-	m.view, m.peers, m.byID = view, m.peers[:0], make(map[string]*peer, len(view.Nodes()))
+	m.view, m.peers = view, m.peers[:0]
 	for _, node := range view.Nodes() {
 		if node.Is(cluster.Myself | cluster.Handshake) {
 			continue
 		}
-		p := known[node.ID]
+		p := m.byID[node.ID]
 		if p == nil {
 			p = &peer{heard: now}
+			m.byID[node.ID] = p
 		}
 		if node.Is(cluster.Failed) && (p.node == nil || !p.node.Is(cluster.Failed)) {
 			p.failed = now
 		}
 		p.node = node
-		m.peers, m.byID[node.ID] = append(m.peers, p), p
+		m.peers = append(m.peers, p)
+	}
+	if len(m.byID) > len(m.peers) {
+		maps.DeleteFunc(m.byID, func(id string, _ *peer) bool { return view.Node(id) == nil })
 	}
 	for id := range m.reports {
 		if m.byID[id] == nil {

@@ -4,6 +4,7 @@
 package gossip
 
 import (
+	"maps"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -45,7 +46,7 @@ type Machine struct {
 }
 
 // New returns a machine that waits for its first view.
-func New(env msg.Env) *Machine { return &Machine{env: env} }
+func New(env msg.Env) *Machine { return &Machine{env: env, byID: map[string]*peer{}} }
 
 // Step implements msg.Machine.
 func (m *Machine) Step(now time.Time, in msg.Message) {
@@ -68,18 +69,21 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 }
 
 func (m *Machine) adopt(now time.Time, view *cluster.View) {
-	known := m.byID
-	m.view, m.peers, m.byID = view, m.peers[:0], make(map[string]*peer, len(view.Nodes()))
+	m.view, m.peers = view, m.peers[:0]
 	for _, node := range view.Nodes() {
 		if node == view.Myself() {
 			continue
 		}
-		p := known[node.ID]
+		p := m.byID[node.ID]
 		if p == nil || p.node.IP != node.IP || p.node.BusPort != node.BusPort {
 			p = &peer{retry: now}
+			m.byID[node.ID] = p
 		}
 		p.node = node
-		m.peers, m.byID[node.ID] = append(m.peers, p), p
+		m.peers = append(m.peers, p)
+	}
+	if len(m.byID) > len(m.peers) {
+		maps.DeleteFunc(m.byID, func(id string, _ *peer) bool { return view.Node(id) == nil })
 	}
 	m.out.WakeBy(now)
 }

@@ -81,7 +81,7 @@ func (m *Machine) remove(p *member) {
 	m.hangUp(p.in)
 	m.setSuspected(p, false)
 	if p.Votes() {
-		m.toggleInElectorate(p)
+		m.setSlots(p, m.none)
 	}
 	m.members = slices.DeleteFunc(m.members, func(q *member) bool { return q == p })
 	delete(m.byID, p.ID)
@@ -153,6 +153,7 @@ func (m *Machine) setFlag(p *member, flag cluster.Flags, on bool) bool {
 // setSlots gives the member exactly these slots.
 func (m *Machine) setSlots(p *member, slots *cluster.SlotSet) {
 	voted := p.Votes()
+	m.ranges = nil
 	if p.slots, p.SlotCount = slots, slots.Len(); p.SlotCount == 0 {
 		p.slots = m.none
 	}

@@ -41,6 +41,8 @@ type Machine struct {
 	// none is the empty set, which all members without slots share.
 	none  *cluster.SlotSet
 	moves map[int]cluster.Move
+	// ranges are shared by the views, and are nil once a slot has changed hands.
+	ranges []cluster.Range
 
 	currentEpoch, lastVoteEpoch uint64
 	// servedHistory is the replication id under which this node last served as master.

@@ -13,7 +13,7 @@ import (
 
 func (m *Machine) buildView() *cluster.View {
 	layout := cluster.Layout{
-		Nodes: make([]*cluster.Node, 0, len(m.members)), Moves: m.sortedMoves(),
+		Nodes: make([]*cluster.Node, 0, len(m.members)), Ranges: m.sortedRanges(), Moves: m.sortedMoves(),
 		CurrentEpoch: m.currentEpoch, Up: m.up(m.leaseEnd()), Recovering: m.recovery != nil,
 	}
 	for _, p := range m.members {
@@ -22,17 +22,26 @@ func (m *Machine) buildView() *cluster.View {
 			p.shown = new(p.Node)
 		}
 		layout.Nodes = append(layout.Nodes, p.shown)
-		if p.Votes() {
-			for first, last := range p.slots.Runs() {
-				layout.Ranges = append(layout.Ranges, cluster.Range{First: first, Last: last, Owner: p.ID})
-			}
-		}
 	}
-	slices.SortFunc(layout.Ranges, func(a, b cluster.Range) int { return a.First - b.First })
 	if m.view != nil && m.view.Up() != layout.Up {
 		m.env.Log.Info("the cluster state changed", "ok", layout.Up, "reason", cmp.Or(m.outage(), "every slot is served"))
 	}
 	return cluster.NewView(layout)
+}
+
+func (m *Machine) sortedRanges() []cluster.Range {
+	if m.ranges != nil {
+		return m.ranges
+	}
+	for _, p := range m.members {
+		if p.Votes() {
+			for first, last := range p.slots.Runs() {
+				m.ranges = append(m.ranges, cluster.Range{First: first, Last: last, Owner: p.ID})
+			}
+		}
+	}
+	slices.SortFunc(m.ranges, func(a, b cluster.Range) int { return a.First - b.First })
+	return m.ranges
 }
 
 func (m *Machine) endpoint(p *member) string {
