@@ -1,9 +1,10 @@
 # Flags for one run, as in: make bench ARGS='-rows all'
 ARGS ?=
 GOLANGCI_LINT ?= golangci-lint
+FUZZTIME ?= 10m
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build test run bench chaos pgo dist lint
+.PHONY: build test fuzz run bench chaos pgo dist lint
 
 build: ## The node, the operator's tool and the benchmark, into bin/.
 	CGO_ENABLED=0 go build -o bin/troupe-node ./cmd/node
@@ -13,6 +14,15 @@ build: ## The node, the operator's tool and the benchmark, into bin/.
 # The node's profile is left out, or every package would be compiled a second time.
 test: ## Every test, under the race detector.
 	GORACE=atexit_sleep_ms=0 go test -race -pgo=off -vet=off -timeout 8m $(ARGS) ./...
+
+# Shrinking each new input would take most of the time, so a finding is kept as found.
+fuzz: ## Each fuzz target in turn, for FUZZTIME.
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z]*\).*/\1/p' $$file); do \
+			echo "$$target in $$file"; \
+			go test -pgo=off -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0 $(ARGS) $$(dirname $$file); \
+		done; \
+	done
 
 run: build ## Three masters and three replicas, until Ctrl-C.
 	@bin/troupe-cluster run $(ARGS)

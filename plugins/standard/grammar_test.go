@@ -17,7 +17,7 @@ type shape struct{ words, traits []string }
 
 func (s shape) is(trait string) bool { return slices.Contains(s.traits, trait) }
 
-func loadShapes(t *testing.T) (shapes []shape) {
+func loadShapes(t testing.TB) (shapes []shape) {
 	text, err := os.ReadFile("testdata/commands.txt")
 	require.NoError(t, err)
 	for line := range strings.Lines(string(text)) {
