@@ -17,11 +17,32 @@ const forever = 100 * 365 * 24 * time.Hour
 
 // promise returns for how long this node will now withhold its vote against the member.
 func (m *Machine) promise(p *member) time.Duration {
-	if p.Is(cluster.Failed) && p.Votes() || m.votedAgainst(p) {
+	if m.votedAgainst(p) || p.Votes() && (p.Is(cluster.Failed) || m.now.Before(m.rivalLease(p, p.slots))) {
 		return 0
 	}
 	p.promised = m.now.Add(m.timeout())
 	return m.timeout()
+}
+
+// rivalsOf returns the other masters of the member's shard that claim the
+// slots. They have been replaced, but may not know it.
+func (m *Machine) rivalsOf(p *member, slots *cluster.SlotSet) (rivals []*member) {
+	for _, q := range m.members {
+		if q != p && q != m.me && q.Is(cluster.Master) && q.ShardID == p.ShardID && q.claimed.Overlaps(slots) {
+			rivals = append(rivals, q)
+		}
+	}
+	return rivals
+}
+
+// rivalLease returns until when a promise to a rival keeps the slots from anyone else.
+func (m *Machine) rivalLease(p *member, slots *cluster.SlotSet) (end time.Time) {
+	for _, q := range m.rivalsOf(p, slots) {
+		if !m.votedAgainst(q) {
+			end = latest(end, q.promised)
+		}
+	}
+	return end
 }
 
 // takeShare renews a peer's share from the time at which the ping that it

@@ -99,7 +99,7 @@ func (m *Machine) dropSettledSuccessions() {
 // may have given. Of the votes, those that elected anyone are known to its voters.
 func (m *Machine) inheritDuties(doubts []bus.Succession) {
 	for _, p := range m.members {
-		if !p.gone && p.marks&bus.Yielding == 0 {
+		if retired := p.Is(cluster.Master) && p.Is(cluster.Failed) && !p.Votes(); !retired && !p.gone && p.marks&bus.Yielding == 0 {
 			p.promised = m.now.Add(m.timeout())
 		}
 	}

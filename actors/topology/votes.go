@@ -22,6 +22,9 @@ type voteRequest struct {
 	expires   time.Time
 }
 
+// slots returns all that the candidate would inherit.
+func (r *voteRequest) slots() *cluster.SlotSet { return (*cluster.SlotSet)(r.packet.Slots) }
+
 // candidacy is this replica's last request for votes.
 type candidacy struct {
 	epoch  uint64
@@ -57,7 +60,9 @@ func (m *Machine) decide(r *voteRequest) bool {
 		return true
 	}
 	m.lastVoteEpoch, m.unsaved = m.currentEpoch, true
-	master.votedAt, master.votedFor = m.now, r.candidate.ID
+	for _, p := range append(m.rivalsOf(master, r.slots()), master) {
+		p.votedAt, p.votedFor = m.now, r.candidate.ID
+	}
 	r.candidate.votedAt, r.candidate.promised = time.Time{}, m.now.Add(m.timeout())
 	m.nameOtherOwners(r, master)
 	vote := m.packet(bus.AuthAck)
@@ -74,7 +79,7 @@ func (m *Machine) decide(r *voteRequest) bool {
 // would inherit. If its master let them go, their owner's epoch may be the older.
 func (m *Machine) nameOtherOwners(r *voteRequest, master *member) {
 	for _, q := range m.members {
-		if q != master && q != r.candidate && q.Votes() && q.held().Overlaps((*cluster.SlotSet)(r.packet.Slots)) {
+		if q != master && q != r.candidate && q.Votes() && q.held().Overlaps(r.slots()) {
 			m.sendUpdate(r.link, q, q.held())
 		}
 	}
@@ -115,7 +120,10 @@ func (m *Machine) refusal(r *voteRequest, master *member) string {
 }
 
 func (m *Machine) delay(r *voteRequest, master *member) string {
-	switch {
+	switch rivalLease := m.rivalLease(master, r.slots()); {
+	case m.now.Before(rivalLease):
+		m.out.WakeBy(rivalLease)
+		return "an earlier master of its shard may still hold a lease"
 	case r.packet.ForceAck || master == m.me && m.recovery != nil && m.recovery.yielding:
 		return ""
 	case !master.Is(cluster.Failed):

@@ -148,6 +148,9 @@ func (p *plan) splitAtElection() {
 	p.tap = func(_, candidate *node, packet *bus.Message) bool {
 		if packet.Type == bus.AuthAck && p.oneIn(2) {
 			side := slices.DeleteFunc(slices.Clone(p.nodes), func(n *node) bool { return n != candidate && p.oneIn(2) })
+			if p.oneIn(3) {
+				side = []*node{candidate}
+			}
 			p.after(0, func() { p.isolate(side...) })
 			p.tap = nil
 		}
@@ -161,6 +164,10 @@ func (p *plan) splitAtElection() {
 		p.after(p.config.NodeTimeout+p.upTo(p.config.NodeTimeout), n.thaw)
 	}
 	p.advance(p.upTo(6 * p.config.NodeTimeout))
+	if p.oneIn(3) {
+		p.heal()
+		p.partition()
+	}
 }
 
 func (p *plan) pause() {

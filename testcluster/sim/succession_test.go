@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
@@ -106,4 +107,49 @@ func TestReplicasTakeOverFromMastersThatAllYieldAtOnce(t *testing.T) {
 		master.start()
 	}
 	s.within(timeout, "three failovers", func() bool { return n[3].writable() && n[4].writable() && n[5].writable() })
+}
+
+// The voters renew the old master's lease while its heir is out of reach. Then the two change places.
+func TestALeaseRenewedInIgnoranceOfAWinIsHonoured(t *testing.T) {
+	for name, heirDies := range map[string]bool{"by the heir": false, "by the heir's successor": true} {
+		t.Run(name, func(t *testing.T) {
+			s, n := begin(t, 3, 4)
+			old, heir, next := n[0], n[3], n[6]
+			next.reconfigure(noFailover)
+			s.watch(func(p sent) bool { return p.from == heir && p.MasterID == "" })
+			old.freeze()
+			s.within(2*timeout, "a win", heir.isMaster)
+			s.isolate(heir)
+			s.watch(nil)
+			old.thaw()
+			s.within(2*timeout, "the old master's lease", old.writable)
+			s.advance(timeout / 2)
+			s.heal()
+			s.isolate(old)
+			s.within(timeout/2, "news of the win", func() bool { return next.follows(heir) && n[1].sees(heir, cluster.Master) })
+			winner := heir
+			if heirDies {
+				heir.kill()
+				next.reconfigure(func(c *msg.Config) { c.NoFailover = false })
+				winner = next
+			}
+			require.True(t, old.writable())
+			s.within(3*timeout, "a new writer", winner.writable)
+			require.False(t, old.writable())
+		})
+	}
+}
+
+func TestAWinnerOwesNothingToAMasterThatWasReplacedLongAgo(t *testing.T) {
+	s, n := begin(t, 3, 4)
+	n[6].reconfigure(noFailover)
+	n[0].freeze()
+	s.within(2*timeout, "the first failover", n[3].writable)
+	n[6].reconfigure(func(c *msg.Config) { c.NoFailover = false })
+	s.advance(2 * timeout)
+	n[1].freeze()
+	s.within(2*timeout, "the second failover", n[4].writable)
+	s.advance(moment)
+	n[3].kill()
+	s.within(moment, "a failover that needs the second winner's vote", n[6].writable)
 }
