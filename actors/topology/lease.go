@@ -24,11 +24,11 @@ func (m *Machine) promise(p *member) time.Duration {
 	return m.timeout()
 }
 
-// rivalsOf returns the other masters of the member's shard that claim the
+// rivalsOf returns the earlier masters of the member's shard that claim the
 // slots. They have been replaced, but may not know it.
 func (m *Machine) rivalsOf(p *member, slots *cluster.SlotSet) (rivals []*member) {
 	for _, q := range m.members {
-		if q != p && q != m.me && q.Is(cluster.Master) && q.ShardID == p.ShardID && q.claimed.Overlaps(slots) {
+		if q != m.me && q.Is(cluster.Master) && q.ShardID == p.ShardID && q.ConfigEpoch < p.ConfigEpoch && q.claimed.Overlaps(slots) {
 			rivals = append(rivals, q)
 		}
 	}

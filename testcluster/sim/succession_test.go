@@ -153,3 +153,24 @@ func TestAWinnerOwesNothingToAMasterThatWasReplacedLongAgo(t *testing.T) {
 	n[3].kill()
 	s.within(moment, "a failover that needs the second winner's vote", n[6].writable)
 }
+
+func TestTwoMastersOfOneShardWithOneEpochSettleOnOne(t *testing.T) {
+	// The lower id takes the next epoch, so the shards try both orders.
+	for shard := range 4 {
+		s, n := begin(t, 4, 4, noFailover)
+		s.reckless = true
+		old, usurper, source := n[shard], n[4+shard], n[(shard+1)%4]
+		s.isolate(old, source, n[(shard+2)%4])
+		s.do(usurper, msg.Failover{Takeover: true})
+		slots := new(cluster.SlotSet)
+		slots.Add(s.anchors[(shard+1)%4] + 1)
+		s.do(old, msg.ClaimSlots{Slots: slots, From: source.id})
+		require.Equal(t, usurper.view().Myself().ConfigEpoch, old.view().Myself().ConfigEpoch)
+		s.advance(moment)
+		s.isolate(old)
+		s.advance(2 * timeout)
+		s.heal()
+		s.converge()
+		require.Len(t, s.writers(s.anchors[shard]), 1)
+	}
+}
