@@ -25,6 +25,10 @@ type checker struct {
 	// asked holds each node's requests for votes: true if an operator forced one.
 	asked  map[ballot]bool
 	epochs map[string]uint64
+	// A TAKEOVER can give a second side of a partition a majority. usurpers owe
+	// their place to one, and contested are the epochs in which they have voted.
+	usurpers  map[*node]bool
+	contested map[uint64]bool
 	// anchors are slots that never change shard. Unless reckless is set, at most
 	// one node at a time may acknowledge writes in each.
 	anchors  []int
@@ -36,6 +40,7 @@ type checker struct {
 func newChecker() checker {
 	return checker{
 		ballots: map[ballot]bool{}, winners: map[uint64]*node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{},
+		usurpers: map[*node]bool{}, contested: map[uint64]bool{},
 	}
 }
 
@@ -47,6 +52,7 @@ func (w *world) checkPacket(p *process, packet *bus.Message) {
 			w.violate("%s votes twice in epoch %d", p.name, b.epoch)
 		}
 		w.ballots[b] = true
+		w.contested[b.epoch] = w.contested[b.epoch] || w.usurpers[p.node]
 	case bus.AuthRequest:
 		w.asked[b] = packet.ForceAck
 		if !packet.ForceAck && !p.synced && packet.MasterID == p.view.Myself().MasterID {
@@ -67,15 +73,24 @@ func (w *world) checkView(p *process, next *cluster.View) {
 	if was.ID == is.ID && is.ConfigEpoch < was.ConfigEpoch {
 		w.violate("the config epoch of %s goes back from %d to %d", p.name, was.ConfigEpoch, is.ConfigEpoch)
 	}
-	if _, elected := w.asked[ballot{is.ID, is.ConfigEpoch}]; elected && was.Is(cluster.Replica) && is.Is(cluster.Master) {
-		if rival := w.winners[is.ConfigEpoch]; rival != nil {
-			w.violate("%s and %s both win epoch %d", rival.name, p.name, is.ConfigEpoch)
-		}
-		w.winners[is.ConfigEpoch] = p.node
+	if was.Is(cluster.Replica) && is.Is(cluster.Master) {
+		w.checkPromotion(p, is)
 	}
 	if !w.mayUncover && p.view.Covered() && !next.Covered() {
 		w.violate("a slot has lost its owner on %s", p.name)
 	}
+}
+
+func (w *world) checkPromotion(p *process, winner *cluster.Node) {
+	epoch := winner.ConfigEpoch
+	_, elected := w.asked[ballot{winner.ID, epoch}]
+	if w.usurpers[p.node] = !elected || w.contested[epoch]; w.usurpers[p.node] {
+		return
+	}
+	if rival := w.winners[epoch]; rival != nil {
+		w.violate("%s and %s both win epoch %d", rival.name, p.name, epoch)
+	}
+	w.winners[epoch] = p.node
 }
 
 func (w *world) checkWriters() {
