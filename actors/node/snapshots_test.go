@@ -232,3 +232,27 @@ func TestReload(t *testing.T) {
 	live.kill()
 	assert.Equal(t, "saved+", host.start(left, syncedAlways).must("get k"), "the log follows the replaced data")
 }
+
+func TestANodeStopsInTheMiddleOfASnapshot(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{"bgsave", "bgrewriteaof"} {
+		const flags = "--enable-debug-command yes"
+		host, disk := newDiskHost(t), newMemoryDisk()
+		live := host.start(disk, flags)
+		live.must("debug populate 2000")
+		live.must("save")
+		reached, release := holdFirst(t, disk, "open")
+		live.must(command)
+		<-reached
+
+		// The node is taken from the clean-up, which would otherwise hang on it too.
+		n, closed := live.Node, atomic.Bool{}
+		live.Node = nil
+		live.client.Close()
+		go func() { n.Close(); closed.Store(true) }()
+		<-n.Done()
+		release()
+		live.await(closed.Load)
+		assert.EqualValues(t, 2000, host.start(disk, flags).must("dbsize"), command)
+	}
+}

@@ -106,6 +106,7 @@ func (n *Node) spawnSlots(ctx actor.Context) error {
 	if err := slot.Spawn(ctx, n.engine, n.options.eager); err != nil {
 		return err
 	}
+	n.onClose(n.engine.Stop)
 	sweeper, err := n.sweeper.Spawn(ctx, n.engine)
 	if err == nil {
 		n.onClose(func() { n.tree.stopActor(sweeper) })

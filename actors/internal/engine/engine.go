@@ -62,6 +62,7 @@ type Engine struct {
 	skew        atomic.Int64
 	snapshots   [lanes]atomic.Pointer[Snapshot]
 	background  sync.WaitGroup
+	stopping    atomic.Bool
 	// condemned marks the slots whose keys are left over from a move.
 	condemned [hashslot.Count]atomic.Bool
 	// pauses holds a channel for each group of paused slots. It belongs to the exclusive gate.
@@ -79,9 +80,16 @@ func New(options Options) *Engine {
 	return e
 }
 
+// Stop abandons the snapshots' sweeps and waits for all background work. That
+// work takes turns, so it has to end while the slots' actors still run.
+func (e *Engine) Stop() {
+	e.stopping.Store(true)
+	e.background.Wait()
+}
+
 // Close frees the data. Every Runner must have finished.
 func (e *Engine) Close() {
-	e.background.Wait()
+	e.Stop()
 	e.Store.Close()
 }
 
@@ -118,5 +126,5 @@ func (e *Engine) Count() (keys, volatile int64) {
 	return keys, volatile
 }
 
-// Go runs fn on a goroutine that Close waits for.
+// Go runs fn on a goroutine that Stop waits for.
 func (e *Engine) Go(fn func()) { e.background.Go(fn) }

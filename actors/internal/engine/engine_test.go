@@ -163,6 +163,16 @@ func TestTheOffsetStandsStillBehindAClosedGate(t *testing.T) {
 	require.Equal(t, offset, e.Stream.Offset())
 }
 
+func TestASnapshotThatAStopCutsShortFails(t *testing.T) {
+	e := newEngine(t)
+	do(e.NewRunner(Client{}), "SET k 1")
+	snapshot, err := e.Snapshot(SnapshotOptions{Version: rdb.Version11})
+	require.NoError(t, err)
+	defer snapshot.Close()
+	e.Stop()
+	require.ErrorIs(t, snapshot.WriteRDB(t.Context(), new(bytes.Buffer)), errStopping)
+}
+
 func TestOverlappingSnapshotsHoldTheirCutAndTheStreamTheRest(t *testing.T) {
 	e, random := newEngine(t), rand.New(rand.NewPCG(1, 1))
 	r := e.NewRunner(Client{})

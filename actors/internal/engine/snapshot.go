@@ -27,6 +27,7 @@ var (
 	ErrTooManySnapshots = errors.New("too many snapshots are running")
 	ErrDataReplaced     = errors.New("the data was flushed or replaced during the snapshot")
 	errSnapshotClosed   = errors.New("snapshot closed")
+	errStopping         = errors.New("the node is stopping")
 )
 
 // SnapshotOptions says what a snapshot holds.
@@ -149,26 +150,32 @@ func (s *Snapshot) Close() {
 	s.startSweep()
 }
 
-// startSweep runs the sweep to its end even if the snapshot fails, since the lane is free only when no mark is left.
 func (s *Snapshot) startSweep() {
-	if s.swept {
-		return
+	if !s.swept {
+		s.swept = true
+		s.engine.Go(s.sweep)
 	}
-	s.swept = true
-	s.engine.background.Go(func() {
-		r := s.engine.NewRunner(Client{})
-		r.Begin()
-		var breather Breather
-		defer breather.Close()
-		for slot := range s.slots.All() {
-			for more := true; more; breather.Breathe() {
-				s.records.awaitRoom(sweepAhead)
-				r.Visit(slot, func(t Turn) { more = s.step(t) })
+}
+
+// sweep runs to its end even if the snapshot fails, since the lane is free only
+// when no mark is left. An engine that stops has no more need of the lane.
+func (s *Snapshot) sweep() {
+	r := s.engine.NewRunner(Client{})
+	r.Begin()
+	var breather Breather
+	defer breather.Close()
+	for slot := range s.slots.All() {
+		for more := true; more; breather.Breathe() {
+			if s.engine.stopping.Load() {
+				s.records.fail(errStopping)
+				return
 			}
+			s.records.awaitRoom(sweepAhead)
+			r.Visit(slot, func(t Turn) { more = s.step(t) })
 		}
-		s.engine.snapshots[bits.TrailingZeros8(s.lane)].Store(nil)
-		s.records.finish()
-	})
+	}
+	s.engine.snapshots[bits.TrailingZeros8(s.lane)].Store(nil)
+	s.records.finish()
 }
 
 func (s *Snapshot) step(t Turn) (more bool) {

@@ -13,6 +13,7 @@ type Turn struct {
 
 // Visit runs fn in a turn of the slot, between Begin and End. Inside a command
 // that has the turn of another slot, it ends that command with an error.
+// A slot's actor that has stopped runs nothing, so callers must end before it does.
 func (r *Runner) Visit(slot int, fn func(Turn)) {
 	turn := Turn{r, slot}
 	if r.exclusive || r.slot == slot {
