@@ -58,6 +58,20 @@ func TestAnElectionOfUnknownOutcomeIsStored(t *testing.T) {
 	require.Equal(t, undecided(t), string(m.encode()))
 }
 
+// contested is the fixture with a master that claims slots which another owns.
+func contested(t testing.TB) string {
+	return strings.TrimSuffix(fixture(t), "\n") + " overruled " + id("b") + ":0-9 overruled " + id("b") + ":20-20\n"
+}
+
+func TestAReplacedMastersClaimIsStored(t *testing.T) {
+	m, err := open(contested(t))
+	require.NoError(t, err)
+	replaced := m.known(id("b"))
+	require.Equal(t, 11, replaced.claimed.Minus(replaced.slots).Len())
+	require.True(t, m.View().Serves(20))
+	require.Equal(t, contested(t), string(m.encode()))
+}
+
 func TestClusterNodesHasTheFormatOfRedis(t *testing.T) {
 	m, err := open(fixture(t))
 	require.NoError(t, err)
@@ -103,6 +117,8 @@ func TestDamageIsNamed(t *testing.T) {
 		{"0 0 2 disconnected 5461", "0 0 two disconnected 5461", `line 2: the epoch "two" is not a number`},
 		{"[5->-", "[5>-", "is not a migration"},
 		{"lastVoteEpoch 8", "lastVoteEpoch 8 backed " + id("c") + ":9", "not a node id, a shard id and an epoch"},
+		{"lastVoteEpoch 8", "lastVoteEpoch 8 overruled b:0-9", "not a node id and a range of slots"},
+		{"lastVoteEpoch 8", "lastVoteEpoch 8 overruled " + id("b") + ":9-0", `"9-0" is not a slot or a range of slots`},
 		{"lastVoteEpoch 8", "lastVoteEpoch -8", `line 5: lastVoteEpoch is "-8", not a number`},
 	} {
 		_, err := open(strings.Replace(fixture(t), c.old, c.new, 1))
@@ -121,6 +137,7 @@ func TestAFileThatIsCutShortIsRefused(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add(fixture(f))
 	f.Add(undecided(f))
+	f.Add(contested(f))
 	f.Fuzz(func(t *testing.T, conf string) {
 		m, err := open(conf)
 		if err != nil {

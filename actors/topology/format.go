@@ -90,6 +90,11 @@ func (m *Machine) appendCaveats(text []byte, p *member) []byte {
 			text = fmt.Appendf(text, " unclaimed %d-%d", first, last)
 		}
 	}
+	if p.rival {
+		for first, last := range p.claimed.Minus(p.slots).Runs() {
+			text = fmt.Appendf(text, " overruled %s:%d-%d", p.ID, first, last)
+		}
+	}
 	return text
 }
 

@@ -28,11 +28,15 @@ func (m *Machine) promise(p *member) time.Duration {
 // slots. They have been replaced, but may not know it.
 func (m *Machine) rivalsOf(p *member, slots *cluster.SlotSet) (rivals []*member) {
 	for _, q := range m.members {
-		if q != m.me && q.Is(cluster.Master) && q.ShardID == p.ShardID && q.ConfigEpoch < p.ConfigEpoch && q.claimed.Overlaps(slots) {
+		if m.isRival(q, p, slots) {
 			rivals = append(rivals, q)
 		}
 	}
 	return rivals
+}
+
+func (m *Machine) isRival(p, heir *member, slots *cluster.SlotSet) bool {
+	return p != m.me && p.Is(cluster.Master) && p.ShardID == heir.ShardID && p.ConfigEpoch < heir.ConfigEpoch && p.claimed.Overlaps(slots)
 }
 
 // rivalLease returns until when a promise to a rival keeps the slots from anyone else.
@@ -43,6 +47,20 @@ func (m *Machine) rivalLease(p *member, slots *cluster.SlotSet) (end time.Time) 
 		}
 	}
 	return end
+}
+
+// noteRivals picks the replaced masters whose claims a restart must not forget,
+// because a promise to them still runs.
+func (m *Machine) noteRivals() {
+	for _, p := range m.members {
+		p.rival = m.now.Before(p.promised) && !m.votedAgainst(p) && !sameSlots(p.slots, p.claimed) &&
+			slices.ContainsFunc(m.members, func(heir *member) bool { return m.isRival(p, heir, heir.slots) })
+	}
+}
+
+// sweepRivals drops ended promises from nodes.conf, where a restart would renew them.
+func (m *Machine) sweepRivals() {
+	m.unsaved = m.unsaved || slices.ContainsFunc(m.members, func(p *member) bool { return p.rival && !m.now.Before(p.promised) })
 }
 
 // takeShare renews a peer's share from the time at which the ping that it

@@ -19,8 +19,10 @@ type loader struct {
 	// votes holds the candidate that this node voted for, by the master to be replaced.
 	votes map[string]string
 	// backed holds the elections of unknown outcome, by candidate.
-	backed  map[string]*bus.Succession
-	hasVars bool
+	backed map[string]*bus.Succession
+	// overruled holds the slots that replaced masters still claim, by master.
+	overruled map[string]*cluster.SlotSet
+	hasVars   bool
 }
 
 func (m *Machine) load(conf string) error {
@@ -28,7 +30,7 @@ func (m *Machine) load(conf string) error {
 	if strings.TrimSpace(conf) == "" {
 		return nil
 	}
-	l := loader{Machine: m, votes: map[string]string{}, backed: map[string]*bus.Succession{}}
+	l := loader{Machine: m, votes: map[string]string{}, backed: map[string]*bus.Succession{}, overruled: map[string]*cluster.SlotSet{}}
 	for i, line := range strings.Split(conf, "\n") {
 		if err := l.line(strings.Fields(line)); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
@@ -50,6 +52,9 @@ func (m *Machine) load(conf string) error {
 		}
 		if p != m.me && p.slots.Overlaps(&l.unclaimed) {
 			p.claimed = p.slots.Minus(&l.unclaimed)
+		}
+		if slots := l.overruled[p.ID]; slots != nil && p != m.me && p.Is(cluster.Master) {
+			p.claimed, p.rival = p.claimed.Union(slots), true
 		}
 	}
 	m.inheritShards()
@@ -113,6 +118,10 @@ func (l *loader) vars(fields []string) (err error) {
 				return fmt.Errorf("%s is %.112q, not a node id, a shard id and an epoch", pair[0], pair[1])
 			}
 			l.backed[s.Heir] = s
+		case "overruled":
+			if err := l.overruledClaim(pair[1]); err != nil {
+				return err
+			}
 		case "unclaimed":
 			if err := addRange(&l.unclaimed, pair[1]); err != nil {
 				return err
@@ -124,6 +133,17 @@ func (l *loader) vars(fields []string) (err error) {
 	}
 	l.hasVars = true
 	return nil
+}
+
+func (l *loader) overruledClaim(text string) error {
+	master, slots, _ := strings.Cut(strings.ToLower(text), ":")
+	if !bus.ValidID(master) {
+		return fmt.Errorf("overruled is %.64q, not a node id and a range of slots", text)
+	}
+	if l.overruled[master] == nil {
+		l.overruled[master] = new(cluster.SlotSet)
+	}
+	return addRange(l.overruled[master], slots)
 }
 
 // parseFlags drops the flags of health, which a start judges afresh.

@@ -45,6 +45,8 @@ type member struct {
 	// share is when the member's part in this node's lease ends, and promised
 	// when this node's part in the member's lease does.
 	share, promised time.Time
+	// rival is set while nodes.conf holds the member's claim on slots that its heir owns.
+	rival bool
 	// informed is when the last ping that the member answered was sent.
 	informed time.Time
 	// votedAt is when this node voted for votedFor to replace the member.

@@ -169,6 +169,7 @@ func (m *Machine) settle() {
 		m.sweepMembers()
 		m.sweepLinks()
 		m.sweepVotes()
+		m.sweepRivals()
 		m.outlastDoubt()
 	}
 	if m.unsaved {
@@ -199,6 +200,7 @@ func (m *Machine) commit() (effects []msg.Effect) {
 		effects = append(effects, msg.Lease{Until: lease})
 	}
 	if m.unsaved {
+		m.noteRivals()
 		effects = append(effects, msg.Save{Data: m.encode()})
 	}
 	if m.unshown {

@@ -111,7 +111,10 @@ func TestReplicasTakeOverFromMastersThatAllYieldAtOnce(t *testing.T) {
 
 // The voters renew the old master's lease while its heir is out of reach. Then the two change places.
 func TestALeaseRenewedInIgnoranceOfAWinIsHonoured(t *testing.T) {
-	for name, heirDies := range map[string]bool{"by the heir": false, "by the heir's successor": true} {
+	for name, c := range map[string]struct{ heirDies, votersRestart bool }{
+		"by the heir": {}, "by the heir's successor": {heirDies: true},
+		"by restarted voters": {votersRestart: true}, "by restarted voters and a successor": {true, true},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s, n := begin(t, 3, 4)
 			old, heir, next := n[0], n[3], n[6]
@@ -127,8 +130,14 @@ func TestALeaseRenewedInIgnoranceOfAWinIsHonoured(t *testing.T) {
 			s.heal()
 			s.isolate(old)
 			s.within(timeout/2, "news of the win", func() bool { return next.follows(heir) && n[1].sees(heir, cluster.Master) })
+			if c.votersRestart {
+				s.within(timeout/2, "news of the win", func() bool { return n[2].sees(heir, cluster.Master) })
+				n[1].restartWithData()
+				n[2].restartWithData()
+				s.advance(moment)
+			}
 			winner := heir
-			if heirDies {
+			if c.heirDies {
 				heir.kill()
 				next.reconfigure(func(c *msg.Config) { c.NoFailover = false })
 				winner = next
@@ -136,6 +145,8 @@ func TestALeaseRenewedInIgnoranceOfAWinIsHonoured(t *testing.T) {
 			require.True(t, old.writable())
 			s.within(3*timeout, "a new writer", winner.writable)
 			require.False(t, old.writable())
+			s.advance(timeout)
+			require.NotContains(t, string(n[1].disk), "overruled")
 		})
 	}
 }
