@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"math"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -71,16 +72,36 @@ func (s *Session) takePushes() {
 	}
 }
 
-// FlushPushes moves the waiting pushes to reply, for a command whose answer must follow them.
-func (s *Session) FlushPushes(reply *resp.Writer) {
+// takePushesBefore is takePushes while a command may be waiting. An invalidation
+// must not overtake the reply that it makes stale, and another client can serve
+// the wait at any moment, so only what was there while it was unanswered may go.
+func (s *Session) takePushesBefore(pending *engine.Pending) {
 	o := &s.output
+	if pending == nil || pending.Answered == nil {
+		s.takePushes()
+		return
+	}
+	o.mu.Lock()
+	size := len(o.pushes)
+	o.mu.Unlock()
+	if size > 0 && !pending.Answered() {
+		o.movePushes(&s.reply, size)
+	}
+}
+
+// FlushPushes moves the waiting pushes to reply, for a command whose answer must follow them.
+func (s *Session) FlushPushes(reply *resp.Writer) { s.output.movePushes(reply, math.MaxInt) }
+
+// movePushes moves the first pushes to reply, up to size bytes.
+func (o *output) movePushes(reply *resp.Writer, size int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	reply.Raw(o.pushes)
-	if o.pushes = o.pushes[:0]; cap(o.pushes) > bufferSize {
+	size = min(size, len(o.pushes))
+	reply.Raw(o.pushes[:size])
+	if o.pushes = append(o.pushes[:0], o.pushes[size:]...); len(o.pushes) == 0 && cap(o.pushes) > bufferSize {
 		o.pushes = nil
 	}
-	o.hasPushes.Store(false)
+	o.hasPushes.Store(len(o.pushes) > 0)
 }
 
 // send writes the replies without blocking, and leaves the rest to a goroutine.

@@ -32,10 +32,7 @@ func (s *Session) work() {
 	w := s.borrow()
 	var round round
 	if s.suspended != nil {
-		// An invalidation must not overtake the reply that it makes stale.
-		if s.suspended.Answered == nil || !s.suspended.Answered() {
-			s.takePushes()
-		}
+		s.takePushesBefore(s.suspended)
 		s.send()
 	} else {
 		round.began = s.runner.Begin()
@@ -43,7 +40,7 @@ func (s *Session) work() {
 		s.reply.Limit = s.replyLimit()
 		for len(w.unread()) > 0 && s.runBatch(w, &round) {
 		}
-		s.takePushes()
+		s.takePushesBefore(round.pending)
 		s.publish(&round)
 		s.flush()
 	}

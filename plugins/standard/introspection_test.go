@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/plugins/internal/plugintest"
 )
@@ -156,14 +157,15 @@ func TestAnInvalidationFollowsTheReplyToABlockedClient(t *testing.T) {
 	node := plugintest.Start(t)
 	blocked, c := node.Dial(t, 3), node.Dial(t, 2)
 	blocked.Must("CLIENT", "TRACKING", "ON")
-	for range 20 {
+	for round := range 2000 {
 		blocked.Must("LLEN", "{t}to")
 		blocked.Send("BLMOVE", "{t}from", "{t}to", "LEFT", "LEFT", "0")
-		for !strings.Contains(c.Must("INFO", "clients").Text, "total_blocking_keys:1") {
+		// Most rounds do not wait, so that some serve the client just as it blocks.
+		for round%100 == 0 && !strings.Contains(c.Must("INFO", "clients").Text, "total_blocking_keys:1") {
 		}
 		c.Must("RPUSH", "{t}from", "element")
-		assert.Equal(t, "element", blocked.Receive().Text)
-		assert.Contains(t, blocked.Receive().String(), "invalidate")
+		require.Equal(t, "element", blocked.Receive().Text)
+		require.Contains(t, blocked.Receive().String(), "invalidate")
 	}
 }
 
