@@ -152,8 +152,21 @@ func (m *Machine) current(move cluster.Move) (cluster.Move, bool) {
 	if peer == nil {
 		return move, false
 	}
-	move.Peer = m.shardMaster(peer).ID
+	move.Peer = m.heirOrSelf(m.shardMaster(peer)).ID
 	return move, m.shardMaster(m.me).slots.Has(move.Slot) != move.Importing
+}
+
+// heirOrSelf looks past a replaced master, which whoever named it may have taken for the present one.
+func (m *Machine) heirOrSelf(p *member) *member {
+	if p.Votes() {
+		return p
+	}
+	for _, heir := range m.members {
+		if heir.Votes() && m.isRival(p, heir, heir.slots) {
+			return heir
+		}
+	}
+	return p
 }
 
 func (m *Machine) tidyMoves() {

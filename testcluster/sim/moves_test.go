@@ -139,3 +139,17 @@ func TestANewMasterHoldsALeaseBeforeItHasSlots(t *testing.T) {
 	s.within(moment, "the cluster is up", func() bool { return newcomer.view().Up() })
 	require.True(t, newcomer.clock().Before(newcomer.process.lease))
 }
+
+func TestAReplicaKeepsAMoveOnTheHeirOfWhomItsMasterHasNotHeard(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	source, target, replica, heir := n[0], n[1], n[3], n[4]
+	s.openMove(moved, source, target)
+	s.watch(func(p sent) bool {
+		return p.to == source && (p.from == heir && p.MasterID == "" || p.Type == bus.Update)
+	})
+	target.kill()
+	s.within(moment, "news of the win", func() bool { return replica.view().MigratingTo(moved).ID == heir.id })
+	s.openMove(moved+1, source, n[2]) // The master then sends all its moves, as it knows them.
+	require.Equal(t, target.id, source.view().MigratingTo(moved).ID)
+	require.Equal(t, heir.id, replica.view().MigratingTo(moved).ID)
+}
