@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"strings"
 	"sync"
@@ -25,6 +24,7 @@ type Node struct {
 	addr, busAddr string
 	httpAddr      string
 	dir, id       string
+	ports         ports
 	log           logBuffer
 
 	running atomic.Pointer[node.Node]
@@ -47,6 +47,7 @@ func (c *Cluster) newNode() *Node {
 		log := n.Log()
 		c.silence()
 		n.Kill()
+		n.ports.release()
 		if c.t.Failed() {
 			c.t.Logf("log of node %s (%.8s):\n%s", n.addr, n.id, log)
 		}
@@ -111,11 +112,11 @@ func (n *Node) Restart() {
 }
 
 func (n *Node) start() error {
-	clients, err := listen(&n.addr)
+	clients, err := n.ports.listen(&n.addr)
 	if err != nil {
 		return err
 	}
-	bus, err := listen(&n.busAddr)
+	bus, err := n.ports.listen(&n.busAddr)
 	if err != nil {
 		clients.Close()
 		return err
@@ -129,7 +130,7 @@ func (n *Node) start() error {
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) { return c.links.dial(ctx, n.addr, addr) },
 	}
 	if c.options.HTTP {
-		if options.HTTPListener, err = listen(&n.httpAddr); err != nil {
+		if options.HTTPListener, err = n.ports.listen(&n.httpAddr); err != nil {
 			return errors.Join(err, clients.Close(), bus.Close())
 		}
 	}
@@ -155,21 +156,6 @@ func (n *Node) start() error {
 	}))
 	n.running.Store(running)
 	return nil
-}
-
-// listen binds addr, choosing it on first use. The port is below those that the
-// system hands to outgoing connections, so it stays free while the node is down.
-func listen(addr *string) (listener net.Listener, err error) {
-	if *addr != "" {
-		return net.Listen("tcp", *addr)
-	}
-	for range 100 {
-		if listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+rand.IntN(22000))); err == nil {
-			*addr = listener.Addr().String()
-			break
-		}
-	}
-	return listener, err
 }
 
 // meet returns once the node and each peer know each other. It keeps asking,

@@ -2,14 +2,10 @@ package launch
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 )
 
 // A Tool is a program from Redis or Valkey, found by a variable or else on PATH.
@@ -38,24 +34,4 @@ func (t Tool) Find() (string, error) {
 func NodeBinary() string {
 	self, _ := os.Executable() // failing that, the bare name is looked up on PATH
 	return filepath.Join(filepath.Dir(self), "troupe-node")
-}
-
-// BusOffset is the distance from a node's client port to its bus port.
-const BusOffset = 10000
-
-// FreePort returns a port that is free on loopback, as is its bus port. Both lie
-// below the range from which outgoing connections could take them meanwhile.
-func FreePort() (int, error) {
-	const lowest = 12000
-	for range 100 {
-		if port := lowest + rand.IntN(BusOffset); isFree(port) && isFree(port+BusOffset) {
-			return port, nil
-		}
-	}
-	return 0, errors.New("no free port on 127.0.0.1")
-}
-
-func isFree(port int) bool {
-	l, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
-	return err == nil && l.Close() == nil
 }
