@@ -14,6 +14,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/troupekv/troupe/actors/node"
+	"github.com/troupekv/troupe/internal/ports"
 	"github.com/troupekv/troupe/plugins/standard"
 	"github.com/troupekv/troupe/transport"
 )
@@ -24,7 +25,7 @@ type Node struct {
 	addr, busAddr string
 	httpAddr      string
 	dir, id       string
-	ports         ports
+	claims        ports.Claims
 	log           logBuffer
 
 	running atomic.Pointer[node.Node]
@@ -47,7 +48,7 @@ func (c *Cluster) newNode() *Node {
 		log := n.Log()
 		c.silence()
 		n.Kill()
-		n.ports.release()
+		n.claims.Release()
 		if c.t.Failed() {
 			c.t.Logf("log of node %s (%.8s):\n%s", n.addr, n.id, log)
 		}
@@ -112,11 +113,11 @@ func (n *Node) Restart() {
 }
 
 func (n *Node) start() error {
-	clients, err := n.ports.listen(&n.addr)
+	clients, err := n.listen(&n.addr)
 	if err != nil {
 		return err
 	}
-	bus, err := n.ports.listen(&n.busAddr)
+	bus, err := n.listen(&n.busAddr)
 	if err != nil {
 		clients.Close()
 		return err
@@ -130,7 +131,7 @@ func (n *Node) start() error {
 		Dial: func(ctx context.Context, addr string) (net.Conn, error) { return c.links.dial(ctx, n.addr, addr) },
 	}
 	if c.options.HTTP {
-		if options.HTTPListener, err = n.ports.listen(&n.httpAddr); err != nil {
+		if options.HTTPListener, err = n.listen(&n.httpAddr); err != nil {
 			return errors.Join(err, clients.Close(), bus.Close())
 		}
 	}

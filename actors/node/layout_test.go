@@ -27,7 +27,7 @@ var rows = [][]string{
 	siblings,
 	{"actors/internal"},
 	{"actors/node"},
-	{"cmd", "testcluster", "plugins/internal/plugintest"},
+	{"cmd", "testcluster", "internal/ports", "plugins/internal/plugintest"},
 }
 
 // siblings are the actors, which do not import each other.
