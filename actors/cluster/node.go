@@ -20,6 +20,10 @@ const (
 	NoFailover       // never campaigns on its own
 	Troupe           // runs Troupe, not Redis or Valkey
 	Replicated       // a master that has or had a replica, and so may be given a spare one
+	Foreign          // knows nothing of in-sync sets: Redis, Valkey or Troupe 0.1
+	InSync           // a member of its shard's in-sync set, as far as this node has heard
+	Unguarded        // a master whose shard's promise is off
+	Waiting          // a master that serves nothing until it has heard from other copies or from voters
 )
 
 // Address is where a node can be reached.
@@ -68,6 +72,8 @@ type Node struct {
 	ConfigEpoch uint64
 	// SlotCount is the number of slots that the node owns.
 	SlotCount int
+	// LinkKey is set on this node's master and replicas, unless they are Foreign or have yet to be heard.
+	LinkKey LinkKey
 }
 
 // Is reports whether the node has any of the given flags.

@@ -38,6 +38,7 @@ type Layout struct {
 	// Recovering marks a restarted master that has yet to learn whether a
 	// replica has newer data. It serves neither clients nor syncs; Up is false.
 	Recovering bool
+	Promise    Promise
 }
 
 // View is an immutable picture of the cluster. Only Replicas allocates, and
@@ -176,6 +177,9 @@ func (v *View) Up() bool { return v.layout.Up }
 // Recovering reports whether this node is a restarted master that still waits
 // to hear from its replicas. It must not serve a sync meanwhile.
 func (v *View) Recovering() bool { return v.layout.Recovering }
+
+// Promise returns the state of this node's shard.
+func (v *View) Promise() Promise { return v.layout.Promise }
 
 // Covered reports whether every slot has an owner.
 func (v *View) Covered() bool {

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/transport/resp"
@@ -38,7 +38,7 @@ type exporter struct {
 	reading sync.WaitGroup
 
 	runner *engine.Runner
-	cursor *backlog.Cursor
+	cursor *commitlog.Cursor
 	parser resp.Parser
 	// unparsed is the start of a command of the stream.
 	unparsed []byte

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 )
 
 // The words of a handover. The package's comment explains them.
@@ -116,7 +116,7 @@ func (x *exporter) handOver() error {
 
 // pause waits out a closed gate, so that no handover begins during a manual failover.
 func (x *exporter) pause() (resume func(), err error) {
-	open := func() bool { return x.Engine.Gate.Closed()&backlog.Writes == 0 }
+	open := func() bool { return x.Engine.Gate.Closed()&commitlog.Writes == 0 }
 	for {
 		if open() {
 			resume = x.pauseSlots(x.job, open)

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 )
 
 // maxEnded is how many moves stay listed after their end.
@@ -65,7 +65,7 @@ type job struct {
 	cancel context.CancelCauseFunc
 	// committed tells that the claim may have been made, so it is too late to stop.
 	committed bool
-	cursor    *backlog.Cursor
+	cursor    *commitlog.Cursor
 }
 
 // Move starts moving slots that this node owns, and returns the names of the
@@ -77,7 +77,7 @@ func (m *Migration) Move(plans ...Plan) (names []string, err error) {
 			return
 		}
 		for _, plan := range plans {
-			j := m.open(Move{Name: backlog.NewID(), Slots: new(*plan.Slots), Source: m.Engine.View().Myself().ID, Target: plan.Target})
+			j := m.open(Move{Name: commitlog.NewID(), Slots: new(*plan.Slots), Source: m.Engine.View().Myself().ID, Target: plan.Target})
 			names = append(names, j.Name)
 			m.running.Go(func() { m.export(j) })
 		}

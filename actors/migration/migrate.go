@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -186,7 +186,7 @@ func (m *Migration) migrateLocked(ctx context.Context, o order, lock *engine.Loc
 
 // mayFinish reports whether a transfer may now delete its keys.
 func (m *Migration) mayFinish() bool {
-	return !m.Engine.IsReplica() && (m.Engine.Gate.Closed()&backlog.Writes == 0 || m.finishing.Load() > 0)
+	return !m.Engine.IsReplica() && (m.Engine.Gate.Closed()&commitlog.Writes == 0 || m.finishing.Load() > 0)
 }
 
 // migrateInTurn serves a transaction or a script, which cannot give up its turn.

@@ -87,6 +87,10 @@ type Config struct {
 	AllowReplicaMigration bool
 	MigrationBarrier      int
 	ValidityFactor        int
+
+	// AckNone is replica-ack none, and AckTimeout is replica-ack-timeout.
+	AckNone    bool
+	AckTimeout time.Duration
 }
 
 // Replication is where a node stands in its shard's history.
@@ -106,6 +110,11 @@ type Replication struct {
 	LinkDown time.Duration
 	// Loading is set while the node reads its data from disk or from its master.
 	Loading bool
+	// Copy is the ID of the node's commitlog.Copy.
+	Copy uint64
+	// Journaled tells that the data was loaded from append-only files that this
+	// node was keeping up when it stopped. It is then what the node had, but for the end.
+	Journaled bool
 }
 
 // Objection returns why a replica in this state must not campaign on its own,

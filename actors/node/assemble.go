@@ -5,10 +5,10 @@ import (
 	"net"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/internal/command"
 	"github.com/troupekv/troupe/actors/internal/config"
 	"github.com/troupekv/troupe/actors/internal/control"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/debugging"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/latency"
@@ -29,7 +29,7 @@ func assemble(options Options) (*Node, error) {
 	n := &Node{
 		options: options, settings: newSettings(), config: config.NewRegistry(),
 		clusterSettings: control.NewSettings(), output: logging.NewOutput(options.Log),
-		started: time.Now(), runID: backlog.NewID(), stopping: make(chan struct{}),
+		started: time.Now(), runID: commitlog.NewID(), stopping: make(chan struct{}),
 	}
 	n.log, n.tls = n.output.Logger(), secure.New(n.settings.dir.Resolve)
 	n.onClose(n.output.Close)
@@ -44,9 +44,11 @@ func assemble(options Options) (*Node, error) {
 		AllowReadsWhenDown:  n.clusterSettings.AllowReadsWhenDown,
 		AllowPubSubWhenDown: n.clusterSettings.AllowPubSubWhenDown,
 		Lease:               func(now time.Time) bool { return n.control.LeaseValid(now) },
+		Unreplaced:          func(now time.Time) <-chan struct{} { return n.control.Unreplaced(now) },
 		Fatal:               n.stop,
 	})
 	n.engine.Hooks.SlowAfter.Store(math.MaxInt64)
+	n.engine.Watermark.Tenure().Require(commitlog.InSync{Alone: true})
 	n.onClose(n.engine.Close)
 	n.sessions = session.NewServer(n.engine, n.log.Named("sessions"))
 	n.persistence, n.shutdown = persistence.New(), newShutdown(n)

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/internal/control"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/transport"
 	"github.com/troupekv/troupe/transport/natsbus"
 	"github.com/troupekv/troupe/transport/tcpbus"
@@ -100,7 +100,7 @@ func (d *dataPlane) Replication() control.Replication {
 func (d *dataPlane) OnView(old, next *cluster.View) {
 	// No write may see a new role before replication has closed the gate for it.
 	if old.Myself().MasterID != next.Myself().MasterID {
-		defer d.node.engine.Gate.Close(backlog.Writes)()
+		defer d.node.engine.Gate.Close(commitlog.Writes)()
 	}
 	d.node.engine.SetView(next)
 	for _, observer := range d.node.observers {
@@ -113,7 +113,7 @@ func (d *dataPlane) PauseWrites(drained func(offset int64)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	paused, resume := context.WithCancel(context.Background())
-	reopen := e.Gate.Close(backlog.Writes)
+	reopen := e.Gate.Close(commitlog.Writes)
 	d.reopen = append(d.reopen, func() {
 		resume()
 		reopen()

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -166,7 +166,7 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 			n.log.Warn("no replica took over", "cause", err)
 		}
 	}
-	resumeWrites = n.engine.Gate.Close(backlog.Writes)
+	resumeWrites = n.engine.Gate.Close(commitlog.Writes)
 	n.engine.Gate.Drain()
 	if want := len(n.replication.Replicas()); waits && want > 0 && !n.engine.IsReplica() {
 		if got := n.replication.AwaitReplicas(patience, n.engine.Stream.Offset(), want, false); got < want {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -43,7 +43,7 @@ type feed struct {
 	loaded chan struct{}
 
 	// Guarded by the replication's lock.
-	cursor        *backlog.Cursor
+	cursor        *commitlog.Cursor
 	state         string
 	online        bool
 	acked, synced int64
@@ -98,7 +98,7 @@ func (r *Replication) admit(f *feed) {
 	})
 }
 
-func (r *Replication) resume(f *feed) (*backlog.Cursor, error) {
+func (r *Replication) resume(f *feed) (*commitlog.Cursor, error) {
 	history, _ := r.Engine.Stream.Position()
 	switch f.historyID = history.ID; {
 	case f.legacy || f.wantedID == "?" || f.snapshotOnly:

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 )
 
@@ -34,7 +34,7 @@ type fullSync struct {
 	changed chan struct{}
 	progress
 	// anchor keeps the stream from the cut on, for the replicas that have yet to join.
-	anchor *backlog.Cursor
+	anchor *commitlog.Cursor
 	feeds  int
 }
 
@@ -202,7 +202,7 @@ func (f *feed) transfer(ctx context.Context) error {
 	}
 	var mark string
 	if f.eof {
-		mark = backlog.NewID()
+		mark = commitlog.NewID()
 		fmt.Fprintf(f, "$EOF:%s\r\n", mark)
 	} else if p, err = s.await(ctx, keepAlive, func(progress) bool { return false }); err == nil {
 		fmt.Fprintf(f, "$%d\r\n", p.size)

@@ -17,8 +17,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/mailbox"
 	"github.com/troupekv/troupe/keyspace/hashslot"
@@ -131,7 +131,7 @@ func (r *Replication) Load() error {
 		r.follow(view.MyMaster())
 	} else if stream.Active() {
 		// Replicas may have writes that the files lack, so new ones must not pass for those.
-		stream.Branch(backlog.NewID())
+		stream.Branch(commitlog.NewID())
 	}
 	r.running.Go(r.keepTime)
 	return r.reviewRefusals()

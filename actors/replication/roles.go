@@ -3,8 +3,8 @@ package replication
 import (
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/plugins"
@@ -43,7 +43,7 @@ func (r *Replication) OnView(old, next *cluster.View) {
 		r.link.cancel(errRoleChanged)
 	}
 	r.mu.Unlock()
-	r.mailbox.PostUserMessage(roleChanged{old, next, r.Engine.Gate.Close(backlog.Writes)})
+	r.mailbox.PostUserMessage(roleChanged{old, next, r.Engine.Gate.Close(commitlog.Writes)})
 }
 
 // source names where a view has this node's writes come from.
@@ -78,7 +78,7 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 	case me.SlotCount == 0 && len(next.Nodes()) == 1:
 		r.forgetData()
 	default:
-		r.Engine.Stream.Branch(backlog.NewID())
+		r.Engine.Stream.Branch(commitlog.NewID())
 		history, offset := r.Engine.Stream.Position()
 		r.Logger.Info("now a master", "replaces", old.Myself().MasterID, "offset", offset, "history", history.ID)
 	}
@@ -89,7 +89,7 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 func (r *Replication) forgetData() {
 	r.Logger.Info("dropping all data", "reason", "this replica was reset")
 	r.runner.Begin()
-	if err := r.Engine.Empty().Commit(r.runner, func() { r.Engine.Stream.Restart(backlog.NewID(), 0) }); err != nil {
+	if err := r.Engine.Empty().Commit(r.runner, func() { r.Engine.Stream.Restart(commitlog.NewID(), 0) }); err != nil {
 		r.Engine.Fatal(err)
 	}
 	_ = r.runner.End() // It has no replies to hold back.

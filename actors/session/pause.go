@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -16,12 +16,12 @@ type pause struct {
 	mu     sync.Mutex
 	until  time.Time
 	timer  *time.Timer
-	reopen map[backlog.Closure]func()
+	reopen map[commitlog.Closure]func()
 }
 
 func (v *Server) pauseClients(c plugins.Call) error {
 	args := c.Args()
-	closures := []backlog.Closure{backlog.Writes, backlog.Clients}
+	closures := []commitlog.Closure{commitlog.Writes, commitlog.Clients}
 	switch {
 	case len(args) > 4:
 		return plugins.ErrSyntax
@@ -46,11 +46,11 @@ func (v *Server) pauseClients(c plugins.Call) error {
 	return nil
 }
 
-func (p *pause) extend(gate *backlog.Gate, closures []backlog.Closure, length time.Duration) {
+func (p *pause) extend(gate *commitlog.Gate, closures []commitlog.Closure, length time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.reopen == nil {
-		p.reopen = map[backlog.Closure]func(){}
+		p.reopen = map[commitlog.Closure]func(){}
 	}
 	for _, closure := range closures {
 		if p.reopen[closure] == nil {

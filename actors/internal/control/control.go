@@ -37,6 +37,9 @@ type Plane struct {
 	// lease is the lease's end as a distance from born, which keeps it monotonic.
 	lease atomic.Int64
 	born  time.Time
+	// unreplaced is, in the same way, the time before which no replica can replace this master.
+	unreplaced   atomic.Int64
+	leaseChanged atomic.Pointer[chan struct{}]
 
 	opts     Options
 	log      hclog.Logger
@@ -74,6 +77,7 @@ func Open(opts Options) (*Plane, error) {
 		return nil, fmt.Errorf("the cluster configuration %s is damaged: %w", conf.path, err)
 	}
 	p.life, p.end = context.WithCancelCause(context.Background())
+	p.leaseChanged.Store(new(make(chan struct{})))
 	p.bus = newLinks(p)
 	p.view.Store(p.topology.View())
 	opts.Settings.changed = p.reconfigure
@@ -139,6 +143,32 @@ func (p *Plane) View() *cluster.View { return p.view.Load() }
 // must come from time.Now. A master that has handed its shard over keeps what
 // is left of its lease, for the replies to writes that its heir has applied.
 func (p *Plane) LeaseValid(now time.Time) bool { return int64(now.Sub(p.born)) < p.lease.Load() }
+
+// Unreplaced returns nil if no replica can have replaced this master by now,
+// which must come from time.Now. Otherwise the channel closes when that may have changed.
+func (p *Plane) Unreplaced(now time.Time) <-chan struct{} {
+	if int64(now.Sub(p.born)) < p.unreplaced.Load() {
+		return nil
+	}
+	changed := *p.leaseChanged.Load()
+	if int64(now.Sub(p.born)) < p.unreplaced.Load() {
+		return nil
+	}
+	return changed
+}
+
+func (p *Plane) setLease(e msg.Lease) {
+	p.lease.Store(int64(e.Until.Sub(p.born)))
+	p.unreplaced.Store(int64(e.Until.Sub(p.born)))
+	close(*p.leaseChanged.Swap(new(make(chan struct{}))))
+}
+
+// TellReplication passes news of a replica's link to the replication machine. It does not block.
+func (p *Plane) TellReplication(message msg.Message) {
+	if p.spawned.Load() {
+		p.tell(msg.Topology, message)
+	}
+}
 
 // reconfigure returns once the view shows the present settings.
 func (p *Plane) reconfigure() error {

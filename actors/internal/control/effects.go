@@ -30,7 +30,7 @@ func (p *Plane) perform(effect msg.Effect) {
 	case msg.Hangup:
 		p.bus.hangUp(e.Link)
 	case msg.Lease:
-		p.lease.Store(int64(e.Until.Sub(p.born)))
+		p.setLease(e)
 	case msg.Save:
 		if err := p.conf.save(e.Data); err != nil {
 			p.fail(err)

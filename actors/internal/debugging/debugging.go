@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
@@ -122,7 +122,7 @@ func (s *Service) setActiveExpire(c plugins.Call) error {
 }
 
 func (s *Service) changeReplicationID(c plugins.Call) error {
-	id := backlog.NewID()
+	id := commitlog.NewID()
 	s.Engine.Stream.Disown(id)
 	s.host.Logger().Info("replication id changed", "id", id, "reason", "DEBUG CHANGE-REPL-ID")
 	c.Reply().OK()

@@ -3,7 +3,7 @@ package engine
 import (
 	"strings"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -31,8 +31,8 @@ func (r *Runner) admit() error {
 	if err := e.Refusal(Busy); err != nil && j.flags&plugins.AllowBusy == 0 {
 		return err
 	}
-	if e.Gate.Closed()&backlog.Clients != 0 && !j.dry && !isReplicationCommand(j.lead) {
-		j.pending = retryAfter(e.Gate.Reopened(backlog.Clients))
+	if e.Gate.Closed()&commitlog.Clients != 0 && !j.dry && !isReplicationCommand(j.lead) {
+		j.pending = retryAfter(e.Gate.Reopened(commitlog.Clients))
 		return nil
 	}
 	r.overMemory = false
@@ -67,8 +67,8 @@ func (r *Runner) clear() (*Pending, error) {
 	}
 	// A write that waits out a failover is redirected afterwards, not refused now.
 	if !j.dry {
-		if j.flags&mayChange != 0 && r.engine.Gate.Closed()&backlog.Writes != 0 {
-			return retryAfter(r.engine.Gate.Reopened(backlog.Writes)), nil
+		if j.flags&mayChange != 0 && r.engine.Gate.Closed()&commitlog.Writes != 0 {
+			return retryAfter(r.engine.Gate.Reopened(commitlog.Writes)), nil
 		}
 		if r.exclusive && j.flags&mayChange != 0 && len(r.engine.pauses) > 0 {
 			return retryAfter(r.engine.pauses[0]), nil

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -100,7 +100,7 @@ func (e *Engine) AppendControl(command string) (offset int64, appended bool) {
 	r.Begin()
 	// Any slot's turn will do.
 	r.Visit(0, func(Turn) {
-		if appended = e.Gate.Closed()&backlog.Writes == 0 && !e.IsReplica() && e.Stream.Active(); appended {
+		if appended = e.Gate.Closed()&commitlog.Writes == 0 && !e.IsReplica() && e.Stream.Active(); appended {
 			offset = e.Stream.Append([]byte(command))
 		}
 	})

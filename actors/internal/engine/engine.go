@@ -15,9 +15,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
@@ -37,6 +37,9 @@ type Options struct {
 
 	// Lease reports whether this master may acknowledge writes.
 	Lease func(now time.Time) bool
+	// Unreplaced returns nil if no replica can have replaced this master by now.
+	// Otherwise its data may be stale, and the channel closes when it is worth asking again.
+	Unreplaced func(now time.Time) (changed <-chan struct{})
 	// Fatal is told that the node must stop. It must not block.
 	Fatal func(error)
 }
@@ -45,11 +48,13 @@ type Options struct {
 type Engine struct {
 	Options
 	Store  *keyspace.Store
-	Gate   *backlog.Gate
-	Stream *backlog.Stream
-	Hooks  Hooks
-	Stats  Stats
-	Usage  UsagePolicy
+	Gate   *commitlog.Gate
+	Stream *commitlog.Stream
+	// Watermark says which of the stream's positions are committed.
+	Watermark *commitlog.Watermark
+	Hooks     Hooks
+	Stats     Stats
+	Usage     UsagePolicy
 
 	Discarded Discarded
 
@@ -72,8 +77,9 @@ type Engine struct {
 // New returns an empty engine. SetView and SetSpawner must come before any command.
 func New(options Options) *Engine {
 	e := &Engine{Options: options, Store: keyspace.NewStore(), slots: new([hashslot.Count]slot)}
-	e.Gate = backlog.NewGate(e.drain)
-	e.Stream = backlog.NewStream(options.BacklogSize.Get)
+	e.Gate = commitlog.NewGate(e.drain)
+	e.Stream = commitlog.NewStream(options.BacklogSize.Get)
+	e.Watermark = commitlog.NewWatermark(e.Stream)
 	e.viewChanged.Store(new(make(chan struct{})))
 	e.Usage.LogFactor.Store(10)
 	e.Usage.DecayMinutes.Store(1)

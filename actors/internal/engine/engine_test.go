@@ -17,9 +17,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -151,7 +151,7 @@ func TestTheOffsetStandsStillBehindAClosedGate(t *testing.T) {
 		do(r, "SET brief 1 EX 100")
 	}
 	do(r, "SET brief 1 EX 100")
-	defer e.Gate.Close(backlog.Writes)()
+	defer e.Gate.Close(commitlog.Writes)()
 	e.Gate.Drain()
 	offset := e.Stream.Offset()
 	writers.Wait()
@@ -186,7 +186,7 @@ func TestOverlappingSnapshotsHoldTheirCutAndTheStreamTheRest(t *testing.T) {
 	type cut struct {
 		snapshot *Snapshot
 		data     map[string]string
-		stream   *backlog.Cursor
+		stream   *commitlog.Cursor
 		file     bytes.Buffer
 	}
 	for range 3 { // Later rounds would trip over marks that earlier ones left.

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -132,7 +132,7 @@ func (r *Runner) recovered(c *call, reason any) error {
 	e.Logger.Error("command panicked", "command", name, "reason", fmt.Sprint(reason), "stack", string(debug.Stack()))
 	if c.changed || c.exposed {
 		r.broken, r.opened, c.progress = true, 0, progress{}
-		e.Gate.Close(backlog.Writes)
+		e.Gate.Close(commitlog.Writes)
 		e.Fatal(fmt.Errorf("command %s panicked while changing data: %v", name, reason))
 	}
 	return fmt.Errorf("internal error in command '%s'; see the node's log", name)

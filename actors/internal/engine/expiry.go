@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -26,7 +26,7 @@ func (r *Runner) expire(e *entry) bool {
 func (r *Runner) mayRemove(slot int) bool {
 	e := r.engine
 	view := e.View()
-	return e.Gate.Closed()&backlog.Writes == 0 && e.Refusal(Loading) == nil && !view.Recovering() &&
+	return e.Gate.Closed()&commitlog.Writes == 0 && e.Refusal(Loading) == nil && !view.Recovering() &&
 		(view.Serves(slot) || view.ImportingFrom(slot) != nil && !e.IsReplica())
 }
 

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -125,7 +125,7 @@ func (im *importer) next(ctx context.Context, reader *rdb.Reader) error {
 	}
 	im.value.expiresAt = record.ExpireAt
 	for im.runner.Visit(slot, im.storeTurn); !im.stored; im.runner.Visit(slot, im.storeTurn) {
-		retryAfter(e.Gate.Reopened(backlog.Writes)).Wait(ctx, nil)
+		retryAfter(e.Gate.Reopened(commitlog.Writes)).Wait(ctx, nil)
 		if e.IsReplica() {
 			return errReadOnly
 		}
@@ -138,7 +138,7 @@ func (im *importer) next(ctx context.Context, reader *rdb.Reader) error {
 
 func (im *importer) store(t Turn) {
 	r, value := im.runner, &im.value
-	if im.stored = r.engine.Gate.Closed()&backlog.Writes == 0 && !r.engine.IsReplica(); !im.stored {
+	if im.stored = r.engine.Gate.Closed()&commitlog.Writes == 0 && !r.engine.IsReplica(); !im.stored {
 		return
 	}
 	c, e := r.frame(nil, plugins.Write, nil), r.seek(t.index, value.key)

@@ -3,7 +3,7 @@ package engine
 import (
 	"slices"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -69,7 +69,7 @@ func (r *Runner) prefetchObjects(batch []Request) {
 		} else if !slices.Contains(borrowed, req.slot) {
 			continue
 		}
-		if e.Gate.Closed()&backlog.Exclusive != 0 {
+		if e.Gate.Closed()&commitlog.Exclusive != 0 {
 			return
 		}
 		if table := e.Store.Table(req.slot); table.HasLargeValues() {

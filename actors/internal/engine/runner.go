@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -234,7 +234,7 @@ func (r *Runner) send() {
 // Turn is what a slot's actor does with the runner.
 func (r *Runner) Turn() {
 	switch {
-	case r.engine.Gate.Closed()&backlog.Exclusive != 0:
+	case r.engine.Gate.Closed()&commitlog.Exclusive != 0:
 		r.job.turnedAway = true
 	case r.errand != nil:
 		r.errand()

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/rdb"
@@ -50,7 +50,7 @@ type SnapshotOptions struct {
 type Snapshot struct {
 	// History and Offset are the stream's position at the cut. They mean
 	// something only if Recorded, which tells that the stream was active.
-	History  backlog.History
+	History  commitlog.History
 	Offset   int64
 	Recorded bool
 	// Keys and Volatile count the whole node's keys at the cut.

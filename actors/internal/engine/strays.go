@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/troupekv/troupe/actors/backlog"
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
@@ -43,7 +43,7 @@ func (e *Engine) Condemn(slot int) int {
 }
 
 func (e *Engine) mayPurge() bool {
-	return e.Gate.Closed()&backlog.Writes == 0 && e.Refusal(Loading) == nil && !e.View().Recovering()
+	return e.Gate.Closed()&commitlog.Writes == 0 && e.Refusal(Loading) == nil && !e.View().Recovering()
 }
 
 // Purge deletes the keys of a condemned slot, a few each turn, and replicates

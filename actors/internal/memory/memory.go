@@ -14,7 +14,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -105,7 +105,7 @@ func (k *Keeper) overLimit() bool {
 // mayEvict is false while the data is not this node's to change.
 func (k *Keeper) mayEvict() bool {
 	e := k.engine
-	return e.Refusal(engine.Loading) == nil && !e.IsReplica() && e.Gate.Closed()&backlog.Writes == 0
+	return e.Refusal(engine.Loading) == nil && !e.IsReplica() && e.Gate.Closed()&commitlog.Writes == 0
 }
 
 // reclaim evicts for a while, and reports whether a write may go ahead: memory

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/aof"
 )
@@ -19,7 +19,7 @@ import (
 // dropped cursor, loses the file for good: only a rewrite repairs that.
 type appender struct {
 	journal *journal
-	cursor  *backlog.Cursor
+	cursor  *commitlog.Cursor
 	stop    chan struct{}
 	// more wakes the writer when the cursor will not, because a failed write left bytes unread.
 	more    chan struct{}
@@ -226,7 +226,7 @@ func (a *appender) lose(err error) {
 func (a *appender) report() {
 	switch p := &a.journal.progress; {
 	case !a.listed:
-	case errors.Is(a.lost, backlog.ErrRestarted):
+	case errors.Is(a.lost, commitlog.ErrRestarted):
 		p.detach()
 	case a.lost != nil:
 		p.fail(a.lost)

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/aof"
 )
@@ -212,7 +212,7 @@ func (j *journal) resume() error {
 }
 
 // openCursor is called under the gate, at the stream's end, where a cursor always opens.
-func (j *journal) openCursor(offset int64) *backlog.Cursor {
+func (j *journal) openCursor(offset int64) *commitlog.Cursor {
 	// Clients wait for the appender, but a master's stream does not.
 	const healthyLag, failingLag = math.MaxInt32, 64 << 20
 	cursor, err := j.Engine.Stream.Open(offset, func() int64 {

@@ -19,7 +19,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/aof"
 	"github.com/troupekv/troupe/keyspace/rdb"
@@ -117,7 +117,7 @@ const fileVersion = rdb.Version11
 // isInterruption tells an attempt that was overtaken by events from one that the disk failed.
 func isInterruption(err error) bool {
 	return errors.Is(err, engine.ErrDataReplaced) || errors.Is(err, engine.ErrTooManySnapshots) ||
-		errors.Is(err, backlog.ErrRestarted) || errors.Is(err, errClosed) || errors.Is(err, errCancelled)
+		errors.Is(err, commitlog.ErrRestarted) || errors.Is(err, errClosed) || errors.Is(err, errCancelled)
 }
 
 // worker is the actor of the saver or the journal. Their state lives outside it.

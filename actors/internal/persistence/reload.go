@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -33,7 +33,7 @@ func (k *Keeper) reload(ctx context.Context, save bool) error {
 		if !save && e.IsReplica() {
 			return errors.New("a replica takes its data only from its master")
 		}
-		defer e.Gate.Close(backlog.Writes)()
+		defer e.Gate.Close(commitlog.Writes)()
 		e.Gate.Drain()
 		history, offset := e.Stream.Position()
 		if save {
@@ -54,7 +54,7 @@ func (k *Keeper) reload(ctx context.Context, save bool) error {
 }
 
 // swapIn commits staged unless the stream has moved, as a master's does even through a closed gate.
-func (k *Keeper) swapIn(staged *engine.Staged, history backlog.History, offset int64, differs bool) (err error) {
+func (k *Keeper) swapIn(staged *engine.Staged, history commitlog.History, offset int64, differs bool) (err error) {
 	stream, runner := k.Engine.Stream, k.Engine.NewRunner(engine.Client{})
 	runner.Begin()
 	runner.Exclusively(func() {
@@ -65,7 +65,7 @@ func (k *Keeper) swapIn(staged *engine.Staged, history backlog.History, offset i
 		}
 		err = staged.Commit(runner, func() {
 			if differs && stream.Active() {
-				stream.Restart(backlog.NewID(), offset)
+				stream.Restart(commitlog.NewID(), offset)
 			}
 		})
 	})

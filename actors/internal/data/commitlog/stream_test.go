@@ -1,4 +1,4 @@
-package backlog_test
+package commitlog_test
 
 import (
 	"math/rand/v2"
@@ -6,13 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/backlog"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 )
 
 func size(n int64) func() int64 { return func() int64 { return n } }
 
-func active(retain int64) *backlog.Stream {
-	s := backlog.NewStream(size(retain))
+func active(retain int64) *commitlog.Stream {
+	s := commitlog.NewStream(size(retain))
 	s.Activate()
 	return s
 }
@@ -48,13 +48,13 @@ func TestTheBacklogIsBoundedAndDropsACursorPastItsLimit(t *testing.T) {
 	require.Zero(t, s.Oldest(), "the cursor keeps what it has not read")
 	end := s.Append(make([]byte, 400_000))
 	_, err = slow.Poll()
-	require.ErrorIs(t, err, backlog.ErrBehind)
+	require.ErrorIs(t, err, commitlog.ErrBehind)
 	require.Less(t, end-s.Oldest(), int64(300_000))
 	_, err = s.Open(end-100_000, size(0))
 	require.NoError(t, err)
 	for _, offset := range []int64{0, end + 1} {
 		_, err = s.Open(offset, size(0))
-		require.ErrorIs(t, err, backlog.ErrNotCovered)
+		require.ErrorIs(t, err, commitlog.ErrNotCovered)
 	}
 }
 
@@ -64,19 +64,19 @@ func TestBranchingRemembersWhereHistoriesPart(t *testing.T) {
 	s.Append([]byte("abc"))
 	s.Branch("new")
 	history, offset := s.Position()
-	require.Equal(t, backlog.History{ID: "new", PreviousID: "old", PreviousOffset: 103}, history)
+	require.Equal(t, commitlog.History{ID: "new", PreviousID: "old", PreviousOffset: 103}, history)
 	require.EqualValues(t, 103, offset)
 }
 
 func TestTheGateOpensOnlyWhenEveryHoldIsReleased(t *testing.T) {
-	g := backlog.NewGate(func() {})
-	first, second := g.Close(backlog.Writes), g.Close(backlog.Writes)
-	reopened := g.Reopened(backlog.Writes)
+	g := commitlog.NewGate(func() {})
+	first, second := g.Close(commitlog.Writes), g.Close(commitlog.Writes)
+	reopened := g.Reopened(commitlog.Writes)
 	first()
 	first()
-	require.Equal(t, backlog.Writes, g.Closed())
+	require.Equal(t, commitlog.Writes, g.Closed())
 	second()
 	<-reopened
 	require.Zero(t, g.Closed())
-	require.Nil(t, g.Reopened(backlog.Writes))
+	require.Nil(t, g.Reopened(commitlog.Writes))
 }

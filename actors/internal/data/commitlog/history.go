@@ -1,4 +1,4 @@
-package backlog
+package commitlog
 
 import (
 	"crypto/rand"

@@ -1,6 +1,4 @@
-// Package backlog holds what all writes of a node share: the gate that they
-// pass and the one stream that records them for replicas and the append-only file.
-package backlog
+package commitlog
 
 import (
 	"sync"

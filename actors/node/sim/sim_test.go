@@ -32,7 +32,7 @@ func TestSeeds(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		report, err := Run(Options{Seed: seed})
 		if err != nil {
-			t.Errorf("%v\nreplay: go test ./testcluster/sim -run TestSeeds -sim.trace -sim.first %d", err, seed)
+			t.Errorf("%v\nreplay: go test ./actors/node/sim -run TestSeeds -sim.trace -sim.first %d", err, seed)
 		}
 		total.Faults += report.Faults
 		total.Elections += report.Elections
