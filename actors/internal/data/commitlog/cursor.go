@@ -32,16 +32,27 @@ type Cursor struct {
 func (s *Stream) Open(offset int64, limit func() int64) (*Cursor, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.Active() || offset < s.head.start || offset > s.offset {
-		return nil, ErrNotCovered
+	if err := s.covers(offset); err != nil {
+		return nil, err
 	}
+	return s.open(offset, limit), nil
+}
+
+func (s *Stream) covers(offset int64) error {
+	if !s.Active() || offset < s.head.start || offset > s.offset {
+		return ErrNotCovered
+	}
+	return nil
+}
+
+func (s *Stream) open(offset int64, limit func() int64) *Cursor {
 	c := &Cursor{stream: s, limit: limit, chunk: s.head, offset: offset,
 		ready: make(chan struct{}, 1), dropped: make(chan struct{})}
 	for c.chunk.end() < offset {
 		c.chunk = c.chunk.next
 	}
 	s.cursors = append(s.cursors, c)
-	return c, nil
+	return c
 }
 
 // Next waits for more of the stream and returns some of it, which may end in
