@@ -98,7 +98,7 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 			clear(m.attempt.voters)
 		}
 	case msg.StartManual:
-		m.manual = &manual{deadline: now.Add(manualTimeout), ready: in.Force}
+		m.manual = &manual{deadline: now.Add(manualTimeout), forced: in.Force, ready: in.Force}
 		m.attempt, m.attempts, m.gaveWayAt = nil, 0, 0
 	}
 	m.out.WakeBy(now)
@@ -212,7 +212,7 @@ func (m *Machine) reviewElection(now time.Time) {
 	patience += time.Duration(m.env.Rand.Int64N(int64(patience)))
 	m.attempt = &attempt{began: now, voters: map[string]bool{}, patience: patience}
 	m.attempts++
-	m.out.Tell(msg.Topology, msg.Campaign{Master: m.master, Manual: byHand})
+	m.out.Tell(msg.Topology, msg.Campaign{Master: m.master, Manual: byHand, Forced: byHand && m.manual.forced})
 }
 
 // concluded proposes promotion if the attempt has won, and reports whether it
@@ -223,7 +223,7 @@ func (m *Machine) concluded(now time.Time) bool {
 		voter := m.view.Node(id)
 		return voter == nil || !voter.Votes()
 	})
-	// Topology may doubt a voter, so each further vote is worth a new proposal.
+	// Topology may count other masters by now, so each further vote is worth a new proposal.
 	if len(a.voters) >= m.view.Quorum() && len(a.voters) > a.proposed {
 		m.out.Tell(msg.Topology, msg.Promote{Epoch: a.epoch, Voters: slices.Sorted(maps.Keys(a.voters))})
 		a.began, a.proposed = now, len(a.voters)
@@ -245,12 +245,22 @@ func (m *Machine) concluded(now time.Time) bool {
 }
 
 func (m *Machine) fit() bool {
-	objection := m.env.Replication().Objection(m.env.Config, m.masterYields)
+	objection := m.env.Replication().Objection(m.env.Config, m.standing(), m.masterYields)
 	if objection != "" && objection != m.objection {
 		m.env.Log.Warn("this replica will not replace its failed master", "master", m.master, "reason", objection)
 	}
 	m.objection = objection
 	return objection == ""
+}
+
+func (m *Machine) standing() msg.Standing {
+	switch {
+	case m.view.Myself().Is(cluster.InSync):
+		return msg.Member
+	case m.view.MyMaster().Is(cluster.Unguarded):
+		return msg.Unguarded
+	}
+	return msg.Excluded
 }
 
 // turn returns when this replica may campaign: at once if it is the freshest

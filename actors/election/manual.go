@@ -1,6 +1,10 @@
 package election
 
-import "time"
+import (
+	"time"
+
+	"github.com/troupekv/troupe/actors/msg"
+)
 
 const (
 	// manualTimeout is how long a manual failover may take. The master pauses
@@ -17,7 +21,7 @@ type manual struct {
 	paused bool
 	offset int64
 	// ready tells that the replica may campaign.
-	ready bool
+	forced, ready bool
 }
 
 func (m *Machine) reviewManual(now time.Time) {
@@ -36,7 +40,7 @@ func (m *Machine) reviewManual(now time.Time) {
 		m.manual, m.attempt = nil, nil
 		return
 	case f.paused && !f.ready:
-		if r := m.env.Replication(); r.Synced && !r.Loading && r.Offset == f.offset {
+		if r := m.env.Replication(); r.Synced && !r.Loading && r.Offset == f.offset && m.standing() != msg.Excluded {
 			m.env.Log.Info("caught up with the paused master", "offset", f.offset)
 			f.ready = true
 		}

@@ -124,7 +124,7 @@ func (m *Machine) due(p *peer) time.Time {
 		return p.retry
 	}
 	interval := c.NodeTimeout * 2 / 5
-	if p.node.Votes() && m.view.Myself().Is(cluster.Master) {
+	if me := m.view.Myself(); p.node.Votes() && me.Is(cluster.Master) || p.node.MasterID == me.ID {
 		interval = c.NodeTimeout / 4 // these answers keep the lease alive
 	}
 	if c.PingInterval > 0 {

@@ -91,7 +91,8 @@ type Absolve struct {
 type Campaign struct {
 	input
 	Master string
-	Manual bool
+	// Forced is a manual failover that does without the master.
+	Manual, Forced bool
 }
 
 // Promote proposes to take the master's place with the votes of an epoch.

@@ -1,6 +1,6 @@
-// Package msg is the vocabulary of the control plane: what its four machines
-// (topology, gossip, failure and election) hear, tell each other, and ask of
-// the world.
+// Package msg is the vocabulary of the control plane: what its machines
+// (topology, gossip, failure, election and replication) hear, tell each other,
+// and ask of the world.
 //
 // A machine does no I/O and reads no clock. A node runs each inside an actor;
 // the simulator runs the same machines on a virtual clock, network and disk.
@@ -49,12 +49,16 @@ const (
 	Gossip
 	Failure
 	Election
+	// InSync is the replication machine.
+	InSync
 	// Roles is their number.
 	Roles
 )
 
 // String returns the name of the role's actor.
-func (r Role) String() string { return [...]string{"topology", "gossip", "failure", "election"}[r] }
+func (r Role) String() string {
+	return [...]string{"topology", "gossip", "failure", "election", "insync"}[r]
+}
 
 // Env is what a machine is given in place of the real world.
 type Env struct {
@@ -117,9 +121,19 @@ type Replication struct {
 	Journaled bool
 }
 
+// Standing is what its shard's record says of a replica.
+type Standing uint8
+
+// The standings. Unguarded is that of every replica while the promise is off.
+const (
+	Unguarded Standing = iota
+	Member
+	Excluded
+)
+
 // Objection returns why a replica in this state must not campaign on its own,
 // or "" if it may. Staleness is no objection when the master has even less.
-func (r Replication) Objection(c Config, masterYields bool) string {
+func (r Replication) Objection(c Config, standing Standing, masterYields bool) string {
 	// The master is silent for one timeout before anyone may campaign, and may
 	// have been idle for one replication ping before that.
 	const replicationPing = 10 * time.Second
@@ -127,6 +141,10 @@ func (r Replication) Objection(c Config, masterYields bool) string {
 	switch {
 	case c.NoFailover:
 		return "cluster-replica-no-failover is set"
+	case standing == Member:
+		return ""
+	case standing == Excluded:
+		return "it is not in the in-sync set, so it may lack writes that were acknowledged"
 	case !r.Synced || r.Loading:
 		return "it has never finished a sync with its master"
 	case stale && !masterYields:

@@ -1,5 +1,7 @@
 package msg
 
+import "github.com/troupekv/troupe/transport/bus"
+
 // What the data plane tells the replication machine.
 
 // ReplicaLinked says that a replica which has proved its id acknowledges to
@@ -15,3 +17,47 @@ type ReplicaUnlinked struct {
 	input
 	Node string
 }
+
+// What topology and the replication machine tell each other.
+
+// Mandate is all that the replication machine knows of the shard. Topology sends it whenever it changes.
+type Mandate struct {
+	input
+	// Leading is set while this node is its shard's master, and sure of it.
+	Leading bool
+	// Spell is zero while the promise is off. It changes whenever the in-sync set starts afresh, with Members.
+	Spell   int
+	Members []bus.Member
+	// Saved is the number of the spell's latest proposal that a majority has saved.
+	Saved int
+	// Answering holds the replicas that renew the lease, and so may be members.
+	Answering []string
+	// Successor is the replica for which writes are paused.
+	Successor string
+	// Replicated tells that the shard has replicas, in sync or not.
+	Replicated bool
+	// Stalled tells that the voters have long been out of reach, though a member has to go.
+	Stalled bool
+}
+
+// ProposeInSync asks for the replicas in the in-sync set to be these. The master already waits for them.
+type ProposeInSync struct {
+	input
+	Spell, Number int
+	Members       []bus.Member
+}
+
+// Fence has a candidate stop acknowledging its master, and asks for Fenced with the same number.
+type Fence struct {
+	input
+	Number int
+}
+
+// Fenced says that all which the candidate has acknowledged is safe without other copies.
+type Fenced struct {
+	input
+	Number int
+}
+
+// Unfence ends a Fence.
+type Unfence struct{ input }

@@ -91,8 +91,8 @@ type SetSlot struct {
 	Replicated bool
 }
 
-// AwaitReplicas is answered once this master's reachable Troupe replicas know
-// its present configuration, or with NOREPLICAS after the timeout.
+// AwaitReplicas is answered once this master's in-sync and reachable replicas know
+// its present configuration, and a majority of the masters its slots, or with NOREPLICAS after the timeout.
 type AwaitReplicas struct {
 	order
 	Timeout time.Duration

@@ -67,10 +67,12 @@ type Show struct {
 	View *cluster.View
 }
 
-// Lease sets the time until which writes may be acknowledged.
+// Lease sets the times until which a master may serve.
 type Lease struct {
 	output
-	Until time.Time
+	// Until is how long a majority of the masters stands behind it, and
+	// Unreplaced how long no in-sync replica will take its place.
+	Until, Unreplaced time.Time
 }
 
 // Dial opens a link.

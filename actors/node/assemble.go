@@ -48,7 +48,6 @@ func assemble(options Options) (*Node, error) {
 		Fatal:               n.stop,
 	})
 	n.engine.Hooks.SlowAfter.Store(math.MaxInt64)
-	n.engine.Watermark.Tenure().Require(commitlog.InSync{Alone: true})
 	n.onClose(n.engine.Close)
 	n.sessions = session.NewServer(n.engine, n.log.Named("sessions"))
 	n.persistence, n.shutdown = persistence.New(), newShutdown(n)

@@ -9,6 +9,8 @@ import (
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/transport"
 	"github.com/troupekv/troupe/transport/natsbus"
 	"github.com/troupekv/troupe/transport/tcpbus"
@@ -97,6 +99,10 @@ func (d *dataPlane) Replication() control.Replication {
 	return d.node.replication.Standing()
 }
 
+func (d *dataPlane) NewInSync(env msg.Env) msg.Machine {
+	return replication.NewMachine(env, d.node.engine.Stream, d.node.engine.Watermark)
+}
+
 func (d *dataPlane) OnView(old, next *cluster.View) {
 	// No write may see a new role before replication has closed the gate for it.
 	if old.Myself().MasterID != next.Myself().MasterID {
@@ -121,7 +127,10 @@ func (d *dataPlane) PauseWrites(drained func(offset int64)) {
 	e.Go(func() {
 		e.Gate.Drain()
 		d.node.migration.Finish(paused)
-		drained(e.Stream.Offset())
+		// The replica stops acknowledging when it hears of the pause, which would strand held replies.
+		if offset := e.Stream.Offset(); e.Watermark.Tenure().Await(paused, offset) == nil {
+			drained(offset)
+		}
 	})
 }
 

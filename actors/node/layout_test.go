@@ -22,7 +22,7 @@ var rows = [][]string{
 	{"keyspace", "transport/natsbus", "transport/tcpbus", "transport/membus"},
 	{"keyspace/rdb", "keyspace/aof", "keyspace/listpack", "keyspace/glob"},
 	{"plugins.", "plugins/setting"},
-	{"plugins", "actors/cluster", "actors/internal/data/commitlog"},
+	{"plugins", "actors/cluster", "actors/internal/cluster/quorum", "actors/internal/data/commitlog"},
 	{"plugins/standard", "actors/msg", "actors/internal/mailbox", "actors/internal/command", "actors/internal/engine"},
 	siblings,
 	{"actors/internal"},

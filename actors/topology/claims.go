@@ -54,8 +54,10 @@ func (m *Machine) makeReplica(p *member, masterID string) {
 	p.Flags = p.Flags&^(cluster.Master|cluster.Replicated) | cluster.Replica
 	p.MasterID, p.claimed = masterID, m.none
 	p.abdicated, p.votedAt = time.Time{}, time.Time{}
-	if masterID == m.me.ID && len(m.moves) > 0 {
-		m.announce(myShard)
+	if masterID == m.me.ID {
+		// What it promised or was told, it was not as this node's replica.
+		p.echoed, p.lastPing = 0, 0
+		m.voidShare(p)
 	}
 }
 
@@ -127,7 +129,7 @@ func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 		return
 	}
 	m.setClaimed(p, slots)
-	gained := slots.Minus(p.slots).Minus(m.reservedSlots())
+	gained := m.defendShard(p, slots.Minus(p.slots).Minus(m.reservedSlots()))
 	var losers []*member
 	for _, q := range m.members {
 		if q == p || !q.Votes() || !q.slots.Overlaps(gained) {
@@ -150,9 +152,26 @@ func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 		p.slots = slots
 	}
 	for _, q := range losers {
+		if q == m.me && !slices.Contains(m.briefing.takers, p) {
+			m.briefing.takers = append(m.briefing.takers, p)
+		}
 		m.lostSlots(q, p, q.ID == former || q.ShardID == p.ShardID)
 	}
 	m.dropOvertakenImports(p, gained)
+}
+
+// defendShard returns wanted without the slots of this node's shard, if the
+// claimant is of that shard and its record names another master. A replaced
+// master can have the newer epoch, but never the newer record.
+func (m *Machine) defendShard(claimant *member, wanted *cluster.SlotSet) *cluster.SlotSet {
+	master, record := m.shardMaster(m.me), m.ownRecord()
+	if claimant.ShardID != m.me.ShardID || claimant.Is(cluster.Foreign) || record == nil || record.Master == claimant.ID || !wanted.Overlaps(master.slots) {
+		return wanted
+	}
+	if master == m.me && claimant.ConfigEpoch >= m.me.ConfigEpoch && m.now.Before(m.unreplacedUntil()) {
+		m.bump("a master that this one has replaced claims its slots")
+	}
+	return wanted.Minus(master.slots)
 }
 
 // lostSlots follows up on a claim that took slots from loser. An heir is a
@@ -216,6 +235,8 @@ func (m *Machine) follow(master *member, reason string) {
 	m.graceful = m.pause != nil && m.pause.drained && m.pause.replica == master
 	m.makeReplica(m.me, master.ID)
 	m.me.ShardID, m.candidacy, m.recovery = master.ShardID, nil, nil
+	m.leadership = leadership{}
+	m.followShard()
 	clear(m.imported)
 	m.resume()
 	m.announce(everyone)
@@ -254,7 +275,7 @@ func (m *Machine) mayBump() bool {
 }
 
 // unsettled reports whether a replica may be taking this master's place, lease or no lease.
-func (m *Machine) unsettled() bool { return m.recovery != nil || m.pause != nil || m.inDoubt() }
+func (m *Machine) unsettled() bool { return m.recovery != nil || m.pause != nil }
 
 // breakCollision parts two masters with one epoch: the lower id takes a new one.
 func (m *Machine) breakCollision() {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/msg"
@@ -113,6 +112,8 @@ func (m *Machine) reset(c msg.Reset) error {
 		m.me.Address, m.me.Name, m.me.ShardID = old.Address, old.Name, old.ShardID
 		m.currentEpoch, m.lastVoteEpoch = 0, 0
 	}
+	m.impose(soleWish(m.ownCopy(), false), "CLUSTER RESET")
+	m.lead()
 	m.env.Log.Info("this node was reset", "hard", c.Hard, "id", m.me.ID)
 	return nil
 }
@@ -193,45 +194,4 @@ func (m *Machine) bumpEpoch() string {
 		m.bump("CLUSTER BUMPEPOCH")
 	}
 	return fmt.Sprintf("%s %d", verdict, m.me.ConfigEpoch)
-}
-
-// waiter is a command that waits for replicas to answer a ping. A replica
-// saves what the ping says before it answers.
-type waiter struct {
-	replyTo chan<- msg.Result
-	pings   map[*member]uint32
-	until   time.Time
-}
-
-func (m *Machine) awaitReplicas(replyTo chan<- msg.Result, timeout time.Duration) {
-	w := &waiter{replyTo: replyTo, pings: map[*member]uint32{}, until: m.now.Add(timeout)}
-	for _, p := range m.replicasOf(m.me) {
-		if p.Is(cluster.Troupe) && p.healthy() && p.connected() {
-			w.pings[p] = m.ping(p)
-		}
-	}
-	m.waiters = append(m.waiters, w)
-}
-
-// excuse stops waiting for a replica that is not running.
-func (m *Machine) excuse(p *member) {
-	for _, w := range m.waiters {
-		delete(w.pings, p)
-	}
-}
-
-func (m *Machine) reviewWaiters() {
-	m.waiters = slices.DeleteFunc(m.waiters, func(w *waiter) bool {
-		maps.DeleteFunc(w.pings, func(p *member, seq uint32) bool { return int32(p.echoed-seq) >= 0 || m.byID[p.ID] != p })
-		switch {
-		case len(w.pings) == 0:
-			m.reply(w.replyTo, msg.Result{})
-		case !m.now.Before(w.until):
-			m.reply(w.replyTo, msg.Result{Err: errors.New("NOREPLICAS Not enough good replicas to write.")})
-		default:
-			m.out.WakeBy(w.until)
-			return false
-		}
-		return true
-	})
 }

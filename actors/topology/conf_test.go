@@ -25,8 +25,10 @@ func open(conf string) (*Machine, error) {
 	}, time.Unix(1_700_000_000, 0), []byte(conf))
 }
 
-func fixture(t testing.TB) string {
-	text, err := os.ReadFile("testdata/nodes.conf")
+func fixture(t testing.TB) string { return testdata(t, "nodes.conf") }
+
+func testdata(t testing.TB, name string) string {
+	text, err := os.ReadFile("testdata/" + name)
 	require.NoError(t, err)
 	return string(text)
 }
@@ -44,32 +46,20 @@ func TestTheStoredFormatIsReadAndWrittenUnchanged(t *testing.T) {
 	require.Equal(t, id("b"), view.ImportingFrom(9000).ID)
 	require.Equal(t, cluster.Address{IP: "2001:db8::3", Port: 6379, BusPort: 17000}, view.Node(id("c")).Address)
 	require.Equal(t, "10.0.0.2:6380", view.Node(id("b")).Redirect(true))
+	require.Equal(t, []bus.Member{{Node: id("a"), Copy: 0x1f}, {Node: id("c"), Copy: 0x2e}}, m.ownRecord().Members)
+	require.True(t, view.Node(id("c")).Is(cluster.InSync))
+	require.True(t, view.Node(id("b")).Is(cluster.Unguarded))
+	require.True(t, view.Node(id("d")).Is(cluster.Foreign))
 }
 
-// undecided is the fixture after a vote for a candidate that has not been heard from since.
-func undecided(t testing.TB) string {
-	return strings.TrimSuffix(fixture(t), "\n") + " backed " + id("d") + ":" + id("2") + ":8\n"
-}
-
-func TestAnElectionOfUnknownOutcomeIsStored(t *testing.T) {
-	m, err := open(undecided(t))
-	require.NoError(t, err)
-	require.Equal(t, &bus.Succession{Shard: id("2"), Heir: id("d"), Epoch: 8}, m.known(id("d")).backed)
-	require.Equal(t, undecided(t), string(m.encode()))
-}
-
-// contested is the fixture with a master that claims slots which another owns.
-func contested(t testing.TB) string {
-	return strings.TrimSuffix(fixture(t), "\n") + " overruled " + id("b") + ":0-9 overruled " + id("b") + ":20-20\n"
-}
-
-func TestAReplacedMastersClaimIsStored(t *testing.T) {
-	m, err := open(contested(t))
-	require.NoError(t, err)
-	replaced := m.known(id("b"))
-	require.Equal(t, 11, replaced.claimed.Minus(replaced.slots).Len())
-	require.True(t, m.View().Serves(20))
-	require.Equal(t, contested(t), string(m.encode()))
+func TestTheFilesOfTheFirstReleaseAreRead(t *testing.T) {
+	released := strings.TrimSuffix(testdata(t, "nodes-0.1.conf"), "\n")
+	nodes, _, _ := strings.Cut(released, " servedHistory")
+	for _, variables := range []string{"", " backed " + id("d") + ":" + id("2") + ":8", " overruled " + id("b") + ":0-9"} {
+		m, err := open(released + variables + "\n")
+		require.NoError(t, err)
+		require.Equal(t, nodes+" format 2 servedHistory "+id("e")+" foreign "+id("b")+" foreign "+id("c")+" foreign "+id("d")+"\n", string(m.encode()))
+	}
 }
 
 func TestClusterNodesHasTheFormatOfRedis(t *testing.T) {
@@ -116,9 +106,9 @@ func TestDamageIsNamed(t *testing.T) {
 		{"@17000", "@x", "line 3: the address"},
 		{"0 0 2 disconnected 5461", "0 0 two disconnected 5461", `line 2: the epoch "two" is not a number`},
 		{"[5->-", "[5>-", "is not a migration"},
-		{"lastVoteEpoch 8", "lastVoteEpoch 8 backed " + id("c") + ":9", "not a node id, a shard id and an epoch"},
-		{"lastVoteEpoch 8", "lastVoteEpoch 8 overruled b:0-9", "not a node id and a range of slots"},
-		{"lastVoteEpoch 8", "lastVoteEpoch 8 overruled " + id("b") + ":9-0", `"9-0" is not a slot or a range of slots`},
+		{"/closed/", "/shut/", `"shut" is not open or closed`},
+		{"/5/", "/", "it has 7 parts, not 8"},
+		{":2e", ":2g", `"2g" is not a number`},
 		{"lastVoteEpoch 8", "lastVoteEpoch -8", `line 5: lastVoteEpoch is "-8", not a number`},
 	} {
 		_, err := open(strings.Replace(fixture(t), c.old, c.new, 1))
@@ -136,8 +126,7 @@ func TestAFileThatIsCutShortIsRefused(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(fixture(f))
-	f.Add(undecided(f))
-	f.Add(contested(f))
+	f.Add(testdata(f, "nodes-0.1.conf"))
 	f.Fuzz(func(t *testing.T, conf string) {
 		m, err := open(conf)
 		if err != nil {
@@ -153,7 +142,7 @@ func FuzzLoad(f *testing.F) {
 // FuzzPackets has known peers say anything. The node must survive, and be able to start again.
 func FuzzPackets(f *testing.F) {
 	header := bus.Header{Sender: id("b"), CurrentEpoch: 10, ConfigEpoch: 10, Slots: &bus.Slots{1}, BusPort: 16379, ReadsExtensions: true}
-	header.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.Campaigning, Electorate: 1}
+	header.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.KeepsRecords | bus.Campaigning}
 	replica := header
 	replica.Sender, replica.MasterID, replica.ForceAck = id("c"), id("a"), true
 	for _, m := range []bus.Message{
@@ -162,7 +151,10 @@ func FuzzPackets(f *testing.F) {
 		{Type: bus.Fail, Header: header, About: id("c")},
 		{Type: bus.AuthRequest, Header: replica},
 		{Type: bus.ManualStart, Header: replica},
-		{Type: bus.AuthAck, Header: header, Extensions: bus.Extensions{Successions: []bus.Succession{{Shard: id("2"), Heir: id("d"), Epoch: 9}}}},
+		{Type: bus.Ping, Header: replica, Extensions: bus.Extensions{ShardID: id("1"), Copy: 1, Registers: []bus.Register{{
+			Shard: id("1"), Promised: bus.Ballot{Term: 9, Node: id("c")},
+			Record: &bus.Record{Ballot: bus.Ballot{Term: 9, Node: id("c")}, Master: id("c"), Members: []bus.Member{{Node: id("c"), Copy: 1}}, Voters: []string{id("a")}},
+		}}}},
 	} {
 		f.Add(m.Encode(), (&bus.Message{Type: bus.Pong, Header: replica}).Encode())
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 	"github.com/troupekv/troupe/actors/msg"
 )
 
@@ -67,6 +68,10 @@ func (m *Machine) encode() []byte {
 		text = m.appendState(append(append(text, ",shard-id="...), p.ShardID...), p)
 	}
 	text = fmt.Appendf(text, "vars currentEpoch %d lastVoteEpoch %d", m.currentEpoch, m.lastVoteEpoch)
+	text = append(text, " format 2"...)
+	for _, g := range m.keptRegisters() {
+		text = quorum.AppendText(append(text, " register "...), g)
+	}
 	if m.servedHistory != "" {
 		text = append(append(text, " servedHistory "...), m.servedHistory...)
 	}
@@ -82,17 +87,12 @@ func (m *Machine) appendCaveats(text []byte, p *member) []byte {
 	if m.votedAgainst(p) {
 		text = fmt.Appendf(text, " votedToReplace %s:%s", p.ID, p.votedFor)
 	}
-	if s := p.backed; s != nil {
-		text = fmt.Appendf(text, " backed %s:%s:%d", s.Heir, s.Shard, s.Epoch)
+	if p.Is(cluster.Foreign) {
+		text = append(append(text, " foreign "...), p.ID...)
 	}
 	if !sameSlots(p.slots, p.claimed) {
 		for first, last := range p.slots.Minus(p.claimed).Runs() {
 			text = fmt.Appendf(text, " unclaimed %d-%d", first, last)
-		}
-	}
-	if p.rival {
-		for first, last := range p.claimed.Minus(p.slots).Runs() {
-			text = fmt.Appendf(text, " overruled %s:%d-%d", p.ID, first, last)
 		}
 	}
 	return text

@@ -8,59 +8,32 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// A master acknowledges writes only while a majority of the masters with
-// slots, itself included, have promised not to vote for its replacement. Every
-// majority that could elect a replica then holds a voter that will wait.
+// A master's lease has two parts, both made of promises that come with pongs.
+//
+// Each in-sync replica promises not to take the master's place for a while. No
+// other replica can, so until the first of those promises ends no read is stale.
+//
+// A majority of the masters with slots, itself included, promises not to vote for
+// its replacement. That stops a master that is cut off, and is all that guards a
+// shard while it has no in-sync set.
 
 // forever stands for a lease that needs no other node.
 const forever = 100 * 365 * 24 * time.Hour
 
-// promise returns for how long this node will now withhold its vote against the member.
+// promise returns for how long this node will now do nothing to replace the member.
 func (m *Machine) promise(p *member) time.Duration {
-	if m.votedAgainst(p) || p.Votes() && (p.Is(cluster.Failed) || m.now.Before(m.rivalLease(p, p.slots))) {
+	span := m.timeout()
+	switch {
+	case m.votedAgainst(p) || p.Votes() && p.Is(cluster.Failed):
 		return 0
+	case p.ID != m.me.MasterID:
+	case m.campaigning() || p.paused:
+		return 0
+	default:
+		span /= 2 // so that it is over before the voters' promises are
 	}
-	p.promised = m.now.Add(m.timeout())
-	return m.timeout()
-}
-
-// rivalsOf returns the earlier masters of the member's shard that claim the
-// slots. They have been replaced, but may not know it.
-func (m *Machine) rivalsOf(p *member, slots *cluster.SlotSet) (rivals []*member) {
-	for _, q := range m.members {
-		if m.isRival(q, p, slots) {
-			rivals = append(rivals, q)
-		}
-	}
-	return rivals
-}
-
-func (m *Machine) isRival(p, heir *member, slots *cluster.SlotSet) bool {
-	return p != m.me && p.Is(cluster.Master) && p.ShardID == heir.ShardID && p.ConfigEpoch < heir.ConfigEpoch && p.claimed.Overlaps(slots)
-}
-
-// rivalLease returns until when a promise to a rival keeps the slots from anyone else.
-func (m *Machine) rivalLease(p *member, slots *cluster.SlotSet) (end time.Time) {
-	for _, q := range m.rivalsOf(p, slots) {
-		if !m.votedAgainst(q) {
-			end = latest(end, q.promised)
-		}
-	}
-	return end
-}
-
-// noteRivals picks the replaced masters whose claims a restart must not forget,
-// because a promise to them still runs.
-func (m *Machine) noteRivals() {
-	for _, p := range m.members {
-		p.rival = m.now.Before(p.promised) && !m.votedAgainst(p) && !sameSlots(p.slots, p.claimed) &&
-			slices.ContainsFunc(m.members, func(heir *member) bool { return m.isRival(p, heir, heir.slots) })
-	}
-}
-
-// sweepRivals drops ended promises from nodes.conf, where a restart would renew them.
-func (m *Machine) sweepRivals() {
-	m.unsaved = m.unsaved || slices.ContainsFunc(m.members, func(p *member) bool { return p.rival && !m.now.Before(p.promised) })
+	p.promised = m.now.Add(span)
+	return span
 }
 
 // takeShare renews a peer's share from the time at which the ping that it
@@ -86,17 +59,13 @@ func shareEnd(asked time.Time, span time.Duration) time.Time { return asked.Add(
 
 func (m *Machine) setShare(p *member, end time.Time) {
 	p.share = end
-	m.leaseMoved = m.leaseMoved || p.Votes()
+	m.leaseMoved = m.leaseMoved || p.Votes() || p.MasterID == m.me.ID || slices.Contains(m.leadership.counted, p.ID)
 }
 
 // restartLease voids every share, and every ping that could still bring one, and asks anew.
 func (m *Machine) restartLease() {
-	m.earned = time.Time{}
 	for _, p := range m.members {
-		m.setShare(p, time.Time{})
-		if p.out != nil && p.Is(cluster.Troupe) {
-			p.out.pings = nil
-		}
+		m.voidShare(p)
 		// A replica's share counts from the moment that it is promoted.
 		if p != m.me && !p.Votes() && p.connected() {
 			m.ping(p)
@@ -113,57 +82,56 @@ func (m *Machine) pingVoters() {
 	}
 }
 
+// voidShare ends the member's part of the lease, and forgets the pings that could renew it.
+func (m *Machine) voidShare(p *member) {
+	if m.setShare(p, time.Time{}); p.out != nil && p.Is(cluster.Troupe) {
+		p.out.pings = nil
+	}
+}
+
 func (m *Machine) leaseEnd() time.Time {
 	switch {
 	case m.me.Is(cluster.Replica) && m.graceful:
-		return m.lease
+		return m.lease.Until
 	case m.me.Is(cluster.Replica) || m.recovery != nil:
 		return time.Time{}
 	}
-	lease := m.majority(func(p *member) time.Time { return p.share })
-	if doubts := m.doubts(m.backsLease); len(doubts) > 0 && m.countVoters(anyMember) > 1 {
-		// What was promised before a doubt arose stays good: the heir honours it.
-		sure := m.reachedBy(blocking, func(p *member) time.Time {
-			if p.doubted(doubts) {
-				return time.Time{}
-			}
-			return m.orForever(p, p.share)
-		})
-		lease = earliest(lease, latest(m.earned, sure))
-	}
-	m.earned = lease
-	return lease
+	return m.majority(func(p *member) time.Time { return p.share })
 }
 
-func (m *Machine) backsLease(p *member) bool { return m.now.Before(p.share) }
+// unreplacedUntil returns when the first promise of an in-sync replica ends.
+func (m *Machine) unreplacedUntil() time.Time {
+	if !m.leadership.leading || m.pause != nil && m.pause.drained {
+		return time.Time{}
+	}
+	until := m.me.created.Add(forever)
+	for _, id := range m.leadership.counted {
+		p := m.peer(id)
+		if p == nil || p.MasterID != m.me.ID {
+			return time.Time{}
+		}
+		until = earliest(until, p.share)
+	}
+	return until
+}
 
 // majority returns the latest time that a majority of the masters with slots
 // reach, where this node reaches any.
 func (m *Machine) majority(of func(*member) time.Time) time.Time {
-	return m.reachedBy(func(voters int) int { return voters/2 + 1 }, func(p *member) time.Time { return m.orForever(p, of(p)) })
-}
-
-func (m *Machine) orForever(p *member, t time.Time) time.Time {
-	if p == m.me {
-		return m.me.created.Add(forever)
-	}
-	return t
-}
-
-// reachedBy returns the latest time that enough of the masters with slots reach.
-func (m *Machine) reachedBy(enough func(voters int) int, of func(*member) time.Time) time.Time {
+	always := m.me.created.Add(forever)
 	m.shares = m.shares[:0]
 	for _, p := range m.members {
-		if p.Votes() {
+		if p == m.me && p.Votes() {
+			m.shares = append(m.shares, always)
+		} else if p.Votes() {
 			m.shares = append(m.shares, of(p))
 		}
 	}
 	if len(m.shares) == 0 {
-		return m.me.created.Add(forever)
+		return always
 	}
 	slices.SortFunc(m.shares, time.Time.Compare)
-	return m.shares[len(m.shares)-enough(len(m.shares))]
+	return m.shares[(len(m.shares)-1)/2]
 }
 
 func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }
-func latest(times ...time.Time) time.Time   { return slices.MaxFunc(times, time.Time.Compare) }

@@ -65,6 +65,7 @@ func (m *Machine) ping(p *member) uint32 {
 		p.out = m.dial(p.BusAddr(), p)
 		m.route(p)
 	}
+	m.nameTakers(p)
 	kind := bus.Ping
 	if p.meet {
 		kind = bus.Meet
@@ -78,6 +79,7 @@ func (m *Machine) ping(p *member) uint32 {
 		l.pings = l.pings[:maxPings-1]
 	}
 	l.pings = append(l.pings, ping{seq: packet.Troupe.Seq, sent: m.now})
+	p.lastPing = packet.Troupe.Seq
 	m.send(l, packet)
 	return packet.Troupe.Seq
 }
@@ -176,7 +178,7 @@ func (m *Machine) detach(l *link) {
 	case p.in == l:
 		p.in = nil
 	case p.out == l:
-		p.out, p.rosterSent = nil, 0
+		p.out, p.rosterSent, p.recordSent, p.lastPing = nil, 0, nil, 0
 		m.setShare(p, time.Time{})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/transport/bus"
 )
@@ -18,11 +19,9 @@ type loader struct {
 	owned, unclaimed cluster.SlotSet
 	// votes holds the candidate that this node voted for, by the master to be replaced.
 	votes map[string]string
-	// backed holds the elections of unknown outcome, by candidate.
-	backed map[string]*bus.Succession
-	// overruled holds the slots that replaced masters still claim, by master.
-	overruled map[string]*cluster.SlotSet
-	hasVars   bool
+	// foreign holds the nodes that keep no records. A file without a format may have any such.
+	foreign            map[string]bool
+	hasFormat, hasVars bool
 }
 
 func (m *Machine) load(conf string) error {
@@ -30,7 +29,7 @@ func (m *Machine) load(conf string) error {
 	if strings.TrimSpace(conf) == "" {
 		return nil
 	}
-	l := loader{Machine: m, votes: map[string]string{}, backed: map[string]*bus.Succession{}, overruled: map[string]*cluster.SlotSet{}}
+	l := loader{Machine: m, votes: map[string]string{}, foreign: map[string]bool{}}
 	for i, line := range strings.Split(conf, "\n") {
 		if err := l.line(strings.Fields(line)); err != nil {
 			return fmt.Errorf("line %d: %w", i+1, err)
@@ -46,15 +45,15 @@ func (m *Machine) load(conf string) error {
 		m.currentEpoch = max(m.currentEpoch, p.ConfigEpoch)
 		// What was promised before the restart is unknown.
 		p.promised = m.now.Add(m.timeout())
-		p.backed = l.backed[p.ID]
+		if p.ID == m.me.MasterID {
+			p.promised = m.now.Add(m.timeout() / 2)
+		}
+		m.setFlag(p, cluster.Foreign, p != m.me && (l.foreign[p.ID] || !l.hasFormat))
 		if p.votedFor = l.votes[p.ID]; p.votedFor != "" {
 			p.votedAt = m.now
 		}
 		if p != m.me && p.slots.Overlaps(&l.unclaimed) {
 			p.claimed = p.slots.Minus(&l.unclaimed)
-		}
-		if slots := l.overruled[p.ID]; slots != nil && p != m.me && p.Is(cluster.Master) {
-			p.claimed, p.rival = p.claimed.Union(slots), true
 		}
 	}
 	m.inheritShards()
@@ -112,16 +111,16 @@ func (l *loader) vars(fields []string) (err error) {
 			if l.votes[master] = candidate; !bus.ValidID(master) || !bus.ValidID(candidate) {
 				return fmt.Errorf("%s is %.96q, not two node ids", pair[0], pair[1])
 			}
-		case "backed":
-			s := new(bus.Succession)
-			if _, err := fmt.Sscanf(strings.ToLower(pair[1]), "%40s:%40s:%d", &s.Heir, &s.Shard, &s.Epoch); err != nil || !bus.ValidID(s.Heir) || !bus.ValidID(s.Shard) {
-				return fmt.Errorf("%s is %.112q, not a node id, a shard id and an epoch", pair[0], pair[1])
+		case "format":
+			l.hasFormat = true
+		case "foreign":
+			l.foreign[strings.ToLower(pair[1])] = true
+		case "register":
+			g, err := quorum.ParseText(pair[1])
+			if err != nil {
+				return fmt.Errorf("the register %.48q is malformed: %w", pair[1], err)
 			}
-			l.backed[s.Heir] = s
-		case "overruled":
-			if err := l.overruledClaim(pair[1]); err != nil {
-				return err
-			}
+			l.registers[g.Shard] = &register{Register: g, kept: true, heard: l.now}
 		case "unclaimed":
 			if err := addRange(&l.unclaimed, pair[1]); err != nil {
 				return err
@@ -133,17 +132,6 @@ func (l *loader) vars(fields []string) (err error) {
 	}
 	l.hasVars = true
 	return nil
-}
-
-func (l *loader) overruledClaim(text string) error {
-	master, slots, _ := strings.Cut(strings.ToLower(text), ":")
-	if !bus.ValidID(master) {
-		return fmt.Errorf("overruled is %.64q, not a node id and a range of slots", text)
-	}
-	if l.overruled[master] == nil {
-		l.overruled[master] = new(cluster.SlotSet)
-	}
-	return addRange(l.overruled[master], slots)
 }
 
 // parseFlags drops the flags of health, which a start judges afresh.

@@ -38,14 +38,15 @@ type handover struct {
 func (m *Machine) failover(c msg.Failover) error {
 	master := m.known(m.me.MasterID)
 	switch {
+	case c.Takeover && m.me.Is(cluster.Master) && (m.recovery != nil || m.leadership.stalled):
+		m.takeOver(m.me)
+		return nil
 	case m.me.Is(cluster.Master):
 		return errors.New("ERR You should send CLUSTER FAILOVER to a replica")
 	case master == nil:
 		return errors.New("ERR I'm a replica but my master is unknown to me")
 	case c.Takeover:
-		m.bump("CLUSTER FAILOVER TAKEOVER")
-		m.replaceMaster(master, m.currentEpoch)
-		m.pingVoters()
+		m.takeOver(master)
 		return nil
 	case !c.Force && (master.Is(cluster.Failed) || master.out == nil):
 		return errors.New("ERR Master is down or failed, please use CLUSTER FAILOVER FORCE")
@@ -55,6 +56,15 @@ func (m *Machine) failover(c msg.Failover) error {
 	m.env.Log.Info("began a manual failover", "master", master.ID, "forced", c.Force)
 	m.out.Tell(msg.Election, msg.StartManual{Force: c.Force})
 	return nil
+}
+
+// takeOver makes this node its shard's master on an operator's word alone.
+func (m *Machine) takeOver(master *member) {
+	m.bump(cluster.AcceptLoss)
+	m.replaceMaster(master, m.currentEpoch)
+	m.impose(soleWish(m.ownCopy(), m.env.Config.AckNone), cluster.AcceptLoss)
+	m.lead()
+	m.restartLease()
 }
 
 // receiveManualStart pauses writes if a replica sent it. From a Troupe master
@@ -85,7 +95,7 @@ func (m *Machine) drained(in msg.Drained) {
 	if m.pause == nil || in.Pause != m.pauses {
 		return
 	}
-	m.pause.drained, m.pause.offset = true, in.Offset
+	m.pause.drained, m.pause.offset, m.leaseMoved = true, in.Offset, true
 	if replica := m.peer(m.pause.replica.ID); replica != nil {
 		m.ping(replica)
 	}
@@ -112,8 +122,13 @@ func (m *Machine) reviewPause() {
 
 func (m *Machine) resume() {
 	if m.pause != nil {
-		m.pause = nil
+		m.pause, m.leaseMoved = nil, true
 		m.out.Add(msg.Resume{})
+		// The replicas have taken the pause as the end of their promises.
+		for _, p := range m.replicasOf(m.me) {
+			m.voidShare(p)
+			m.ping(p)
+		}
 	}
 }
 

@@ -41,21 +41,23 @@ type member struct {
 	run, seq                      uint32
 	// echoed is the sequence number of the last ping that the member answered.
 	echoed uint32
+	// lastPing is that of the last ping sent on the present link.
+	lastPing uint32
+	// paused tells that the member has stopped serving for a manual failover.
+	paused bool
+	// recordSent is the last record of this shard that the member was sent on the present link.
+	recordSent *bus.Record
+	// issuedKey is for the member as this node's replica, and receivedKey as its master.
+	issuedKey, receivedKey cluster.LinkKey
 
 	// share is when the member's part in this node's lease ends, and promised
 	// when this node's part in the member's lease does.
 	share, promised time.Time
-	// rival is set while nodes.conf holds the member's claim on slots that its heir owns.
-	rival bool
 	// informed is when the last ping that the member answered was sent.
 	informed time.Time
 	// votedAt is when this node voted for votedFor to replace the member.
 	votedAt  time.Time
 	votedFor string
-	// backed is the member's election, from this node's vote until it hears the outcome.
-	backed *bus.Succession
-	// successions are those that came with the member's last answer or vote.
-	successions []bus.Succession
 }
 
 func (p *member) healthy() bool { return !p.Is(cluster.Suspected | cluster.Failed) }
@@ -154,13 +156,9 @@ func (m *Machine) setFlag(p *member, flag cluster.Flags, on bool) bool {
 
 // setSlots gives the member exactly these slots.
 func (m *Machine) setSlots(p *member, slots *cluster.SlotSet) {
-	voted := p.Votes()
 	m.ranges = nil
 	if p.slots, p.SlotCount = slots, slots.Len(); p.SlotCount == 0 {
 		p.slots = m.none
-	}
-	if p.Votes() != voted {
-		m.toggleInElectorate(p)
 	}
 	if p == m.me {
 		p.claimed = p.slots

@@ -162,7 +162,7 @@ func (m *Machine) heirOrSelf(p *member) *member {
 		return p
 	}
 	for _, heir := range m.members {
-		if heir.Votes() && m.isRival(p, heir, heir.slots) {
+		if heir.Votes() && heir.ShardID == p.ShardID && p.ConfigEpoch < heir.ConfigEpoch && p.claimed.Overlaps(heir.slots) {
 			return heir
 		}
 	}

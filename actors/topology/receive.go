@@ -92,15 +92,16 @@ func (m *Machine) noteContact(l *link, p *member, heard msg.Heard) {
 	in := heard.Message
 	p.heard, p.readsExtensions = m.now, in.ReadsExtensions
 	m.setFlag(p, cluster.Troupe, in.Troupe.Has(bus.IsTroupe))
+	if m.setFlag(p, cluster.Foreign, !in.Troupe.Has(bus.KeepsRecords)) {
+		m.changed()
+	}
 	if !heard.Outdated {
+		m.unshown = m.unshown || (p.marks^in.Troupe.Marks)&(bus.Excluded|bus.Recovering|bus.Stalled) != 0
 		p.offset, p.marks = in.Offset, in.Troupe.Marks
 	}
 	if l.id.Inbound() && !in.Troupe.Has(bus.Transient) {
 		m.attach(l, p)
 		p.meet = false
-	}
-	if heard.Answer || in.Type == bus.AuthAck {
-		m.noteSuccessions(p, in)
 	}
 	if heard.Answer {
 		p.pongReceived, p.pingSent, p.reached, p.echoed = m.now, time.Time{}, true, in.Troupe.Echo
@@ -113,10 +114,13 @@ func (m *Machine) noteContact(l *link, p *member, heard msg.Heard) {
 
 func (m *Machine) receiveHeartbeat(l *link, p *member, heard msg.Heard) {
 	in := heard.Message
+	m.learnRegisters(p, in.Extensions.Registers)
 	if !heard.Outdated {
 		m.learnAddress(l, p, in)
 		m.learnRole(p, in)
-		m.noteOutcome(p, in)
+		if p.paused = in.Paused; p.paused && p.ID == m.me.MasterID {
+			p.promised = time.Time{} // it serves nothing until it has asked anew
+		}
 		m.learnExtensions(p, in)
 		m.learnGossip(in)
 		m.noteReplicaReport(p, heard)
@@ -131,7 +135,8 @@ func (m *Machine) receiveHeartbeat(l *link, p *member, heard msg.Heard) {
 	stale := in.MasterID == "" && m.correct(l, p, in)
 	if in.Type != bus.Pong {
 		pong := m.heartbeat(bus.Pong, p, m.gossipFor(p, in))
-		pong.Troupe.Echo, pong.Extensions.Successions = in.Troupe.Seq, m.successionsFor(in)
+		pong.Troupe.Echo = in.Troupe.Seq
+		m.answerRegisters(pong, in)
 		if !stale && p.in == l {
 			pong.Troupe.Promise = m.promise(p)
 		}
@@ -176,5 +181,6 @@ func (m *Machine) learnExtensions(p *member, in *bus.Message) {
 	}
 	if p.ID == m.me.MasterID && p.Is(cluster.Troupe) && in.MasterID == "" && complete && !in.Troupe.Has(bus.Stranger) {
 		m.copyMoves(e.Moves)
+		m.learnLinkKey(p, e)
 	}
 }

@@ -1,122 +1,275 @@
 package topology
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// recovery is the wait of a restarted master, which may have lost writes that
-// its replicas hold. Serving a sync would take those from them too.
+// recovery is the wait of a master that has restarted, or has seen a record
+// that names another. It serves neither clients nor syncs until it knows that
+// it has all that was committed. That is so if its copy is still a member, if
+// its log is as long as a member's, or, with no member left, if no log is longer.
 type recovery struct {
-	until time.Time
-	// ahead tells, for each replica that has reported, whether it has more data.
-	ahead    map[*member]bool
+	// record is the one that the reports speak of. Under a later one, their senders may have committed more.
+	record  *bus.Record
+	reports map[*member]report
+	// since is when the wait for reports began, or a replica was last seen able to take over.
+	since    time.Time
 	yielding bool
+	// cleared tells that only the voters are still needed.
+	cleared bool
+	// waitingFor holds the nodes without which the shard cannot go on.
+	waitingFor []string
+	reason     string
 }
 
-func (m *Machine) beginRecovery() {
-	if m.me.Votes() && len(m.replicasOf(m.me)) > 0 && !m.env.Config.TrustRestoredData {
-		m.recovery = &recovery{ahead: map[*member]bool{}}
-	}
+func newRecovery() *recovery {
+	return &recovery{reports: map[*member]report{}, reason: "this master has yet to make sure that it has not been replaced"}
+}
+
+// report is what a replica has said of its data.
+type report struct {
+	copy   uint64
+	offset int64
+	ahead  bool
 }
 
 func (m *Machine) noteReplicaReport(p *member, heard msg.Heard) {
-	in := heard.Message
-	if m.recovery == nil || in.MasterID != m.me.ID {
+	in, r := heard.Message, m.recovery
+	if r == nil || in.MasterID != m.me.ID {
 		return
 	}
 	// A Troupe replica names its history once it knows that this node reads it.
-	e, troupe := &in.Extensions, p.Is(cluster.Troupe)
-	if troupe && e.ShardID == "" {
+	e := &in.Extensions
+	if p.Is(cluster.Troupe) && e.ShardID == "" {
 		return
 	}
-	served := m.servedHistory
-	sameHistory := !troupe || served == "" || e.History == served || e.PreviousHistory == served
-	ahead := sameHistory && !p.unsynced() && in.Offset > m.ownPosition()
-	// Until it has answered, a replica may count on a pause that this node has forgotten.
-	if _, reported := m.recovery.ahead[p]; reported || ahead || heard.Answer {
-		m.recovery.ahead[p] = ahead
+	if quorum.Guards(r.record) && !p.Is(cluster.Foreign) && (len(e.Registers) == 0 || quorum.Compare(e.Registers[0].Record, r.record) != 0) {
+		return
+	}
+	said := report{copy: e.Copy, offset: in.Offset, ahead: m.isAhead(p, in)}
+	// Only an answer is sure to have been written since this node's restart.
+	if _, reported := r.reports[p]; reported || said.ahead || heard.Answer {
+		r.reports[p] = said
 	}
 }
 
-// ownPosition is how much of the history that it last served this node has loaded.
+// isAhead reports whether a replica has all that this master has, and more.
+func (m *Machine) isAhead(p *member, in *bus.Message) bool {
+	e, record := &in.Extensions, m.recovery.record
+	own, position := m.env.Replication(), m.ownPosition()
+	switch {
+	case in.Offset <= position:
+		return false
+	case quorum.Guards(record) && quorum.Admits(record, bus.Member{Node: p.ID, Copy: e.Copy}):
+		return true
+	case p.unsynced():
+		return false
+	case quorum.Names(record, p.ID) || position == 0 || !p.Is(cluster.Troupe):
+		return true // The members of one record hold parts of one stream.
+	case !own.Journaled:
+		return m.servedHistory == "" || e.History == m.servedHistory || e.PreviousHistory == m.servedHistory
+	}
+	history := own.ID
+	if own.PreviousID != "" && own.PreviousOffset == own.Offset {
+		history = own.PreviousID
+	}
+	return e.History == history || e.PreviousHistory == history && (e.PreviousOffset >= position || p.Is(cluster.Foreign))
+}
+
+// ownPosition is how much of the stream that it last served this node has. A snapshot may be of any other.
 func (m *Machine) ownPosition() int64 {
-	switch r := m.env.Replication(); m.servedHistory {
-	case "", r.ID:
+	switch r := m.env.Replication(); {
+	case r.Journaled || m.servedHistory == "" || m.servedHistory == r.ID:
 		return r.Offset
-	case r.PreviousID:
+	case m.servedHistory == r.PreviousID:
 		return r.PreviousOffset
 	}
 	return 0
 }
 
 func (m *Machine) reviewRecovery() {
+	record := m.ownRecord()
+	if m.recovery == nil {
+		m.recovery, m.unshown = newRecovery(), true
+	}
 	r := m.recovery
-	if r == nil {
-		return
-	}
-	if r.until.IsZero() {
-		r.until = m.now.Add(m.timeout())
-		m.env.Log.Info("this master has restarted and waits for its replicas to report")
-	}
-	var heir, passedOver *member
-	waiting := m.votedAgainst(m.me) // that election may yet be won
-	for _, p := range m.replicasOf(m.me) {
-		ahead, reported := r.ahead[p]
-		switch {
-		case ahead && !p.Is(cluster.Suspected|cluster.NoFailover) && p.marks&bus.Unfit == 0:
-			heir = p
-		case ahead:
-			passedOver = p
+	if r.since.IsZero() || quorum.Compare(record, r.record) != 0 {
+		*r = recovery{record: record, reports: map[*member]report{}, since: m.now, yielding: r.yielding, reason: r.reason}
+		for _, p := range m.replicasOf(m.me) {
+			m.ping(p)
 		}
-		waiting = waiting || !reported
 	}
-	switch {
-	case heir != nil && m.me.Votes():
-		m.yield(heir)
-		r.until = m.now.Add(m.timeout()) // should the heir fall silent, it may have won
-	case (waiting || r.yielding) && m.now.Before(r.until):
-		m.out.WakeBy(r.until)
-	default:
-		if passedOver != nil {
-			m.env.Log.Warn("a replica has newer data but cannot take over; that data will be lost", "replica", passedOver.ID)
+	if record != nil && !m.me.Votes() {
+		if successor := m.peer(record.Master); successor != nil && successor.Is(cluster.Master) && successor.ShardID == m.me.ShardID {
+			m.follow(successor, "it has replaced this shard's master")
+			return
 		}
-		m.env.Log.Info("this master serves again", "all_replicas_reported", !waiting)
-		m.recovery, m.unshown = nil, true
-		if r.yielding {
-			m.restartLease() // yielding released the voters from their promises
-		}
-		m.announce(everyone)
+	}
+	if r.cleared = r.cleared || m.hasAllData(r); r.cleared {
+		m.resumeLeading(r)
 	}
 }
 
-// yield has this master declare its own failure, which starts an election.
-func (m *Machine) yield(heir *member) {
-	if m.recovery.yielding {
+// hasAllData reports whether this master may go on with its data. If not, it waits or yields.
+func (m *Machine) hasAllData(r *recovery) bool {
+	mine := r.record == nil || r.record.Master == m.me.ID
+	holdsNothing := !m.me.Votes() && len(m.moves) == 0
+	if mine && (m.env.Config.TrustRestoredData || holdsNothing) {
+		return true
+	}
+	if !quorum.Guards(r.record) || mine && m.whyOff() != "" {
+		patience := m.timeout()
+		if !mine && m.now.Sub(r.since) < patience {
+			m.waitFor("its shard's record names another master", r.record.Master)
+			m.out.WakeBy(r.since.Add(patience))
+			return false
+		}
+		return m.outwaitReplicas(r, patience, func(p *member) bool { return r.reports[p].ahead })
+	}
+	whole := mine && quorum.Admits(r.record, m.ownCopy())
+	var better, silent []string
+	for _, named := range r.record.Members {
+		p := m.peer(named.Node)
+		switch said, reported := r.reports[p]; {
+		case named.Node == m.me.ID:
+		case mine && (p == nil || p.ShardID != m.me.ShardID): // An operator has removed it.
+		case !reported:
+			silent = append(silent, named.Node)
+		case said.copy != named.Copy:
+		case said.ahead || !mine:
+			better = append(better, named.Node)
+		default:
+			whole = true
+		}
+	}
+	isBetter := func(p *member) bool { return slices.Contains(better, p.ID) }
+	switch {
+	case whole:
+		// To yield is not needed, but spares a replica that is ahead a full sync.
+		return m.outwaitReplicas(r, min(m.env.Config.AckTimeout, m.timeout()), isBetter)
+	case len(better) > 0:
+		m.yieldToAny(r, isBetter)
+		m.waitFor("an in-sync replica has newer data, and has yet to take over", better...)
+		return false
+	case len(silent) > 0:
+		m.waitFor("this master may lack writes that an in-sync copy has", silent...)
+		return false
+	}
+	return m.hasLongestLog(r)
+}
+
+// yieldToAny has this master declare its own failure, which starts an election, if such a replica can win one.
+func (m *Machine) yieldToAny(r *recovery, such func(*member) bool) bool {
+	replicas := m.replicasOf(m.me)
+	i := slices.IndexFunc(replicas, func(p *member) bool {
+		return such(p) && !p.Is(cluster.Suspected|cluster.NoFailover) && p.marks&bus.Unfit == 0
+	})
+	if i < 0 || !m.me.Votes() {
+		return false
+	}
+	if r.since = m.now; !r.yielding {
+		m.env.Log.Warn("this master yields to a replica with newer data; cluster-trust-restored-data prevents that",
+			"replica", replicas[i].ID, "replica_offset", replicas[i].offset, "own_offset", m.ownPosition())
+		r.yielding = true
+		m.broadcastFail(m.me)
+	}
+	return true
+}
+
+// outwaitReplicas yields to a better replica, and otherwise waits a while for those that have not reported.
+func (m *Machine) outwaitReplicas(r *recovery, patience time.Duration, better func(*member) bool) (done bool) {
+	if m.yieldToAny(r, better) {
+		m.waitFor("a replica has newer data, and has yet to take over")
+		return false
+	}
+	// A replica that has been yielded to, or voted for, may have won unheard.
+	mayHaveWon := r.yielding || m.votedAgainst(m.me)
+	if mayHaveWon {
+		patience = m.timeout()
+	}
+	replicas := m.replicasOf(m.me)
+	unheard := slices.ContainsFunc(replicas, func(p *member) bool { _, reported := r.reports[p]; return !reported })
+	if until := r.since.Add(patience); (mayHaveWon || unheard) && m.now.Before(until) {
+		m.waitFor("this master has restarted and waits for its replicas")
+		m.out.WakeBy(until)
+		return false
+	}
+	if i := slices.IndexFunc(replicas, better); i >= 0 {
+		m.env.Log.Warn("a replica has newer data but cannot take over; that data will be dropped", "replica", replicas[i].ID)
+	}
+	return true
+}
+
+// hasLongestLog decides when every member has lost something. It hands the record to a replica that has more.
+func (m *Machine) hasLongestLog(r *recovery) bool {
+	if !m.outwaitReplicas(r, m.timeout(), func(*member) bool { return false }) {
+		return false
+	}
+	ahead := slices.DeleteFunc(m.replicasOf(m.me), func(p *member) bool {
+		able := p.healthy() && !p.Is(cluster.NoFailover|cluster.Foreign) && m.me.Votes()
+		return !r.reports[p].ahead || !able && !quorum.Names(r.record, p.ID)
+	})
+	if len(ahead) == 0 {
+		return true
+	}
+	best := slices.MaxFunc(ahead, func(a, b *member) int { return cmp.Compare(r.reports[a].offset, r.reports[b].offset) })
+	m.pursue(soleWish(bus.Member{Node: best.ID, Copy: r.reports[best].copy}, false))
+	m.waitFor("the voters have yet to confirm the replica with the longest log", m.proposer.Awaited()...)
+	return false
+}
+
+// resumeLeading has the voters confirm a master that has all the data.
+func (m *Machine) resumeLeading(r *recovery) {
+	off := m.whyOff() != ""
+	wish, mine := soleWish(m.ownCopy(), off), r.record != nil && r.record.Master == m.me.ID
+	if mine && quorum.Guards(r.record) && quorum.Admits(r.record, m.ownCopy()) {
+		wish.Members, wish.Open = r.record.Members, false
+	}
+	switch {
+	case r.record == nil || !mine && m.foreignVoter() != nil:
+		m.impose(wish, "the cluster has masters that keep no records")
+	case mine && off:
+	case mine && m.votersDismissed():
+		m.impose(wish, "an operator has forgotten or replaced most of them")
+	case !m.pursue(wish):
+		r.record = m.ownRecord()
+		m.waitFor("a majority of the shard's voters has yet to confirm this master", m.proposer.Awaited()...)
 		return
 	}
-	m.env.Log.Warn("this master yields to a replica with newer data; cluster-trust-restored-data prevents that",
-		"replica", heir.ID, "replica_offset", heir.offset, "own_offset", m.ownPosition())
-	m.recovery.yielding = true
-	m.broadcastFail(m.me)
+	if len(m.members) > 1 {
+		m.env.Log.Info("this master serves again")
+	}
+	if r.yielding {
+		m.restartLease() // yielding released the others from their promises
+	}
+	m.lead()
+}
+
+// waitFor notes why this master does not serve.
+func (m *Machine) waitFor(reason string, nodes ...string) {
+	r := m.recovery
+	if reason != r.reason || !slices.Equal(nodes, r.waitingFor) {
+		r.reason, r.waitingFor, m.unshown = reason, nodes, true
+	}
 }
 
 // watchDataPlane notices what changes without a message: the history that a
 // master serves, and a replica's fitness to replace it.
 func (m *Machine) watchDataPlane() {
-	if m.me.Is(cluster.Master) && m.recovery == nil {
+	if m.leadership.leading {
 		if id := m.env.Replication().ID; id != m.servedHistory && bus.ValidID(id) {
 			m.servedHistory, m.unsaved = id, true
 		}
 	}
-	if m.campaigning() {
-		m.out.WakeBy(m.candidacy.until)
-	}
 	if marks := m.ownMarks(); marks != m.announcedMarks {
-		m.announcedMarks = marks
+		m.announcedMarks, m.unshown = marks, true
 		m.announce(everyone)
 	}
 }

@@ -82,7 +82,7 @@ func (m *Machine) packet(kind bus.Type) *bus.Message {
 		CurrentEpoch: m.currentEpoch, ConfigEpoch: master.ConfigEpoch, Slots: (*bus.Slots)(m.advertised()),
 		Offset: m.env.Replication().Offset, IP: m.env.Config.Announce.IP, BusPort: uint16(m.me.BusPort),
 		ClusterDown: !m.view.Up(), ReadsExtensions: true,
-		Troupe: bus.Troupe{Marks: m.ownMarks(), Run: m.run, Seq: m.seq, Roster: m.roster, Electorate: m.electorate},
+		Troupe: bus.Troupe{Marks: m.ownMarks(), Run: m.run, Seq: m.seq, Roster: m.roster},
 	}}
 	packet.Port, packet.OtherPort = m.wirePorts(m.me.Address)
 	if m.pause != nil && m.pause.drained {
@@ -92,7 +92,13 @@ func (m *Machine) packet(kind bus.Type) *bus.Message {
 }
 
 func (m *Machine) ownMarks() bus.Marks {
-	marks := bus.IsTroupe
+	marks, standing := bus.IsTroupe|bus.KeepsRecords, m.standing()
+	if standing == msg.Excluded {
+		marks |= bus.Excluded
+	}
+	if m.leadership.stalled {
+		marks |= bus.Stalled
+	}
 	if m.recovery != nil {
 		marks |= bus.Recovering
 		if m.recovery.yielding {
@@ -107,7 +113,7 @@ func (m *Machine) ownMarks() bus.Marks {
 		if !r.Synced || r.Loading {
 			marks |= bus.Unsynced
 		}
-		if m.leaving || r.Objection(m.env.Config, m.shardMaster(m.me).marks&bus.Recovering != 0) != "" {
+		if m.leaving || r.Objection(m.env.Config, standing, m.shardMaster(m.me).marks&bus.Recovering != 0) != "" {
 			marks |= bus.Unfit
 		}
 	}
@@ -134,13 +140,20 @@ func (m *Machine) heartbeat(kind bus.Type, to *member, gossip []bus.Gossip) *bus
 	if !to.Is(cluster.Troupe) {
 		return packet
 	}
+	e := &packet.Extensions
+	if !to.Is(cluster.Foreign) {
+		e.Registers = m.ownRegisterFor(to)
+	}
 	if to.ID == m.me.MasterID {
 		r := m.env.Replication()
-		packet.Extensions.History, packet.Extensions.PreviousHistory = r.ID, r.PreviousID
+		e.History, e.PreviousHistory, e.PreviousOffset, e.Copy = r.ID, r.PreviousID, r.PreviousOffset, r.Copy
+	}
+	if to.MasterID == m.me.ID && !to.Is(cluster.Foreign) {
+		e.LinkKey = m.issueLinkKey(to)
 	}
 	if m.me.Is(cluster.Master) && to.ShardID == m.me.ShardID {
 		for _, move := range m.sortedMoves() {
-			packet.Extensions.Moves = append(packet.Extensions.Moves, bus.Move(move))
+			e.Moves = append(e.Moves, bus.Move(move))
 		}
 	}
 	return packet

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
@@ -36,8 +37,8 @@ type Machine struct {
 	members []*member // in a repeatable order, me included
 	byID    map[string]*member
 	silent  []*member // those with the flag Suspected
-	// roster and electorate are digests of the members' ids, and of the voters'.
-	roster, electorate uint32
+	// roster is a digest of the members' ids.
+	roster uint32
 	// none is the empty set, which all members without slots share.
 	none  *cluster.SlotSet
 	moves map[int]cluster.Move
@@ -68,16 +69,23 @@ type Machine struct {
 	leaving        bool
 	announcedMarks bus.Marks
 
-	view  *cluster.View
-	lease time.Time
-	// earned is the lease as far as no master in doubt was needed for it.
-	earned time.Time
-	// doubtedSince is when this master heard that it may have been replaced.
-	doubtedSince time.Time
-	shares       []time.Time // scratch space of reachedBy
-	unsaved      bool
-	unshown      bool
-	leaseMoved   bool
+	// proposer has the register of this node's shard, and registers those of the others.
+	proposer   quorum.Proposer
+	registers  map[string]*register
+	canvassing canvassing
+	leadership leadership
+	briefing   briefing
+	fence      fence
+	wait       wait
+	spells     int
+	mandate    msg.Mandate
+
+	view       *cluster.View
+	lease      msg.Lease
+	shares     []time.Time // scratch space of reachedBy
+	unsaved    bool
+	unshown    bool
+	leaseMoved bool
 	// graceful keeps the lease of a master that has handed its shard over.
 	graceful  bool
 	news      news
@@ -91,7 +99,7 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 		env: env, now: now, run: env.Rand.Uint32(),
 		byID: map[string]*member{}, none: new(cluster.SlotSet), moves: map[int]cluster.Move{},
 		links: map[msg.LinkID]*link{}, bans: map[string]time.Time{}, pardons: map[string]time.Time{},
-		imported: map[string]*cluster.SlotSet{},
+		imported: map[string]*cluster.SlotSet{}, registers: map[string]*register{},
 	}
 	if err := m.load(string(conf)); err != nil {
 		return nil, err
@@ -103,7 +111,10 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 	}
 	m.me.Flags |= cluster.Troupe
 	m.configure(env.Config)
-	m.beginRecovery()
+	m.followShard()
+	if m.me.Is(cluster.Master) {
+		m.recovery = newRecovery()
+	}
 	m.view = m.buildView()
 	return m, nil
 }
@@ -137,6 +148,10 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 		m.campaign(in)
 	case msg.Promote:
 		m.win(in)
+	case msg.ProposeInSync:
+		m.proposeInSync(in)
+	case msg.Fenced:
+		m.fenced(in)
 	case msg.Adopt:
 		m.adopt(in)
 	case msg.Drained:
@@ -169,38 +184,44 @@ func (m *Machine) settle() {
 		m.sweepMembers()
 		m.sweepLinks()
 		m.sweepVotes()
-		m.sweepRivals()
-		m.outlastDoubt()
+		m.sweepRegisters()
 	}
 	if m.unsaved {
 		m.followGrandmaster()
 		m.inheritShards()
 		m.tidyMoves()
-		m.dropSettledSuccessions()
+		m.noticeOwnChanges()
 	}
+	m.reviewCandidacy()
+	m.reviewLeadership()
 	m.breakCollision()
-	m.reviewRecovery()
 	m.reviewHeldRequests()
 	m.reviewPause()
 	m.reviewHandover()
 	m.reviewWaiters()
 	m.watchDataPlane()
+	m.reportWait()
 }
 
 // commit returns the effects that must precede all others.
 func (m *Machine) commit() (effects []msg.Effect) {
 	lease := m.lease
+	setLease := func(next msg.Lease) {
+		if !next.Until.Equal(m.lease.Until) || !next.Unreplaced.Equal(m.lease.Unreplaced) {
+			m.lease, effects = next, append(effects, next)
+		}
+	}
 	if m.leaseMoved || m.unshown {
-		lease = m.leaseEnd()
-		m.unshown = m.unshown || !m.view.Up() && m.up(lease)
+		lease = msg.Lease{Until: m.leaseEnd(), Unreplaced: m.unreplacedUntil()}
+		m.unshown = m.unshown || !m.view.Up() && m.up(lease.Until)
 	}
+	early := msg.Lease{Until: earliest(lease.Until, m.lease.Until), Unreplaced: earliest(lease.Unreplaced, m.lease.Unreplaced)}
 	// A replica's view refuses writes, so its lease can be ready for promotion.
-	if early := lease.Before(m.lease) || m.view.Myself().Is(cluster.Replica); early && !lease.Equal(m.lease) {
-		m.lease = lease
-		effects = append(effects, msg.Lease{Until: lease})
+	if m.view.Myself().Is(cluster.Replica) {
+		early = lease
 	}
+	setLease(early)
 	if m.unsaved {
-		m.noteRivals()
 		effects = append(effects, msg.Save{Data: m.encode()})
 	}
 	if m.unshown {
@@ -210,10 +231,7 @@ func (m *Machine) commit() (effects []msg.Effect) {
 			effects = append(effects, msg.Tell{To: role, Message: msg.Viewed{View: m.view}})
 		}
 	}
-	if !lease.Equal(m.lease) {
-		m.lease = lease
-		effects = append(effects, msg.Lease{Until: lease})
-	}
+	setLease(lease)
 	m.unsaved, m.unshown, m.leaseMoved = false, false, false
 	return effects
 }

@@ -12,9 +12,10 @@ import (
 )
 
 func (m *Machine) buildView() *cluster.View {
+	m.markShards()
 	layout := cluster.Layout{
 		Nodes: make([]*cluster.Node, 0, len(m.members)), Ranges: m.sortedRanges(), Moves: m.sortedMoves(),
-		CurrentEpoch: m.currentEpoch, Up: m.up(m.leaseEnd()), Recovering: m.recovery != nil,
+		CurrentEpoch: m.currentEpoch, Up: m.up(m.leaseEnd()), Recovering: m.recovery != nil, Promise: m.ownPromise(),
 	}
 	for _, p := range m.members {
 		p.Endpoint = m.endpoint(p)
@@ -76,8 +77,8 @@ func (m *Machine) outage() string {
 		}
 	}
 	switch {
-	case m.recovery != nil:
-		return "this master has restarted and waits for its replicas"
+	case m.recovery != nil || m.leadership.stalled:
+		return m.ownPromise().Reason
 	case m.env.Config.RequireFullCoverage && served < hashslot.Count:
 		return "a slot has no owner, or a failed one"
 	case reachable <= voters/2:

@@ -22,7 +22,7 @@ func samples() []*bus.Message {
 	rich := plain
 	rich.MasterID, rich.IP, rich.OtherPort = id("b"), "2001:db8::1", 6380
 	rich.ClusterDown, rich.Paused, rich.ForceAck, rich.ReadsExtensions = true, true, true, true
-	rich.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.Unfit, Run: 1, Seq: 2, Echo: 3, Roster: 4, Electorate: 5, Promise: 15 * time.Second}
+	rich.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.Unfit, Run: 1, Seq: 2, Echo: 3, Roster: 4, Promise: 15 * time.Second}
 	return []*bus.Message{
 		{Type: bus.Ping, Header: plain, Gossip: []bus.Gossip{{ID: id("c"), IP: "10.0.0.1", PingSent: 1, PongReceived: 2, Port: 3, OtherPort: 4, BusPort: 5, Flags: bus.Failed}}},
 		{Type: bus.Pong, Header: rich, Extensions: bus.Extensions{
@@ -36,7 +36,14 @@ func samples() []*bus.Message {
 		{Type: bus.PublishShard, Header: bare, Channel: []byte{}, Payload: []byte{}},
 		{Type: bus.Module, Header: bare, ModuleID: 5, Payload: []byte("x")},
 		{Type: bus.Publish, Brief: true, Header: bus.Header{Sender: id("a")}, Channel: []byte("news"), Payload: []byte("hello")},
-		{Type: bus.AuthAck, Header: rich, Extensions: bus.Extensions{Successions: []bus.Succession{{Shard: id("4"), Heir: id("5"), Epoch: 6}}}},
+		{Type: bus.AuthAck, Header: rich},
+		{Type: bus.Ping, Header: rich, Extensions: bus.Extensions{Copy: 7, PreviousOffset: 8, LinkKey: [16]byte{1, 15: 2}, Registers: []bus.Register{
+			{Shard: id("4")},
+			{Shard: id("5"), Promised: bus.Ballot{Generation: 1, Term: 3, Node: id("b")}, Record: &bus.Record{
+				Ballot: bus.Ballot{Generation: 1, Term: 2, Node: id("a")}, Version: 4, Master: id("a"), Open: true,
+				Members: []bus.Member{{Node: id("a"), Copy: 5}, {Node: id("b"), Copy: 6}}, Voters: []string{id("a"), id("c")},
+			}},
+		}}},
 	}
 }
 

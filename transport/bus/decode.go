@@ -149,7 +149,7 @@ func decodeTroupe(reserved []byte) Troupe {
 	return Troupe{
 		Marks: Marks(r.u16()) | IsTroupe,
 		Run:   r.u32(), Seq: r.u32(), Echo: r.u32(), Roster: r.u32(),
-		Promise: time.Duration(r.u32()) * time.Millisecond, Electorate: r.u32(),
+		Promise: time.Duration(r.u32()) * time.Millisecond,
 	}
 }
 
@@ -157,8 +157,6 @@ func (r *reader) body(m *Message, gossip, extensions uint16) {
 	switch m.Type {
 	case Ping, Pong, Meet:
 		m.Gossip = r.gossip(int(gossip))
-		r.extensions(&m.Extensions, extensions)
-	case AuthAck:
 		r.extensions(&m.Extensions, extensions)
 	case Fail:
 		m.About = r.id()
@@ -172,7 +170,7 @@ func (r *reader) body(m *Message, gossip, extensions uint16) {
 		size := r.u32()
 		r.take(1)
 		m.Payload = r.take(size)
-	case AuthRequest, ManualStart:
+	case AuthRequest, AuthAck, ManualStart:
 	default:
 		r.buf = nil
 	}
@@ -227,8 +225,12 @@ func (r *reader) extension(e *Extensions) {
 		}
 	case extHistory:
 		e.History, e.PreviousHistory = body.id(), body.optionalID()
-	case extSuccession:
-		e.Successions = append(e.Successions, Succession{Shard: body.id(), Heir: body.id(), Epoch: body.u64()})
+	case extCopy:
+		e.Copy, e.PreviousOffset = body.u64(), int64(body.u64())
+	case extLinkKey:
+		copy(e.LinkKey[:], body.take(uint32(len(e.LinkKey))))
+	case extRegister:
+		e.Registers = append(e.Registers, body.register())
 	}
 	if body.err != nil {
 		r.fail(body.err)

@@ -30,14 +30,17 @@ const (
 // Extension types. Redis and Valkey disagree about those from 4 up, so
 // Troupe's own keep well clear of them.
 const (
-	extHostname   = 0
-	extName       = 1
-	extForgotten  = 2
-	extShardID    = 3
-	extPardoned   = 0x5401
-	extMoves      = 0x5402
-	extHistory    = 0x5403
-	extSuccession = 0x5404
+	extHostname  = 0
+	extName      = 1
+	extForgotten = 2
+	extShardID   = 3
+	extPardoned  = 0x5401
+	extMoves     = 0x5402
+	extHistory   = 0x5403
+	// Troupe 0.1 has its own use for 0x5404.
+	extCopy     = 0x5405
+	extLinkKey  = 0x5406
+	extRegister = 0x5407
 )
 
 type writer struct{ buf []byte }
@@ -86,8 +89,6 @@ func (m *Message) Encode() []byte {
 		for i := range m.Gossip {
 			w.gossip(&m.Gossip[i])
 		}
-		w.buf = append(w.buf, extensions.buf...)
-	case AuthAck:
 		w.buf = append(w.buf, extensions.buf...)
 	case Fail:
 		w.text(m.About, IDLen)
@@ -148,7 +149,6 @@ func (w *writer) troupe(t Troupe) {
 		w.u32(t.Echo)
 		w.u32(t.Roster)
 		w.u32(uint32(min(t.Promise.Milliseconds(), math.MaxUint32)))
-		w.u32(t.Electorate)
 	}
 	w.zeros(end - len(w.buf))
 }
@@ -197,8 +197,10 @@ func (w *writer) extensions(e *Extensions) (count uint16) {
 		}
 	})
 	add(extHistory, e.History != "", func() { w.text(e.History, IDLen); w.text(e.PreviousHistory, IDLen) })
-	for _, s := range e.Successions {
-		add(extSuccession, true, func() { w.text(s.Shard, IDLen); w.text(s.Heir, IDLen); w.u64(s.Epoch) })
+	add(extCopy, e.Copy != 0, func() { w.u64(e.Copy); w.u64(uint64(e.PreviousOffset)) })
+	add(extLinkKey, e.LinkKey != [16]byte{}, func() { w.buf = append(w.buf, e.LinkKey[:]...) })
+	for _, g := range e.Registers {
+		add(extRegister, true, func() { w.register(g) })
 	}
 	return count
 }

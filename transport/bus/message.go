@@ -72,7 +72,7 @@ type Message struct {
 	// sender, which saves 2 KB. Only Troupe reads such frames.
 	Brief bool
 
-	// Gossip and Extensions are for Ping, Pong and Meet. An AuthAck may have Successions.
+	// Gossip and Extensions are for Ping, Pong and Meet.
 	Gossip     []Gossip
 	Extensions Extensions
 
@@ -122,9 +122,6 @@ type Troupe struct {
 	Echo uint32
 	// Roster is a digest of the ids that the sender knows.
 	Roster uint32
-	// Electorate is a digest of the ids of the masters with slots. If it is zero,
-	// the sender is not to be sent Successions.
-	Electorate uint32
 	// Promise, in a pong, is how long its sender will not vote to replace the
 	// pinger. It is zero when the sender renews no lease.
 	Promise time.Duration
@@ -135,14 +132,17 @@ type Marks uint16
 
 // The marks.
 const (
-	IsTroupe    Marks = 1 << iota
-	Transient         // the link is for a handshake or a seed, and may close at once
-	Stranger          // the sender does not know the node that it answers
-	Unsynced          // a replica without a whole copy of its shard
-	Unfit             // a replica that will not campaign
-	Recovering        // a restarted master that serves nothing yet
-	Yielding          // a restarted master that wants to be replaced
-	Campaigning       // a replica that may yet win its last election
+	IsTroupe     Marks = 1 << iota
+	Transient          // the link is for a handshake or a seed, and may close at once
+	Stranger           // the sender does not know the node that it answers
+	Unsynced           // a replica without a whole copy of its shard
+	Unfit              // a replica that will not campaign
+	Recovering         // a restarted master that serves nothing yet
+	Yielding           // a restarted master that wants to be replaced
+	Campaigning        // a replica that may yet win its last election
+	KeepsRecords       // the sender knows of in-sync sets, as Troupe 0.1 does not
+	Excluded           // its copy is not in the in-sync set
+	Stalled            // a master that cannot commit
 )
 
 // Has reports whether any of the marks is set.
@@ -170,14 +170,13 @@ type Extensions struct {
 	Moves []Move
 	// History is what a replica holds, told to a master that has restarted.
 	History, PreviousHistory string
-	// Successions go with a promise or a vote.
-	Successions []Succession
-}
-
-// Succession says that Heir is, or may be, the master of a shard since an epoch.
-type Succession struct {
-	Shard, Heir string
-	Epoch       uint64
+	// Copy names that data, which shares PreviousHistory up to PreviousOffset.
+	Copy           uint64
+	PreviousOffset int64
+	// LinkKey goes from a master to a replica.
+	LinkKey [16]byte
+	// Registers holds that of the sender's shard first, if at all.
+	Registers []Register
 }
 
 // Ban keeps a forgotten node out.

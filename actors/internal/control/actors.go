@@ -63,6 +63,9 @@ func (a *machineActor) start() {
 	case msg.Topology:
 		a.machine = p.topology
 		return
+	case msg.InSync:
+		a.machine = p.opts.Data.NewInSync(env)
+		return
 	case msg.Gossip:
 		a.machine = gossip.New(env)
 	case msg.Failure:
@@ -94,13 +97,13 @@ func (a *machineActor) flush() {
 }
 
 // supervision restarts an actor that holds only timers and tallies. A panic in
-// topology, whose state may be half changed, stops the node.
+// topology or the replication machine, whose state may be half changed, stops the node.
 type supervision struct{ plane *Plane }
 
 func (s supervision) HandleFailure(_ *actor.ActorSystem, parent actor.Supervisor, child *actor.PID, stats *actor.RestartStatistics, reason, _ any) {
 	const maxRestarts, window = 10, 10 * time.Second
 	stats.Fail()
-	if child.Equal(s.plane.actors[msg.Topology]) || stats.NumberOfFailures(window) > maxRestarts {
+	if child.Equal(s.plane.actors[msg.Topology]) || child.Equal(s.plane.actors[msg.InSync]) || stats.NumberOfFailures(window) > maxRestarts {
 		s.plane.fail(fmt.Errorf("the actor %s panicked: %v", child.Id, reason))
 		parent.StopChildren(child)
 		return

@@ -159,14 +159,14 @@ func (p *Plane) Unreplaced(now time.Time) <-chan struct{} {
 
 func (p *Plane) setLease(e msg.Lease) {
 	p.lease.Store(int64(e.Until.Sub(p.born)))
-	p.unreplaced.Store(int64(e.Until.Sub(p.born)))
+	p.unreplaced.Store(int64(e.Unreplaced.Sub(p.born)))
 	close(*p.leaseChanged.Swap(new(make(chan struct{}))))
 }
 
 // TellReplication passes news of a replica's link to the replication machine. It does not block.
 func (p *Plane) TellReplication(message msg.Message) {
 	if p.spawned.Load() {
-		p.tell(msg.Topology, message)
+		p.tell(msg.InSync, message)
 	}
 }
 

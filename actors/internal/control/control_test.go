@@ -15,7 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/transport"
 	"github.com/troupekv/troupe/transport/membus"
 )
@@ -42,6 +44,11 @@ func (n *rigNode) Replication() Replication        { return Replication{Synced: 
 func (n *rigNode) OnView(_, _ *cluster.View)       { n.onView() }
 func (n *rigNode) PauseWrites(drained func(int64)) { drained(0) }
 func (n *rigNode) ResumeWrites()                   {}
+
+func (n *rigNode) NewInSync(env msg.Env) msg.Machine {
+	stream := commitlog.NewStream(func() int64 { return 0 })
+	return replication.NewMachine(env, stream, commitlog.NewWatermark(stream))
+}
 
 func newRig(t *testing.T) *rig { return &rig{t: t, faults: membus.NewFaults(1)} }
 

@@ -33,6 +33,8 @@ type DataPlane interface {
 	// Replication is called for every packet. It must not block.
 	Replication() Replication
 
+	// NewInSync returns the replication machine.
+	NewInSync(msg.Env) msg.Machine
 	// OnView is called on topology's goroutine before View returns the new
 	// view and before any packet tells of it. It must not block. Everything
 	// that follows from a change is up to it: following another master,
@@ -41,7 +43,7 @@ type DataPlane interface {
 	OnView(old, next *cluster.View)
 
 	// PauseWrites returns at once, stops writes, and calls drained from any
-	// goroutine with the replication offset once none is in flight. The offset
+	// goroutine with the replication offset once all are committed. The offset
 	// must not move until ResumeWrites, which follows each PauseWrites once,
 	// perhaps before drained, and after OnView if the node was demoted.
 	PauseWrites(drained func(offset int64))

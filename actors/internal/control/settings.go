@@ -40,6 +40,8 @@ type Settings struct {
 	AnnounceName          *setting.String
 	PreferredEndpoint     *setting.Enum
 	PingInterval          *setting.Int
+	ReplicaAck            *setting.Enum
+	ReplicaAckTimeout     *setting.Int
 
 	// changed is set by Open, before CONFIG SET can run.
 	changed func() error
@@ -71,6 +73,8 @@ func NewSettings() *Settings {
 		AnnounceName:          setting.NewString("", validNodeName),
 		PreferredEndpoint:     setting.NewEnum("ip", "ip", "hostname", "unknown-endpoint"),
 		PingInterval:          setting.NewInt(0, 0, math.MaxInt32),
+		ReplicaAck:            setting.NewEnum("in-sync", "in-sync", "none"),
+		ReplicaAckTimeout:     setting.NewInt(500, 10, math.MaxInt32),
 		changed:               func() error { return nil },
 	}
 }
@@ -100,6 +104,8 @@ func (s *Settings) Keys() []setting.Key {
 		{Name: "cluster-announce-human-nodename", Value: s.AnnounceName, Doc: "A name for this node in the logs of others."},
 		{Name: "cluster-preferred-endpoint-type", Value: s.PreferredEndpoint, Doc: "What redirects name: ip, hostname or unknown-endpoint."},
 		{Name: "cluster-ping-interval", Value: s.PingInterval, Doc: "Milliseconds between pings to each node; 0 derives it from the node timeout."},
+		{Name: "replica-ack", Value: s.ReplicaAck, Doc: "Whom a master's replies wait for: its in-sync replicas, or none, as in Redis, where a failover can undo them."},
+		{Name: "replica-ack-timeout", Value: s.ReplicaAckTimeout, Doc: "Milliseconds for which a replica may hold up replies before it leaves the in-sync set."},
 	}
 	for i := range keys {
 		if !keys[i].Immutable {
@@ -136,6 +142,8 @@ func (s *Settings) config(o Options) msg.Config {
 		NoFailover:            s.ReplicaNoFailover.Get(),
 		AllowReplicaMigration: s.AllowReplicaMigration.Get(),
 		MigrationBarrier:      int(s.MigrationBarrier.Get()),
+		AckNone:               s.ReplicaAck.Get() == "none",
+		AckTimeout:            time.Duration(s.ReplicaAckTimeout.Get()) * time.Millisecond,
 		ValidityFactor:        int(s.ReplicaValidityFactor.Get()),
 	}
 }

@@ -13,6 +13,9 @@ import (
 // for a split vote between two replicas of one master.
 const convergenceBound = 20 * time.Second
 
+// rejoinBound leaves time for the longest pause of a replica that has flapped.
+const rejoinBound = 35 * time.Second
+
 type ballot struct {
 	voter string
 	epoch uint64
@@ -33,6 +36,8 @@ type checker struct {
 	// one node at a time may acknowledge writes in each.
 	anchors  []int
 	reckless bool
+	// clockless masters ignore their leases, which must cost only fresh reads.
+	clockless bool
 	// mayUncover allows for commands that take a slot's owner away.
 	mayUncover bool
 }
@@ -55,7 +60,7 @@ func (w *world) checkPacket(p *process, packet *bus.Message) {
 		w.contested[b.epoch] = w.contested[b.epoch] || w.usurpers[p.node]
 	case bus.AuthRequest:
 		w.asked[b] = packet.ForceAck
-		if !packet.ForceAck && !p.synced && packet.MasterID == p.view.Myself().MasterID {
+		if !packet.ForceAck && !p.synced && !p.view.Myself().Is(cluster.InSync) && packet.MasterID == p.view.Myself().MasterID {
 			w.violate("%s campaigns without ever having synced", p.name)
 		}
 	}
@@ -112,6 +117,27 @@ func (w *world) writers(slot int) (writers []*node) {
 	}
 	return writers
 }
+
+// outOfSync returns a running node that is not in its shard's in-sync set, or nil.
+func (w *world) outOfSync() *node {
+	for _, n := range w.nodes {
+		if !n.running() || n.config.AckNone {
+			continue
+		}
+		view := n.process.view
+		if !view.Myself().Is(cluster.InSync) {
+			return n
+		}
+		if view.MyMaster() != nil {
+			if master := n.source(); master == nil || !master.process.view.Node(n.id).Is(cluster.InSync) {
+				return n
+			}
+		}
+	}
+	return nil
+}
+
+func (w *world) inSync() bool { return w.outOfSync() == nil }
 
 func (w *world) agreed() bool { return w.disagreement() == "" }
 

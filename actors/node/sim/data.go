@@ -2,90 +2,167 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/msg"
 )
 
-// dataTick is how often each master takes a write and each replica catches up.
+// dataTick is how often clients send a command, and replicas look after their links.
 const dataTick = 20 * time.Millisecond
 
-// data is a data plane reduced to what the control plane sees of it.
-type data struct {
-	history, previous      string
-	offset, previousOffset int64
-	synced                 bool
-	linkedAt               time.Duration
-	// durable data survives a restart. A detached replica cannot reach its master's stream.
-	durable, detached bool
+// entry is a write. Its digest covers all earlier ones, so logs with one entry in common have the same beginning.
+type entry struct {
+	key    int
+	id     uint32
+	digest uint64
 }
 
-func (n *node) replication() msg.Replication {
-	r := msg.Replication{ID: n.history, Offset: n.offset, PreviousID: n.previous, PreviousOffset: n.previousOffset, Synced: n.synced}
-	if down := n.w.now - n.linkedAt; down > dataTick {
+// log is a shard's data: every write so far, one for each byte of the real stream. A part of one is never changed.
+type log []entry
+
+func (l log) with(e entry) log {
+	e.digest = uint64(e.id)
+	if len(l) > 0 {
+		e.digest += l[len(l)-1].digest * 0x9e3779b97f4a7c15
+	}
+	return append(l, e)
+}
+
+func (l log) contains(part log) bool {
+	return len(part) == 0 || len(part) <= len(l) && l[len(part)-1] == part[len(part)-1]
+}
+
+// sharedWith returns the beginning that two logs have in common.
+func (l log) sharedWith(other log) log {
+	for !other.contains(l) {
+		l = l[:len(l)-1]
+	}
+	return l
+}
+
+// data is a process's data plane: the real stream and watermark, and stand-ins for the slots and sockets around them.
+type data struct {
+	log       log
+	stream    *commitlog.Stream
+	watermark *commitlog.Watermark
+	// lastWrite is each key's position, as a slot keeps it.
+	lastWrite [keysPerShard]int64
+
+	upstream *feed
+	feeds    []*feed
+	// synced tells that a replica holds a whole copy of its shard.
+	synced    bool
+	linkedAt  time.Duration
+	journaled bool
+	appender
+}
+
+func (w *world) newHistory() string { return fmt.Sprintf("%040x", w.rand.Uint64()) }
+
+func (p *process) replication() msg.Replication {
+	history, offset := p.stream.Position()
+	r := msg.Replication{
+		ID: history.ID, Offset: offset, PreviousID: history.PreviousID, PreviousOffset: history.PreviousOffset,
+		Synced: p.synced, Copy: p.copy.ID, Journaled: p.journaled,
+	}
+	if down := p.w.now - p.linkedAt; down > dataTick {
 		r.LinkDown = down
 	}
 	return r
 }
 
-func (n *node) forkHistory() {
-	n.previous, n.previousOffset = n.history, n.offset
-	n.history = fmt.Sprintf("%040x", n.w.rand.Uint64())
+func (p *process) openData() {
+	p.stream = commitlog.NewStream(func() int64 { return 1 << 20 })
+	p.watermark = commitlog.NewWatermark(p.stream)
+	p.watermark.OnSyncWanted, p.watermark.OnStored = p.syncFile, p.acknowledge
+	p.linkedAt = p.w.now
+	p.loadFile()
 }
 
-func (n *node) loadData() {
-	if !n.durable {
-		n.history, n.offset, n.synced = "", 0, false
+// replace makes the data that of a snapshot.
+func (p *process) replace(s snapshot) {
+	p.log, p.lastWrite = slices.Clip(s.log), [keysPerShard]int64{}
+	p.stream.Restart(s.history, int64(len(s.log)))
+}
+
+func (p *process) snapshot() snapshot {
+	history, _ := p.stream.Position()
+	return snapshot{history: history.ID, log: p.log}
+}
+
+func (p *process) append(e entry) {
+	p.log = p.log.with(e)
+	p.lastWrite[e.key] = p.stream.Append([]byte{0})
+	p.writeFile()
+}
+
+// followView does what the replication actor does when the view changes.
+func (p *process) followView(last *cluster.View) {
+	was, is := last.Myself(), p.view.Myself()
+	if was.MasterID != is.MasterID || p.view.Recovering() {
+		p.closeFeeds()
 	}
-	n.forkHistory()
-	n.linkedAt = n.w.now
-}
-
-func (p *process) followView(next *cluster.View) {
-	was, is := p.view.Myself(), next.Myself()
+	if was.ShardID != is.ShardID {
+		p.synced, p.shard = false, is.ShardID
+		p.w.excuseLoss(p.node, was.ShardID, false)
+	}
 	switch {
-	case was.Is(cluster.Replica) && is.Is(cluster.Master):
-		p.forkHistory()
-	case is.Is(cluster.Replica) && was.MasterID != is.MasterID && was.ShardID != is.ShardID:
-		p.synced = false
+	case was.MasterID == is.MasterID:
+	case is.Is(cluster.Master):
+		p.stream.Branch(p.w.newHistory())
+	default:
+		p.watermark.EndTenure()
 	}
+	p.connect()
 }
 
-// writable reports whether the node would acknowledge a write in one of its slots now.
-func (n *node) writable() bool {
+// serves reports whether the node would run a command in one of its slots now.
+func (n *node) serves(write bool) bool {
 	p := n.process
-	return n.running() && p.view.Myself().Votes() && p.view.Up() && !p.paused && (n.w.noLease || n.clock().Before(p.lease))
+	if !n.running() || !p.view.Myself().Votes() || !p.view.Up() || write && p.paused {
+		return false
+	}
+	return n.w.clockless || !write && n.w.unleasedReads || n.clock().Before(p.lease.Until) && n.clock().Before(p.lease.Unreplaced)
 }
+
+func (n *node) writable() bool { return n.serves(true) }
 
 func (w *world) tickData() {
 	w.after(dataTick, w.tickData)
 	w.checkWriters()
 	for _, n := range w.nodes {
-		if n.writable() {
-			n.offset++
-			n.synced, n.linkedAt = true, w.now
-		}
-	}
-	for _, n := range w.nodes {
-		if master := n.source(); master != nil {
-			n.history, n.previous, n.offset, n.previousOffset = master.history, master.previous, master.offset, master.previousOffset
-			n.synced, n.linkedAt = true, w.now
+		if n.running() {
+			n.process.connect()
+			n.process.retransmit()
+			n.process.serveClients()
 		}
 	}
 }
 
-// source returns the master that a replica can copy now, or nil.
-func (n *node) source() *node {
-	if !n.running() || n.detached || n.process.view.MyMaster() == nil {
-		return nil
+// pause stops writes, and reports when all are committed.
+func (p *process) pause(number int) {
+	p.paused = true
+	offset := p.stream.Offset()
+	p.await(offset, func() { p.post(msg.Topology, msg.Drained{Pause: number, Offset: offset}) })
+}
+
+// await runs a function once a position is committed, if it ever is.
+func (p *process) await(position int64, committed func()) {
+	if done, _ := p.watermark.Tenure().Watch(position, &heldReply{p, committed}); done {
+		committed()
 	}
-	master := n.w.byAddr[n.process.view.MyMaster().BusAddr()]
-	if master == nil || !master.running() || master.process.view.Recovering() || master.process.view.Myself().Is(cluster.Replica) {
-		return nil
+}
+
+type heldReply struct {
+	process *process
+	release func()
+}
+
+func (h *heldReply) Settled(err error) {
+	if err == nil {
+		h.process.later(0, h.release)
 	}
-	if w := n.w; w.cuts[path{n, master}] || w.cuts[path{master, n}] || w.refusals[path{n, master}] {
-		return nil
-	}
-	return master
 }

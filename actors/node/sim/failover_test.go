@@ -165,13 +165,13 @@ func TestReplicasThatSplitTheVoteDoNotKeepSplittingIt(t *testing.T) {
 func TestUnfitReplicasDoNotCampaign(t *testing.T) {
 	for reason, spoil := range map[string]func(*script, *node){
 		"never finished a sync": func(_ *script, n *node) {
-			n.synced = false
+			n.process.synced = false
 			n.reconfigure(func(c *msg.Config) { c.ValidityFactor = 0 })
 		},
-		"cluster-replica-validity-factor": func(s *script, n *node) { n.linkedAt = s.now - 10*timeout - timeout - 11*time.Second },
+		"cluster-replica-validity-factor": func(s *script, n *node) { n.process.linkedAt = s.now - 10*timeout - timeout - 11*time.Second },
 		"cluster-replica-no-failover":     func(_ *script, n *node) { n.reconfigure(noFailover) },
 	} {
-		s, n := begin(t, 3, 3)
+		s, n := begin(t, 3, 3, ackNone)
 		n[3].detached = true
 		spoil(s, n[3])
 		n[0].kill()
@@ -241,10 +241,10 @@ func TestManualFailoversLoseNothing(t *testing.T) {
 		s.do(replica, msg.Failover{})
 		s.never(moment, "promotion before it has caught up", replica.isMaster)
 		require.False(t, master.writable())
-		paused := master.offset
+		paused := master.process.log
 		replica.detached = false
 		s.within(moment, "the swap", func() bool { return replica.writable() && s.agreed() })
-		require.Equal(t, paused, replica.previousOffset)
+		require.EqualValues(t, len(paused), replica.process.replication().PreviousOffset)
 		require.False(t, master.process.paused)
 		master, replica = replica, master
 	}

@@ -73,7 +73,6 @@ func TestAnOpenMoveSurvivesAFailoverOfBothEndsAndARestart(t *testing.T) {
 		s.converge()
 	}
 	for _, each := range n {
-		each.durable = true
 		each.kill()
 	}
 	s.restore()
@@ -137,7 +136,7 @@ func TestANewMasterHoldsALeaseBeforeItHasSlots(t *testing.T) {
 	newcomer := s.newNode()
 	s.do(newcomer, msg.Meet{Address: n[0].address()})
 	s.within(moment, "the cluster is up", func() bool { return newcomer.view().Up() })
-	require.True(t, newcomer.clock().Before(newcomer.process.lease))
+	require.True(t, newcomer.clock().Before(newcomer.process.lease.Until))
 }
 
 func TestAReplicaKeepsAMoveOnTheHeirOfWhomItsMasterHasNotHeard(t *testing.T) {

@@ -122,7 +122,7 @@ func (e *end) receive(packet *bus.Message) {
 	case packet == nil:
 		e.down(io.EOF)
 	default:
-		p.post(msg.Topology, msg.Packet{Link: e.id, Message: packet})
+		p.post(msg.Topology, msg.Packet{Link: e.id, Message: p.falsify(packet)})
 	}
 }
 

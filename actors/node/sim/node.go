@@ -13,7 +13,9 @@ import (
 	"github.com/troupekv/troupe/actors/election"
 	"github.com/troupekv/troupe/actors/failure"
 	"github.com/troupekv/troupe/actors/gossip"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/topology"
 )
 
@@ -33,7 +35,10 @@ type node struct {
 	// off means that the machine is silent, instead of refusing connections.
 	off     bool
 	process *process
-	data
+	files
+	// shard is that of its last view. A detached replica cannot reach its master's stream.
+	shard    string
+	detached bool
 }
 
 // process is one run of a node.
@@ -43,9 +48,11 @@ type process struct {
 	links       map[msg.LinkID]*end
 	lastInbound msg.LinkID
 	view        *cluster.View
-	lease       time.Time
-	paused      bool
-	frozen      bool
+	lease       msg.Lease
+	mandate     msg.Mandate
+	data
+	paused bool
+	frozen bool
 	// overdue is what waits for a frozen process to wake.
 	overdue []func()
 	replies map[chan<- msg.Result]func(msg.Result)
@@ -61,7 +68,7 @@ type actor struct {
 }
 
 func (w *world) addNode() *node {
-	n := &node{w: w, name: fmt.Sprintf("n%d", len(w.nodes)), config: w.config}
+	n := &node{w: w, name: fmt.Sprintf("n%d", len(w.nodes)), config: w.config, files: files{durable: true, policy: commitlog.SyncAuto}}
 	n.config.Announce = cluster.Address{Port: 6379, BusPort: 16379}
 	w.nodes = append(w.nodes, n)
 	n.relocate()
@@ -88,12 +95,13 @@ func (n *node) clock() time.Time {
 
 func (n *node) running() bool { return n.process != nil && !n.process.frozen }
 
-func (n *node) env(role msg.Role) msg.Env {
+func (p *process) env(role msg.Role) msg.Env {
+	n := p.node
 	log := hclog.NewNullLogger()
 	if n.w.trace != nil {
 		log = hclog.New(&hclog.LoggerOptions{Name: role.String(), Output: nodeLog{n}, DisableTime: true})
 	}
-	return msg.Env{Config: n.config, Log: log, Rand: rand.New(rand.NewPCG(n.w.rand.Uint64(), 0)), Replication: n.replication}
+	return msg.Env{Config: n.config, Log: log, Rand: rand.New(rand.NewPCG(n.w.rand.Uint64(), 0)), Replication: p.replication}
 }
 
 // nodeLog writes a node's log into the trace, with names in place of ids.
@@ -116,18 +124,22 @@ func (n *node) start() {
 	}
 	n.w.logf("start %s", n.name)
 	n.off = false
-	n.loadData()
-	top, err := topology.New(n.env(msg.Topology), n.clock(), n.disk)
+	p := &process{node: n, links: map[msg.LinkID]*end{}, replies: map[chan<- msg.Result]func(msg.Result){}}
+	p.openData()
+	top, err := topology.New(p.env(msg.Topology), n.clock(), n.disk)
 	if err != nil {
 		n.w.violate("%s cannot read its own nodes.conf: %v", n.name, err)
 		return
 	}
-	p := &process{node: n, links: map[msg.LinkID]*end{}, view: top.View(), replies: map[chan<- msg.Result]func(msg.Result){}}
+	if p.view = top.View(); p.view.Myself().Is(cluster.Master) {
+		p.stream.Branch(n.w.newHistory())
+	}
 	p.actors[msg.Topology].machine = top
-	p.actors[msg.Gossip].machine = gossip.New(n.env(msg.Gossip))
-	p.actors[msg.Failure].machine = failure.New(n.env(msg.Failure))
-	p.actors[msg.Election].machine = election.New(n.env(msg.Election))
-	n.process, n.id = p, p.view.Myself().ID
+	p.actors[msg.Gossip].machine = gossip.New(p.env(msg.Gossip))
+	p.actors[msg.Failure].machine = failure.New(p.env(msg.Failure))
+	p.actors[msg.Election].machine = election.New(p.env(msg.Election))
+	p.actors[msg.InSync].machine = replication.NewMachine(p.env(msg.InSync), p.stream, p.watermark)
+	n.process, n.id, n.shard = p, p.view.Myself().ID, p.view.Myself().ShardID
 	p.schedule(msg.Topology)
 }
 
@@ -137,21 +149,26 @@ func (n *node) kill() {
 		for _, e := range p.ends() {
 			e.close()
 		}
+		p.hangUp()
 	}
 }
 
 // powerOff ends the process without a word to its peers.
 func (n *node) powerOff() {
-	if n.stop("power off") != nil {
-		n.off = true
+	if p := n.stop("power off"); p != nil {
+		n.off, p.upstream = true, nil
 	}
+	n.loseUnsynced()
 }
 
 func (n *node) stop(how string) *process {
 	p := n.process
 	if p != nil {
 		n.w.logf("%s %s", how, n.name)
-		n.process = nil
+		n.process, p.feeds = nil, nil
+		if !n.durable {
+			n.wipe()
+		}
 		if n.w.unsyncedVotes {
 			n.disk = regexp.MustCompile(`lastVoteEpoch \d+`).ReplaceAll(n.disk, []byte("lastVoteEpoch 0"))
 		}
@@ -174,6 +191,7 @@ func (n *node) thaw() {
 	n.w.logf("thaw %s", n.name)
 	p.frozen = false
 	n.w.checkWriters()
+	p.serveClients()
 	for _, run := range p.overdue {
 		p.later(n.w.upTo(time.Millisecond), run)
 	}
@@ -260,7 +278,7 @@ func (p *process) perform(role msg.Role, effects []msg.Effect) {
 func (p *process) apply(effect msg.Effect) {
 	switch e := effect.(type) {
 	case msg.Tell:
-		p.post(e.To, e.Message)
+		p.pass(e)
 	case msg.Send:
 		p.send(e)
 	case msg.Dial:
@@ -270,15 +288,15 @@ func (p *process) apply(effect msg.Effect) {
 			end.close()
 		}
 	case msg.Lease:
-		p.lease = e.Until
+		p.lease = e
 	case msg.Show:
 		p.w.checkView(p, e.View)
-		p.followView(e.View)
+		last := p.view
 		p.view = e.View
+		p.followView(last)
 		p.w.checkWriters()
 	case msg.Pause:
-		p.paused = true
-		p.post(msg.Topology, msg.Drained{Pause: e.Number, Offset: p.offset})
+		p.pause(e.Number)
 	case msg.Resume:
 		p.paused = false
 	case msg.Reply:

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/transport/bus"
@@ -26,9 +27,15 @@ func newPlan(w *world) *plan {
 	w.jitter = time.Duration(w.rand.IntN(3)) * time.Millisecond
 	// A third of the runs include what is known to allow two writers for a moment.
 	w.reckless = w.oneIn(3)
-	for range p.masters + p.replicas {
+	w.clockless = w.reckless && w.oneIn(2)
+	w.config.AckTimeout = max(500*time.Millisecond>>w.rand.IntN(3), 8*(w.latency+w.diskDelay))
+	// A master without slots changes the number of voters when it gains or loses one.
+	for range p.masters + p.replicas + w.rand.IntN(2) {
 		n := w.addNode()
-		n.drift, n.durable = time.Duration(w.rand.IntN(41)-20), w.oneIn(2)
+		n.drift, n.durable = time.Duration(w.rand.IntN(41)-20), !w.oneIn(6)
+		if w.oneIn(6) {
+			n.policy = commitlog.SyncAlways
+		}
 	}
 	return p
 }
@@ -51,12 +58,12 @@ func (w *world) form(masters, replicas int) {
 			n.order(msg.Meet{Address: w.nodes[0].address()}, nil)
 		}
 	}
-	for i, n := range w.nodes[masters:] {
+	for i, n := range w.nodes[masters : masters+replicas] {
 		master := w.nodes[i%masters]
 		w.await(convergenceBound, func() bool { return n.process.view.Node(master.id) != nil })
 		n.order(msg.Replicate{Master: master.id}, nil)
 	}
-	w.await(convergenceBound, func() bool { return replicas == 0 || w.nodes[len(w.nodes)-1].source() != nil })
+	w.await(convergenceBound, func() bool { return replicas == 0 || w.nodes[masters+replicas-1].source() != nil && w.inSync() })
 }
 
 // restore ends every fault.
@@ -74,6 +81,7 @@ func (p *plan) strike() {
 	faults := []func(){
 		p.crash, p.crash, p.crashMasters, p.pause, p.partition, p.oneWayCuts, p.lose, p.heal, p.restore,
 		p.crashVoters, p.splitAtElection, p.manualFailover, p.handOver, p.migrateSlot, p.claimSlot, p.changeMaster,
+		p.crashShard, p.blackout, p.loseDisk, p.detach,
 	}
 	if p.reckless {
 		faults = append(faults, p.firewall, p.firewall, p.forcedFailover, p.forcedFailover)
@@ -104,14 +112,52 @@ func (p *plan) anyWith(role cluster.Flags) *node {
 
 func (p *plan) outage() time.Duration { return p.upTo(3 * p.config.NodeTimeout >> p.rand.IntN(6)) }
 
-func (p *plan) crash() {
-	n := p.anyNode()
-	if p.oneIn(3) {
-		n.powerOff()
-	} else {
-		n.kill()
+func (p *plan) crash() { p.crashAfter(p.anyNode(), 0, p.oneIn(3)) }
+
+// crashShard ends all copies of a shard, at once or one soon after the other.
+func (p *plan) crashShard() {
+	shard, spread := p.anyNode().shard, p.upTo(2*time.Second>>p.rand.IntN(8))
+	for _, n := range p.nodes {
+		if n.shard == shard {
+			p.crashAfter(n, p.upTo(spread), p.oneIn(2))
+		}
 	}
+	p.advance(spread)
+}
+
+func (p *plan) blackout() {
+	power := p.oneIn(3)
+	for _, n := range p.nodes {
+		p.crashAfter(n, p.upTo(p.latency), power)
+	}
+	p.advance(p.latency)
+}
+
+func (p *plan) crashAfter(n *node, wait time.Duration, power bool) {
+	p.after(wait, func() {
+		if power {
+			n.powerOff()
+		} else {
+			n.kill()
+		}
+		p.after(p.outage(), n.start)
+	})
+}
+
+func (p *plan) loseDisk() {
+	n := p.anyNode()
+	n.powerOff()
+	p.logf("wipe %s", n.name)
+	n.wipe()
 	p.after(p.outage(), n.start)
+}
+
+// detach stops a replica's stream, while the bus works.
+func (p *plan) detach() {
+	n := p.anyWith(cluster.Replica)
+	p.logf("detach %s", n.name)
+	n.detached = true
+	p.after(p.upTo(4*p.config.NodeTimeout), func() { n.detached = false })
 }
 
 func (p *plan) crashMasters() {
@@ -207,6 +253,9 @@ func (p *plan) firewall() {
 
 func (p *plan) command(n *node, c msg.Command, then func()) {
 	p.logf("tell %s %T", n.name, c)
+	if failover, ok := c.(msg.Failover); ok && failover.Force {
+		p.overruled = true
+	}
 	n.order(c, func(r msg.Result) {
 		if r.Err != nil {
 			p.logf("%s refuses %T: %v", n.name, c, r.Err)

@@ -50,12 +50,16 @@ func begin(t *testing.T, masters, replicas int, tune ...func(*msg.Config)) (*scr
 	})
 	s.form(masters, replicas)
 	s.converge()
+	if !s.config.AckNone {
+		s.openLedgers()
+	}
 	s.advance(moment)
 	s.watch(nil)
 	return s, s.nodes
 }
 
 func slowFailover(c *msg.Config) { c.FastFailover = false }
+func ackNone(c *msg.Config)      { c.AckNone = true }
 func noFailover(c *msg.Config)   { c.NoFailover = true }
 
 // watch records packets from now on, and drops those for which drop is true.
@@ -90,6 +94,7 @@ func (s *script) converge() {
 	s.await(convergenceBound, s.agreed)
 	require.NoError(s.t, s.err)
 	require.Empty(s.t, s.disagreement())
+	s.checkLedgers()
 }
 
 func (s *script) try(n *node, c msg.Command) msg.Result {

@@ -1,5 +1,5 @@
-// Package sim runs the control plane's own state machines on a virtual clock,
-// network and disk.
+// Package sim runs the control plane's own state machines, and the real commit
+// log, on a virtual clock, network and disk. Clients write and read throughout.
 //
 // One seed picks the cluster's shape, every delay, and a series of faults and
 // operators' commands. Safety is checked at every step. Then the faults stop,
@@ -23,20 +23,14 @@ type Options struct {
 // Report counts what happened in a run.
 type Report struct {
 	Nodes, Faults, Elections, Packets int
+	// Writes and Reads count replies. Excuses counts the faults that left no in-sync copy whole.
+	Writes, Reads, Excuses int
 	// Convergence is how long the nodes took to agree once the faults had stopped.
 	Convergence time.Duration
 }
 
 // Run simulates one seed. The error names the invariant that broke.
 func Run(opts Options) (Report, error) { return run(opts, sabotage{}) }
-
-// sabotage removes a rule, to show that the simulator notices.
-type sabotage struct {
-	// unsyncedVotes has the disk lose lastVoteEpoch in a crash.
-	unsyncedVotes bool
-	// noLease has masters acknowledge writes without a lease.
-	noLease bool
-}
 
 func run(opts Options, broken sabotage) (Report, error) {
 	w := newWorld(opts.Seed, opts.Trace)
@@ -46,13 +40,24 @@ func run(opts Options, broken sabotage) (Report, error) {
 	if _, ok := w.await(convergenceBound, w.agreed); !ok {
 		w.violate("a new cluster does not converge: %s", w.disagreement())
 	}
+	if w.err == nil {
+		w.openLedgers()
+	}
 	plan.strike()
 	w.restore()
 	took, ok := w.await(convergenceBound, w.agreed)
 	if !ok {
 		w.violate("no agreement %v after the last fault: %s", convergenceBound, w.disagreement())
 	}
-	report := Report{Nodes: len(w.nodes), Faults: plan.struck, Elections: len(w.winners), Packets: w.packets, Convergence: took}
+	w.checkLedgers()
+	w.ledgers = nil
+	if _, ok := w.await(rejoinBound, w.inSync); !ok && w.err == nil {
+		w.violate("%s does not return to the in-sync set", w.outOfSync().name)
+	}
+	report := Report{
+		Nodes: len(w.nodes), Faults: plan.struck, Elections: len(w.winners), Packets: w.packets,
+		Writes: w.writes, Reads: w.reads, Excuses: w.excuses, Convergence: took,
+	}
 	if w.err != nil {
 		return report, fmt.Errorf("seed %d: %w", opts.Seed, w.err)
 	}

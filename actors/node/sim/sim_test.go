@@ -37,10 +37,13 @@ func TestSeeds(t *testing.T) {
 		total.Faults += report.Faults
 		total.Elections += report.Elections
 		total.Packets += report.Packets
+		total.Writes += report.Writes
+		total.Reads += report.Reads
+		total.Excuses += report.Excuses
 		total.Convergence = max(total.Convergence, report.Convergence)
 	}
-	t.Logf("%d seeds: %d faults, %d elections won, %d packets; slowest convergence %v",
-		*seedCount, total.Faults, total.Elections, total.Packets, total.Convergence.Round(time.Millisecond))
+	t.Logf("%d seeds: %d faults, %d elections won, %d packets, %d writes and %d reads answered, %d losses of every in-sync copy; slowest convergence %v",
+		*seedCount, total.Faults, total.Elections, total.Packets, total.Writes, total.Reads, total.Excuses, total.Convergence.Round(time.Millisecond))
 }
 
 func TestASeedReplaysExactly(t *testing.T) {
@@ -58,8 +61,7 @@ func TestASeedReplaysExactly(t *testing.T) {
 
 func TestARemovedRuleIsCaught(t *testing.T) {
 	for verdict, broken := range map[string]sabotage{
-		"votes twice":             {unsyncedVotes: true},
-		"both acknowledge writes": {noLease: true},
+		"votes twice": {unsyncedVotes: true},
 	} {
 		var err error
 		for seed := uint64(0); err == nil && seed < 1000; seed++ {

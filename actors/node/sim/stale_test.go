@@ -12,7 +12,6 @@ import (
 )
 
 func (n *node) restartWithData() {
-	n.durable = true
 	n.kill()
 	n.start()
 }

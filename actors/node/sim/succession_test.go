@@ -58,7 +58,7 @@ func TestAMasterThatKnowsOfAWinWarnsOneThatStillCountsTheLoser(t *testing.T) {
 		replica.kill()
 	}
 	s.advance(timeout)
-	s.never(3*timeout, "a lease that rests on a replaced master", func() bool { return n[1].clock().Before(n[1].process.lease) })
+	s.never(3*timeout, "a lease that rests on a replaced master", func() bool { return n[1].clock().Before(n[1].process.lease.Until) })
 	require.True(t, slices.ContainsFunc(s.sent, func(p sent) bool { return p.from == n[2] && p.to == n[1] && p.Troupe.Promise > 0 }))
 }
 

@@ -26,6 +26,7 @@ type world struct {
 	byAddr map[string]*node
 	network
 	checker
+	clients
 	sabotage
 	// diskDelay is the longest sync, and jitter the longest wait for an actor's turn.
 	diskDelay, jitter time.Duration
@@ -60,7 +61,7 @@ func newWorld(seed uint64, trace io.Writer) *world {
 		network: newNetwork(), checker: newChecker(), diskDelay: 2 * time.Millisecond,
 		config: msg.Config{
 			NodeTimeout: 2 * time.Second, RequireFullCoverage: true, FastFailover: true,
-			AllowReplicaMigration: true, MigrationBarrier: 1, ValidityFactor: 10,
+			AllowReplicaMigration: true, MigrationBarrier: 1, ValidityFactor: 10, AckTimeout: 500 * time.Millisecond,
 		},
 	}
 	w.after(dataTick, w.tickData)
@@ -124,7 +125,7 @@ func (w *world) traceDisks() {
 	for _, n := range w.nodes {
 		for line := range bytes.Lines(n.disk) {
 			if fields := bytes.Fields(line); len(fields) > 8 {
-				fmt.Fprintf(nodeLog{n}, "has saved %s %s epoch %s slots %s", fields[0], fields[2], fields[6], fields[8:])
+				fmt.Fprintf(nodeLog{n}, "has saved %s %s epoch %s slots %s", fields[0], fields[2], fields[6], fields[8:min(len(fields), 14)])
 			}
 		}
 	}

@@ -1,0 +1,75 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// sabotage removes rules, to show that the simulator notices. The machines are
+// not changed: the world around them lies, so that a rule has nothing to act on.
+type sabotage struct {
+	// unsyncedVotes has the disk lose lastVoteEpoch in a crash.
+	unsyncedVotes bool
+	// unheldReplies has replies leave before their positions are committed.
+	unheldReplies bool
+	// unsavedSets tells a master that a smaller in-sync set is saved as soon as it is proposed.
+	unsavedSets bool
+	// anyCandidate shows candidates and voters records that admit every replica.
+	anyCandidate bool
+	// suddenVoters has a candidate take today's masters for its record's voters.
+	suddenVoters bool
+	// forgetfulCopies has a node keep its place in the in-sync set whatever it has lost.
+	forgetfulCopies bool
+	// unleasedReads has masters serve reads without a lease.
+	unleasedReads bool
+}
+
+// pass delivers what one machine tells another.
+func (p *process) pass(e msg.Tell) {
+	if !p.w.unsavedSets {
+		p.post(e.To, e.Message)
+		return
+	}
+	switch m := e.Message.(type) {
+	case msg.Mandate:
+		if m.Spell == p.mandate.Spell {
+			m.Saved = max(m.Saved, p.mandate.Saved)
+		}
+		p.mandate = m
+	case msg.ProposeInSync:
+		p.mandate.Saved = m.Number
+		p.post(e.To, m)
+	default:
+		p.post(e.To, m)
+		return
+	}
+	p.post(msg.InSync, p.mandate)
+}
+
+// falsify returns a packet as the process is to see it.
+func (p *process) falsify(packet *bus.Message) *bus.Message {
+	if !p.w.anyCandidate && !p.w.suddenVoters {
+		return packet
+	}
+	forged := *packet
+	forged.Extensions.Registers = slices.Clone(packet.Extensions.Registers)
+	for i, g := range forged.Extensions.Registers {
+		if g.Record == nil || g.Record.Master == p.id {
+			continue
+		}
+		record := *g.Record
+		record.Open = record.Open || p.w.anyCandidate
+		if p.w.suddenVoters && g.Shard == p.shard && p.view.Node(record.Master) != nil {
+			record.Voters = nil
+			for _, n := range p.view.Nodes() {
+				if n.Votes() {
+					record.Voters = append(record.Voters, n.ID)
+				}
+			}
+		}
+		forged.Extensions.Registers[i].Record = &record
+	}
+	return &forged
+}
