@@ -96,7 +96,9 @@ type dataPlane struct {
 }
 
 func (d *dataPlane) Replication() control.Replication {
-	return d.node.replication.Standing()
+	standing := d.node.replication.Standing()
+	standing.Copy, standing.Journaled = d.node.persistence.Copy()
+	return standing
 }
 
 func (d *dataPlane) NewInSync(env msg.Env) msg.Machine {

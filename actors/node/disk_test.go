@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing/fstest"
 
@@ -75,6 +76,13 @@ func (d *memoryDisk) files() map[string]string {
 			files[path] = string(node.data)
 		}
 	}
+	return files
+}
+
+// dataFiles leaves out the marker, which a running node may be replacing at any time.
+func (d *memoryDisk) dataFiles() map[string]string {
+	files := d.files()
+	maps.DeleteFunc(files, func(path, _ string) bool { return strings.HasSuffix(path, "copy.json") })
 	return files
 }
 
@@ -174,6 +182,8 @@ func (d *memoryDisk) Remove(path string) error {
 		return nil
 	})
 }
+
+func (d *memoryDisk) Identify(string) string { return "" }
 
 type memoryFile struct {
 	disk *memoryDisk

@@ -182,7 +182,7 @@ func TestACrashAtAnyPointKeepsEveryAcknowledgedWrite(t *testing.T) {
 				before := acknowledged.Load()
 				left := disk.after(crash)
 				// One sample is enough of the states that differ only in a temporary file.
-				files := left.files()
+				files := left.dataFiles()
 				maps.DeleteFunc(files, func(path, _ string) bool { return strings.Contains(path, "/temp-") })
 				all[fmt.Sprint(files)] = remains{left, before}
 			}
@@ -279,7 +279,7 @@ func TestWritesAreRefusedWhileTheLogFails(t *testing.T) {
 			live := host.start(disk, flags)
 			disk.intercept(failing(operation, cause))
 			_, err := live.do("set first 1")
-			assert.Equal(t, flags == syncedAlways, err != nil, "only always withholds the reply")
+			assert.Equal(t, flags == syncedAlways || operation == "write", err != nil)
 			live.awaitField("aof_last_write_status", "err")
 			_, err = live.do("set refused 1")
 			require.ErrorContains(t, err, "MISCONF")
@@ -305,8 +305,8 @@ func TestConcurrentClientsShareASync(t *testing.T) {
 	live := newDiskHost(t).start(disk, syncedAlways)
 	var syncs, replies atomic.Int64
 	release := make(chan struct{})
-	disk.intercept(func(operation, _ string) error {
-		if operation == "sync" {
+	disk.intercept(func(operation, path string) error {
+		if operation == "sync" && path == firstLog {
 			syncs.Add(1)
 			<-release
 		}
@@ -398,7 +398,7 @@ func TestTheLogIsRewrittenWhenItHasGrown(t *testing.T) {
 	live.must("config set auto-aof-rewrite-percentage 0")
 	live.awaitField("aof_rewrite_in_progress", "0")
 	live.kill()
-	assert.Len(t, disk.files(), 3, "a manifest, a base and an incremental file")
+	assert.Len(t, disk.dataFiles(), 3, "a manifest, a base and an incremental file")
 	assert.Equal(t, writes, host.start(disk, "--appendonly yes").counted())
 }
 
@@ -416,6 +416,8 @@ func TestTheLogCanBeTurnedOnAndOff(t *testing.T) {
 			assert.Equal(t, []any{int64(0), int64(0)}, live.must("waitaof 0 0 0"))
 		}
 	}
+	live.awaitField("aof_rewrite_in_progress", "0")
+	live.must("set last 1")
 	left := disk.after(powerLost)
 	live.kill()
 	assert.EqualValues(t, 3, host.start(left, "--appendonly yes").counted())

@@ -53,6 +53,9 @@ type Options struct {
 	WrapBus func(transport.Transport, transport.Options) transport.Transport
 	// Dial, if set, makes the connections of replication and migration.
 	Dial func(ctx context.Context, addr string) (net.Conn, error)
+	// BootID, if set, names this start of the machine in place of the system's
+	// own id. A test changes it to tell a node that the machine has restarted.
+	BootID string
 
 	// eager spawns every slot's actor at start, and not on first use.
 	eager bool
@@ -137,7 +140,8 @@ func (n *Node) Err() error {
 	return n.cause
 }
 
-// Close stops the node at once and waits for its goroutines. To its peers that is a crash.
+// Close stops the node at once and waits for its goroutines. To its peers,
+// and to its own next start, that is a crash of the process.
 func (n *Node) Close() {
 	n.stop(nil)
 	n.closeOnce.Do(func() {

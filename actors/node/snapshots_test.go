@@ -76,7 +76,7 @@ func TestBackgroundWorkCanBeAskedForInATransaction(t *testing.T) {
 	assert.Equal(t, "Background append only file rewriting scheduled", rewrite.Val())
 	live.awaitField("rdb_bgsave_in_progress", "0")
 	live.awaitField("aof_rewrite_in_progress", "0")
-	assert.Len(t, disk.files(), 4)
+	assert.Len(t, disk.dataFiles(), 4)
 }
 
 func TestAFailedSnapshotLeavesAWholeOne(t *testing.T) {
@@ -95,14 +95,14 @@ func TestAFailedSnapshotLeavesAWholeOne(t *testing.T) {
 			return nil
 		})
 		_, err := live.do("save")
-		files := disk.files()
+		files := disk.dataFiles()
 		require.Len(t, files, 1, "no temporary file is left")
 		if err == nil {
 			require.Contains(t, disk.after(powerLost).files()[snapshotFile], fmt.Sprint("value", turn))
 			return
 		}
 		require.ErrorContains(t, err, "input/output error")
-		require.Equal(t, files, disk.after(powerLostAfterRenames).files())
+		require.Equal(t, files, disk.after(powerLostAfterRenames).dataFiles())
 		require.True(t, files[snapshotFile] == old || strings.Contains(files[snapshotFile], fmt.Sprint("value", turn, "\xff")))
 	}
 }
@@ -188,7 +188,7 @@ func TestShutdownSavesAsItIsTold(t *testing.T) {
 		go live.do(c.command) //nolint:errcheck // The connection closes without a reply.
 		require.NoError(t, live.Err())
 		live.kill()
-		assert.Equal(t, c.saves, len(disk.files()) == 1, c)
+		assert.Equal(t, c.saves, len(disk.dataFiles()) == 1, c)
 	}
 }
 

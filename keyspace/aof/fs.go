@@ -17,6 +17,8 @@ type FS interface {
 	ReadDir(path string) ([]fs.DirEntry, error)
 	Rename(from, to string) error
 	Remove(path string) error
+	// Identify returns a text that follows a file through renames, and that no copy of it has. It is empty if unknown.
+	Identify(path string) string
 }
 
 // File is an open file. Sync may run at the same time as any other method.
@@ -47,8 +49,7 @@ func (OS) Remove(path string) error                   { return os.Remove(path) }
 // only once it is complete and synced. After a failure or a crash, path holds
 // all of the old content or all of the new. Calls for one path must not overlap.
 func ReplaceFile(fsys FS, path string, write func(io.Writer) error) error {
-	// A fixed name means that crashes leave one such file at most.
-	temporary := filepath.Join(filepath.Dir(path), temporaryPrefix+filepath.Base(path))
+	temporary := TemporaryPath(path)
 	file, err := fsys.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
 	if err != nil {
 		return err
@@ -70,6 +71,19 @@ func ReplaceFile(fsys FS, path string, write func(io.Writer) error) error {
 }
 
 const temporaryPrefix = "temp-"
+
+// TemporaryPath is where ReplaceFile writes. A fixed name means that crashes leave one such file at most.
+func TemporaryPath(path string) string {
+	return filepath.Join(filepath.Dir(path), temporaryPrefix+filepath.Base(path))
+}
+
+// RemoveFile makes sure that there is no file at path, even after a crash.
+func RemoveFile(fsys FS, path string) error {
+	if err := fsys.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return syncDir(fsys, filepath.Dir(path))
+}
 
 // pacedWriter syncs as it goes, so that the last sync of a large file does not
 // hold up the append-only file on the same disk.

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/aof"
 )
 
@@ -19,8 +18,10 @@ import (
 // dropped cursor, loses the file for good: only a rewrite repairs that.
 type appender struct {
 	journal *journal
-	cursor  *commitlog.Cursor
-	stop    chan struct{}
+	// from is where the file takes up the stream.
+	from   stamp
+	cursor *commitlog.Cursor
+	stop   chan struct{}
 	// more wakes the writer when the cursor will not, because a failed write left bytes unread.
 	more    chan struct{}
 	running sync.WaitGroup
@@ -44,12 +45,14 @@ type appender struct {
 	lost, stalled error
 }
 
-// newAppender starts copying from offset. It reports to nobody until list is called.
-func (j *journal) newAppender(file *aof.Writer, offset int64) *appender {
+// newAppender is called under the gate. The appender reports to nobody until list is called.
+func (j *journal) newAppender(file *aof.Writer, from stamp) *appender {
 	a := &appender{
-		journal: j, cursor: j.openCursor(offset), stop: make(chan struct{}), more: make(chan struct{}, 1),
-		file: file, synced: -1, written: offset, goal: offset, taken: offset,
+		journal: j, from: from, cursor: j.openCursor(from.Offset), stop: make(chan struct{}), more: make(chan struct{}, 1),
+		file: file, synced: commitlog.Nothing, written: from.Offset, goal: from.Offset, taken: from.Offset,
 	}
+	history, _ := j.Engine.Stream.Position()
+	a.annotate(history.ID)
 	a.running.Go(a.keepWriting)
 	a.running.Go(a.keepSyncing)
 	return a
@@ -57,12 +60,22 @@ func (j *journal) newAppender(file *aof.Writer, offset int64) *appender {
 
 // list is called once the manifest names the file.
 func (a *appender) list() error {
+	defer signal(a.more)
+	a.flush()
+	if a.sync() == nil {
+		a.journal.progress.attach(a.from)
+		_ = a.journal.identity.review() // It logs its failure.
+	}
 	a.writing.Lock()
 	a.listed = true
 	a.writing.Unlock()
-	defer signal(a.more)
 	a.flush()
-	return a.sync()
+	return errors.Join(a.sync(), a.journal.identity.review())
+}
+
+// annotate has the stream's position written next. The file must end with a whole command.
+func (a *appender) annotate(id string) {
+	a.note, a.notedID, a.notedAt = appendPosition(nil, id, a.from.at(a.written)), id, time.Now()
 }
 
 func (a *appender) isLost() bool {
@@ -75,16 +88,13 @@ func (a *appender) close() {
 	close(a.stop)
 	a.running.Wait()
 	if history, end := a.journal.Engine.Stream.Position(); a.writeUpTo(history.ID, end) == nil && history.ID == a.notedID {
-		a.note = appendPosition(nil, history.ID, end)
+		a.annotate(history.ID)
 		_ = a.put(&a.note, len(a.note)) // Without it, a restart at worst needs a full sync.
 	}
 	a.report()
 	_ = a.sync() // It logs its failure.
 	a.cursor.Close()
 	_ = a.file.Close()
-	if a.listed {
-		a.journal.progress.detach()
-	}
 }
 
 func (a *appender) keepWriting() {
@@ -92,8 +102,8 @@ func (a *appender) keepWriting() {
 		// Clients that are ready to run get their writes into the same batch.
 		runtime.Gosched()
 		idle := a.flush()
-		if a.journal.settings.syncPolicy.Get() == syncAlways {
-			_ = a.sync() // It reports its failure.
+		if a.journal.Engine.Watermark.SyncWanted() {
+			signal(a.journal.progress.syncWanted)
 		}
 		if !idle {
 			select {
@@ -173,17 +183,20 @@ func (a *appender) writeUpTo(id string, end int64) error {
 		return err
 	}
 	if id != a.notedID || time.Since(a.notedAt) >= a.journal.Second {
-		a.note, a.notedID, a.notedAt = appendPosition(nil, id, a.written), id, time.Now()
+		a.annotate(id)
 	}
 	a.goal = end
 	return a.reachGoal()
 }
 
 func (a *appender) reachGoal() error {
+	if a.lost != nil {
+		return a.lost
+	}
+	if err := a.put(&a.note, len(a.note)); err != nil {
+		return err
+	}
 	for a.lost == nil && a.taken < a.goal && a.poll() {
-		if err := a.put(&a.note, len(a.note)); err != nil {
-			return err
-		}
 		before := len(a.unwritten)
 		err := a.put(&a.unwritten, int(min(int64(before), a.goal-a.taken)))
 		if a.taken += int64(before - len(a.unwritten)); err != nil {
@@ -225,25 +238,18 @@ func (a *appender) lose(err error) {
 
 func (a *appender) report() {
 	switch p := &a.journal.progress; {
-	case !a.listed:
-	case errors.Is(a.lost, commitlog.ErrRestarted):
-		p.detach()
+	case !a.listed, errors.Is(a.lost, commitlog.ErrRestarted):
 	case a.lost != nil:
-		p.fail(a.lost)
+		p.lose(a.lost)
 	default:
-		p.advance(a.written, a.synced, a.stalled)
+		p.advance(a.from, a.written, a.synced, a.stalled)
 	}
 }
 
 func (a *appender) sync() error {
 	a.syncing.Lock()
 	defer a.syncing.Unlock()
-	before, _ := a.journal.Synced()
-	err := a.syncAlone()
-	if after, _ := a.journal.Synced(); after > before {
-		a.journal.OnSynced()
-	}
-	return err
+	return a.syncAlone()
 }
 
 func (a *appender) syncAlone() error {
@@ -270,7 +276,7 @@ func (a *appender) syncedUpTo(offset int64, err error) {
 // switchTo cuts a snapshot, and goes on in next from exactly that offset. The
 // old file is synced first, or a crash could keep later writes and lose earlier
 // ones. If it fails, next is closed and the old file stays in use.
-func (a *appender) switchTo(next *aof.Writer, cut func() (*engine.Snapshot, error)) (*engine.Snapshot, error) {
+func (a *appender) switchTo(next *aof.Writer, cut func() (stamped, error)) (stamped, error) {
 	a.syncing.Lock()
 	defer a.syncing.Unlock()
 	_ = a.syncAlone() // This leaves little for the sync that holds up writes.
@@ -280,7 +286,7 @@ func (a *appender) switchTo(next *aof.Writer, cut func() (*engine.Snapshot, erro
 	defer signal(a.more)
 	snapshot, err := cut()
 	if err != nil {
-		return nil, errors.Join(err, next.Close())
+		return stamped{}, errors.Join(err, next.Close())
 	}
 	if err = a.writeUpTo(snapshot.History.ID, snapshot.Offset); err == nil && a.synced < a.written {
 		a.syncedUpTo(a.written, a.file.Sync())
@@ -288,7 +294,7 @@ func (a *appender) switchTo(next *aof.Writer, cut func() (*engine.Snapshot, erro
 	}
 	if err != nil {
 		snapshot.Close()
-		return nil, errors.Join(err, next.Close())
+		return stamped{}, errors.Join(err, next.Close())
 	}
 	_ = a.file.Close() // It is synced.
 	a.file, a.notedID = next, ""

@@ -34,11 +34,13 @@ type journal struct {
 	log *appender
 }
 
-// reconfigured follows CONFIG SET appendonly, which may hold the gate, so it waits for nothing.
+// reconfigured follows a CONFIG SET, which may hold the gate, so it waits for no actor.
 func (j *journal) reconfigured() error {
-	if !j.settings.appendOnly.Get() {
+	if err := j.identity.reconfigure(); err != nil {
+		return err
+	}
+	if !j.progress.enabled.Load() {
 		j.job.interrupt(errCancelled)
-		j.progress.fail(nil)
 	}
 	j.worker.poke()
 	return nil
@@ -46,7 +48,7 @@ func (j *journal) reconfigured() error {
 
 func (j *journal) review() {
 	const longestRepairRetry, longestRetry = 5, 300
-	enabled := j.settings.appendOnly.Get()
+	enabled := j.progress.enabled.Load()
 	if !enabled {
 		j.closeLog()
 	}
@@ -86,6 +88,7 @@ func (j *journal) rewrite(reason string) error {
 	j.Logger.Info("rewriting the append-only file", "reason", reason)
 	if j.log != nil && (j.log.isLost() || j.progress.failure() != nil) {
 		j.closeLog()
+		j.progress.detach()
 	}
 	err := j.job.run(j.life, func(ctx context.Context, cut func()) error {
 		if j.log != nil {
@@ -113,9 +116,7 @@ func (j *journal) extend(ctx context.Context, cut func()) error {
 	if err != nil {
 		return err
 	}
-	snapshot, err := j.log.switchTo(next, func() (*engine.Snapshot, error) {
-		return j.Engine.Snapshot(engine.SnapshotOptions{Version: fileVersion})
-	})
+	snapshot, err := j.log.switchTo(next, func() (stamped, error) { return j.cut(nil) })
 	if err != nil {
 		return err
 	}
@@ -134,12 +135,11 @@ func (j *journal) restart(ctx context.Context, cut func()) error {
 	if err != nil {
 		return err
 	}
-	enabled := j.settings.appendOnly.Get()
-	snapshot, err := j.Engine.Snapshot(engine.SnapshotOptions{Version: fileVersion, Record: enabled, AtCut: func(s *engine.Snapshot) {
-		if enabled {
-			j.log = j.newAppender(file, s.Offset)
-		}
-	}})
+	var follow func(stamp)
+	if j.progress.enabled.Load() {
+		follow = func(from stamp) { j.log = j.newAppender(file, from) }
+	}
+	snapshot, err := j.cut(follow)
 	if err == nil {
 		cut()
 		err = j.writeBase(ctx, snapshot, file)
@@ -158,7 +158,7 @@ func (j *journal) restart(ctx context.Context, cut func()) error {
 	return j.log.list()
 }
 
-func (j *journal) writeBase(ctx context.Context, snapshot *engine.Snapshot, next *aof.Writer) error {
+func (j *journal) writeBase(ctx context.Context, snapshot stamped, next *aof.Writer) error {
 	return j.writeSnapshot(ctx, snapshot, j.dir.BasePath(next), "aof-base", "1")
 }
 
@@ -206,7 +206,7 @@ func (j *journal) resume() error {
 	j.measure()
 	j.Engine.Gate.Exclusively(func() {
 		j.Engine.Stream.Activate()
-		j.log = j.newAppender(file, j.Engine.Stream.Offset())
+		j.log = j.newAppender(file, j.progress.now())
 	})
 	return j.log.list()
 }

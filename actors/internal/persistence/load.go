@@ -56,13 +56,18 @@ func (k *Keeper) Load(ctx context.Context) error {
 }
 
 func (k *Keeper) load(ctx context.Context) (source string, err error) {
+	marker, err := k.identity.recall()
+	if err != nil {
+		return "", err
+	}
 	logs, snapshot, err := k.findData()
-	var at position
+	var at, logged position
 	switch {
 	case err != nil:
 	case len(logs) > 0:
 		source = "the append-only file"
 		at, err = k.replay(ctx, logs)
+		logged = at
 	case snapshot != "":
 		source = snapshot
 		at, err = k.loadSnapshot(ctx, snapshot)
@@ -73,6 +78,11 @@ func (k *Keeper) load(ctx context.Context) (source string, err error) {
 	if at.id != "" {
 		k.Engine.Stream.Restart(at.id, at.offset)
 	}
+	k.progress.begin(stamp{Home: marker.Home, Era: 1 + max(at.era.Era, marker.Written.Era, marker.Snapshot.Stamp.Era)})
+	k.Engine.Stream.OnRestart = k.progress.replaced
+	if err := k.identity.establish(marker, at.stamp(), logged.stamp(), marker.Snapshot); err != nil {
+		return "", err
+	}
 	switch j := &k.journal; {
 	case j.dir == nil:
 	case len(j.dir.Files()) > 0:
@@ -80,7 +90,10 @@ func (k *Keeper) load(ctx context.Context) (source string, err error) {
 	default:
 		err = j.rewrite("there is none yet")
 	}
-	return source, err
+	if err != nil {
+		return "", err
+	}
+	return source, k.identity.review()
 }
 
 // findData prefers the append-only files if they are on. If there are none yet
@@ -141,7 +154,7 @@ func (k *Keeper) loadRDB(ctx context.Context, in *bufio.Reader) (position, error
 	}
 	runner := k.Engine.NewRunner(engine.Client{})
 	runner.Begin()
-	return parsePosition(staged.Aux["repl-id"], staged.Aux["repl-offset"]), errors.Join(staged.Commit(runner, nil), runner.End())
+	return snapshotPosition(staged.Aux), errors.Join(staged.Commit(runner, nil), runner.End())
 }
 
 // noteProgress is told how much of the present file has been read.

@@ -33,6 +33,8 @@ type Options struct {
 	Logger hclog.Logger
 	FS     aof.FS
 	Dir    string
+	// Boot names this start of the machine, as BootID does.
+	Boot string
 	// Second is the period of syncs, reviews and retries. Only tests shorten it.
 	Second time.Duration
 	// OnSynced is told, and must not block, when more of the append-only file is synced.
@@ -51,6 +53,9 @@ type Keeper struct {
 	saver    saver
 	journal  journal
 	progress progress
+	identity identity
+	// settled is set once a shutdown has put the data on disk. Without it Close is a crash.
+	settled atomic.Bool
 
 	// life ends when Close begins.
 	life    context.Context
@@ -62,7 +67,7 @@ type Keeper struct {
 func New() *Keeper {
 	k := &Keeper{settings: newSettings()}
 	k.life, k.end = context.WithCancelCause(context.Background())
-	k.saver.Keeper, k.journal.Keeper = k, k
+	k.saver.Keeper, k.journal.Keeper, k.identity.Keeper = k, k, k
 	k.saver.savedAt.Store(time.Now().UnixNano())
 	k.progress.init(k)
 	return k
@@ -72,6 +77,8 @@ func New() *Keeper {
 func (k *Keeper) Open(options Options) {
 	k.Options = options
 	k.loading.begin()
+	k.progress.configure(k.settings.appendOnly.Get(), k.settings.policy())
+	k.Engine.Watermark.OnSyncWanted = func() { signal(k.progress.syncWanted) }
 	k.Engine.Hooks.Durable.Add(k.progress.awaitDurable)
 }
 
@@ -81,6 +88,7 @@ func (k *Keeper) Spawn(ctx actor.Context) error {
 }
 
 // Close abandons any snapshot or rewrite, and syncs and closes the append-only file.
+// Nothing may change the data or acknowledge it any more.
 func (k *Keeper) Close() {
 	k.end(errClosed)
 	k.saver.worker.stop()
@@ -88,6 +96,9 @@ func (k *Keeper) Close() {
 	k.ticking.Wait()
 	k.journal.closeLog()
 	k.progress.wake()
+	if k.settled.Load() {
+		_ = k.identity.seal() // It logs its failure.
+	}
 }
 
 func (k *Keeper) tick() {
@@ -98,6 +109,7 @@ func (k *Keeper) tick() {
 		case <-ticker.C:
 			k.saver.worker.poke()
 			k.journal.worker.poke()
+			_ = k.identity.review() // It logs its failure.
 		case <-k.life.Done():
 			return
 		}
@@ -106,9 +118,29 @@ func (k *Keeper) tick() {
 
 func (k *Keeper) path(name string) string { return filepath.Join(k.Dir, name) }
 
+// stamped is a snapshot that knows its place among the dir's files.
+type stamped struct {
+	*engine.Snapshot
+	stamp stamp
+}
+
+// cut takes a snapshot. follow, if set, runs under the gate, and can read the stream from the cut on.
+func (k *Keeper) cut(follow func(stamp)) (s stamped, err error) {
+	s.Snapshot, err = k.Engine.Snapshot(engine.SnapshotOptions{Version: fileVersion, Record: follow != nil, AtCut: func(snapshot *engine.Snapshot) {
+		if !snapshot.Recorded {
+			k.progress.nextEra()
+		}
+		if s.stamp = k.progress.now(); follow != nil {
+			follow(s.stamp)
+		}
+	}})
+	return s, err
+}
+
 // writeSnapshot writes a snapshot in place of the file at path, and closes it.
-func (k *Keeper) writeSnapshot(ctx context.Context, snapshot *engine.Snapshot, path string, aux ...string) error {
+func (k *Keeper) writeSnapshot(ctx context.Context, snapshot stamped, path string, aux ...string) error {
 	defer snapshot.Close()
+	aux = append(aux, eraField, snapshot.stamp.era())
 	return aof.ReplaceFile(k.FS, path, func(w io.Writer) error { return snapshot.WriteRDB(ctx, w, aux...) })
 }
 

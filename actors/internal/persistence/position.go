@@ -18,10 +18,20 @@ const positionPrefix = "#REPL:"
 type position struct {
 	id     string
 	offset int64
+	era    stamp
 }
 
-func appendPosition(dst []byte, id string, offset int64) []byte {
-	return fmt.Appendf(dst, "%s%s %d\r\n", positionPrefix, id, offset)
+func (p position) stamp() stamp { return p.era.at(p.offset) }
+
+func appendPosition(dst []byte, id string, at stamp) []byte {
+	return fmt.Appendf(dst, "%s%s %d\r\n%s%s\r\n", positionPrefix, id, at.Offset, eraPrefix, at.era())
+}
+
+// snapshotPosition reads the aux fields of a snapshot.
+func snapshotPosition(aux map[string]string) position {
+	p := parsePosition(aux["repl-id"], aux["repl-offset"])
+	p.era = parseEra(aux[eraField])
+	return p
 }
 
 func parsePosition(id, offset string) position {
@@ -30,7 +40,7 @@ func parsePosition(id, offset string) position {
 	if _, notHex := hex.DecodeString(id); err != nil || notHex != nil || n < 0 || len(id) != idLength {
 		return position{}
 	}
-	return position{id, n}
+	return position{id: id, offset: n}
 }
 
 // follow moves past an entry of an incremental file, which holds the stream's bytes as they were.
@@ -38,7 +48,11 @@ func (p *position) follow(entry *aof.Entry) {
 	switch {
 	case bytes.HasPrefix(entry.Raw, []byte(positionPrefix)):
 		id, offset, _ := strings.Cut(strings.TrimSpace(string(entry.Raw[len(positionPrefix):])), " ")
+		era := p.era
 		*p = parsePosition(id, offset)
+		p.era = era // A crash may have cut off the line that follows.
+	case bytes.HasPrefix(entry.Raw, []byte(eraPrefix)):
+		p.era = parseEra(string(entry.Raw[len(eraPrefix):]))
 	case len(entry.Commands) == 0:
 	case plugins.Is(entry.Commands[0][0], "select"):
 		// This is how Redis or Valkey begins to append, and what they append is not

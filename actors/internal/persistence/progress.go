@@ -2,55 +2,147 @@ package persistence
 
 import (
 	"context"
-	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 )
 
-// progress is how much of the stream the append-only file holds. Replies wait on it.
+// progress is how much of the stream the append-only file holds. It tells the watermark, on which replies wait.
 type progress struct {
 	keeper *Keeper
 	// syncWanted asks the appender for a sync ahead of its schedule.
 	syncWanted chan struct{}
+	// enabled is appendonly, once it has taken effect.
+	enabled atomic.Bool
+	// synced is file.Synced, for readers that must not wait.
+	synced atomic.Int64
 
 	mu      sync.Mutex
 	changed sync.Cond
-	// While no listed file follows the stream, nothing is synced and no write is worth waiting for.
-	written, synced int64
-	err             error
+	era     stamp
+	file    commitlog.File
+	// following is set while a listed file follows the stream.
+	following bool
+	// Replies up to these offsets may have left without waiting for a write, or for a sync.
+	unwritten, unsynced int64
+	err                 error
 }
 
 func (p *progress) init(k *Keeper) {
 	p.keeper, p.syncWanted, p.changed.L = k, make(chan struct{}, 1), &p.mu
-	p.detach()
+	p.file = commitlog.File{Written: commitlog.Nothing, Synced: commitlog.Nothing}
+	p.synced.Store(commitlog.Nothing)
 }
 
 func (p *progress) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	before := p.file
 	change()
+	if p.file != before {
+		p.publish(before)
+	}
 	p.changed.Broadcast()
+}
+
+func (p *progress) publish(before commitlog.File) {
+	e := p.keeper.Engine
+	p.synced.Store(p.file.Synced)
+	e.Watermark.SetFile(p.file)
+	if p.file.InUse && !before.InUse {
+		p.unwritten = e.Stream.Offset()
+	}
+	if p.file.InUse != before.InUse || p.file.Policy != before.Policy {
+		p.unsynced = e.Stream.Offset()
+	}
+	if p.file.Synced > before.Synced {
+		p.keeper.OnSynced()
+	}
 }
 
 func (p *progress) wake() { p.update(func() {}) }
 
-func (p *progress) detach() { p.update(func() { p.written, p.synced = math.MaxInt64, -1 }) }
+// now is the stamp of the data in memory. It is exact under the gate.
+func (p *progress) now() stamp {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.era.at(p.keeper.Engine.Stream.Offset())
+}
 
-func (p *progress) advance(written, synced int64, err error) {
+func (p *progress) begin(era stamp) { p.update(func() { p.era = era }) }
+
+// nextEra is called under the gate, while no file follows the stream.
+func (p *progress) nextEra() { p.update(func() { p.era.Era++ }) }
+
+// replaced is called under the gate when other data takes the place of what the
+// files hold. Nothing more is acknowledged until they have been written afresh.
+func (p *progress) replaced() {
 	p.update(func() {
-		p.written, p.synced = written, synced
+		p.era.Era++
+		p.forget()
+		p.file.InUse = p.enabled.Load()
+	})
+	p.update(func() { p.unwritten, p.unsynced = 0, 0 })
+}
+
+func (p *progress) forget() {
+	p.following, p.file.Written, p.file.Synced = false, commitlog.Nothing, commitlog.Nothing
+}
+
+// configure leaves a file that is turned on out of use until it holds the data, so that replies do not wait for a rewrite.
+func (p *progress) configure(enabled bool, policy commitlog.SyncPolicy) {
+	p.update(func() {
+		p.enabled.Store(enabled)
+		if p.file.Policy = policy; !enabled {
+			p.forget()
+			p.file.InUse, p.file.Failed = false, false
+			p.setError(nil)
+		}
+	})
+}
+
+// advance is the report of a listed file. A write that has failed is being tried again.
+func (p *progress) advance(era stamp, written, synced int64, stalled error) {
+	p.update(func() {
+		if era.Era == p.era.Era && p.enabled.Load() {
+			p.following = true
+			p.file = commitlog.File{InUse: true, Written: written, Synced: synced, Policy: p.file.Policy}
+			p.setError(stalled)
+		}
+	})
+}
+
+// attach precedes a file's first report, so that the marker can vouch for the
+// file before the first acknowledgement that rests on it.
+func (p *progress) attach(cut stamp) {
+	p.update(func() { p.following = p.following || cut.Era == p.era.Era && p.enabled.Load() })
+}
+
+// detach says that no file follows the stream. Replies wait for the next one.
+func (p *progress) detach() { p.update(func() { p.following = false }) }
+
+// lose refuses writes until the next advance. Replies wait for the repair.
+func (p *progress) lose(err error) {
+	p.update(func() {
+		p.following = false
 		p.setError(err)
 	})
 }
 
-// fail refuses writes until the next advance. A nil err ends that at once.
-func (p *progress) fail(err error) { p.update(func() { p.setError(err) }) }
+// fail is lose after a repair has failed: replies wait no longer.
+func (p *progress) fail(err error) {
+	p.update(func() {
+		p.following, p.file.Failed = false, p.file.InUse
+		p.setError(err)
+	})
+}
 
 func (p *progress) setError(err error) {
-	if !p.keeper.settings.appendOnly.Get() || err == nil {
+	if !p.enabled.Load() || err == nil {
 		if p.err != nil {
 			p.err = nil
 			p.keeper.Engine.Refuse(engine.LogFailed, nil)
@@ -67,37 +159,47 @@ func (p *progress) failure() error {
 	return p.err
 }
 
-// Synced returns the offset of the stream up to which the append-only file is synced, if it is in use.
-func (k *Keeper) Synced() (offset int64, ok bool) {
-	p := &k.progress
+// claim is what the append-only files are sure to hold of all that is acknowledged, now and from now on.
+func (p *progress) claim() claim {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.synced, p.synced >= 0 && k.settings.appendOnly.Get()
+	written, synced := max(p.file.Written, 0), max(p.file.Synced, 0)
+	if !p.following || !p.file.InUse || written < p.unwritten {
+		return claim{}
+	}
+	c := claim{Durability: commitlog.Written, Journaled: true, Written: p.era.at(written), Synced: p.era.at(synced)}
+	if p.file.Policy == commitlog.SyncAlways && synced >= p.unsynced {
+		c.Durability = commitlog.Synced
+	}
+	return c
 }
 
-// awaitDurable holds back the replies to writes that end at offset: until the
-// system has them, so that the node's own death loses none, or with always,
-// until the disk has them. Only always withholds a reply because of a failure.
+// Synced returns the offset of the stream up to which the append-only file is synced, if it is in use.
+func (k *Keeper) Synced() (offset int64, ok bool) {
+	offset = k.progress.synced.Load()
+	return offset, offset != commitlog.Nothing
+}
+
+// awaitDurable holds back the replies to writes that end at offset.
 func (p *progress) awaitDurable(offset int64) error {
-	s := p.keeper.settings
-	if !s.appendOnly.Get() {
+	if !p.enabled.Load() {
 		return nil
 	}
-	if s.syncPolicy.Get() == syncAlways {
+	mustSync := p.keeper.Engine.Watermark.SyncWanted()
+	if mustSync {
 		defer p.keeper.Engine.Hooks.Delayed(engine.SyncDelay, time.Now())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for ; s.appendOnly.Get(); p.changed.Wait() {
-		always := s.syncPolicy.Get() == syncAlways
+	for ; p.file.InUse; p.changed.Wait() {
 		switch {
-		case p.synced >= offset, !always && (p.written >= offset || p.err != nil):
+		case p.file.Synced >= offset, !mustSync && p.file.Written >= offset:
 			return nil
 		case p.err != nil:
 			return p.err
 		case p.keeper.life.Err() != nil:
 			return errClosed
-		case p.written == p.synced && p.keeper.Engine.Stream.Offset() < offset:
+		case p.keeper.Engine.Stream.Offset() < offset:
 			return engine.ErrDataReplaced
 		}
 	}
@@ -109,13 +211,13 @@ func (p *progress) awaitSynced(ctx context.Context, offset int64) error {
 	defer context.AfterFunc(ctx, p.wake)()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for ; p.synced < offset; p.changed.Wait() {
+	for ; p.file.Synced < offset; p.changed.Wait() {
 		switch {
 		case p.err != nil:
 			return p.err
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		case p.keeper.life.Err() != nil || !p.keeper.settings.appendOnly.Get():
+		case p.keeper.life.Err() != nil || !p.enabled.Load():
 			return errCancelled
 		}
 		signal(p.syncWanted)

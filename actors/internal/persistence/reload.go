@@ -63,9 +63,17 @@ func (k *Keeper) swapIn(staged *engine.Staged, history commitlog.History, offset
 			err = errors.New("the replication stream moved during the reload; try again")
 			return
 		}
+		if differs {
+			if err = k.RenewCopy(); err != nil {
+				staged.Discard()
+				return
+			}
+		}
 		err = staged.Commit(runner, func() {
 			if differs && stream.Active() {
 				stream.Restart(commitlog.NewID(), offset)
+			} else if differs {
+				k.progress.replaced()
 			}
 		})
 	})

@@ -40,11 +40,11 @@ func (s *saver) review() {
 
 // save runs in the actor.
 func (s *saver) save(reason string) error {
-	path := s.path(s.settings.snapshotName.Get())
-	s.Logger.Info("saving a snapshot", "reason", reason, "file", path)
+	name := s.settings.snapshotName.Get()
+	s.Logger.Info("saving a snapshot", "reason", reason, "file", s.path(name))
 	err := s.job.run(s.life, func(ctx context.Context, cut func()) error {
 		for {
-			if err := s.write(ctx, path, cut); !errors.Is(err, engine.ErrDataReplaced) {
+			if err := s.write(ctx, name, cut); !errors.Is(err, engine.ErrDataReplaced) {
 				return err
 			}
 		}
@@ -61,19 +61,20 @@ func (s *saver) save(reason string) error {
 	return err
 }
 
-func (s *saver) write(ctx context.Context, path string, cut func()) error {
+func (s *saver) write(ctx context.Context, name string, cut func()) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	changes := s.Engine.Stats.Changes()
-	snapshot, err := s.Engine.Snapshot(engine.SnapshotOptions{Version: fileVersion})
+	snapshot, err := s.cut(nil)
 	if err != nil {
 		return err
 	}
 	cut()
-	if err := s.writeSnapshot(ctx, snapshot, path); err != nil {
+	if err := s.writeSnapshot(ctx, snapshot, s.path(name)); err != nil {
 		return err
 	}
+	s.identity.noteSnapshot(name, snapshot.stamp)
 	s.savedChanges.Store(changes)
 	s.savedAt.Store(time.Now().UnixNano())
 	return nil
@@ -99,13 +100,14 @@ func (k *Keeper) Settle(ctx context.Context, save bool) error {
 	if k.loading.active() {
 		return nil
 	}
-	var saved error
+	var err error
 	if save {
 		k.saver.job.interrupt(errCancelled)
-		saved = k.saver.worker.do(ctx, func() error { return k.saver.save("shutting down") })
+		err = k.saver.worker.do(ctx, func() error { return k.saver.save("shutting down") })
 	}
-	if !k.settings.appendOnly.Get() {
-		return saved
+	if k.progress.enabled.Load() {
+		err = errors.Join(err, k.progress.awaitSynced(ctx, k.Engine.Stream.Offset()))
 	}
-	return errors.Join(saved, k.progress.awaitSynced(ctx, k.Engine.Stream.Offset()))
+	k.settled.Store(err == nil)
+	return err
 }

@@ -9,12 +9,14 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace/aof"
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
 // The values of appendfsync.
 const (
+	syncAuto        = "auto"
 	syncAlways      = "always"
 	syncEverySecond = "everysec"
 	syncNever       = "no"
@@ -41,13 +43,23 @@ func newSettings() *settings {
 		snapshotName:    setting.NewString("dump.rdb", validFileName),
 		stopOnSaveError: setting.NewBool(true),
 		appendOnly:      setting.NewBool(false),
-		syncPolicy:      setting.NewEnum(syncEverySecond, syncEverySecond, syncAlways, syncNever),
+		syncPolicy:      setting.NewEnum(syncEverySecond, syncAuto, syncEverySecond, syncAlways, syncNever),
 		logName:         setting.NewString("appendonly.aof", validFileName),
 		logDirName:      setting.NewString("appendonlydir", validFileName),
 		loadTruncated:   setting.NewBool(true),
 		rewriteGrowth:   setting.NewInt(100, 0, math.MaxInt32),
 		rewriteMinSize:  setting.NewBytes(64<<20, 0, math.MaxInt64),
 	}
+}
+
+func (s *settings) policy() commitlog.SyncPolicy {
+	switch s.syncPolicy.Get() {
+	case syncAuto:
+		return commitlog.SyncAuto
+	case syncAlways:
+		return commitlog.SyncAlways
+	}
+	return commitlog.SyncLater
 }
 
 func (k *Keeper) keys() []setting.Key {
@@ -64,7 +76,7 @@ func (k *Keeper) keys() []setting.Key {
 			Doc: "Refuse writes while there are save rules and the last background snapshot failed."},
 		{Name: "appendonly", Value: s.appendOnly, Apply: k.journal.reconfigured,
 			Doc: "Record every write in the append-only file, and load that at start."},
-		{Name: "appendfsync", Value: s.syncPolicy,
+		{Name: "appendfsync", Value: s.syncPolicy, Apply: k.journal.reconfigured,
 			Doc: "When the append-only file is synced: always (before each reply), everysec, or no (left to the system)."},
 		{Name: "appendfilename", Value: s.logName, Immutable: true, Doc: "How the names of the append-only files begin."},
 		{Name: "appenddirname", Value: s.logDirName, Immutable: true, Doc: "The folder in dir that holds the append-only files."},

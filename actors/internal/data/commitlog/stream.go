@@ -14,6 +14,9 @@ const chunkSize = 64 << 10
 // An offset counts the bytes written before a point. The stream starts
 // inactive: nothing is recorded, and the offset stands still.
 type Stream struct {
+	// OnRestart, if set before the node serves, is called at the start of each Restart.
+	OnRestart func()
+
 	retain func() int64
 	active atomic.Bool
 	// waiting is set while some cursor sleeps.
@@ -56,6 +59,9 @@ func (s *Stream) Activate() { s.active.Store(true) }
 // Restart activates the stream at a position that came with new data, and
 // drops its bytes and its cursors.
 func (s *Stream) Restart(id string, offset int64) {
+	if s.OnRestart != nil {
+		s.OnRestart()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.cursors) > 0 {

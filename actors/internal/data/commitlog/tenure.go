@@ -72,7 +72,7 @@ func (t *Tenure) Committed() int64 { return t.committed.Load() }
 
 // Outcome reports whether a position is committed. An error means that it is no use to wait.
 func (t *Tenure) Outcome(position int64) (committed bool, err error) {
-	hopeless := t.ended.Load() || t.stalled.Load()
+	hopeless := t.ended.Load() || t.stalled.Load() || t.watermark.fileFailed.Load()
 	if committed = position <= t.committed.Load(); !committed && hopeless {
 		return false, ErrUncommitted
 	}

@@ -3,6 +3,7 @@ package commitlog
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 )
 
 // Nothing is the position before all others. A reply that depends on no data has it.
@@ -27,6 +28,8 @@ type File struct {
 	// Written has been handed to the system, and Synced is on the disk. Either may be Nothing.
 	Written, Synced int64
 	Policy          SyncPolicy
+	// Failed is set while the file is lost and a repair has failed. Then it is no use to wait for it.
+	Failed bool
 }
 
 // Watermark tracks what each copy of the shard holds, and from that what is
@@ -38,6 +41,7 @@ type Watermark struct {
 	OnSyncWanted, OnStored func()
 
 	tenures
+	fileFailed atomic.Bool
 
 	mu   sync.Mutex
 	file File
@@ -114,7 +118,10 @@ func (w *Watermark) update(change func()) {
 
 // SetFile reports the append-only file's progress.
 func (w *Watermark) SetFile(file File) {
-	w.update(func() { w.file = file })
+	w.update(func() {
+		w.file = file
+		w.fileFailed.Store(file.Failed)
+	})
 	w.OnStored()
 }
 

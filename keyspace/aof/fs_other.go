@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package aof
+
+func (OS) Identify(string) string { return "" }
