@@ -89,7 +89,8 @@ const (
 	MayWrite
 	// AllowOOM lets the commands that this one invokes run over maxmemory.
 	AllowOOM
-	// NodeWide commands use Call.Keyspace. A transaction with one is Exclusive.
+	// NodeWide commands use Call.Keyspace, or read other data of the whole node.
+	// A transaction with one is Exclusive.
 	NodeWide
 	// Exclusive commands run while no other touches data, and may use the keys
 	// of any slot that the node serves.

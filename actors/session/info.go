@@ -118,7 +118,7 @@ func (s *Session) Describe() string {
 	s.mu.Lock()
 	info, flags := s.info, s.info.letters()
 	s.mu.Unlock()
-	lastCommand, protocol, unsent := "NULL", 2, s.output.unsent.Load()
+	lastCommand, protocol, unsent := "NULL", 2, s.output.size()
 	if info.LastCommand != nil {
 		lastCommand = info.LastCommand.FullName
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"net"
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	// stallSize is how many unsent bytes stop a client's commands until it reads.
+	// stallSize is how many held and unsent bytes stop a client's commands.
 	stallSize = 16 << 20
 	// maxReply bounds the reply to one command where no limit is configured.
 	maxReply = 2 << 30
@@ -24,7 +25,9 @@ type output struct {
 	// bytesIn and bytesOut belong to the turn, which moves them into the Info.
 	bytesIn, bytesOut int64
 
-	unsent                atomic.Int64
+	// held bytes wait for a commit, and unsent ones for the socket.
+	held, unsent          atomic.Int64
+	holding               atomic.Bool
 	hasPushes, pushPosted atomic.Bool
 	resp3, subscribed     atomic.Bool
 	writers               sync.WaitGroup
@@ -37,6 +40,9 @@ type output struct {
 	// overSoftSince is when the output outgrew its soft limit, or zero.
 	overSoftSince time.Time
 }
+
+// size is the bytes of replies that the client has yet to be sent.
+func (o *output) size() int64 { return o.held.Load() + o.unsent.Load() }
 
 // RESP3 reports the client's protocol. Any goroutine may call it.
 func (s *Session) RESP3() bool { return s.output.resp3.Load() }
@@ -56,7 +62,7 @@ func (s *Session) Push(message []byte) {
 	o.mu.Lock()
 	o.pushes = append(o.pushes, message...)
 	o.hasPushes.Store(true)
-	within := s.withinLimit(int64(len(o.pushes))+o.unsent.Load(), true)
+	within := s.withinLimit(int64(len(o.pushes))+o.size(), true)
 	o.mu.Unlock()
 	if !within {
 		s.overflow()
@@ -104,31 +110,49 @@ func (o *output) movePushes(reply *resp.Writer, size int) {
 	o.hasPushes.Store(len(o.pushes) > 0)
 }
 
-// send writes the replies without blocking, and leaves the rest to a goroutine.
-func (s *Session) send() {
+// send has the replies so far leave, after all earlier ones, once ticket is committed.
+func (s *Session) send(ticket engine.Ticket) {
 	data, o := s.reply.Bytes(), &s.output
 	if s.reply.Full() {
 		s.overflow()
 	}
 	s.reply.Truncate(0)
-	if len(data) == 0 || s.killed.Load() {
+	if s.killed.Load() {
 		return
 	}
 	o.bytesOut += int64(len(data))
-	if s.socket != nil && o.unsent.Load() == 0 {
-		if data = data[s.socket.write(data):]; len(data) == 0 {
-			return
-		}
+	// A silenced write is held too, since later replies vouch for it.
+	if committed, _ := ticket.Outcome(); !committed || s.held != nil {
+		s.hold(data, ticket)
+		return
 	}
-	if len(data) > bufferSize {
+	switch rest := s.write(data); {
+	case len(rest) > bufferSize:
 		s.reply.Reset(nil)
-	} else {
-		data = append([]byte(nil), data...)
+		s.enqueue(rest)
+	case len(rest) > 0:
+		s.enqueue(bytes.Clone(rest))
 	}
+}
+
+// write writes without blocking, and returns what has to be enqueued.
+func (s *Session) write(data []byte) (rest []byte) {
+	switch {
+	case len(data) == 0 || s.killed.Load():
+		return nil
+	case s.socket != nil && s.output.unsent.Load() == 0:
+		return data[s.socket.write(data):]
+	}
+	return data
+}
+
+// enqueue leaves data to a goroutine that waits for the socket.
+func (s *Session) enqueue(data []byte) {
+	o := &s.output
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.queue = append(o.queue, data)
-	if !s.withinLimit(o.unsent.Add(int64(len(data))), false) {
+	if o.unsent.Add(int64(len(data))); !s.withinLimit(o.size(), false) {
 		s.overflow()
 	}
 	if o.emptied == nil {
@@ -159,15 +183,18 @@ func (s *Session) writeQueue() {
 	}
 }
 
-// backPressure returns a wait if the client has too many replies to read.
+// backPressure returns a wait if the client has too many replies held or to read.
 func (s *Session) backPressure() *engine.Pending {
 	o := &s.output
-	if o.unsent.Load() < stallSize {
+	if o.size() < stallSize {
 		return nil
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	emptied := o.emptied
+	emptied := s.released()
+	if emptied == nil {
+		emptied = o.emptied
+	}
 	if emptied == nil {
 		return nil
 	}

@@ -45,18 +45,23 @@ type Server struct {
 	// WriteModules writes HELLO's list of modules. It must be set before Spawn.
 	WriteModules func(*resp.Writer)
 
-	engine     *engine.Engine
-	log        hclog.Logger
-	settings   settings
-	workspaces sync.Pool
-	mailbox    mailbox.Mailbox
-	root       *actor.RootContext
-	running    sync.WaitGroup
-	done       chan struct{}
-	pause      pause
-	counters   counters
+	engine      *engine.Engine
+	log         hclog.Logger
+	settings    settings
+	workspaces  sync.Pool
+	heldReplies sync.Pool
+	started     time.Time
+	mailbox     mailbox.Mailbox
+	root        *actor.RootContext
+	running     sync.WaitGroup
+	done        chan struct{}
+	pause       pause
+	counters    counters
 	// thawed is set while the server is frozen.
 	thawed atomic.Pointer[chan struct{}]
+	// Every release writes holdTimes, and every batch reads what is above.
+	_         [64]byte
+	holdTimes holdTimes
 
 	mu        sync.Mutex
 	sessions  map[int64]*Session
@@ -77,7 +82,8 @@ func NewServer(e *engine.Engine, log hclog.Logger) *Server {
 	return &Server{
 		Authenticator: anyone{}, engine: e, log: log, settings: newSettings(),
 		sessions: map[int64]*Session{}, done: make(chan struct{}),
-		workspaces: sync.Pool{New: func() any { return new(workspace) }},
+		workspaces:  sync.Pool{New: func() any { return new(workspace) }},
+		heldReplies: sync.Pool{New: func() any { return new(heldReplies) }}, started: time.Now(),
 	}
 }
 
@@ -88,6 +94,7 @@ func (v *Server) Manifest() plugins.Manifest {
 		Commands: slices.Concat(connectionCommands(), transactionCommands(), v.clientCommands()),
 		Settings: v.settings.keys(),
 		Info:     v.infoSections(),
+		Metrics:  v.holdMetrics(),
 	}
 }
 
@@ -186,7 +193,7 @@ func withoutTLS(conn net.Conn) net.Conn {
 func (v *Server) newSession(conn net.Conn) *Session {
 	v.mu.Lock()
 	v.lastID++
-	s := &Session{server: v, conn: conn, id: v.lastID}
+	s := &Session{server: v, conn: conn, id: v.lastID, gone: make(chan struct{})}
 	v.mu.Unlock()
 	now := time.Now()
 	s.info = Info{User: "default", Opened: now, Active: now, Queued: -1, Redirect: -1}
@@ -289,14 +296,14 @@ func (v *Server) patrol() {
 }
 
 func (s *Session) checkLimits(timeout time.Duration) {
-	if info := s.Info(); timeout > 0 && info.mayTimeOut() && time.Since(info.Active) > timeout {
+	if info := s.Info(); timeout > 0 && info.mayTimeOut() && !s.output.holding.Load() && time.Since(info.Active) > timeout {
 		s.server.log.Debug("closing a client", "id", s.id, "reason", "idle for longer than the timeout")
 		s.Kill()
 	}
 	o := &s.output
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if !o.overSoftSince.IsZero() && !s.withinLimit(o.unsent.Load(), false) {
+	if !o.overSoftSince.IsZero() && !s.withinLimit(o.size(), false) {
 		s.overflow()
 	}
 }

@@ -5,6 +5,9 @@
 // itself. The turn parses up to a batch of commands, runs them in order, and
 // writes their replies at once. A command that has to wait suspends the session,
 // not its goroutine, so a client that leaves is noticed at once.
+//
+// Replies that depend on an uncommitted write are held, with all that follows
+// them, while the session goes on reading.
 package session
 
 import (
@@ -49,12 +52,15 @@ type Session struct {
 	replyMode   replyMode
 	sequence    uint64
 	suspended   *engine.Pending
+	held        *heldReplies
 	// closing means that no further command is run.
 	closing bool
 	detach  func(net.Conn, []byte)
 
 	waits  sync.WaitGroup
 	killed atomic.Bool
+	// gone closes when the session is killed.
+	gone   chan struct{}
 	output output
 
 	mu      sync.Mutex
@@ -75,8 +81,10 @@ type (
 	pushed struct{}
 	// resumed carries the reply of the command that suspended the session.
 	resumed []byte
-	// ended tells that no more input will come.
-	ended struct{}
+	// settled tells that held replies may leave, or never will.
+	settled struct{}
+	// ended tells that no more input will come. The session sets released.
+	ended struct{ released <-chan struct{} }
 )
 
 // Of returns the session of the client that made a call, or nil if the command is replayed.
@@ -96,8 +104,11 @@ func (s *Session) Receive(ctx actor.Context) {
 		s.work()
 	case resumed:
 		s.resume(message)
-	case ended:
-		s.closing = true
+	case settled:
+		s.server.awaitThaw()
+		s.releaseCommitted()
+	case *ended:
+		s.closing, message.released = true, s.released()
 		s.interrupt(errGone, true)
 	}
 }
@@ -109,10 +120,12 @@ func (s *Session) serve() {
 	} else {
 		s.readConn()
 	}
-	s.mailbox.Run(ended{})
+	var end ended
+	s.mailbox.Run(&end)
 	s.waits.Wait()
 	s.runner.Begin()
 	s.release()
+	s.awaitRelease(end.released)
 	if !s.killed.Load() {
 		_ = s.conn.SetWriteDeadline(time.Now().Add(lingerTime))
 	}
@@ -154,6 +167,7 @@ func (s *Session) Kill() {
 	if s.killed.Swap(true) {
 		return
 	}
+	close(s.gone)
 	_ = s.conn.SetDeadline(time.Unix(1, 0))
 	s.mu.Lock()
 	defer s.mu.Unlock()

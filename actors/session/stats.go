@@ -35,10 +35,13 @@ func (v *Server) ResetStats() {
 	c.rejected.Store(0)
 	c.queryLimitKills.Store(0)
 	c.outputLimitKills.Store(0)
+	v.holdTimes.reset()
 }
 
 func (v *Server) infoSections() []plugins.InfoSection {
-	return []plugins.InfoSection{{Name: "Clients", Fields: v.clientFields}, {Name: "Stats", Fields: v.statFields}}
+	return []plugins.InfoSection{
+		{Name: "Clients", Fields: v.clientFields}, {Name: "Stats", Fields: v.statFields}, {Name: "Replication", Fields: v.holdFields},
+	}
 }
 
 func (v *Server) clientFields(add func(name, value string)) {

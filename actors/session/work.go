@@ -33,7 +33,7 @@ func (s *Session) work() {
 	var round round
 	if s.suspended != nil {
 		s.takePushesBefore(s.suspended)
-		s.send()
+		s.send(engine.NoTicket)
 	} else {
 		round.began = s.runner.Begin()
 		s.parser.MaxBulk = int(s.server.settings.maxBulk.Get())
@@ -183,12 +183,12 @@ func allowedWhileSubscribed(spec *command.Spec) bool {
 	return false
 }
 
-// flush sends the replies so far, if the writes among them may be acknowledged.
+// flush sends the replies so far, or holds them until what they depend on is committed.
 func (s *Session) flush() {
 	if err := s.runner.End(); err != nil {
 		s.drop(err.Error())
 	}
-	s.send()
+	s.send(s.runner.Ticket())
 }
 
 // suspend waits for a command on another goroutine, which then resumes the session.
@@ -214,6 +214,7 @@ func (s *Session) resume(reply []byte) {
 		s.borrow()
 		s.reply.Raw(reply)
 		s.finish(nil, 0)
+		s.flush() // The next batch may belong to another tenure.
 	}
 	s.work()
 }

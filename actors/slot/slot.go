@@ -7,7 +7,6 @@ package slot
 
 import (
 	"fmt"
-	"reflect"
 	"strconv"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -31,9 +30,8 @@ type supervisor struct {
 	engine  *engine.Engine
 	mailbox mailbox.Mailbox
 	props   *actor.Props
-	// spawning is the slot being spawned, and context the address of its actor's context.
+	// spawning is the slot being spawned.
 	spawning int
-	context  uintptr
 }
 
 // spawn asks for the actors of a range of slots.
@@ -44,8 +42,7 @@ type spawn struct{ first, last int }
 func Spawn(ctx actor.Context, e *engine.Engine, eager bool) error {
 	s := &supervisor{engine: e}
 	s.props = actor.PropsFromProducer(func() actor.Actor { return slotActor{} },
-		actor.WithMailbox(func() actor.Mailbox { return e.Mailbox(s.spawning) }),
-		actor.WithOnInit(s.started))
+		actor.WithMailbox(func() actor.Mailbox { return e.Mailbox(s.spawning) }))
 	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return s },
 		actor.WithMailbox(func() actor.Mailbox { return &s.mailbox })), "slots")
 	if err != nil {
@@ -68,11 +65,8 @@ func (s *supervisor) Receive(ctx actor.Context) {
 		if _, err := ctx.SpawnNamed(s.props, strconv.Itoa(slot)); err != nil {
 			panic(err)
 		}
-		s.engine.SetSpawned(slot, s.context)
 	}
 }
-
-func (s *supervisor) started(child actor.Context) { s.context = reflect.ValueOf(child).Pointer() }
 
 // HandleFailure stops the node. The engine answers for a handler's panic
 // itself, so one that gets this far has left the slot in an unknown state.

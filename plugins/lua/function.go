@@ -27,14 +27,14 @@ func (p *plugin) functionCommands() []plugins.Command {
 				Name: "flush", Syntax: "[ASYNC | SYNC]", Summary: "Removes all libraries.", Arity: -2,
 				Flags: changes, Tips: everywhere, Run: p.functionFlush,
 			},
-			plugins.Command{Name: "dump", Summary: "Serializes all libraries.", Arity: 2, Run: p.functionDump},
+			plugins.Command{Name: "dump", Summary: "Serializes all libraries.", Arity: 2, Flags: plugins.NodeWide, Run: p.functionDump},
 			plugins.Command{
 				Name: "restore", Syntax: "serialized-value [FLUSH | APPEND | REPLACE]", Summary: "Adds the libraries of a dump.",
 				Arity: -3, Flags: changes | plugins.DenyOOM, Tips: everywhere, Run: p.functionRestore,
 			},
 			plugins.Command{
 				Name: "list", Syntax: "[LIBRARYNAME library-name-pattern] [WITHCODE]", Summary: "Describes libraries and their functions.",
-				Arity: -2, Tips: []string{"nondeterministic_output_order"}, Run: p.functionList,
+				Arity: -2, Flags: plugins.NodeWide, Tips: []string{"nondeterministic_output_order"}, Run: p.functionList,
 			},
 			plugins.Command{
 				Name: "stats", Summary: "Shows the longest-running function and counts the libraries.", Arity: 2,

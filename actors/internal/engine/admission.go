@@ -3,6 +3,7 @@ package engine
 import (
 	"strings"
 
+	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -60,11 +61,54 @@ func (r *Runner) clear() (*Pending, error) {
 		}
 		return nil, nil
 	}
+	// One view decides both where the job belongs and whether it is a master's.
+	view := r.engine.View()
+	var redirect error
 	if r.source == fromClient && j.slot >= 0 {
-		if err := r.route(j.slot, j.flags, j.lead, j.transactionRequests()); err != nil {
-			return nil, err
+		if redirect = r.route(view, j.slot, j.flags, j.lead, j.transactionRequests()); redirect != nil && !dependsOnKeys(redirect) {
+			return nil, redirect
 		}
 	}
+	if redirect == nil {
+		if wait, err := r.checkState(); wait != nil || err != nil || j.dry {
+			return wait, err
+		}
+	}
+	if r.source == fromClient && !view.Myself().Is(cluster.Replica) {
+		if wait, err := r.vouch(view); wait != nil || err != nil {
+			return wait, err
+		}
+	}
+	return nil, redirect
+}
+
+// vouch sees to it that what a master's job says of its data stays true.
+func (r *Runner) vouch(view *cluster.View) (*Pending, error) {
+	j := &r.job
+	onSlot, nodeWide := j.slot >= 0 && (j.transaction || !isChannel(j.flags)), j.spansSlots()
+	if !onSlot && !nodeWide {
+		return nil, nil
+	}
+	if wait, err := r.checkLeases(view); wait != nil || err != nil {
+		return wait, err
+	}
+	if j.nodeWide = nodeWide; onSlot {
+		r.dependOnSlot(j.slot)
+	}
+	return nil, nil
+}
+
+// spansSlots reports whether the job's reply may depend on keys outside its slot.
+func (j *job) spansSlots() bool {
+	if j.transaction {
+		return j.flags&plugins.Exclusive != 0 || j.watch != nil && j.watch.reachesBeyond(j.slot)
+	}
+	return j.flags&(plugins.NodeWide|plugins.Exclusive) != 0 && j.flags&plugins.Admin == 0
+}
+
+// checkState parks or refuses a job that belongs here, for the state of its slot or of the node.
+func (r *Runner) checkState() (*Pending, error) {
+	j := &r.job
 	// A write that waits out a failover is redirected afterwards, not refused now.
 	if !j.dry {
 		if j.flags&mayChange != 0 && r.engine.Gate.Closed()&commitlog.Writes != 0 {
@@ -134,10 +178,8 @@ func (r *Runner) mayWrite(slot int) error {
 	if err := r.refuseOnReplica(); err != nil || slot < 0 {
 		return err
 	}
-	if !r.leased {
-		if r.leased = r.engine.Lease(r.began.Add(r.elapsed)); !r.leased {
-			return errClusterDown
-		}
+	if !r.hasMajority() {
+		return errClusterDown
 	}
 	r.leaseUsed = true
 	return nil

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -22,6 +23,7 @@ type waiter struct {
 	places       map[*waitQueue]*list.Element
 
 	reply     resp.Writer
+	ticket    Ticket
 	leaseUsed bool
 	// done closes when the waiter has left its queues with a reply.
 	done chan struct{}
@@ -62,7 +64,7 @@ func (r *Runner) block(c *call) *Pending {
 	}
 	w := &waiter{
 		request: request.Clone(), flags: c.flags, client: r.Client, typ: wait.Type, wakeOnDelete: wait.WakeOnDelete,
-		places: map[*waitQueue]*list.Element{}, done: make(chan struct{}),
+		places: map[*waitQueue]*list.Element{}, done: make(chan struct{}), ticket: Ticket{r.ticket.Tenure, commitlog.Nothing},
 		reply: resp.Writer{RESP3: c.reply.RESP3, Limit: c.reply.Limit},
 	}
 	x := r.engine.slots[request.slot].extras()
@@ -72,7 +74,7 @@ func (r *Runner) block(c *call) *Pending {
 	return &Pending{Keys: len(w.places), Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
 		r.await(ctx, w, wait.Timeout)
 		reply.Raw(w.reply.Bytes())
-		r.Client.Offset = w.client.Offset
+		r.Client.Offset, r.ticket = w.client.Offset, w.ticket
 		r.wrote, r.leaseUsed = w.leaseUsed, w.leaseUsed
 	}}
 }
@@ -143,6 +145,7 @@ func (r *Runner) await(ctx context.Context, w *waiter, timeout time.Duration) {
 
 // interrupt ends a wait if it is still on and cause returns an error.
 func (r *Runner) interrupt(w *waiter, cause func() error) {
+	r.Begin()
 	r.Visit(w.request.slot, func(Turn) {
 		if w.places == nil {
 			return
@@ -154,6 +157,10 @@ func (r *Runner) interrupt(w *waiter, cause func() error) {
 		if _, isReply := errors.AsType[plugins.Error](err); isReply {
 			r.failWait(w, err)
 		} else {
+			if !r.engine.IsReplica() {
+				r.dependOnSlot(w.request.slot)
+				w.ticket = r.ticket
+			}
 			w.reply.NullArray()
 		}
 		r.engine.release(w)
@@ -172,7 +179,7 @@ func (r *Runner) reroute(w *waiter) error {
 	if view.Up() && (view.Serves(slot) || view.ImportingFrom(slot) != nil && !r.engine.IsReplica()) {
 		return nil
 	}
-	return r.route(slot, w.flags, &w.request, nil)
+	return r.route(view, slot, w.flags, &w.request, nil)
 }
 
 func (r *Runner) markReady(slot int, queue *waitQueue) {
@@ -233,7 +240,7 @@ func (r *Runner) serve(w *waiter) {
 	if err != nil {
 		r.failWait(w, err)
 	}
-	w.leaseUsed = r.leaseUsed
+	w.ticket, w.leaseUsed = r.ticket, r.leaseUsed
 	r.engine.release(w)
 }
 

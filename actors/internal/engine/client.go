@@ -72,7 +72,8 @@ type Pending struct {
 	// Answered, if set, reports whether Wait is about to return. It may be
 	// called during Wait, outside any slot's turn.
 	Answered func() bool
-	// Wait blocks until the command is done or ctx ends, and writes any reply.
+	// Wait blocks until the command is done or ctx ends, and writes any reply,
+	// which the runner's Ticket then covers.
 	// If the cause of ctx is a plugins.Error, that is the reply; any other
 	// cause counts as a timeout.
 	Wait func(ctx context.Context, reply *resp.Writer)
@@ -90,9 +91,22 @@ func retryAfter(event <-chan struct{}) *Pending {
 	}}
 }
 
-// Do runs one command for a client without a connection, and waits for its reply.
+// Do runs one command for a client without a connection, and waits until its
+// reply is committed. After an error there is no reply, and the command may have run.
 func (e *Engine) Do(ctx context.Context, client plugins.Client, reply *resp.Writer, args []string) error {
-	r, batch := e.NewRunner(Client{Identity: client}), make([]Request, 1)
+	r, start := e.NewRunner(Client{Identity: client}), reply.Len()
+	err := r.runToEnd(ctx, reply, args)
+	if err == nil {
+		err = r.ticket.Await(ctx)
+	}
+	if err != nil {
+		reply.Truncate(start)
+	}
+	return err
+}
+
+func (r *Runner) runToEnd(ctx context.Context, reply *resp.Writer, args []string) error {
+	batch := make([]Request, 1)
 	for _, arg := range args {
 		batch[0].Args = append(batch[0].Args, []byte(arg))
 	}

@@ -62,7 +62,7 @@ func (r *Runner) record(c *call) {
 	fx, req := &r.effects, c.request
 	fx.commands, fx.count = fx.commands[:c.effectsBefore], c.countBefore
 	if req.Raw != nil && r.depth == 0 && !r.job.transaction && len(fx.removals) == 0 {
-		r.client.Offset = r.engine.Stream.Append(req.Raw)
+		r.append(req.Raw)
 		return
 	}
 	fx.commands = resp.AppendCommand(fx.commands, req.Args...)
@@ -87,7 +87,7 @@ func (r *Runner) commit() {
 		all = fx.removals
 	}
 	if !r.broken {
-		r.client.Offset = r.engine.Stream.Append(all)
+		r.append(all)
 	}
 	fx.removals, fx.commands, fx.count = fx.removals[:0], fx.commands[:0], 0
 }

@@ -5,7 +5,8 @@
 // the gate exclusively. A [Runner] takes turns for one client: it routes a
 // command, runs its handler, appends the effects to the stream and serves
 // blocked clients, all within one turn. Nothing in a turn waits for another
-// turn, for the gate, or for the network.
+// turn, for the gate, or for the network. A turn leaves a [Ticket], and what it
+// has to say waits outside until that is committed.
 package engine
 
 import (
@@ -35,7 +36,7 @@ type Options struct {
 	AllowReadsWhenDown  *setting.Bool
 	AllowPubSubWhenDown *setting.Bool
 
-	// Lease reports whether this master may acknowledge writes.
+	// Lease reports whether this master may serve clients.
 	Lease func(now time.Time) bool
 	// Unreplaced returns nil if no replica can have replaced this master by now.
 	// Otherwise its data may be stale, and the channel closes when it is worth asking again.
@@ -60,6 +61,9 @@ type Engine struct {
 
 	slots *[hashslot.Count]slot
 	spawn func(slot int)
+	// lastExclusiveWrite is the position of the last write that may have changed
+	// any slot, or the functions. It belongs to the exclusive gate.
+	lastExclusiveWrite int64
 
 	view        atomic.Pointer[cluster.View]
 	viewChanged atomic.Pointer[chan struct{}]

@@ -39,7 +39,8 @@ func newEngine(t testing.TB) *Engine {
 	e := New(Options{
 		Logger: hclog.NewNullLogger(), Commands: &command.Table{}, Types: &Types{},
 		BacklogSize: setting.NewInt(1<<20, 0, math.MaxInt64), AllowReadsWhenDown: setting.NewBool(false),
-		Lease: func(time.Time) bool { return true }, Fatal: func(err error) { t.Error(err) },
+		Lease: func(time.Time) bool { return true }, Unreplaced: func(time.Time) <-chan struct{} { return nil },
+		Fatal: func(err error) { t.Error(err) },
 	})
 	t.Cleanup(e.Close)
 	e.Hooks.SlowAfter.Store(math.MaxInt64)
@@ -68,7 +69,6 @@ func newEngine(t testing.TB) *Engine {
 					r.Turn()
 				}
 			}, actor.WithMailbox(func() actor.Mailbox { return e.Mailbox(slot) })))
-			e.SetSpawned(slot, 1)
 		}
 	})
 	return e
@@ -126,7 +126,7 @@ func TestGetAndSetAllocateNothing(t *testing.T) {
 func TestAWriteIsAcknowledgedOnlyUnderTheLease(t *testing.T) {
 	e := newEngine(t)
 	r := e.NewRunner(Client{Identity: nobody{}})
-	answers := []bool{true, false, false}
+	answers := []bool{true, false, false, true}
 	e.Lease = func(time.Time) (valid bool) {
 		valid, answers = answers[0], answers[1:]
 		return valid

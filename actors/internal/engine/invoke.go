@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -104,6 +105,10 @@ func (c *call) clearInvocation(req *Request, flags plugins.Flags) error {
 		}
 	}
 	view := r.engine.View()
+	// A ticket with a position means that the script was cleared as a master's.
+	if flags&plugins.NodeWide != 0 && r.ticket.Position != commitlog.Nothing {
+		r.job.nodeWide = true
+	}
 	if req.slot >= 0 && view.ImportingFrom(req.slot) != nil && !view.Serves(req.slot) && c.strays(req) {
 		if c.Changed() {
 			return errNotLocal
@@ -113,7 +118,7 @@ func (c *call) clearInvocation(req *Request, flags plugins.Flags) error {
 	if req.slot < 0 || !r.exclusive && view.MigratingTo(req.slot) == nil {
 		return nil
 	}
-	switch err := r.route(req.slot, flags, req, nil); {
+	switch err := r.route(view, req.slot, flags, req, nil); {
 	case err == nil:
 		return nil
 	case !view.Up():

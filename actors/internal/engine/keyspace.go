@@ -19,6 +19,7 @@ const (
 type wholeKeyspace call
 
 func (k *wholeKeyspace) Len() int64 {
+	k.runner.glimpse()
 	keys, _ := k.runner.engine.CountShown()
 	return keys
 }
@@ -29,6 +30,9 @@ func (k *wholeKeyspace) Scan(cursor uint64, count int, visit func(plugins.Value)
 	count = max(count, 1)
 	for slot := int(cursor % hashslot.Count); slot < hashslot.Count; slot, hash = slot+1, 0 {
 		if k.runner.engine.shown(slot) == 0 {
+			if !k.runner.engine.slots[slot].mailbox.Idle() {
+				k.runner.glimpse()
+			}
 			continue
 		}
 		if count > 0 {
@@ -86,6 +90,7 @@ func (k *wholeKeyspace) Random() []byte {
 	for tries := 100; key == nil && tries > 0; tries-- {
 		slot, ok := r.engine.randomSlot()
 		if !ok {
+			r.glimpse()
 			return nil
 		}
 		r.Visit(slot, func(t Turn) {

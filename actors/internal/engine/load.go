@@ -138,6 +138,7 @@ func (s *Staged) Commit(r *Runner, then func()) (err error) {
 		if then != nil {
 			then()
 		}
+		s.engine.resetLastWrites()
 		r.conclude()
 	})
 	return err

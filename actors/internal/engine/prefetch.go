@@ -22,9 +22,11 @@ func (r *Runner) Prepare(batch []Request) {
 	}
 	for i := range batch {
 		if req := &batch[i]; req.slot >= 0 {
-			context := r.engine.slots[req.slot].actor.Load()
-			keyspace.Prefetch(context)
-			keyspace.Prefetch(context + 80)
+			if mailbox := &r.engine.slots[req.slot].mailbox; mailbox.Started() {
+				context := mailbox.ContextAddress()
+				keyspace.Prefetch(context)
+				keyspace.Prefetch(context + 80)
+			}
 			store.PrefetchBucket(req.slot, req.hash)
 		}
 	}

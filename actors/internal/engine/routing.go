@@ -19,8 +19,7 @@ const (
 // route returns the redirect or refusal for requests on a slot, or nil if they
 // are served here. It runs in the slot's turn, so no migration slips between
 // its answer and the command.
-func (r *Runner) route(slot int, flags plugins.Flags, lead *Request, queued []Request) error {
-	view := r.engine.View()
+func (r *Runner) route(view *cluster.View, slot int, flags plugins.Flags, lead *Request, queued []Request) error {
 	if view.Serves(slot) && view.Up() && view.MigratingTo(slot) == nil {
 		return nil
 	}
@@ -28,7 +27,7 @@ func (r *Runner) route(slot int, flags plugins.Flags, lead *Request, queued []Re
 	if owner == nil {
 		return errUnserved
 	}
-	isChannel := flags&plugins.PubSub != 0 && flags&(plugins.Write|plugins.ReadOnly) == 0
+	isChannel := isChannel(flags)
 	if !view.Up() {
 		if err := r.engine.refuseWhileDown(view, flags, isChannel); err != nil {
 			return err
@@ -53,6 +52,11 @@ func (r *Runner) route(slot int, flags plugins.Flags, lead *Request, queued []Re
 		return nil
 	}
 	return plugins.Errorf("MOVED %d %s", slot, owner.Redirect(r.client.TLS))
+}
+
+// isChannel reports whether a command's slot is that of a shard channel, not of keys.
+func isChannel(flags plugins.Flags) bool {
+	return flags&plugins.PubSub != 0 && flags&(plugins.Write|plugins.ReadOnly) == 0
 }
 
 func (r *Runner) routeMigrating(slot int, target *cluster.Node, lead *Request, queued []Request) error {
@@ -121,6 +125,12 @@ func isRedirect(err error) bool {
 		return true
 	}
 	return false
+}
+
+// dependsOnKeys reports whether a redirect tells which keys this node holds.
+func dependsOnKeys(redirect error) bool {
+	code, _, _ := strings.Cut(plugins.ErrorText(redirect), " ")
+	return code == "ASK" || code == "TRYAGAIN"
 }
 
 func withoutPlainCode(err error) string { return strings.TrimPrefix(plugins.ErrorText(err), "ERR ") }

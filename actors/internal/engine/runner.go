@@ -50,7 +50,9 @@ type Runner struct {
 	waited bool
 	now    int64
 
-	leased, overMemory bool
+	leases     leases
+	overMemory bool
+	ticket     Ticket
 	// wrote and leaseUsed describe the batch so far.
 	wrote, leaseUsed, broken bool
 
@@ -68,6 +70,9 @@ type job struct {
 	slot   int
 	// dry jobs are only checked, as when MULTI queues them.
 	transaction, dry bool
+	// nodeWide tells that a master's job looks at more than its slot, and
+	// glimpsed that it has done so without their turns.
+	nodeWide, glimpsed bool
 
 	// turnedAway means that the gate was held exclusively.
 	turnedAway bool
@@ -79,7 +84,7 @@ type job struct {
 // command must have been registered by then.
 func (e *Engine) NewRunner(client Client) *Runner {
 	r := &Runner{engine: e, Client: client, slot: noSlot}
-	r.client = &r.Client
+	r.client, r.ticket = &r.Client, Ticket{e.Watermark.Tenure(), commitlog.Nothing}
 	r.slotsAddress, r.slotSize = e.slotLayout()
 	r.tally.stripe = e.Stats.stripe(len(e.Commands.All()))
 	return r
@@ -88,24 +93,26 @@ func (e *Engine) NewRunner(client Client) *Runner {
 // Begin starts a batch, and returns the time.
 func (r *Runner) Begin() time.Time {
 	r.began = time.Now()
-	r.beganAt, r.elapsed, r.leased = r.began.UnixNano(), 0, false
+	r.beganAt, r.elapsed, r.leases = r.began.UnixNano(), 0, leases{}
+	r.ticket = Ticket{r.engine.Watermark.Tenure(), commitlog.Nothing}
 	return r.began
 }
 
-// End finishes a batch. Its replies may be sent only if the error is nil.
+// End finishes a batch. Its replies may be sent only if the error is nil,
+// and once the runner's Ticket is committed.
 func (r *Runner) End() error {
 	r.tally.flush()
 	r.shed()
 	if r.broken {
 		return errBroken
 	}
-	if !r.wrote {
-		return nil
-	}
-	leaseUsed := r.leaseUsed
+	wrote, leaseUsed := r.wrote, r.leaseUsed
 	r.wrote, r.leaseUsed = false, false
-	r.engine.Stream.Notify()
-	if r.client.Identity == nil {
+	// A read may wait for the write of a batch that is far from its end.
+	if wrote || r.ticket.Position > r.ticket.Tenure.Committed() {
+		r.engine.Stream.Notify()
+	}
+	if !wrote || r.client.Identity == nil {
 		return nil
 	}
 	for _, durable := range r.engine.Hooks.Durable.List() {
@@ -176,7 +183,7 @@ func (r *Runner) invalid(req *Request) error {
 // gate, or, if it has no keys, the client's own actor.
 func (r *Runner) dispatch() *Pending {
 	j := &r.job
-	j.pending = nil
+	j.pending, j.nodeWide, j.glimpsed = nil, false, false
 	if j.err == nil && r.source == fromClient {
 		j.err = r.admit()
 	}
@@ -189,6 +196,9 @@ func (r *Runner) dispatch() *Pending {
 	default:
 		r.tally.flush() // The command may be INFO.
 		r.perform()
+	}
+	if j.nodeWide {
+		r.dependOnAll()
 	}
 	if j.err != nil && r.source == fromClient {
 		r.refuse()
@@ -217,7 +227,7 @@ func (r *Runner) takeTurn(index int) {
 
 func (r *Runner) send() {
 	s := &r.engine.slots[r.slot]
-	if s.actor.Load() == 0 {
+	if !s.mailbox.Started() {
 		r.engine.spawn(r.slot)
 	}
 	r.job.turnedAway = false
@@ -261,7 +271,7 @@ func (r *Runner) Exclusively(fn func()) {
 func (r *Runner) perform() {
 	j := &r.job
 	if r.waited {
-		r.waited, r.leased = false, false
+		r.waited, r.leases = false, leases{}
 		r.tick()
 	}
 	r.freezeClock()
@@ -274,7 +284,7 @@ func (r *Runner) perform() {
 		r.performCommand()
 	}
 	if r.source == fromMaster && j.err == nil {
-		r.engine.Stream.Append(j.lead.Raw)
+		r.append(j.lead.Raw)
 		r.wrote = true
 	}
 	r.conclude()

@@ -11,10 +11,7 @@ import (
 // slot is the state of one slot's actor. It fills one cache line, and lives
 // outside the actor so that no restart can lose it.
 type slot struct {
-	mailbox mailbox.Mailbox
-	// actor is the address of the actor's context, for prefetching, or zero
-	// until the actor is spawned.
-	actor    atomic.Uintptr
+	mailbox  mailbox.Mailbox
 	commands atomic.Uint32
 
 	// The rest belongs to the turn.
@@ -22,6 +19,8 @@ type slot struct {
 	// lanes has a bit for each snapshot that has yet to finish this slot.
 	lanes uint8
 	extra *extras
+	// lastWrite is the position of the slot's last write, which its reads wait for.
+	lastWrite int64
 }
 
 // extras is what few slots have at any one time.
@@ -60,17 +59,14 @@ func (e *Engine) SetSpawner(spawn func(slot int)) { e.spawn = spawn }
 func (e *Engine) Mailbox(slot int) actor.Mailbox { return &e.slots[slot].mailbox }
 
 // Spawned reports whether a slot's actor has been started.
-func (e *Engine) Spawned(slot int) bool { return e.slots[slot].actor.Load() != 0 }
-
-// SetSpawned records that a slot's actor runs, with its context at address.
-func (e *Engine) SetSpawned(slot int, address uintptr) { e.slots[slot].actor.Store(address) }
+func (e *Engine) Spawned(slot int) bool { return e.slots[slot].mailbox.Started() }
 
 // Barrier is the message that does nothing: once it is handled, so is all before it.
 type Barrier struct{}
 
 func (e *Engine) drain() {
 	for index := range e.slots {
-		if s := &e.slots[index]; !s.mailbox.Idle() && s.actor.Load() != 0 {
+		if s := &e.slots[index]; !s.mailbox.Idle() && s.mailbox.Started() {
 			s.mailbox.Run(Barrier{})
 		}
 	}

@@ -35,6 +35,7 @@ func (r *Runner) performTransaction() {
 	j := &r.job
 	start := r.elapsed
 	if j.watch != nil && j.watch.violated(r.now) {
+		r.glimpse()
 		j.reply.NullArray()
 	} else {
 		j.reply.Array(len(j.queued))

@@ -65,6 +65,15 @@ func (r *Runner) Unwatch(w *Watch) {
 	w.changed.Store(false)
 }
 
+func (w *Watch) reachesBeyond(slot int) bool {
+	for _, other := range w.keys {
+		if other != slot {
+			return true
+		}
+	}
+	return false
+}
+
 func (w *Watch) violated(now int64) bool {
 	return w.changed.Load() || w.expiresAt != 0 && w.expiresAt < now
 }

@@ -8,6 +8,7 @@
 package mailbox
 
 import (
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -18,6 +19,12 @@ const (
 	idle uint32 = iota
 	busy
 	queued // busy, and letters wait
+)
+
+// The bits of an actor's life.
+const (
+	started uint32 = 1 << iota
+	stopped
 )
 
 const (
@@ -31,7 +38,7 @@ const (
 // Mailbox implements actor.Mailbox. The zero value is ready to be spawned with.
 type Mailbox struct {
 	state   atomic.Uint32
-	stopped bool // owned by whoever has the turn
+	life    atomic.Uint32
 	mu      sync.Mutex
 	invoker actor.MessageInvoker
 	last    *letter // of a circular list
@@ -61,6 +68,17 @@ func (m *Mailbox) Run(message any) bool {
 		return m.RunClaimed(message)
 	}
 	return <-l.handled
+}
+
+// TryRun has an idle actor handle message, and reports whether it was idle. The
+// caller neither waits for a turn nor handles another's message.
+func (m *Mailbox) TryRun(message any) bool {
+	if !m.TryClaim() {
+		return false
+	}
+	m.deliver(message, false)
+	m.Release()
+	return true
 }
 
 // TryClaim takes the actor's turn if it is idle. RunClaimed or Release must follow.
@@ -106,8 +124,14 @@ func (m *Mailbox) RegisterHandlers(invoker actor.MessageInvoker, _ actor.Dispatc
 	m.invoker = invoker
 }
 
-// Start is called by protoactor.
-func (m *Mailbox) Start() {}
+// Start is called by protoactor once the actor runs.
+func (m *Mailbox) Start() { m.life.Or(started) }
+
+// Started reports whether the actor has been spawned.
+func (m *Mailbox) Started() bool { return m.life.Load()&started != 0 }
+
+// ContextAddress is where a started actor's context lies, for prefetching.
+func (m *Mailbox) ContextAddress() uintptr { return reflect.ValueOf(m.invoker).Pointer() }
 
 // UserMessageCount is the number of messages that wait.
 func (m *Mailbox) UserMessageCount() int {
@@ -190,7 +214,7 @@ func (m *Mailbox) deliver(message any, system bool) (handled bool) {
 		m.deliverSystem(message)
 		return true
 	}
-	if m.stopped {
+	if m.life.Load()&stopped != 0 {
 		return false
 	}
 	m.invoker.InvokeUserMessage(message)
@@ -203,7 +227,7 @@ func (m *Mailbox) deliverSystem(message any) {
 		// Senders wait on this mailbox, so it keeps going while the supervisor decides.
 		return
 	case *actor.Stop:
-		m.stopped = true
+		m.life.Or(stopped)
 	}
 	m.invoker.InvokeSystemMessage(message)
 }

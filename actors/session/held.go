@@ -1,0 +1,158 @@
+package session
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/engine"
+)
+
+// maxHolds bounds a client's holds. Beyond it, replies join the last.
+const maxHolds = 256
+
+// heldReplies is a client's replies that wait for a commit, with all that
+// follows them. A session has one only while it holds some, and is then
+// watching the first hold's ticket. It belongs to the session's turn.
+type heldReplies struct {
+	data  bytes.Buffer
+	holds []hold
+	// released, if anyone has asked for it, closes when no hold is left.
+	released chan struct{}
+}
+
+// hold is a run of replies that leave together.
+type hold struct {
+	engine.Ticket
+	size int
+	// since counts from the server's start.
+	since time.Duration
+}
+
+// commitWaiter is a session as the commit log sees it.
+type commitWaiter Session
+
+// Settled writes the replies on the goroutine that learned of the commit, which spares a hand-over.
+func (w *commitWaiter) Settled(error) {
+	if w.server.thawed.Load() != nil || !w.mailbox.TryRun(settled{}) {
+		w.mailbox.PostUserMessage(settled{})
+	}
+}
+
+// hold queues replies behind those that are held already.
+func (s *Session) hold(replies []byte, ticket engine.Ticket) {
+	first := s.held == nil
+	if first {
+		s.held = s.server.heldReplies.Get().(*heldReplies)
+		s.output.holding.Store(true)
+	}
+	s.held.add(replies, ticket, time.Since(s.server.started))
+	s.output.held.Add(int64(len(replies)))
+	s.output.mu.Lock()
+	within := s.withinLimit(s.output.size(), false)
+	s.output.mu.Unlock()
+	if !within {
+		s.overflow()
+	}
+	if first && !s.watchFirstHold() {
+		s.releaseCommitted()
+	}
+}
+
+func (h *heldReplies) add(replies []byte, ticket engine.Ticket, now time.Duration) {
+	h.data.Write(replies)
+	if count := len(h.holds); count > 0 {
+		last := &h.holds[count-1]
+		if ticket.Position == commitlog.Nothing ||
+			ticket.Tenure == last.Tenure && (ticket.Position <= last.Position || count >= maxHolds) {
+			last.size, last.Position = last.size+len(replies), max(last.Position, ticket.Position)
+			return
+		}
+	}
+	h.holds = append(h.holds, hold{ticket, len(replies), now})
+}
+
+// watchFirstHold reports false if its outcome is known already.
+func (s *Session) watchFirstHold() bool {
+	first := &s.held.holds[0]
+	committed, err := first.Tenure.Watch(first.Position, (*commitWaiter)(s))
+	return !committed && err == nil
+}
+
+// releaseCommitted sends the replies that may leave. If one never can, the
+// connection closes: an error would claim that its command had no effect.
+func (s *Session) releaseCommitted() {
+	for s.held != nil {
+		if err := s.sendCommitted(); err != nil {
+			s.drop(err.Error())
+		}
+		switch {
+		case len(s.held.holds) == 0 || s.killed.Load():
+			s.stopHolding()
+		case s.watchFirstHold():
+			return
+		}
+	}
+}
+
+func (s *Session) sendCommitted() (err error) {
+	h, now := s.held, time.Since(s.server.started)
+	var count, size int
+	for _, next := range h.holds {
+		var committed bool
+		if committed, err = next.Outcome(); !committed {
+			break
+		}
+		count, size = count+1, size+next.size
+		s.server.holdTimes.add(now - next.since)
+	}
+	h.holds = slices.Delete(h.holds, 0, count)
+	s.output.held.Add(-int64(size))
+	if rest := s.write(h.data.Next(size)); len(rest) > 0 {
+		s.enqueue(bytes.Clone(rest))
+	}
+	return err
+}
+
+func (s *Session) stopHolding() {
+	h := s.held
+	if len(h.holds) > 0 {
+		h.holds[0].Tenure.Unwatch((*commitWaiter)(s))
+	}
+	if h.released != nil {
+		close(h.released)
+	}
+	s.output.held.Store(0)
+	s.output.holding.Store(false)
+	h.data.Reset()
+	s.held, h.holds, h.released = nil, h.holds[:0], nil
+	if h.data.Cap() <= maxPooledBuffer {
+		s.server.heldReplies.Put(h)
+	}
+}
+
+// released returns a channel that closes when no reply is held, or nil if none is.
+func (s *Session) released() <-chan struct{} {
+	if s.held == nil {
+		return nil
+	}
+	if s.held.released == nil {
+		s.held.released = make(chan struct{})
+	}
+	return s.held.released
+}
+
+// awaitRelease gives the held replies of a client that is leaving time to commit. It runs outside the turn.
+func (s *Session) awaitRelease(released <-chan struct{}) {
+	if released == nil {
+		return
+	}
+	select {
+	case <-released:
+	case <-s.gone:
+	case <-time.After(lingerTime):
+		s.drop("it is leaving, and its last replies are still not committed")
+	}
+	s.mailbox.Run(settled{}) // It drops what a killed session still holds.
+}
