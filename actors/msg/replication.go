@@ -1,6 +1,10 @@
 package msg
 
-import "github.com/troupekv/troupe/transport/bus"
+import (
+	"slices"
+
+	"github.com/troupekv/troupe/transport/bus"
+)
 
 // What the data plane tells the replication machine.
 
@@ -23,8 +27,8 @@ type ReplicaUnlinked struct {
 // Mandate is all that the replication machine knows of the shard. Topology sends it whenever it changes.
 type Mandate struct {
 	input
-	// Leading is set while this node is its shard's master, and sure of it.
-	Leading bool
+	// Tenure is zero unless this node is its shard's master, and sure of it. It changes whenever that begins.
+	Tenure int
 	// Spell is zero while the promise is off. It changes whenever the in-sync set starts afresh, with Members.
 	Spell   int
 	Members []bus.Member
@@ -38,6 +42,12 @@ type Mandate struct {
 	Replicated bool
 	// Stalled tells that the voters have long been out of reach, though a member has to go.
 	Stalled bool
+}
+
+// Equal reports whether two mandates say the same.
+func (m Mandate) Equal(other Mandate) bool {
+	return m.Tenure == other.Tenure && m.Spell == other.Spell && m.Saved == other.Saved && slices.Equal(m.Answering, other.Answering) &&
+		m.Successor == other.Successor && m.Replicated == other.Replicated && m.Stalled == other.Stalled
 }
 
 // ProposeInSync asks for the replicas in the in-sync set to be these. The master already waits for them.

@@ -90,7 +90,7 @@ func (m *Machine) follower(node string) *follower {
 func (m *Machine) adopt(now time.Time, next msg.Mandate) {
 	last := m.mandate
 	m.mandate = next
-	if last.Leading && !next.Leading {
+	if last.Tenure != 0 && next.Tenure != last.Tenure {
 		m.watermark.EndTenure()
 	}
 	for _, node := range last.Answering {
@@ -116,7 +116,7 @@ func (m *Machine) adopt(now time.Time, next msg.Mandate) {
 // Flush implements msg.Machine.
 func (m *Machine) Flush(now time.Time) ([]msg.Effect, time.Time) {
 	if m.out.Due(now, idle) {
-		if m.mandate.Leading {
+		if m.mandate.Tenure != 0 {
 			m.lead(now)
 		}
 		m.reviewFence(now)

@@ -42,7 +42,9 @@ func (m *Machine) noticeOwnChanges() {
 func (p *member) echoedAfter(seq uint32) bool { return p.echoed != 0 && int32(p.echoed-seq) > 0 }
 
 // briefed reports whether a replica has saved this master's present slots and open migrations.
-func (m *Machine) briefed(p *member) bool { return p != nil && p.echoedAfter(m.briefing.seq) }
+func (m *Machine) briefed(p *member) bool {
+	return p != nil && p.echoedAfter(m.briefing.seq) && p.echoedAfter(p.adoptedAt)
+}
 
 // pingAfter makes sure that the member is sent a ping with a later sequence number.
 func (m *Machine) pingAfter(p *member, seq uint32) {
@@ -56,6 +58,7 @@ func (m *Machine) briefReplicas() {
 	for _, p := range m.replicasOf(m.me) {
 		if p.Is(cluster.Troupe) {
 			m.pingAfter(p, b.seq)
+			m.pingAfter(p, p.adoptedAt)
 			all = all && m.briefed(p)
 		}
 	}

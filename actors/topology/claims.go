@@ -56,7 +56,7 @@ func (m *Machine) makeReplica(p *member, masterID string) {
 	p.abdicated, p.votedAt = time.Time{}, time.Time{}
 	if masterID == m.me.ID {
 		// What it promised or was told, it was not as this node's replica.
-		p.echoed, p.lastPing = 0, 0
+		p.adoptedAt = m.seq
 		m.voidShare(p)
 	}
 }

@@ -51,7 +51,7 @@ func (m *Machine) listNodes(c msg.ListNodes) (string, error) {
 // encode returns the contents of nodes.conf, in the format of Redis 7.2. That
 // skips the variables that are Troupe's own.
 func (m *Machine) encode() []byte {
-	text := make([]byte, 0, 256*len(m.members))
+	text := make([]byte, 0, 256*len(m.members)+512*min(len(m.registers)+1, 8))
 	for _, p := range m.members {
 		if p.Is(cluster.Handshake) {
 			continue

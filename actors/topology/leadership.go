@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +29,8 @@ type leadership struct {
 	// droppingSince is when a member began to be in the way.
 	droppingSince time.Time
 	stalled       bool
+	// wantedVoters is as of the last view. votersSettled tells that the record can get no closer to them.
+	wantedVoters  []string
 	votersSettled bool
 }
 
@@ -39,6 +40,7 @@ func (m *Machine) lead() {
 	if m.whyOff() == "" && quorum.Guards(m.ownRecord()) {
 		m.beginSpell()
 	}
+	m.tenures++
 	m.unshown = true
 	m.noteOwnChange()
 	m.announce(everyone)
@@ -84,7 +86,9 @@ func (m *Machine) proposeInSync(in msg.ProposeInSync) {
 }
 
 func (m *Machine) reviewLeadership() {
-	m.followShard()
+	if m.followShard(); m.beingReplaced() {
+		return
+	}
 	if m.leadership.leading && m.ownRecord().Master != m.me.ID {
 		m.env.Log.Warn("this master stops serving: its shard's record names another", "master", m.ownRecord().Master)
 		m.leadership, m.unshown = leadership{}, true
@@ -98,18 +102,29 @@ func (m *Machine) reviewLeadership() {
 		m.keepRecord()
 		m.reviewStall()
 	}
-	if mandate := m.buildMandate(); !reflect.DeepEqual(mandate, m.mandate) {
+	if mandate := m.buildMandate(); !mandate.Equal(m.mandate) {
 		m.mandate = mandate
 		m.out.Tell(msg.InSync, mandate)
 	}
 }
 
+// beingReplaced reports whether the replica for which this master is paused has
+// begun to take the record. Clients wait meanwhile, and are redirected afterwards.
+func (m *Machine) beingReplaced() bool {
+	f := m.pause
+	return f != nil && f.drained && !f.expired && m.leadership.leading && m.proposer.Register.Promised.Node == f.replica.ID &&
+		(!quorum.Guards(m.ownRecord()) || quorum.Names(m.ownRecord(), f.replica.ID))
+}
+
 func (m *Machine) reviewOff() {
+	if !m.unshown {
+		return
+	}
 	off := m.whyOff()
 	if off == m.leadership.off {
 		return
 	}
-	if m.unshown = true; off == "" {
+	if off == "" {
 		m.leadership.off = ""
 		return
 	}
@@ -133,7 +148,10 @@ func (m *Machine) keepRecord() {
 	m.count(proposal.Members)
 
 	saved := m.proposer.Saved() && wish.MetBy(m.ownRecord())
-	wish.Voters = m.nextVoters()
+	if m.unshown || l.wantedVoters == nil {
+		l.wantedVoters = m.wantedVoters()
+	}
+	wish.Voters = m.nextVoters(l.wantedVoters)
 	l.votersSettled = wish.Voters == nil
 	switch {
 	case saved:
@@ -179,10 +197,10 @@ func (m *Machine) reviewStall() {
 
 func (m *Machine) buildMandate() msg.Mandate {
 	l := &m.leadership
-	mandate := msg.Mandate{Leading: l.leading, Spell: l.spell, Members: l.first, Saved: l.saved.Number, Stalled: l.stalled}
 	if !l.leading {
-		return mandate
+		return msg.Mandate{}
 	}
+	mandate := msg.Mandate{Tenure: m.tenures, Spell: l.spell, Members: l.first, Saved: l.saved.Number, Stalled: l.stalled}
 	for _, p := range m.replicasOf(m.me) {
 		mandate.Replicated = true
 		// A replica joins only once a failover to it would work.

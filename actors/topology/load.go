@@ -48,7 +48,12 @@ func (m *Machine) load(conf string) error {
 		if p.ID == m.me.MasterID {
 			p.promised = m.now.Add(m.timeout() / 2)
 		}
-		m.setFlag(p, cluster.Foreign, p != m.me && (l.foreign[p.ID] || !l.hasFormat))
+		if p != m.me && (l.foreign[p.ID] || !l.hasFormat) {
+			p.Flags |= cluster.Foreign
+		} else if quorum.HasVoter(m.record(m.me.ShardID), p.ID) || quorum.Names(m.record(m.me.ShardID), p.ID) {
+			// The first ping can then ask for what a restart waits for.
+			p.Flags, p.readsExtensions = p.Flags|cluster.Troupe, true
+		}
 		if p.votedFor = l.votes[p.ID]; p.votedFor != "" {
 			p.votedAt = m.now
 		}

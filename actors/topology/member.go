@@ -43,6 +43,8 @@ type member struct {
 	echoed uint32
 	// lastPing is that of the last ping sent on the present link.
 	lastPing uint32
+	// adoptedAt is that of the last packet before the member became this node's replica.
+	adoptedAt uint32
 	// paused tells that the member has stopped serving for a manual failover.
 	paused bool
 	// recordSent is the last record of this shard that the member was sent on the present link.

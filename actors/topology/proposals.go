@@ -111,8 +111,8 @@ func (m *Machine) wantedVoters() []string {
 }
 
 // nextVoters returns the voters of this shard's next record, or nil if they are to stay.
-func (m *Machine) nextVoters() []string {
-	return quorum.NextVoters(m.ownRecord().Voters, m.wantedVoters(), func(id string) bool {
+func (m *Machine) nextVoters(wanted []string) []string {
+	return quorum.NextVoters(m.ownRecord().Voters, wanted, func(id string) bool {
 		p := m.known(id)
 		return p == m.me || p != nil && p.healthy() && p.connected() && !p.Is(cluster.Foreign)
 	})

@@ -70,15 +70,15 @@ type Machine struct {
 	announcedMarks bus.Marks
 
 	// proposer has the register of this node's shard, and registers those of the others.
-	proposer   quorum.Proposer
-	registers  map[string]*register
-	canvassing canvassing
-	leadership leadership
-	briefing   briefing
-	fence      fence
-	wait       wait
-	spells     int
-	mandate    msg.Mandate
+	proposer        quorum.Proposer
+	registers       map[string]*register
+	canvassing      canvassing
+	leadership      leadership
+	briefing        briefing
+	fence           fence
+	wait            wait
+	tenures, spells int
+	mandate         msg.Mandate
 
 	view       *cluster.View
 	lease      msg.Lease

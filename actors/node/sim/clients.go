@@ -28,6 +28,7 @@ type clients struct {
 	commands, writes, reads, excuses int
 	// overruled tells that an operator has used force.
 	overruled bool
+	idle      bool
 }
 
 // openLedgers starts the clients.
@@ -40,7 +41,7 @@ func (w *world) openLedgers() {
 
 func (p *process) serveClients() {
 	for _, l := range p.w.ledgers {
-		if !p.view.Serves(l.anchor) {
+		if p.w.idle || !p.view.Serves(l.anchor) {
 			continue
 		}
 		if p.serves(false) {
@@ -114,8 +115,11 @@ func (w *world) checkLedgers() {
 	}
 }
 
-// undone reports a broken promise, unless an operator's force has set the shard's record aside.
+// undone reports a broken promise, unless it is off, or an operator's force has set the shard's record aside.
 func (w *world) undone(l *ledger, format string, args ...any) {
+	if w.config.AckNone {
+		return
+	}
 	if !w.overruled || w.newestRecord(l.shard).Ballot.Generation == l.generation {
 		w.violate(format, args...)
 	}

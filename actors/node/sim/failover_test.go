@@ -278,7 +278,7 @@ func TestTakeoverNeedsNoMajority(t *testing.T) {
 func TestAStoppingMasterHandsOverToItsFreshestReplica(t *testing.T) {
 	s, n := begin(t, 3, 4, func(c *msg.Config) { c.NodeTimeout = 15 * time.Second })
 	n[3].detached = true
-	s.advance(moment)
+	s.advance(time.Second)
 	start := s.now
 	s.do(n[0], msg.AwaitReplicas{Timeout: time.Second})
 	s.do(n[0], msg.Handover{})

@@ -68,10 +68,12 @@ func TestAnOpenMoveSurvivesAFailoverOfBothEndsAndARestart(t *testing.T) {
 	s.openMove(moved, n[0], n[1])
 	for _, old := range n[:2] {
 		old.kill()
+		s.advance(moment)
 		s.converge()
 		old.start()
 		s.converge()
 	}
+	s.quiet()
 	for _, each := range n {
 		each.kill()
 	}
@@ -89,7 +91,7 @@ func TestASourceWithANewerEpochDoesNotWinTheSlotBack(t *testing.T) {
 	s, n := begin(t, 3, 0)
 	s.openMove(moved, n[0], n[1])
 	s.watch(func(p sent) bool { return p.from == n[1] || p.from == n[0] && p.to == n[1] })
-	s.setSlot(n[1], moved, msg.Assign, n[1])
+	s.do(n[1], msg.SetSlot{Slot: moved, Action: msg.Assign, Node: n[1].id})
 	for slot := range 3 {
 		s.do(n[0], msg.ClaimSlots{Slots: slotSet(16383 - slot), From: n[2].id})
 	}

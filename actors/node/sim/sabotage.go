@@ -18,8 +18,6 @@ type sabotage struct {
 	unsavedSets bool
 	// anyCandidate shows candidates and voters records that admit every replica.
 	anyCandidate bool
-	// suddenVoters has a candidate take today's masters for its record's voters.
-	suddenVoters bool
 	// forgetfulCopies has a node keep its place in the in-sync set whatever it has lost.
 	forgetfulCopies bool
 	// unleasedReads has masters serve reads without a lease.
@@ -50,7 +48,7 @@ func (p *process) pass(e msg.Tell) {
 
 // falsify returns a packet as the process is to see it.
 func (p *process) falsify(packet *bus.Message) *bus.Message {
-	if !p.w.anyCandidate && !p.w.suddenVoters {
+	if !p.w.anyCandidate {
 		return packet
 	}
 	forged := *packet
@@ -60,15 +58,7 @@ func (p *process) falsify(packet *bus.Message) *bus.Message {
 			continue
 		}
 		record := *g.Record
-		record.Open = record.Open || p.w.anyCandidate
-		if p.w.suddenVoters && g.Shard == p.shard && p.view.Node(record.Master) != nil {
-			record.Voters = nil
-			for _, n := range p.view.Nodes() {
-				if n.Votes() {
-					record.Voters = append(record.Voters, n.ID)
-				}
-			}
-		}
+		record.Open = true
 		forged.Extensions.Registers[i].Record = &record
 	}
 	return &forged

@@ -50,9 +50,8 @@ func begin(t *testing.T, masters, replicas int, tune ...func(*msg.Config)) (*scr
 	})
 	s.form(masters, replicas)
 	s.converge()
-	if !s.config.AckNone {
-		s.openLedgers()
-	}
+	s.within(time.Second, "every replica in sync", s.inSync)
+	s.openLedgers()
 	s.advance(moment)
 	s.watch(nil)
 	return s, s.nodes
@@ -95,6 +94,12 @@ func (s *script) converge() {
 	require.NoError(s.t, s.err)
 	require.Empty(s.t, s.disagreement())
 	s.checkLedgers()
+}
+
+// quiet stops the clients, and waits until every copy has all their writes on disk.
+func (s *script) quiet() {
+	s.idle = true
+	s.advance(time.Second + moment)
 }
 
 func (s *script) try(n *node, c msg.Command) msg.Result {

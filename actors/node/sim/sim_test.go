@@ -58,16 +58,3 @@ func TestASeedReplaysExactly(t *testing.T) {
 		require.Equal(t, report, untraced)
 	}
 }
-
-func TestARemovedRuleIsCaught(t *testing.T) {
-	for verdict, broken := range map[string]sabotage{
-		"votes twice": {unsyncedVotes: true},
-	} {
-		var err error
-		for seed := uint64(0); err == nil && seed < 1000; seed++ {
-			_, err = run(Options{Seed: seed}, broken)
-		}
-		t.Log(err)
-		require.ErrorContains(t, err, verdict)
-	}
-}

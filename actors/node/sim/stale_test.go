@@ -11,7 +11,7 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-func (n *node) restartWithData() {
+func (n *node) restart() {
 	n.kill()
 	n.start()
 }
@@ -23,9 +23,9 @@ func TestARestartedVoterGivesNoLeaseToTheMasterThatItVotedToReplace(t *testing.T
 	s.within(moment, "a vote", func() bool { return len(s.packetsOf(bus.AuthAck)) == 1 })
 	n[3].kill()
 	s.cut(n[2], n[0])
-	n[1].restartWithData()
+	n[1].restart()
 	n[0].config.TrustRestoredData = true
-	n[0].restartWithData()
+	n[0].restart()
 	promised := func() bool {
 		return slices.ContainsFunc(s.sent, func(p sent) bool { return p.from == n[1] && p.to == n[0] && p.Troupe.Promise > 0 })
 	}
@@ -41,7 +41,7 @@ func TestARestartedMasterWaitsOutTheVoteThatItGaveItsReplica(t *testing.T) {
 	s.watch(func(p sent) bool { return p.Type == bus.AuthAck || p.Type == bus.AuthRequest && p.to != n[0] })
 	s.do(n[3], msg.Failover{})
 	s.within(moment, "a vote", func() bool { return len(s.packetsOf(bus.AuthAck)) == 1 })
-	n[0].restartWithData()
+	n[0].restart()
 	s.never(timeout-moment, "a write", n[0].writable)
 }
 
@@ -55,7 +55,7 @@ func TestARestartedNodeDoesNotVouchForASlotThatItsOwnerLetGo(t *testing.T) {
 	s.do(source, msg.Outbid{})
 	s.advance(moment)
 	source.freeze()
-	witness.restartWithData()
+	witness.restart()
 	s.watch(nil)
 	s.never(timeout/2, "the target loses the slot", func() bool { return !target.view().Serves(moved) })
 	source.thaw()
@@ -63,10 +63,12 @@ func TestARestartedNodeDoesNotVouchForASlotThatItsOwnerLetGo(t *testing.T) {
 }
 
 func TestAnHeirDoesNotInheritASlotThatHasMovedOn(t *testing.T) {
-	s, n := begin(t, 3, 1)
-	source, target, heir := n[0], n[1], n[3]
+	s, n := begin(t, 5, 1)
+	source, target, heir := n[0], n[1], n[5]
 	s.openMove(moved, source, target)
-	s.watch(func(p sent) bool { return p.from == target && p.to == heir && p.Type.Heartbeat() })
+	s.watch(func(p sent) bool {
+		return p.to == heir && (p.from == target && p.Type.Heartbeat() || p.from == source && p.Type == bus.Update)
+	})
 	s.setSlot(target, moved, msg.Assign, target)
 	s.advance(moment)
 	s.do(source, msg.Outbid{})
@@ -102,7 +104,7 @@ func TestAReplicaDoesNotCountOnAPauseThatItsMasterForgotInARestart(t *testing.T)
 	s.do(n[3], msg.Failover{})
 	s.within(moment, "a campaign", func() bool { return len(s.packetsOf(bus.AuthRequest)) > 0 })
 	s.watch(func(p sent) bool { return p.from == n[0] && p.to == n[3] })
-	n[0].restartWithData()
+	n[0].restart()
 	s.never(3*timeout, "two writers", func() bool { return n[0].writable() && n[3].writable() })
 	s.watch(nil)
 	s.converge()

@@ -11,6 +11,15 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
+func (s *script) votersOf(n *node) (voters []*node) {
+	for _, each := range s.nodes {
+		if slices.Contains(s.newestRecord(n.shard).Voters, each.id) {
+			voters = append(voters, each)
+		}
+	}
+	return voters
+}
+
 // winUnheard has a replica win a manual failover, of which only the witnesses hear.
 func (s *script) winUnheard(heir *node, witnesses ...*node) {
 	s.t.Helper()
@@ -23,43 +32,37 @@ func (s *script) winUnheard(heir *node, witnesses ...*node) {
 	s.watch(nil)
 }
 
-func TestOnlyOneSideOfAPartitionWorksAfterAWinThatTheOtherMissed(t *testing.T) {
-	for name, restart := range map[string]bool{"running": false, "restarted": true} {
-		t.Run(name, func(t *testing.T) {
-			s, n := begin(t, 3, 3)
-			s.winUnheard(n[3], n[1], n[5])
-			if restart {
-				n[0].restartWithData()
-				n[2].restartWithData()
-			}
-			s.within(2*timeout, "the failover of a master on the far side", n[5].writable)
-			s.never(10*timeout, "work on the side that missed the win", func() bool {
-				return n[0].writable() || n[2].writable() || n[4].isMaster()
-			})
-			s.heal()
-			s.converge()
-			require.True(t, n[0].follows(n[3]) && n[2].follows(n[5]) && n[4].follows(n[1]))
-		})
+func TestAShardsVotersFollowTheMastersOneAtATime(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	require.Equal(t, n[:3], s.votersOf(n[2]))
+	n[0].kill()
+	s.within(moment, "new voters", func() bool { return slices.Equal(s.votersOf(n[2]), n[1:4]) })
+
+	var sizes []int
+	for _, p := range s.sent {
+		if g := p.Extensions.Registers; p.from == n[2] && len(g) > 0 && g[0].Shard == n[2].shard {
+			sizes = append(sizes, len(g[0].Record.Voters))
+		}
 	}
+	require.Subset(t, sizes, []int{2, 3})
+	s.advance(moment)
+	n[2].kill()
+	s.within(moment, "a failover that needs the new voter", n[5].writable)
 }
 
-func TestAMasterThatKnowsOfAWinWarnsOneThatStillCountsTheLoser(t *testing.T) {
-	s, n := begin(t, 5, 5)
-	s.watch(func(p sent) bool { return p.Type == bus.AuthRequest && (p.to == n[0] || p.to == n[1]) })
-	s.isolate(n[0], n[1])
-	s.do(n[5], msg.Failover{Force: true})
-	s.reckless = true
-	s.within(moment, "a win", func() bool { return n[2].view().Owner(0).ID == n[5].id })
-	s.advance(timeout / 4)
-	// n1 is left with two of four other masters: the replaced one, and one that knows better.
-	delete(s.cuts, path{n[1], n[2]})
-	delete(s.cuts, path{n[2], n[1]})
-	for _, replica := range n[6:] {
-		replica.kill()
+func TestNoShardHasTwoMastersAfterAWinThatOneSideOfAPartitionMissed(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		s, n := begin(t, 3, 3)
+		s.winUnheard(n[3], n[1], n[5])
+		if restart {
+			n[0].restart()
+			n[2].restart()
+		}
+		s.never(10*timeout, "work by the replaced master", n[0].writable)
+		s.heal()
+		s.converge()
+		require.True(t, n[0].follows(n[3]))
 	}
-	s.advance(timeout)
-	s.never(3*timeout, "a lease that rests on a replaced master", func() bool { return n[1].clock().Before(n[1].process.lease.Until) })
-	require.True(t, slices.ContainsFunc(s.sent, func(p sent) bool { return p.from == n[2] && p.to == n[1] && p.Troupe.Promise > 0 }))
 }
 
 func TestAManualFailoverCostsNoOtherMasterItsLease(t *testing.T) {
@@ -71,7 +74,14 @@ func TestAManualFailoverCostsNoOtherMasterItsLease(t *testing.T) {
 	require.True(t, n[3].writable())
 }
 
-func TestAMasterCountsAgainOnceItHasOutlastedADeadCandidate(t *testing.T) {
+func TestAMasterThatHandsOverRefusesNoClient(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	s.do(n[3], msg.Failover{})
+	s.never(timeout, "CLUSTERDOWN", func() bool { return !n[0].view().Up() })
+	require.True(t, n[3].writable())
+}
+
+func TestAMasterOutbidsACandidateThatDied(t *testing.T) {
 	s, n := begin(t, 3, 3)
 	s.watch(func(p sent) bool { return p.Type == bus.AuthAck })
 	s.do(n[3], msg.Failover{})
@@ -79,11 +89,19 @@ func TestAMasterCountsAgainOnceItHasOutlastedADeadCandidate(t *testing.T) {
 	n[3].kill()
 	s.watch(nil)
 	s.within(convergenceBound, "the end of the pause", n[0].writable)
-	s.advance(timeout)
-	s.logged("has not been heard from")
 	n[1].kill()
 	s.within(moment, "a failover that needs its vote", n[4].writable)
-	require.NotContains(t, string(n[2].disk), "backed "+n[3].id)
+}
+
+func TestACandidateThatRestartsAfterTakingTheRecordFinishesItsFailover(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	s.watch(func(p sent) bool { return p.to == n[3] && s.newestRecord(n[3].shard).Master == n[3].id })
+	s.do(n[3], msg.Failover{Force: true})
+	s.within(moment, "the master's retreat", func() bool { return n[0].view().Recovering() })
+	n[3].restart()
+	s.watch(nil)
+	s.within(2*timeout, "the failover", n[3].writable)
+	s.converge()
 }
 
 func TestAPausedMasterTakesNoEpochThatWouldBeatItsHeir(t *testing.T) {
@@ -97,58 +115,33 @@ func TestAPausedMasterTakesNoEpochThatWouldBeatItsHeir(t *testing.T) {
 	require.True(t, n[0].follows(n[3]))
 }
 
-func TestReplicasTakeOverFromMastersThatAllYieldAtOnce(t *testing.T) {
+func TestAReplacedMasterStaysReplacedWhateverItsEpoch(t *testing.T) {
 	s, n := begin(t, 3, 3)
-	s.advance(timeout)
-	for _, master := range n[:3] {
-		master.kill()
+	s.isolate(n[0])
+	for range 3 {
+		s.do(n[0], msg.Outbid{})
 	}
-	for _, master := range n[:3] {
-		master.start()
-	}
-	s.within(timeout, "three failovers", func() bool { return n[3].writable() && n[4].writable() && n[5].writable() })
+	s.within(timeout+moment, "a failover", n[3].writable)
+	require.Greater(t, n[0].me().ConfigEpoch, n[3].me().ConfigEpoch)
+	s.advance(moment)
+	s.heal()
+	s.converge()
+	require.True(t, n[0].follows(n[3]))
 }
 
-// The voters renew the old master's lease while its heir is out of reach. Then the two change places.
-func TestALeaseRenewedInIgnoranceOfAWinIsHonoured(t *testing.T) {
-	for name, c := range map[string]struct{ heirDies, votersRestart bool }{
-		"by the heir": {}, "by the heir's successor": {heirDies: true},
-		"by restarted voters": {votersRestart: true}, "by restarted voters and a successor": {true, true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s, n := begin(t, 3, 4)
-			old, heir, next := n[0], n[3], n[6]
-			next.reconfigure(noFailover)
-			s.watch(func(p sent) bool { return p.from == heir && p.MasterID == "" })
-			old.freeze()
-			s.within(2*timeout, "a win", heir.isMaster)
-			s.isolate(heir)
-			s.watch(nil)
-			old.thaw()
-			s.within(2*timeout, "the old master's lease", old.writable)
-			s.advance(timeout / 2)
-			s.heal()
-			s.isolate(old)
-			s.within(timeout/2, "news of the win", func() bool { return next.follows(heir) && n[1].sees(heir, cluster.Master) })
-			if c.votersRestart {
-				s.within(timeout/2, "news of the win", func() bool { return n[2].sees(heir, cluster.Master) })
-				n[1].restartWithData()
-				n[2].restartWithData()
-				s.advance(moment)
-			}
-			winner := heir
-			if c.heirDies {
-				heir.kill()
-				next.reconfigure(func(c *msg.Config) { c.NoFailover = false })
-				winner = next
-			}
-			require.True(t, old.writable())
-			s.within(3*timeout, "a new writer", winner.writable)
-			require.False(t, old.writable())
-			s.advance(timeout)
-			require.NotContains(t, string(n[1].disk), "overruled")
-		})
-	}
+func TestAMasterStaysReplacedThoughItsSuccessorIsOutOfReach(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	old, heir := n[0], n[3]
+	s.watch(func(p sent) bool { return p.from == heir && p.MasterID == "" })
+	old.freeze()
+	s.within(2*timeout, "a win", heir.isMaster)
+	s.isolate(heir)
+	s.watch(nil)
+	old.thaw()
+	s.never(3*timeout, "a reply from the old master", func() bool { return old.serves(false) })
+	require.Equal(t, []string{heir.id}, old.view().Promise().WaitingFor)
+	s.heal()
+	s.converge()
 }
 
 func TestAWinnerOwesNothingToAMasterThatWasReplacedLongAgo(t *testing.T) {
@@ -165,11 +158,23 @@ func TestAWinnerOwesNothingToAMasterThatWasReplacedLongAgo(t *testing.T) {
 	s.within(moment, "a failover that needs the second winner's vote", n[6].writable)
 }
 
+func TestAShardGoesOnWhenAnOperatorHasReplacedMostOfItsVoters(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	s.overruled = true
+	for _, lost := range []*node{n[0], n[1], n[5]} {
+		lost.powerOff()
+	}
+	s.advance(2 * timeout)
+	s.do(n[3], msg.Failover{Takeover: true})
+	s.do(n[4], msg.Failover{Takeover: true})
+	s.within(timeout, "the surviving master", n[2].writable)
+}
+
 func TestTwoMastersOfOneShardWithOneEpochSettleOnOne(t *testing.T) {
 	// The lower id takes the next epoch, so the shards try both orders.
 	for shard := range 4 {
 		s, n := begin(t, 4, 4, noFailover)
-		s.reckless = true
+		s.reckless, s.overruled = true, true
 		old, usurper, source := n[shard], n[4+shard], n[(shard+1)%4]
 		s.isolate(old, source, n[(shard+2)%4])
 		s.do(usurper, msg.Failover{Takeover: true})

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"bytes"
-	"container/heap"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -40,19 +39,37 @@ type event struct {
 	run    func()
 }
 
-type eventQueue []*event
-
-func (q eventQueue) Len() int      { return len(q) }
-func (q eventQueue) Swap(i, j int) { q[i], q[j] = q[j], q[i] }
-func (q eventQueue) Less(i, j int) bool {
-	a, b := q[i], q[j]
-	return a.at < b.at || a.at == b.at && a.serial < b.serial
+func (e *event) before(other *event) bool {
+	return e.at < other.at || e.at == other.at && e.serial < other.serial
 }
-func (q *eventQueue) Push(e any) { *q = append(*q, e.(*event)) }
-func (q *eventQueue) Pop() any {
-	last := (*q)[len(*q)-1]
-	*q = (*q)[:len(*q)-1]
-	return last
+
+// eventQueue is a binary heap. With container/heap, its interface calls and boxing took a fifth of a run.
+type eventQueue []event
+
+func (q *eventQueue) push(e event) {
+	*q = append(*q, e)
+	heap, i := *q, len(*q)-1
+	for ; i > 0 && e.before(&heap[(i-1)/2]); i = (i - 1) / 2 {
+		heap[i] = heap[(i-1)/2]
+	}
+	heap[i] = e
+}
+
+func (q *eventQueue) pop() event {
+	first, last := (*q)[0], (*q)[len(*q)-1]
+	heap, i := (*q)[:len(*q)-1], 0
+	for child := 1; child < len(heap); i, child = child, 2*child+1 {
+		if child+1 < len(heap) && heap[child+1].before(&heap[child]) {
+			child++
+		}
+		if last.before(&heap[child]) {
+			break
+		}
+		heap[i] = heap[child]
+	}
+	(*q)[i] = last
+	*q = heap
+	return first
 }
 
 func newWorld(seed uint64, trace io.Writer) *world {
@@ -70,14 +87,14 @@ func newWorld(seed uint64, trace io.Writer) *world {
 
 func (w *world) after(d time.Duration, run func()) {
 	w.serial++
-	heap.Push(&w.events, &event{at: w.now + d, serial: w.serial, run: run})
+	w.events.push(event{at: w.now + d, serial: w.serial, run: run})
 }
 
 // advance runs the world for d, or until an invariant breaks.
 func (w *world) advance(d time.Duration) {
 	end := w.now + d
 	for w.err == nil && w.events[0].at <= end {
-		e := heap.Pop(&w.events).(*event)
+		e := w.events.pop()
 		w.now = e.at
 		e.run()
 	}
