@@ -92,6 +92,10 @@ func lifeOfACluster(t *testing.T, server string) {
 	refuses(t, "are the same node", "create", a, b, a)
 	refuses(t, "cannot give each master 2 replicas", "create", "-replicas", "2", a, b)
 	changes(t, "create", a, b, c)
+	out, _ := tool(t, exitOK, "status", a)
+	assert.Contains(t, out, "Risk: the shard of "+a+" has no in-sync replica")
+	assert.NotContains(t, out, "Healthy")
+	refuses(t, "not healthy", "status", "-strict", a)
 	refuses(t, "already in another cluster", "create", a, d)
 	refuses(t, "already has slots", "create", b, a, c)
 	refuses(t, "is not in the cluster", "drain", a, d)
@@ -118,7 +122,7 @@ func lifeOfACluster(t *testing.T, server string) {
 	assert.Equal(t, 500, keys)
 
 	nodes[4].Kill()
-	out, _ := tool(t, exitFailed, "status", a)
+	out, _ = tool(t, exitFailed, "status", a)
 	assert.Contains(t, out, "Problem: "+e)
 }
 

@@ -39,7 +39,7 @@ var errUsage = errors.New("wrong arguments")
 func verbs() []verb {
 	return []verb{
 		{"run", "[-- NODE-FLAGS]", "Run a throwaway cluster on this machine until Ctrl-C.", declareRun},
-		{"status", "ADDRESS", "Show every node, and exit with 1 if anything is wrong.", declareStatus},
+		{"status", "ADDRESS", "Show every node and shard, and exit with 1 if there is a problem.", declareStatus},
 		{"create", "ADDRESS...", "Form a cluster of empty nodes. The first ones become masters.", declareCreate},
 		{"add", "ADDRESS NEW-ADDRESS", "Join an empty node to the cluster.", declareAdd},
 		{"drain", "ADDRESS NODE", "Move all of a master's slots to the other masters.", declareDrain},

@@ -7,13 +7,16 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
 )
 
 func declareStatus(flags *flag.FlagSet, c console) action {
 	r := declareRemote(flags)
+	strict := flags.Bool("strict", false, "exit with 1 also if the cluster serves but would not survive the loss of one node")
 	return func(ctx context.Context, operands []string) error {
 		if len(operands) != 1 {
 			return errUsage
@@ -24,14 +27,14 @@ func declareStatus(flags *flag.FlagSet, c console) action {
 			return err
 		})
 		if err != nil {
-			s = admin.Status{Members: []admin.Member{}, Problems: []string{err.Error()}}
+			s = admin.Status{Members: []admin.Member{}, Shards: []admin.Shard{}, Problems: []string{err.Error()}, Risks: []string{}}
 		} else if !r.json {
 			printStatus(c.out, s)
 		}
 		if r.json {
 			err = cmp.Or(err, printJSON(c.out, s))
 		}
-		if err == nil && !s.Healthy {
+		if err == nil && (len(s.Problems) > 0 || *strict && !s.Healthy) {
 			return errors.New("the cluster is not healthy")
 		}
 		return err
@@ -39,6 +42,37 @@ func declareStatus(flags *flag.FlagSet, c console) action {
 }
 
 func printStatus(w io.Writer, s admin.Status) {
+	printNodes(w, s)
+	printShards(w, s)
+	for _, problem := range s.Problems {
+		fmt.Fprintln(w, "Problem:", problem)
+	}
+	for _, risk := range s.Risks {
+		fmt.Fprintln(w, "Risk:", risk)
+	}
+	if s.Healthy {
+		fmt.Fprintln(w, "Healthy: all slots are served, all nodes agree, and any one node may be lost.")
+	} else if len(s.Problems) == 0 {
+		fmt.Fprintln(w, "At risk: all slots are served, but the cluster would not come through the loss of one node unharmed.")
+	}
+}
+
+func printShards(w io.Writer, s admin.Status) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "SHARD\tPROMISE\tCOMMIT LAG\tHELD NOW\tMEAN HOLD\tIN SYNC")
+	for _, shard := range s.Shards {
+		var members []string
+		for _, id := range shard.InSync {
+			members = append(members, s.Member(id).Addr)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d B\t%d\t%s\t%s\n", s.Member(shard.Master).Addr, cmp.Or(shard.Promise, "unknown"), shard.CommitLag,
+			shard.Held, time.Duration(shard.HoldMicros)*time.Microsecond, cmp.Or(strings.Join(members, " "), "none"))
+	}
+	table.Flush()
+	fmt.Fprintln(w)
+}
+
+func printNodes(w io.Writer, s admin.Status) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ADDRESS\tID\tROLE\tSTATE\tKEYS\tOFFSET\tSLOTS")
 	for _, m := range s.Members {
@@ -56,10 +90,4 @@ func printStatus(w io.Writer, s admin.Status) {
 	}
 	table.Flush()
 	fmt.Fprintln(w)
-	for _, problem := range s.Problems {
-		fmt.Fprintln(w, "Problem:", problem)
-	}
-	if s.Healthy {
-		fmt.Fprintln(w, "Healthy: all slots are served and all nodes agree.")
-	}
 }

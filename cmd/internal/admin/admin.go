@@ -60,7 +60,8 @@ func (a *Admin) Close() {
 	}
 }
 
-func (a *Admin) client(addr string) *redis.Client {
+// Client returns the connections to one node. Close closes them.
+func (a *Admin) Client(addr string) *redis.Client {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.clients[addr] == nil {

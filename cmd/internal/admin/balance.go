@@ -42,7 +42,7 @@ func (a *Admin) Drain(ctx context.Context, seed, name string) (Plan, error) {
 	return a.moveSteps(transfers(append(heirs, leaving), append(shares, 0))), nil
 }
 
-// steadyView is the view of a healthy cluster in which no slots are moving. It
+// steadyView is the view of a cluster without problems, in which no slots are moving. It
 // waits for moves to end, since an interrupted run leaves its last one going.
 func (a *Admin) steadyView(ctx context.Context, seed string) (view, error) {
 	s, err := a.Status(ctx, seed)
@@ -60,7 +60,7 @@ func (a *Admin) steadyView(ctx context.Context, seed string) (view, error) {
 	ctx, cancel := context.WithTimeout(ctx, newsTimeout)
 	defer cancel()
 	latest, err := a.awaitHealthy(ctx, seed, func(view) error { return nil })
-	if err != nil && !s.Healthy {
+	if err != nil && len(s.Problems) > 0 {
 		err = fmt.Errorf("the cluster is not healthy: %s", strings.Join(s.Problems, "; "))
 	}
 	return latest.view, err

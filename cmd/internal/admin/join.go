@@ -128,7 +128,7 @@ func (a *Admin) checkFree(ctx context.Context, r *recruit, members view) error {
 	case r.Master != "" || len(r.Slots) > 0:
 		return nil
 	}
-	keys, err := a.client(r.Addr).DBSize(ctx).Result()
+	keys, err := a.Client(r.Addr).DBSize(ctx).Result()
 	if err == nil && keys > 0 {
 		return fmt.Errorf("%s is not empty: it holds %d keys", r.Addr, keys)
 	}
@@ -140,7 +140,7 @@ func (a *Admin) assignStep(r *recruit, epoch int) Step {
 		Action: "assign", Node: r.Addr, Slots: r.slots,
 		text: fmt.Sprintf("assign slots %s to %s", r.slots, r.Addr),
 		run: func(ctx context.Context) error {
-			c := a.client(r.Addr)
+			c := a.Client(r.Addr)
 			// Distinct epochs spare the masters from resolving collisions.
 			if len(r.view) == 1 && r.epoch == "0" {
 				if err := c.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", epoch).Err(); err != nil {
@@ -168,7 +168,7 @@ func (a *Admin) joinSteps(r *recruit, seed Node) (plan Plan) {
 		plan = append(plan, Step{
 			Action: "replicate", Node: r.Addr, Target: seed.Addr,
 			text: fmt.Sprintf("make %s a replica of %s", r.Addr, seed.Addr),
-			run:  func(ctx context.Context) error { return a.client(r.Addr).ClusterReplicate(ctx, seed.ID).Err() },
+			run:  func(ctx context.Context) error { return a.Client(r.Addr).ClusterReplicate(ctx, seed.ID).Err() },
 		})
 	}
 	return plan
@@ -180,7 +180,7 @@ func (a *Admin) meet(ctx context.Context, addr string, peer Node) error {
 	if err != nil {
 		return err
 	}
-	if err := a.client(addr).Do(ctx, "CLUSTER", "MEET", ip.String(), peer.port, peer.busPort).Err(); err != nil {
+	if err := a.Client(addr).Do(ctx, "CLUSTER", "MEET", ip.String(), peer.port, peer.busPort).Err(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
@@ -205,7 +205,7 @@ func (a *Admin) untilHealthy(ctx context.Context, plan Plan, seed string, recrui
 		return nil
 	}
 	s, err := a.Status(ctx, seed)
-	if err != nil || len(plan) == 0 && s.Healthy && placed(s.view) == nil {
+	if err != nil || len(plan) == 0 && len(s.Problems) == 0 && placed(s.view) == nil {
 		return nil, err
 	}
 	return append(plan, Step{

@@ -29,7 +29,7 @@ func (a *Admin) moveSteps(moves []transfer) (plan Plan) {
 
 // move also waits for all nodes to agree, so that the next move's epoch is higher.
 func (a *Admin) move(ctx context.Context, m transfer) error {
-	if err := MoveSlots(ctx, a.client(m.from.Addr), m.slots, m.to.ID); err != nil {
+	if err := MoveSlots(ctx, a.Client(m.from.Addr), m.slots, m.to.ID); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
@@ -110,7 +110,7 @@ func newExport(ctx context.Context, c *redis.Client, earlier []migration) (migra
 // stillMoving names a move that a node has not finished. A node that cannot
 // say has none: the health check, or the first new move, reports why.
 func (a *Admin) stillMoving(ctx context.Context, addr string) error {
-	jobs, _ := migrations(ctx, a.client(addr))
+	jobs, _ := migrations(ctx, a.Client(addr))
 	for _, job := range jobs {
 		if !job.ended() {
 			return fmt.Errorf("%s is still moving slots %s", addr, job["slot_ranges"])

@@ -28,7 +28,7 @@ func (n Node) is(flag string) bool { return slices.Contains(n.flags, flag) }
 type view []Node
 
 func (a *Admin) view(ctx context.Context, addr string) (view, error) {
-	text, err := a.client(addr).ClusterNodes(ctx).Result()
+	text, err := a.Client(addr).ClusterNodes(ctx).Result()
 	if err == nil {
 		var v view
 		if v, err = parseView(text, addr); err == nil {
