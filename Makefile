@@ -30,7 +30,7 @@ run: build ## Three masters and three replicas, until Ctrl-C.
 bench: build ## Troupe beside Valkey.
 	@bin/troupe-bench $(ARGS)
 
-chaos: build ## Troupe and Valkey under kills, freezes and partitions.
+chaos: build ## Troupe and Valkey under kills, freezes, partitions and reshards, checked for linearizability.
 	@bin/troupe-bench -rows chaos $(ARGS)
 
 pgo: build ## Renews cmd/node/default.pgo, the profile that guides the compiler.

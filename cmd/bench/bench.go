@@ -79,7 +79,7 @@ func (b *bench) close() {
 }
 
 func (b *bench) runGroup(ctx context.Context, g group) {
-	limit := b.timeout + time.Duration(len(b.contenders)+1)*b.soak
+	limit := b.timeout + 2*time.Duration(len(b.contenders)+1)*b.soak
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("the group timed out"))
 	defer cancel()
 	if err := g.run(b, ctx); err != nil {
@@ -88,9 +88,9 @@ func (b *bench) runGroup(ctx context.Context, g group) {
 }
 
 // spec runs a contender on the given cores, in a directory of its own.
-func (b *bench) spec(c contender, cpus string, flags ...string) (launch.Spec, error) {
+func (b *bench) spec(c contender, cpus string, tune tuning) (launch.Spec, error) {
 	dir, err := os.MkdirTemp(b.dir, c.name)
-	return launch.Spec{Path: c.path, Dir: dir, CPUs: cpus, Flags: flags}, err
+	return tune(c, launch.Spec{Path: c.path, Dir: dir, CPUs: cpus}), err
 }
 
 // perTransport measures every contender, and then Troupe again over raw TCP. It
@@ -113,10 +113,7 @@ func (b *bench) perTransport(rows []row, measure func(c contender, flags ...stri
 			b.table.fail(rows[0].name+", "+t[0], fmt.Errorf("Troupe: %w", err))
 			continue
 		}
-		for i, r := range rows {
-			r.name += ", " + t[0]
-			b.table.add(r.with(figures, i))
-		}
+		b.table.addAll(rows, ", "+t[0], figures)
 	}
 	return nil
 }

@@ -4,178 +4,106 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
-	"strconv"
-	"sync"
-	"time"
+	"math"
+	"os"
+	"slices"
+	"strings"
 
+	"github.com/troupekv/troupe/cmd/bench/internal/chaos"
 	"github.com/troupekv/troupe/cmd/internal/launch"
 )
 
-const (
-	// A fault lasts long enough for any server to fail over, and is followed by
-	// as long a calm.
-	faultLength = 5 * nodeTimeout / 2
-	// An outage is a gap between two acknowledged writes that is longer than this.
-	outageGap = 100 * time.Millisecond
-)
+// fleetNames are the clusters that chaos can run: Troupe on each transport, and the other contenders.
+var fleetNames = []string{"nats", "tcp", "valkey", "redis"}
 
-// A member is a node whose peers reach it through the switchboard.
-type member struct {
-	*launch.Process
-	host            string
-	port, proxyPort int
-	hangUp          []func()
-}
-
-type arena struct {
-	switchboard
-	members []*member // the masters, then their replicas
-}
-
-func (b *bench) chaos(ctx context.Context) error {
-	name := fmt.Sprintf("Chaos, %d faults: ", b.faultCount())
-	rows := []row{
-		{name: name + "writes acknowledged", unit: "writes"},
-		{name: name + "acknowledged and lost", unit: "writes"},
-		{name: name + "unavailable, mean of shards", unit: "s"},
-	}
-	return b.perTransport(rows, func(c contender, flags ...string) ([]float64, error) {
-		spec, err := b.clusterSpec(c, flags)
-		if err != nil {
-			return nil, err
-		}
-		a := &arena{}
-		defer a.close()
-		if err := a.start(ctx, spec); err != nil {
-			return nil, err
-		}
-		return a.underLoad(ctx, func(writers []*writer) error { return b.inflictFaults(ctx, c, a, writers) })
-	})
-}
-
-func (b *bench) faultCount() int { return max(1, int(b.soak/(2*faultLength))) }
-
-// inflictFaults follows the same schedule for every contender.
-func (b *bench) inflictFaults(ctx context.Context, c contender, a *arena, writers []*writer) error {
-	random := rand.New(rand.NewPCG(b.seed, 0))
-	kinds := []string{"kill", "freeze", "partition"}
-	first := random.IntN(len(kinds))
-	for i := range b.faultCount() {
-		kind, shard := kinds[(first+i)%len(kinds)], random.IntN(shards)
-		b.status.show("%s, fault %d: %s the master of shard %d", c.name, i+1, kind, shard)
-		if err := a.inflict(ctx, kind, writers[shard].master()); err != nil {
-			return err
-		}
-		if err := pause(ctx, faultLength); err != nil {
-			return err
+func (o options) chaosSchedule() ([]chaos.Fault, error) {
+	for name := range strings.SplitSeq(o.fleets, ",") {
+		if !slices.Contains(fleetNames, name) {
+			return nil, fmt.Errorf("-fleets: there is no fleet %q, only %s", name, strings.Join(fleetNames, ", "))
 		}
 	}
-	return nil
-}
-
-func (a *arena) inflict(ctx context.Context, kind string, m *member) error {
-	switch kind {
-	case "kill":
-		m.kill()
-		if err := pause(ctx, faultLength); err != nil {
-			return err
-		}
-		return errors.Join(m.Restart(ctx), a.connect(ctx, m))
-	case "freeze":
-		m.Freeze()
-		defer m.Thaw()
-	default:
-		a.isolated.Store(&m.host)
-		defer a.isolated.Store(nil)
-	}
-	return pause(ctx, faultLength)
-}
-
-func (a *arena) start(ctx context.Context, spec launch.Spec) error {
-	var nodes launch.Nodes
-	for i := range 2 * shards {
-		m, err := startMember(ctx, spec, "127.0.0."+strconv.Itoa(11+i))
-		if err != nil {
-			return err
-		}
-		a.members, nodes = append(a.members, m), append(nodes, m.Process)
-		if err := a.connect(ctx, m); err != nil {
-			return err
-		}
-	}
-	return nodes.Form(ctx, 1)
-}
-
-func startMember(ctx context.Context, spec launch.Spec, host string) (m *member, err error) {
-	m = &member{host: host}
-	for m.port == m.proxyPort {
-		var err1, err2 error
-		m.port, err1 = launch.FreePort()
-		m.proxyPort, err2 = launch.FreePort()
-		if err := errors.Join(err1, err2); err != nil {
-			return nil, err
-		}
-	}
-	spec.Host, spec.Port = host, m.port
-	m.Process, err = launch.Start(ctx, spec.With("--bind-source-addr", host, "--cluster-announce-ip", host,
-		"--cluster-announce-port", strconv.Itoa(m.proxyPort), "--cluster-announce-bus-port", strconv.Itoa(m.proxyPort+launch.BusOffset)))
-	return m, err
-}
-
-func (a *arena) connect(ctx context.Context, m *member) error {
-	addr := func(port int) string { return net.JoinHostPort(m.host, strconv.Itoa(port)) }
-	for _, offset := range []int{0, launch.BusOffset} {
-		stop, err := a.forward(ctx, addr(m.proxyPort+offset), addr(m.port+offset))
-		if err != nil {
-			return err
-		}
-		m.hangUp = append(m.hangUp, stop)
-	}
-	return nil
-}
-
-// kill also closes the node's announced ports, so that peers are refused.
-func (m *member) kill() {
-	m.Kill()
-	for _, stop := range m.hangUp {
-		stop()
-	}
-	m.hangUp = nil
-}
-
-func (a *arena) close() {
-	for _, m := range a.members {
-		m.kill()
-	}
-}
-
-// underLoad writes to every shard while faults runs, and then takes stock.
-func (a *arena) underLoad(ctx context.Context, faults func([]*writer) error) ([]float64, error) {
-	writing, stop := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	var writers []*writer
-	for shard := range shards {
-		w := newWriter(keyOf(shard), a.members[shard], a.members[shards+shard])
-		defer w.close()
-		writers = append(writers, w)
-		running.Go(func() { w.run(writing) })
-	}
-	err := faults(writers)
-	stop()
-	running.Wait()
+	faults, err := chaos.Schedule(strings.Split(o.faults, ","), max(1, int(o.soak/chaos.FaultLength)), o.seed)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("-faults: %w", err)
 	}
-	var acknowledged, lost int
-	var outage time.Duration
-	for _, w := range writers {
-		missing, err := w.countLost(ctx)
-		if err != nil {
-			return nil, err
+	return faults, nil
+}
+
+func chaosRows(faults int) []row {
+	name := fmt.Sprintf("Chaos, %d faults: ", faults)
+	return []row{
+		{name: name + "operations checked", unit: "ops"},
+		{name: name + "writes acknowledged", unit: "writes"},
+		{name: name + "acknowledged and lost", unit: "writes", goal: under(0)},
+		{name: name + "not linearizable", unit: "keys", goal: under(0)},
+		{name: name + "unavailable, mean of slots", unit: "s"},
+		{name: name + "longest outage", unit: "s"},
+	}
+}
+
+func chaosFigures(r chaos.Report) []float64 {
+	return []float64{
+		float64(r.Operations), float64(r.Acknowledged), float64(r.Lost), float64(r.Violations),
+		r.Unavailable.Seconds(), r.LongestOutage.Seconds(),
+	}
+}
+
+// chaos gives every fleet the same faults. Only Troupe fails by losing something.
+func (b *bench) chaos(ctx context.Context) error {
+	faults, err := b.chaosSchedule()
+	if err != nil {
+		return err
+	}
+	rows, chosen := chaosRows(len(faults)), strings.Split(b.fleets, ",")
+	figures := make([][]float64, len(b.contenders))
+	for i, c := range b.contenders {
+		figures[i] = slices.Repeat([]float64{math.NaN()}, len(rows))
+		if i != troupe && slices.Contains(chosen, strings.ToLower(c.name)) {
+			// Without the file, a kill of every node would lose nearly everything and hide the other losses.
+			if report, err := b.runChaos(ctx, c, faults, false, "--appendonly", "yes"); err != nil {
+				b.table.fail("Chaos, "+c.name, err)
+			} else {
+				figures[i] = chaosFigures(report)
+			}
 		}
-		acknowledged, lost, outage = acknowledged+len(w.acknowledged), lost+missing, outage+w.outage
 	}
-	return []float64{float64(acknowledged), float64(lost), outage.Seconds() / shards}, nil
+	transports := slices.DeleteFunc(chosen, func(name string) bool { return name != "nats" && name != "tcp" })
+	if len(transports) == 0 {
+		b.table.addAll(rows, "", figures)
+	}
+	for _, transport := range transports {
+		suffix := ", " + strings.ToUpper(transport)
+		report, err := b.runChaos(ctx, b.contenders[troupe], faults, true, "--cluster-transport", transport)
+		if err == nil || errors.Is(err, errUnsound) {
+			figures[troupe] = chaosFigures(report)
+			b.table.addAll(rows, suffix, figures)
+		}
+		if err != nil {
+			b.table.fail("Chaos"+suffix, err)
+		}
+		b.status.print(strings.Join(report.Evidence, ""))
+	}
+	return nil
+}
+
+var errUnsound = errors.New("the history is not shown to be linearizable")
+
+// runChaos keeps the files of a run that fails.
+func (b *bench) runChaos(ctx context.Context, c contender, faults []chaos.Fault, mustBeSound bool, flags ...string) (chaos.Report, error) {
+	dir, err := os.MkdirTemp("", "troupe-chaos-")
+	if err != nil {
+		return chaos.Report{}, err
+	}
+	if c.name == "Redis" { // it has no MIGRATESLOTS
+		faults = slices.DeleteFunc(slices.Clone(faults), chaos.Fault.MovesAtomically)
+	}
+	spec := launch.Spec{Path: c.path, Dir: dir, CPUs: b.cores.all, Flags: flags, Persist: true}
+	report, err := chaos.Run(ctx, spec, faults, func(i int) { b.status.show("%s, fault %d: %s", c.name, i+1, faults[i]) })
+	if err == nil && mustBeSound && !report.Sound() {
+		err = errUnsound
+	}
+	if err == nil || errors.Is(ctx.Err(), context.Canceled) && report.Sound() {
+		return report, errors.Join(err, os.RemoveAll(dir))
+	}
+	return report, fmt.Errorf("%w; the logs are in %s", err, dir)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/troupekv/troupe/cmd/bench/internal/chaos"
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
 	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/launch"
@@ -24,7 +25,7 @@ import (
 
 const (
 	shards      = 3
-	nodeTimeout = 2 * time.Second
+	nodeTimeout = chaos.NodeTimeout
 	// probeInterval is the resolution of pauses and failover times.
 	probeInterval = time.Millisecond
 )
@@ -32,7 +33,7 @@ const (
 // withPair runs work on a master that owns every slot and one that has none.
 func (b *bench) withPair(ctx context.Context, c contender, flags []string, work func(*server, *launch.Process) error) error {
 	b.status.show("%s %v", c.name, flags)
-	s, err := b.startServer(ctx, c, flags...)
+	s, err := b.startServer(ctx, c, withFlags(flags...))
 	if err != nil {
 		return err
 	}
@@ -161,9 +162,23 @@ func keyOf(shard int) string {
 	}
 }
 
-func (b *bench) clusterSpec(c contender, flags []string) (launch.Spec, error) {
-	spec, err := b.spec(c, b.cores.all, flags...)
-	return spec.With("--cluster-node-timeout", strconv.Itoa(int(nodeTimeout.Milliseconds()))), err
+// startCluster returns the masters and then their replicas, once those are in sync.
+func (b *bench) startCluster(ctx context.Context, c contender, tune tuning, flags []string) (launch.Nodes, error) {
+	b.status.show("%s %v", c.name, flags)
+	spec, err := b.spec(c, b.cores.all, tune)
+	if err != nil {
+		return nil, err
+	}
+	spec = spec.With(flags...).With("--cluster-node-timeout", strconv.Itoa(int(nodeTimeout.Milliseconds())))
+	nodes, err := launch.StartNodes(ctx, spec, 2*shards)
+	if err != nil {
+		return nil, err
+	}
+	if err := nodes.Form(ctx, 1); err != nil {
+		nodes.Kill()
+		return nil, err
+	}
+	return nodes, nil
 }
 
 // failover does each fault to one shard of the same cluster.
@@ -175,19 +190,11 @@ func (b *bench) failover(ctx context.Context) error {
 		{name: "Failover after SIGTERM", unit: "s", goal: under(1)},
 	}
 	return b.perTransport(rows, func(c contender, flags ...string) (times []float64, err error) {
-		b.status.show("%s %v", c.name, flags)
-		spec, err := b.clusterSpec(c, flags)
-		if err != nil {
-			return nil, err
-		}
-		nodes, err := launch.StartNodes(ctx, spec, 2*shards)
+		nodes, err := b.startCluster(ctx, c, withFlags(), flags)
 		if err != nil {
 			return nil, err
 		}
 		defer nodes.Kill()
-		if err := nodes.Form(ctx, 1); err != nil {
-			return nil, err
-		}
 		for shard, signal := range signals {
 			took, err := timeFailover(ctx, nodes[shard], nodes[shards+shard], keyOf(shard), signal)
 			if err != nil {

@@ -37,12 +37,24 @@ type fleet struct {
 	servers []*server
 }
 
-// withFleet runs work on new servers.
+// A tuning changes how a contender is run.
+type tuning func(contender, launch.Spec) launch.Spec
+
+// withFlags tunes every contender alike.
+func withFlags(flags ...string) tuning {
+	return func(_ contender, spec launch.Spec) launch.Spec { return spec.With(flags...) }
+}
+
+// withFleet runs work on new servers, which keep no files unless the flags say so.
 func (b *bench) withFleet(ctx context.Context, work func(*fleet) error, flags ...string) error {
+	return b.withTunedFleet(ctx, withFlags(flags...), work)
+}
+
+func (b *bench) withTunedFleet(ctx context.Context, tune tuning, work func(*fleet) error) error {
 	b.status.show("starting")
 	f := &fleet{bench: b}
 	for _, c := range b.contenders {
-		s, err := b.startServer(ctx, c, flags...)
+		s, err := b.startServer(ctx, c, tune)
 		if err != nil {
 			return fmt.Errorf("%s: %w", c.name, err)
 		}
@@ -55,8 +67,8 @@ func (b *bench) withFleet(ctx context.Context, work func(*fleet) error, flags ..
 	return work(f)
 }
 
-func (b *bench) startServer(ctx context.Context, c contender, flags ...string) (*server, error) {
-	spec, err := b.spec(c, b.cores.server, flags...)
+func (b *bench) startServer(ctx context.Context, c contender, tune tuning) (*server, error) {
+	spec, err := b.spec(c, b.cores.server, tune)
 	if err != nil {
 		return nil, err
 	}
@@ -169,9 +181,7 @@ func (f *fleet) measure(take func(*server) ([]float64, error), rows ...row) {
 		f.table.fail(rows[0].name, err)
 		return
 	}
-	for i, r := range rows {
-		f.table.add(r.with(figures, i))
-	}
+	f.table.addAll(rows, "", figures)
 }
 
 func expectField(reply *redis.StringCmd, name, want string) error {

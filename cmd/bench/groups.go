@@ -18,7 +18,8 @@ type group struct {
 func standardGroups() []group {
 	return []group{
 		{"strings", "SET and GET at pipelines 1, 16 and 64", (*bench).strings},
-		{"replica", "SET and GET with a replica attached", (*bench).withReplica},
+		{"replica", "SET and GET with a replica, which only Troupe waits for", (*bench).withReplica},
+		{"defaults", "SET on Troupe's defaults, with a replica and alone", (*bench).defaults},
 		{"ttl", "SET and GET on keys that expire", (*bench).withTTLs},
 		{"aof", "SET and GET with the append-only file", (*bench).withAOF},
 		{"counters", "INCR and MSET", (*bench).counters},
@@ -37,6 +38,7 @@ func standardGroups() []group {
 		{"publish", "PUBLISH from one node to another", (*bench).publish},
 		{"migrate", "an atomic slot move and its pause", (*bench).migrate},
 		{"failover", "time without writes after a crash, a freeze and SIGTERM", (*bench).failover},
+		{"holds", "how long writes wait for a replica that is killed or frozen", (*bench).holds},
 	}
 }
 
@@ -44,7 +46,7 @@ func longGroups() []group {
 	return []group{
 		{"growth", "ten times the keys, and five times under one hash tag", (*bench).growth},
 		{"shifting", "memory after value sizes have shifted for -soak", (*bench).shifting},
-		{"chaos", "writes lost and time unavailable under faults for -soak", (*bench).chaos},
+		{"chaos", "linearizability, writes lost and time unavailable under faults for -soak", (*bench).chaos},
 	}
 }
 

@@ -14,17 +14,19 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/troupekv/troupe/cmd/bench/internal/chaos"
 	"github.com/troupekv/troupe/cmd/internal/launch"
 )
 
 type options struct {
 	troupe, valkey, redis string
-	rows                  string
+	rows, fleets, faults  string
 	keys, slices          int
 	slice, soak, timeout  time.Duration
 	seed                  uint64
@@ -56,9 +58,11 @@ func (o *options) declare(flags *flag.FlagSet) {
 	flags.IntVar(&o.keys, "keys", 1_000_000, "the number of keys; other sizes scale with it")
 	flags.IntVar(&o.slices, "slices", 9, "the turns that each server gets in a row")
 	flags.DurationVar(&o.slice, "slice", 200*time.Millisecond, "the length of a turn")
-	flags.DurationVar(&o.soak, "soak", time.Minute, "how long each server spends in shifting and chaos")
+	flags.DurationVar(&o.soak, "soak", time.Minute, "how long each server spends in shifting, and about how long in chaos")
 	flags.DurationVar(&o.timeout, "timeout", 5*time.Minute, "give up on a group after this long, not counting its soak")
 	flags.Uint64Var(&o.seed, "seed", 1, "picks the faults of chaos")
+	flags.StringVar(&o.fleets, "fleets", strings.Join(fleetNames, ","), "the `clusters` that chaos runs: Troupe on either transport, and the others")
+	flags.StringVar(&o.faults, "faults", strings.Join(chaos.Kinds(), ","), "the `kinds` of fault in chaos")
 	flags.Usage = func() {
 		fmt.Fprint(flags.Output(), "Usage: troupe-bench [FLAGS]\nMeasures Troupe beside Valkey.\n\n")
 		flags.PrintDefaults()
@@ -73,6 +77,9 @@ func (o options) run(ctx context.Context, out, progress io.Writer) error {
 	}
 	chosen, err := chooseGroups(o.rows)
 	if err != nil {
+		return err
+	}
+	if _, err := o.chaosSchedule(); err != nil {
 		return err
 	}
 	b, err := newBench(o, out, progress)

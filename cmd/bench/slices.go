@@ -9,6 +9,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/launch"
 )
 
 // A trial is work that the servers take turns at.
@@ -40,7 +41,7 @@ func (f *fleet) sample(ctx context.Context, name string, t trial) ([][]sample, e
 	for round := range f.slices {
 		f.status.show("%s, slice %d", name, round+1)
 		err := f.eachIndex(func(i int, s *server) error {
-			one, err := t.runSlice(ctx, s, clients[i])
+			one, err := f.runSlice(ctx, t, s, clients[i])
 			samples[i] = append(samples[i], one)
 			return err
 		})
@@ -51,11 +52,14 @@ func (f *fleet) sample(ctx context.Context, name string, t trial) ([][]sample, e
 	return samples, nil
 }
 
-func (t trial) runSlice(ctx context.Context, s *server, c *load.Client) (sample, error) {
+func (f *fleet) runSlice(ctx context.Context, t trial, s *server, c *load.Client) (sample, error) {
 	if t.prepare != nil {
 		if err := t.prepare(s); err != nil {
 			return sample{}, err
 		}
+	}
+	if err := errors.Join(f.each(func(s *server) error { return s.awaitFiles(ctx) }), s.awaitInSync(ctx)); err != nil {
+		return sample{}, err
 	}
 	before, err1 := cpuTime(s.PID())
 	result, err := c.Run(ctx, t.Work)
@@ -102,6 +106,17 @@ func pipelined(op load.Op, keys int) trial {
 func (t trial) depth(pipeline int) trial {
 	t.Pipeline = pipeline
 	return t
+}
+
+// awaitFiles waits out a snapshot or a rewrite, which would slow another server's slice.
+func (s *server) awaitFiles(ctx context.Context) error {
+	return admin.Await(ctx, func() (err error) {
+		for _, p := range append(launch.Nodes{s.Process}, s.peers...) {
+			info := p.Client.Info(ctx, "persistence")
+			err = errors.Join(err, expectField(info, "rdb_bgsave_in_progress", "0"), expectField(info, "aof_rewrite_in_progress", "0"))
+		}
+		return err
+	})
 }
 
 func awaitReplica(ctx context.Context, s *server) error {

@@ -49,22 +49,6 @@ func (b *bench) strings(ctx context.Context) error {
 	})
 }
 
-func (b *bench) withReplica(ctx context.Context) error {
-	return b.withKeys(ctx, set(value), func(f *fleet) error {
-		err := f.each(func(s *server) error {
-			peer, err := s.addPeer(ctx, b.cores.spare)
-			if err != nil {
-				return err
-			}
-			return s.follow(ctx, peer)
-		})
-		if err == nil {
-			f.setAndGet(ctx, "pipeline 16, with a replica", atLeast(1.3), pipelined(set(value), b.keys), value)
-		}
-		return err
-	})
-}
-
 func (b *bench) withTTLs(ctx context.Context) error {
 	expiring := set(value, "EX", "86400")
 	return b.withKeys(ctx, expiring, func(f *fleet) error {

@@ -20,14 +20,6 @@ type row struct {
 	perCPU []float64 // operations for each second of the server's CPU, if measured
 }
 
-// with returns the row with the i-th figure of each contender.
-func (r row) with(figures [][]float64, i int) row {
-	for _, f := range figures {
-		r.values = append(r.values, f[i])
-	}
-	return r
-}
-
 // A goal bounds Troupe's own figure or its ratio to Valkey's. Zero is no goal.
 type goal struct {
 	bound       float64
@@ -40,7 +32,7 @@ func atMost(ratio float64) goal  { return goal{ratio, "≤", false} }
 func under(figure float64) goal  { return goal{figure, "≤", true} }
 
 func (g goal) verdict(r row) string {
-	if g.sign == "" {
+	if g.sign == "" || math.IsNaN(r.values[troupe]) {
 		return ""
 	}
 	got, text := r.values[troupe]/r.values[valkey], fmt.Sprintf("%s %g×", g.sign, g.bound)
@@ -100,6 +92,17 @@ func (t *table) add(r row) {
 	t.print(append(cells, ratio(r.values), perCPU, r.goal.verdict(r)))
 }
 
+// addAll adds rows, for each of which every contender has one figure.
+func (t *table) addAll(rows []row, suffix string, figures [][]float64) {
+	for i, r := range rows {
+		r.name += suffix
+		for _, f := range figures {
+			r.values = append(r.values, f[i])
+		}
+		t.add(r)
+	}
+}
+
 func (t *table) fail(name string, err error) {
 	t.failures++
 	cells := make([]string, len(t.widths))
@@ -109,7 +112,7 @@ func (t *table) fail(name string, err error) {
 }
 
 func ratio(values []float64) string {
-	if values[valkey] <= 0 {
+	if values[valkey] <= 0 || math.IsNaN(values[troupe]+values[valkey]) {
 		return ""
 	}
 	return fmt.Sprintf("%.2f×", values[troupe]/values[valkey])
@@ -169,6 +172,12 @@ func (s *status) show(format string, args ...any) {
 	if s.clear(); s.terminal {
 		fmt.Fprintf(s.w, "%s %s: %.50s", time.Since(s.start).Round(time.Second), s.prefix, fmt.Sprintf(format, args...))
 	}
+}
+
+// print writes text that stays.
+func (s *status) print(text string) {
+	s.clear()
+	fmt.Fprint(s.w, text)
 }
 
 func (s *status) clear() {

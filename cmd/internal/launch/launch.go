@@ -27,7 +27,7 @@ const (
 	stopGrace = 20 * time.Second
 )
 
-// Spec says how to run a node in cluster mode, without persistence.
+// Spec says how to run a node in cluster mode.
 type Spec struct {
 	Path   string   // the server's binary
 	Config string   // a configuration file, if any
@@ -37,6 +37,8 @@ type Spec struct {
 	Port   int      // zero picks a free one
 	HTTP   bool     // also serves HTTP, on a free port
 	CPUs   string   // if set, the cores to run on, as taskset lists them
+	// Persist leaves the server's own defaults for its files. Otherwise it writes only those that Flags ask for.
+	Persist bool
 }
 
 // With returns the spec with more flags.
@@ -117,10 +119,14 @@ func (p *Process) Restart(ctx context.Context) error {
 }
 
 func (p *Process) command() *exec.Cmd {
-	args := append([]string{
+	args := []string{
 		p.spec.Path, "--bind", p.spec.Host, "--port", strconv.Itoa(p.spec.Port), "--dir", p.Dir,
-		"--cluster-enabled", "yes", "--save", "", "--repl-diskless-sync-delay", "0",
-	}, p.spec.Flags...)
+		"--cluster-enabled", "yes", "--repl-diskless-sync-delay", "0",
+	}
+	if !p.spec.Persist {
+		args = append(args, "--save", "")
+	}
+	args = append(args, p.spec.Flags...)
 	if p.spec.Config != "" {
 		args = slices.Insert(args, 1, p.spec.Config)
 	}
