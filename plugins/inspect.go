@@ -11,7 +11,23 @@ type Topology struct {
 	Epoch uint64
 	// Nodes is ordered by id.
 	Nodes []Node
+	// Reason says why the promise of that node's own shard is off or waiting, and
+	// WaitingFor holds the ids of the nodes that it waits for.
+	Reason     string
+	WaitingFor []string
 }
+
+// Promise is the state of a shard's promise that no reply is undone.
+type Promise string
+
+const (
+	// PromiseOn holds while replies wait for the in-sync set, and only its members can be elected.
+	PromiseOn Promise = "on"
+	// PromiseOff holds while the shard replicates as Redis does.
+	PromiseOff Promise = "off"
+	// PromiseWaiting holds while the shard answers nothing, because that might undo a reply.
+	PromiseWaiting Promise = "waiting"
+)
 
 // Node is one member of a cluster.
 type Node struct {
@@ -25,6 +41,12 @@ type Node struct {
 	Suspected, Failed bool
 	// Troupe is false for a Redis or Valkey node.
 	Troupe bool
+	// NoFailover marks a node that never stands for election on its own.
+	NoFailover bool
+	// InSync tells that it is in its shard's in-sync set.
+	InSync bool
+	// Promise is that of its shard. It is empty if the node knows of none: Redis, Valkey and older Troupe.
+	Promise Promise
 	// Offset is its place in its shard's stream of writes, in bytes. Lag is
 	// how far a replica is behind. Other nodes' figures come by gossip.
 	Offset, Lag int64

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 func (h *host) Topology() plugins.Topology {
 	view, offsets := h.engine.View(), h.offsets()
 	topology := plugins.Topology{Myself: view.Myself().ID, Up: view.Up(), Epoch: view.CurrentEpoch()}
+	topology.Reason, topology.WaitingFor = view.Promise().Reason, slices.Clone(view.Promise().WaitingFor)
 	slots := map[string][]plugins.SlotRange{}
 	for _, r := range view.Ranges() {
 		slots[r.Owner] = append(slots[r.Owner], plugins.SlotRange{First: r.First, Last: r.Last})
@@ -29,6 +31,7 @@ func (h *host) Topology() plugins.Topology {
 			ID: member.ID, Addr: h.peerAddr(member), Name: member.Name, Master: member.MasterID, Slots: slots[member.ID],
 			Suspected: member.Is(cluster.Suspected), Failed: member.Is(cluster.Failed),
 			Troupe: member.Is(cluster.Troupe | cluster.Myself), Offset: offsets[member.ID],
+			NoFailover: member.Is(cluster.NoFailover), InSync: member.Is(cluster.InSync), Promise: promiseOf(view, member),
 		}
 		if member.MasterID != "" {
 			node.Lag = max(offsets[member.MasterID]-node.Offset, 0)
@@ -36,6 +39,21 @@ func (h *host) Topology() plugins.Topology {
 		topology.Nodes = append(topology.Nodes, node)
 	}
 	return topology
+}
+
+func promiseOf(view *cluster.View, member *cluster.Node) plugins.Promise {
+	master := view.Node(cmp.Or(member.MasterID, member.ID))
+	switch {
+	case member.Is(cluster.Foreign):
+		return ""
+	case member.ShardID == view.Myself().ShardID:
+		return plugins.Promise(view.Promise().State)
+	case master == nil || master.Is(cluster.Unguarded|cluster.Foreign):
+		return plugins.PromiseOff
+	case master.Is(cluster.Waiting):
+		return plugins.PromiseWaiting
+	}
+	return plugins.PromiseOn
 }
 
 // offsets returns each node's replication offset, from the freshest source.
