@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/session"
 )
@@ -20,7 +21,14 @@ func (n *Node) newReplication() *replication.Replication {
 		},
 		SyncedOffset:  func() (int64, bool) { return n.persistence.Synced() },
 		FollowSetSlot: func(slot int, action, nodeID string) error { return n.control.FollowSetSlot(slot, action, nodeID) },
+		Copy: func() uint64 {
+			id, _ := n.persistence.Copy()
+			return id
+		},
+		RenewCopy: n.persistence.RenewCopy,
+		Tell:      func(news msg.Message) { n.control.TellReplication(news) },
 	})
+	n.engine.Watermark.OnStored = r.OnStored
 	n.onResetStats(r.ResetStats)
 	return r
 }

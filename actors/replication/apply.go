@@ -1,13 +1,15 @@
 package replication
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -16,14 +18,18 @@ import (
 // maxTransaction bounds what is held of the stream until its last command arrives.
 const maxTransaction = 4 << 30
 
-func (l *link) applyStream(ctx context.Context) error {
+func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 	r := l.replication
-	ctx, cancel := context.WithCancel(ctx)
-	var acks sync.WaitGroup
-	defer acks.Wait()
+	ctx, cancel := context.WithCancelCause(ctx)
+	var helper sync.WaitGroup
+	defer helper.Wait()
 	defer l.conn.Close()
-	defer cancel()
-	acks.Go(func() { l.sendAcks(ctx) })
+	defer cancel(nil)
+	acks.begin()
+	helper.Go(func() {
+		cancel(acks.run(ctx))
+		l.conn.Close()
+	})
 
 	applier, asked := r.Engine.NewApplier(engine.FromMaster), false
 	applier.Control = func(args [][]byte) (bool, error) {
@@ -36,25 +42,35 @@ func (l *link) applyStream(ctx context.Context) error {
 	for buf := make([]byte, 0, readBuffer); ; {
 		n, err := l.in.Read(buf[len(buf):cap(buf)])
 		if err != nil {
-			return err
+			return cmp.Or(context.Cause(ctx), err)
 		}
 		buf = buf[:len(buf)+n]
 		applied, err := applier.Apply(ctx, buf)
 		if err == nil && len(buf)-applied > maxTransaction {
 			err = fmt.Errorf("a transaction is longer than %d bytes", maxTransaction)
 		}
-		if err != nil {
-			r.mu.Lock()
-			r.standing = standing{diverged: true}
-			r.mu.Unlock()
+		switch {
+		case err == nil:
+		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
+			return err // The command was waiting for its turn, and has changed nothing.
+		default:
+			r.diverge()
 			return dataError{fmt.Errorf("the master's stream stops here, and a full sync must follow: %w", err)}
 		}
-		if asked {
-			asked = false
-			l.acknowledge()
-		}
+		acks.send(asked)
+		asked = false
 		buf = keepRest(buf, applied)
 	}
+}
+
+// diverge gives up the shard's history, since a command that failed may have left some of
+// its changes. Neither this node nor one that loads its snapshot can then resume.
+func (r *Replication) diverge() {
+	r.Engine.Stream.Disown(commitlog.NewID())
+	r.mailbox.PostUserMessage(stopFeeding{errRoleChanged})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.standing = standing{}
 }
 
 // keepRest drops what has been applied, and leaves room to read into.
@@ -83,27 +99,4 @@ func (l *link) followSetSlot(args [][]byte) bool {
 		l.replication.Logger.Warn("cannot follow the master's CLUSTER SETSLOT", "slot", slot, "error", err)
 	}
 	return true
-}
-
-func (l *link) sendAcks(ctx context.Context) {
-	r := l.replication
-	second := time.NewTicker(time.Second)
-	defer second.Stop()
-	var ack resp.Request
-	for {
-		ack.Reset().Text("REPLCONF", "ACK").Int(r.Engine.Stream.Offset())
-		if synced, ok := r.SyncedOffset(); ok {
-			ack.Text("FACK").Int(synced)
-		}
-		// After an error the reader goes on, to apply all that the master sent before it went.
-		if l.write(ack.AppendTo(nil)) != nil {
-			return
-		}
-		select {
-		case <-l.ackDue:
-		case <-second.C:
-		case <-ctx.Done():
-			return
-		}
-	}
 }

@@ -29,6 +29,9 @@ type handshake struct {
 	// snapshotOnly is for tools such as redis-cli --rdb.
 	snapshotOnly bool
 	kind         syncKind
+	// node is its id, once it has answered the challenge.
+	node      string
+	challenge challenge
 }
 
 func (r *Replication) commands() []plugins.Command {
@@ -48,6 +51,9 @@ func (r *Replication) commands() []plugins.Command {
 		{Name: "replconf", Syntax: "[option value ...]", Arity: -1, Run: r.replconf,
 			Flags:   admin | plugins.Loading | plugins.Stale | plugins.AllowBusy,
 			Summary: "Describes a replica to its master."},
+		{Name: "replhello", Syntax: "node-id nonce", Arity: 3, Run: r.replHello,
+			Flags:   admin | plugins.NoAuth | plugins.NoMulti | plugins.Loading | plugins.Stale | plugins.AllowBusy,
+			Summary: "Proves this master's node id to one of its replicas, which then proves its own."},
 		{Name: "role", Arity: 1, Flags: plugins.NoScript | plugins.Loading | plugins.Stale | plugins.Fast, Run: r.role,
 			Categories: plugins.CategoryAdmin | plugins.CategoryDangerous,
 			Summary:    "Answers whether this node is a master or a replica, and how far its stream has come."},
@@ -110,6 +116,8 @@ func (h *handshake) set(option string, value []byte) (err error) {
 	case "version":
 		// Only servers that read version 11 announce themselves.
 		h.kind.version = rdb.Version11
+	case "proof":
+		err = h.takeProof(string(value))
 	case "rdb-only":
 		h.snapshotOnly, err = strconv.ParseBool(string(value))
 	case "rdb-filter-only":
@@ -128,7 +136,7 @@ func (r *Replication) psync(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	if err := r.cannotFeed(); err != nil {
+	if err := r.cannotFeed(h); err != nil {
 		return err
 	}
 	f := &feed{handshake: *h, replication: r, legacy: len(c.Args()) == 1}
@@ -146,12 +154,14 @@ func (r *Replication) psync(c plugins.Call) error {
 	return nil
 }
 
-func (r *Replication) cannotFeed() error {
+func (r *Replication) cannotFeed(h *handshake) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
 	case r.Engine.View().Recovering():
-		return plugins.Error("NOMASTERLINK Can't SYNC until this restarted master has heard from its replicas")
+		return plugins.Error("NOMASTERLINK Can't SYNC until this master is sure to lead its shard")
+	case r.Engine.IsReplica() && h.node != "":
+		return plugins.Error("NOMASTERLINK This node is no longer a master")
 	case r.Engine.IsReplica() && (r.link == nil || r.link.state() != linkUp):
 		return plugins.Error("NOMASTERLINK Can't SYNC while not connected with my master")
 	}

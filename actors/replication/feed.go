@@ -7,22 +7,10 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/transport/resp"
-)
-
-const (
-	// A feed that has made burstWrites small writes in quick succession pauses
-	// for gatherTime before each: a system call per batch of commands would cost
-	// the master more than running them.
-	burstWrites = 16
-	gatherTime  = 200 * time.Microsecond
-	smallWrite  = 16 << 10
-
-	maxAckLength = 1 << 10
 )
 
 // feed is a master's side of one replica's link. It is also the message that asks the actor to admit it.
@@ -34,8 +22,12 @@ type feed struct {
 	wantedID     string
 	wantedOffset int64
 
-	conn   net.Conn
-	cancel context.CancelCauseFunc
+	conn    net.Conn
+	writing deadline
+	cancel  context.CancelCauseFunc
+	standIn standIn
+	// sent is the most that the replica can have: Nothing until its snapshot has left.
+	sent atomic.Int64
 	// Admission sets sync, or cursor and historyID, or neither.
 	sync      *fullSync
 	historyID string
@@ -54,15 +46,17 @@ type feed struct {
 func (f *feed) serve(conn net.Conn, unread []byte) {
 	r := f.replication
 	ctx, cancel := context.WithCancelCause(r.life)
-	f.conn, f.cancel, f.loaded, f.heard, f.synced = conn, cancel, make(chan struct{}), time.Now(), -1
+	f.conn, f.cancel, f.loaded, f.heard, f.synced = quick(conn), cancel, make(chan struct{}), time.Now(), -1
+	f.writing.set = conn.SetWriteDeadline
+	f.sent.Store(commitlog.Nothing)
 	if f.ip == "" {
 		f.ip, _, _ = net.SplitHostPort(conn.RemoteAddr().String())
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	var helpers sync.WaitGroup
 	r.mailbox.Run(f)
-	helpers.Go(func() { cancel(f.readAcks(unread)) })
-	cancel(f.send(ctx, &helpers))
+	helpers.Go(func() { f.end(f.readAcks(unread)) })
+	f.end(f.send(ctx, &helpers))
 	conn.Close()
 	helpers.Wait()
 	r.remove(f)
@@ -73,12 +67,16 @@ func (f *feed) name() string { return net.JoinHostPort(f.ip, fmt.Sprint(f.port))
 
 // admit decides, in the actor's turn, between a partial and a full sync.
 func (r *Replication) admit(f *feed) {
-	if err := r.cannotFeed(); err != nil {
-		f.cancel(err)
+	if err := r.cannotFeed(&f.handshake); err != nil {
+		f.end(err)
 		return
+	}
+	if f.node != "" {
+		r.endFeeds(errors.New("the same node has linked again"), func(old *feed) bool { return old.node == f.node })
 	}
 	cursor, err := r.resume(f)
 	if err == nil {
+		f.sent.Store(f.wantedOffset)
 		r.counters.partialSyncs.Add(1)
 		r.Logger.Info("a replica resumes", "replica", f.name(), "offset", f.wantedOffset)
 	} else {
@@ -98,18 +96,12 @@ func (r *Replication) admit(f *feed) {
 	})
 }
 
-func (r *Replication) resume(f *feed) (*commitlog.Cursor, error) {
-	history, _ := r.Engine.Stream.Position()
-	switch f.historyID = history.ID; {
-	case f.legacy || f.wantedID == "?" || f.snapshotOnly:
+func (r *Replication) resume(f *feed) (cursor *commitlog.Cursor, err error) {
+	if f.legacy || f.wantedID == "?" || f.snapshotOnly {
 		return nil, errors.New("it asked for one")
-	case f.wantedID == history.ID:
-	case f.wantedID != history.PreviousID || f.wantedID == "":
-		return nil, errors.New("its data is of another history")
-	case f.wantedOffset > history.PreviousOffset:
-		return nil, errors.New("it has writes that this node never got")
 	}
-	return r.Engine.Stream.Open(f.wantedOffset, r.hardLagLimit)
+	cursor, f.historyID, err = r.Engine.Stream.Resume(f.wantedID, f.wantedOffset, r.hardLagLimit)
+	return cursor, err
 }
 
 func (r *Replication) hardLagLimit() int64 {
@@ -121,12 +113,9 @@ func (r *Replication) hardLagLimit() int64 {
 func (r *Replication) update(change func()) {
 	r.mu.Lock()
 	change()
-	close(r.acknowledged)
-	r.acknowledged = make(chan struct{})
+	r.wakeWaiters()
 	r.mu.Unlock()
-	if r.settings.minReplicas.Get() > 0 {
-		_ = r.reviewRefusals()
-	}
+	_ = r.reviewRefusals()
 }
 
 func (r *Replication) remove(f *feed) {
@@ -136,14 +125,22 @@ func (r *Replication) remove(f *feed) {
 	}
 }
 
-func (r *Replication) dropFeeds() {
-	r.update(func() {
-		for _, f := range r.feeds {
-			f.cancel(errRoleChanged)
-		}
-		r.feeds = nil
-	})
+func (r *Replication) dropFeeds(cause error) {
+	r.endFeeds(cause, func(*feed) bool { return true })
 	clear(r.syncs)
+}
+
+// endFeeds runs in the actor's turn, so that a feed is unlinked before the next one of its node is admitted.
+func (r *Replication) endFeeds(cause error, chosen func(*feed) bool) {
+	r.mu.Lock()
+	feeds := slices.Clone(r.feeds)
+	r.mu.Unlock()
+	for _, f := range feeds {
+		if chosen(f) {
+			f.end(cause)
+		}
+	}
+	r.update(func() { r.feeds = slices.DeleteFunc(r.feeds, chosen) })
 }
 
 // checkFeeds drops the replicas that are silent, or too far behind for too long.
@@ -191,73 +188,10 @@ func (f *feed) send(ctx context.Context, helpers *sync.WaitGroup) (err error) {
 	return f.sendStream(ctx)
 }
 
-func (f *feed) sendStream(ctx context.Context) error {
-	var last time.Time
-	for burst := 0; ; {
-		data, err := f.cursor.Next(ctx)
-		if err != nil {
-			return err
-		}
-		if _, err := f.Write(data); err != nil {
-			return err
-		}
-		now := time.Now()
-		if burst++; now.Sub(last) > 10*gatherTime || f.replication.waiters.Load() > 0 {
-			burst = 0
-		}
-		if last = now; burst >= burstWrites && len(data) < smallWrite {
-			time.Sleep(gatherTime)
-		}
-	}
-}
-
 // Write sends to the replica, and fails if it takes nothing for repl-timeout.
 func (f *feed) Write(data []byte) (int, error) {
-	_ = f.conn.SetWriteDeadline(time.Now().Add(f.replication.settings.timeout()))
+	f.writing.extend(f.replication.settings.timeout())
 	n, err := f.conn.Write(data)
 	f.replication.counters.bytesOut.Add(int64(n))
 	return n, err
-}
-
-func (f *feed) readAcks(unread []byte) error {
-	var parser resp.Parser
-	buf := append(make([]byte, 0, maxAckLength), unread...)
-	for {
-		args, n, err := parser.Next(buf, nil)
-		switch {
-		case err != nil:
-			return err
-		case n > 0:
-			f.hear(args)
-			buf = buf[:copy(buf, buf[n:])]
-			continue
-		case len(buf) == cap(buf):
-			return errors.New("it sent something other than acknowledgements")
-		}
-		n, err = f.conn.Read(buf[len(buf):cap(buf)])
-		if buf = buf[:len(buf)+n]; err != nil {
-			return err
-		}
-	}
-}
-
-// hear takes "REPLCONF ACK offset [FACK offset]". Anything else, such as the
-// blank lines of a replica that is loading, only shows that it is alive.
-func (f *feed) hear(args [][]byte) {
-	f.replication.update(func() {
-		f.heard = time.Now()
-		if len(args) < 3 || !plugins.Is(args[0], "replconf") || !plugins.Is(args[1], "ack") || f.cursor == nil {
-			return
-		}
-		if offset, ok := resp.ParseInt(args[2]); ok {
-			f.acked = max(f.acked, offset)
-		}
-		if f.synced = -1; len(args) == 5 && plugins.Is(args[3], "fack") {
-			f.synced, _ = resp.ParseInt(args[4])
-		}
-		if !f.online && f.state == "online" {
-			f.online = true
-			close(f.loaded)
-		}
-	})
 }

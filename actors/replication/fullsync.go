@@ -211,6 +211,7 @@ func (f *feed) transfer(ctx context.Context) error {
 		return err
 	}
 	// The acknowledgement can come as soon as the mark has left.
+	f.sent.Store(p.offset)
 	r.update(func() { f.state, f.heard = "online", time.Now() })
 	_, err = io.WriteString(f, mark)
 	return err

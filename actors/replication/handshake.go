@@ -18,14 +18,9 @@ import (
 // only to versions above 7.2, and its own RDB format only to 9 and later.
 const protocolVersion = "8.0.0"
 
-// greet logs in and describes this replica. An older master refuses some options, which does no harm.
+// greet describes this replica. An older master refuses some options, which does no harm.
 func (l *link) greet() error {
 	r := l.replication
-	if login := r.Login(); login != nil {
-		if _, err := l.ask(login...); err != nil {
-			return fmt.Errorf("cannot log in with masterauth: %w", err)
-		}
-	}
 	port := cmp.Or(int(r.settings.announcePort.Get()), r.Port())
 	options := [][]string{{"listening-port", strconv.Itoa(port)}, {"capa", "eof", "capa", "psync2"}, {"version", protocolVersion}}
 	if ip := r.settings.announceIP.Get(); ip != "" {
@@ -71,11 +66,9 @@ func (l *link) synchronize(ctx context.Context) error {
 	r, stream := l.replication, l.replication.Engine.Stream
 	history, offset := stream.Position()
 	id, next := history.ID, offset+1
-	r.mu.Lock()
-	if !stream.Active() || r.standing.diverged {
+	if !stream.Active() {
 		id, next = "?", -1
 	}
-	r.mu.Unlock()
 	line, err := l.ask("PSYNC", id, strconv.FormatInt(next, 10))
 	if err != nil {
 		return err
@@ -84,7 +77,7 @@ func (l *link) synchronize(ctx context.Context) error {
 	case words[0] == "+CONTINUE" && id != "?":
 		if len(words) == 2 && words[1] != id {
 			stream.Branch(words[1])
-			r.mailbox.PostUserMessage(historyChanged{})
+			r.mailbox.PostUserMessage(stopFeeding{errRoleChanged})
 		}
 		r.Logger.Info("resumed from the master's backlog", "offset", offset)
 		return nil
@@ -122,13 +115,10 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 		staged.Discard()
 		return err
 	}
-	runner := r.Engine.NewRunner(engine.Client{})
-	runner.Begin()
-	err = staged.Commit(runner, func() { r.Engine.Stream.Restart(id, offset) })
-	if err := errors.Join(err, runner.End()); err != nil {
+	if err := r.replaceData(r.Engine.NewRunner(engine.Client{}), staged, id, offset); err != nil {
 		return dataError{err}
 	}
-	r.mailbox.PostUserMessage(historyChanged{})
+	r.mailbox.PostUserMessage(stopFeeding{errRoleChanged})
 	r.Logger.Info("loaded the master's snapshot", "keys", staged.Keys, "took", time.Since(began).Round(time.Millisecond))
 	return nil
 }

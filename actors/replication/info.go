@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -19,6 +20,8 @@ type Replica struct {
 	// Offset is what it last acknowledged, and Silence how long ago it was heard.
 	Offset  int64
 	Silence time.Duration
+	// InSync tells that it has proved to be a member of the in-sync set.
+	InSync bool
 }
 
 // Replicas lists the replicas that this node feeds.
@@ -26,8 +29,10 @@ func (r *Replication) Replicas() []Replica {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var replicas []Replica
+	view := r.Engine.View()
 	for _, f := range r.feeds {
-		replicas = append(replicas, Replica{f.ip, f.port, f.state, f.acked, time.Since(f.heard)})
+		node := view.Node(f.node)
+		replicas = append(replicas, Replica{f.ip, f.port, f.state, f.acked, time.Since(f.heard), f.online && node != nil && node.Is(cluster.InSync)})
 	}
 	return replicas
 }
@@ -107,8 +112,8 @@ func (r *Replication) infoFields(add func(name, value string)) {
 		add("min_slaves_good_slaves", decimal(good))
 	}
 	for i, replica := range replicas {
-		add("slave"+strconv.Itoa(i), fmt.Sprintf("ip=%s,port=%d,state=%s,offset=%d,lag=%d",
-			replica.IP, replica.Port, replica.State, replica.Offset, replica.Silence/time.Second))
+		add("slave"+strconv.Itoa(i), fmt.Sprintf("ip=%s,port=%d,state=%s,offset=%d,lag=%d,in_sync=%d",
+			replica.IP, replica.Port, replica.State, replica.Offset, replica.Silence/time.Second, either(replica.InSync, 1, 0)))
 	}
 	second, oldest := int64(-1), stream.Oldest()
 	if history.PreviousID != "" {
@@ -122,6 +127,7 @@ func (r *Replication) infoFields(add func(name, value string)) {
 	add("repl_backlog_size", r.Engine.BacklogSize.String())
 	add("repl_backlog_first_byte_offset", either(stream.Active(), decimal(oldest+1), "0"))
 	add("repl_backlog_histlen", decimal(max(offset-oldest, 0)))
+	r.promiseFields(add)
 }
 
 func (r *Replication) replicaFields(add func(name, value string), offset int64) {
@@ -156,7 +162,7 @@ func (r *Replication) statFields(add func(name, value string)) {
 
 func decimal(n int64) string { return strconv.FormatInt(n, 10) }
 
-func either(condition bool, yes, no string) string {
+func either[T any](condition bool, yes, no T) T {
 	if condition {
 		return yes
 	}

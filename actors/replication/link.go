@@ -17,8 +17,13 @@ const (
 	// A sync that fails for its content will fail again, and each try costs the master a snapshot.
 	lastCostlyRetry = 30 * time.Second
 
+	// The bus gives master and replica their key at about the same time.
+	lastProofRetry = 100 * time.Millisecond
+
 	readBuffer = 256 << 10
 )
+
+var errNewKey = errors.New("the bus has brought the master's link key")
 
 // linkState is named as ROLE names it.
 type linkState string
@@ -32,20 +37,23 @@ const (
 
 // link is a replica's connection to one master, rebuilt until it is cancelled.
 type link struct {
-	replication *Replication
-	addr        string
-	cancel      context.CancelCauseFunc
-	done        chan struct{}
-	// ackDue asks for an acknowledgement now.
-	ackDue chan struct{}
+	replication  *Replication
+	master, addr string
+	cancel       context.CancelCauseFunc
+	done         chan struct{}
+	// restart ends the present connection, or the pause after it. It is guarded by the replication's lock.
+	restart context.CancelCauseFunc
 
 	current atomic.Pointer[linkState]
-	heard   atomic.Pointer[time.Time]
+	// heard is when the master was last heard, as the time since born.
+	born  time.Time
+	heard atomic.Int64
 	// received counts the bytes of the present connection.
 	received atomic.Int64
 
-	conn net.Conn
-	in   *bufio.Reader
+	conn             net.Conn
+	in               *bufio.Reader
+	reading, writing deadline
 }
 
 // dataError is a snapshot or a stream that this node cannot take.
@@ -56,9 +64,8 @@ func (r *Replication) follow(master *cluster.Node) {
 		return
 	}
 	ctx, cancel := context.WithCancelCause(r.life)
-	l := &link{replication: r, addr: r.MasterAddr(master), cancel: cancel, done: make(chan struct{}), ackDue: make(chan struct{}, 1)}
+	l := &link{replication: r, master: master.ID, addr: r.MasterAddr(master), cancel: cancel, done: make(chan struct{}), born: time.Now()}
 	l.current.Store(new(linkConnecting))
-	l.heard.Store(new(time.Now()))
 	r.mu.Lock()
 	r.link = l
 	r.mu.Unlock()
@@ -81,79 +88,89 @@ func (r *Replication) unfollow() {
 	r.link = nil
 }
 
-// Acknowledge has a replica report its offsets to its master now, as after a sync to disk.
-func (r *Replication) Acknowledge() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.link != nil {
-		r.link.acknowledge()
-	}
-}
-
-func (l *link) acknowledge() {
-	select {
-	case l.ackDue <- struct{}{}:
-	default:
-	}
-}
-
 func (l *link) state() linkState { return *l.current.Load() }
 
-func (l *link) silence() time.Duration { return time.Since(*l.heard.Load()) }
+func (l *link) silence() time.Duration { return time.Since(l.born) - time.Duration(l.heard.Load()) }
 
 func (l *link) run(ctx context.Context) {
+	r := l.replication
 	var lastError string
-	for pause := firstRetry; ; pause *= 2 {
+	for pause := firstRetry; ctx.Err() == nil; pause *= 2 {
+		attempt, restart := context.WithCancelCause(ctx)
+		r.mu.Lock()
+		l.restart = restart
+		r.mu.Unlock()
 		began := time.Now()
-		err := l.connect(ctx)
+		err := l.connect(ctx, attempt)
 		wasUp := l.state() == linkUp
 		l.goDown()
-		if ctx.Err() != nil {
-			return
+		if attempt.Err() == nil && !errors.Is(err, errUnheard) && (wasUp || err.Error() != lastError) {
+			r.Logger.Warn("the link to the master is down", "addr", l.addr, "reason", err)
+			lastError = err.Error()
 		}
-		if wasUp || err.Error() != lastError {
-			l.replication.Logger.Warn("the link to the master is down", "addr", l.addr, "reason", err)
-		}
-		lastError = err.Error()
 		_, costly := errors.AsType[dataError](err)
 		switch {
 		case costly && time.Since(began) < 10*lastCostlyRetry:
 			pause = min(max(pause, lastRetry), lastCostlyRetry)
 		case wasUp:
 			pause = firstRetry
+		case errors.Is(err, errWrongProof):
+			pause = min(pause, lastProofRetry)
 		default:
 			pause = min(pause, lastRetry)
 		}
 		select {
 		case <-time.After(pause):
-		case <-ctx.Done():
-			return
+		case <-attempt.Done():
+			pause = firstRetry
 		}
+		restart(nil)
 	}
 }
 
-func (l *link) connect(ctx context.Context) error {
+// keyOf returns the key with which a master proves itself, which is zero for a Foreign one.
+func keyOf(master *cluster.Node) (key cluster.LinkKey, heard bool) {
+	if master == nil || master.Is(cluster.Foreign) {
+		return key, master != nil
+	}
+	return master.LinkKey, master.LinkKey != key
+}
+
+// connect serves one connection, which ends with attempt. The link ends with ctx.
+func (l *link) connect(ctx, attempt context.Context) error {
 	r := l.replication
-	dialCtx, cancel := context.WithTimeout(ctx, min(r.settings.timeout(), 5*time.Second))
+	key, heard := keyOf(r.Engine.View().Node(l.master))
+	if !heard {
+		return errUnheard
+	}
+	dialCtx, cancel := context.WithTimeout(attempt, min(r.settings.timeout(), 5*time.Second))
 	defer cancel()
 	conn, err := r.Dial(dialCtx, l.addr)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	l.conn, l.in = conn, bufio.NewReaderSize(l, readBuffer)
-	l.received.Store(0)
+	defer context.AfterFunc(attempt, func() { conn.Close() })()
+	l.attach(conn)
 	l.current.Store(new(linkHandshake))
+	if err := l.identify(key); err != nil {
+		return err
+	}
 	if err := l.greet(); err != nil {
 		return err
 	}
-	if err := l.synchronize(ctx); err != nil {
+	if err := l.synchronize(attempt); err != nil {
 		return err
 	}
 	defer r.ListMaster(conn)()
 	l.goUp(ctx)
-	return l.applyStream(ctx)
+	return l.applyStream(attempt, &acknowledger{link: l, proved: key != cluster.LinkKey{}})
+}
+
+func (l *link) attach(conn net.Conn) {
+	l.conn, l.in = quick(conn), bufio.NewReaderSize(l, readBuffer)
+	l.reading, l.writing = deadline{set: conn.SetReadDeadline}, deadline{set: conn.SetWriteDeadline}
+	l.received.Store(0)
 }
 
 func (l *link) goUp(ctx context.Context) {
@@ -179,10 +196,10 @@ func (l *link) goDown() {
 
 // Read reads from the master, and fails if it is silent for repl-timeout.
 func (l *link) Read(buf []byte) (int, error) {
-	_ = l.conn.SetReadDeadline(time.Now().Add(l.replication.settings.timeout()))
+	l.reading.extend(l.replication.settings.timeout())
 	n, err := l.conn.Read(buf)
 	if n > 0 {
-		l.heard.Store(new(time.Now()))
+		l.heard.Store(int64(time.Since(l.born)))
 		l.received.Add(int64(n))
 		l.replication.counters.bytesIn.Add(int64(n))
 	}
@@ -190,7 +207,7 @@ func (l *link) Read(buf []byte) (int, error) {
 }
 
 func (l *link) write(data []byte) error {
-	_ = l.conn.SetWriteDeadline(time.Now().Add(l.replication.settings.timeout()))
+	l.writing.extend(l.replication.settings.timeout())
 	_, err := l.conn.Write(data)
 	return err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -28,6 +29,7 @@ import (
 var (
 	errRoleChanged = errors.New("this node's role or history changed")
 	errClosing     = errors.New("the node is closing")
+	errRecovering  = errors.New("this master is not sure to lead its shard")
 )
 
 // Options is what replication needs from its node.
@@ -49,6 +51,11 @@ type Options struct {
 	FollowSetSlot func(slot int, action, nodeID string) error
 	// SyncedOffset, is how much of the stream is safe on disk, if any.
 	SyncedOffset func() (offset int64, ok bool)
+	// Copy returns the id of this node's copy, and RenewCopy gives up that id for good.
+	Copy      func() uint64
+	RenewCopy func() error
+	// Tell passes news to the replication machine. It must not block.
+	Tell func(msg.Message)
 }
 
 // Replication is one node's replication actor.
@@ -70,14 +77,17 @@ type Replication struct {
 	waiters atomic.Int32
 	// askedUpTo is the offset before the latest GETACK.
 	askedUpTo atomic.Int64
+	// These wake a replica's acknowledger: see Acknowledge and OnStored.
+	ackDue, stored chan struct{}
 
 	mu    sync.Mutex
 	feeds []*feed
-	// acknowledged is closed and replaced whenever a replica reports progress.
+	// acknowledged, if someone waits, is closed when a replica reports progress.
 	acknowledged chan struct{}
 	handshakes   map[int64]*handshake
 	link         *link
 	standing     standing
+	committed    highWater
 }
 
 type counters struct {
@@ -93,15 +103,15 @@ type (
 	}
 	tick    struct{}
 	closing struct{}
-	// historyChanged tells that the replicas must reconnect, to learn a new replication id.
-	historyChanged struct{}
+	// stopFeeding has the replicas reconnect, as they must to learn a new replication id.
+	stopFeeding struct{ cause error }
 )
 
 // New returns the actor, to be spawned.
 func New(options Options) *Replication {
 	r := &Replication{
 		Options: options, settings: newSettings(), syncs: map[syncKind]*fullSync{},
-		acknowledged: make(chan struct{}), handshakes: map[int64]*handshake{},
+		handshakes: map[int64]*handshake{}, ackDue: make(chan struct{}, 1), stored: make(chan struct{}, 1),
 	}
 	r.life, r.end = context.WithCancelCause(context.Background())
 	return r
@@ -111,7 +121,8 @@ func New(options Options) *Replication {
 func (r *Replication) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name: "replication", Commands: r.commands(), Settings: r.settings.keys(r.reviewRefusals),
-		Info: []plugins.InfoSection{{Name: "Replication", Fields: r.infoFields}, {Name: "Stats", Fields: r.statFields}},
+		Info:    []plugins.InfoSection{{Name: "Replication", Fields: r.infoFields}, {Name: "Stats", Fields: r.statFields}},
+		Metrics: r.metrics(),
 	}
 }
 
@@ -176,11 +187,12 @@ func (r *Replication) Receive(ctx actor.Context) {
 		r.changeRole(message.old, message.next)
 	case *feed:
 		r.admit(message)
-	case historyChanged:
-		r.dropFeeds()
+	case stopFeeding:
+		r.dropFeeds(message.cause)
 	case tick:
 		r.pingReplicas()
 		r.checkFeeds()
+		r.commitment()
 		_ = r.reviewRefusals()
 	case closing:
 		r.unfollow()

@@ -1,6 +1,8 @@
 package replication
 
 import (
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -22,8 +24,6 @@ const (
 type standing struct {
 	// whole tells that the data is a full copy of the shard, as of some time.
 	whole bool
-	// diverged tells that the stream could not be applied, so only a full sync will do.
-	diverged bool
 	// downSince is when the link was last known to work.
 	downSince time.Time
 }
@@ -32,8 +32,17 @@ type standing struct {
 // closed until the change is through, so a promoted replica takes none while
 // its old master's stream is still being applied.
 func (r *Replication) OnView(old, next *cluster.View) {
+	if next.Recovering() && !old.Recovering() {
+		r.mailbox.PostUserMessage(stopFeeding{errRecovering})
+	}
 	if r.source(old) == r.source(next) {
+		r.noticeKey(old.MyMaster(), next.MyMaster())
+		_ = r.reviewRefusals()
 		return
+	}
+	// Not in the actor's turn, which may come only after the node has begun its next tenure.
+	if next.Myself().Is(cluster.Replica) {
+		r.Engine.Watermark.EndTenure()
 	}
 	r.mu.Lock()
 	if old.Myself().MasterID != next.Myself().MasterID {
@@ -44,6 +53,18 @@ func (r *Replication) OnView(old, next *cluster.View) {
 	}
 	r.mu.Unlock()
 	r.mailbox.PostUserMessage(roleChanged{old, next, r.Engine.Gate.Close(commitlog.Writes)})
+}
+
+// noticeKey has the link start over when there is a new way for the master to prove itself.
+func (r *Replication) noticeKey(was, is *cluster.Node) {
+	if is == nil || was.LinkKey == is.LinkKey && was.Is(cluster.Foreign) == is.Is(cluster.Foreign) {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, heard := keyOf(is); heard && r.link != nil && r.link.restart != nil {
+		r.link.restart(errNewKey)
+	}
 }
 
 // source names where a view has this node's writes come from.
@@ -69,7 +90,7 @@ func staysInShard(old, next *cluster.View) bool {
 
 func (r *Replication) changeRole(old, next *cluster.View) {
 	r.unfollow()
-	r.dropFeeds()
+	r.dropFeeds(errRoleChanged)
 	// Writes that were routed by the old view must be in the stream before its offset is used.
 	r.Engine.Gate.Drain()
 	switch me := next.Myself(); {
@@ -88,11 +109,22 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 
 func (r *Replication) forgetData() {
 	r.Logger.Info("dropping all data", "reason", "this replica was reset")
-	r.runner.Begin()
-	if err := r.Engine.Empty().Commit(r.runner, func() { r.Engine.Stream.Restart(commitlog.NewID(), 0) }); err != nil {
+	// The offset is kept, since the tenure that has just begun counts from it.
+	if err := r.replaceData(r.runner, r.Engine.Empty(), commitlog.NewID(), r.Engine.Stream.Offset()); err != nil {
 		r.Engine.Fatal(err)
 	}
-	_ = r.runner.End() // It has no replies to hold back.
+}
+
+// replaceData puts staged in place of the node's data. The node first takes a new copy id, and
+// so leaves the in-sync set: after a crash halfway, it must not pass for the copy that it was.
+func (r *Replication) replaceData(runner *engine.Runner, staged *engine.Staged, historyID string, offset int64) error {
+	if err := r.RenewCopy(); err != nil {
+		staged.Discard()
+		return fmt.Errorf("cannot save a new copy id: %w", err)
+	}
+	runner.Begin()
+	err := staged.Commit(runner, func() { r.Engine.Stream.Restart(historyID, offset) })
+	return errors.Join(err, runner.End())
 }
 
 // Standing tells the control plane where this node is in its shard's history. It does not block.
@@ -138,8 +170,13 @@ func (r *Replication) reviewRefusals() error {
 	return nil
 }
 
-// goodReplicas counts those that have reported recently. The caller holds the lock.
+// goodReplicas counts the in-sync replicas or, while the promise is off, those
+// that have reported recently. The caller holds the lock.
 func (r *Replication) goodReplicas() (good int64) {
+	if view := r.Engine.View(); promised(view) {
+		_, replicas := members(view)
+		return int64(replicas)
+	}
 	for _, f := range r.feeds {
 		if f.online && int64(time.Since(f.heard)/time.Second) <= r.settings.maxLag.Get() {
 			good++

@@ -37,7 +37,7 @@ func (s settings) keys(review func() error) []setting.Key {
 		{Name: "repl-ping-replica-period", Aliases: []string{"repl-ping-slave-period"}, Value: s.pingSeconds,
 			Doc: "Seconds between a master's pings to its replicas."},
 		{Name: "min-replicas-to-write", Aliases: []string{"min-slaves-to-write"}, Value: s.minReplicas, Apply: review,
-			Doc: "A master refuses writes while fewer replicas than this are within min-replicas-max-lag."},
+			Doc: "A master refuses writes while it has fewer in-sync replicas than this. Where replies do not wait for replicas, it counts those within min-replicas-max-lag."},
 		{Name: "min-replicas-max-lag", Aliases: []string{"min-slaves-max-lag"}, Value: s.maxLag, Apply: review,
 			Doc: "Seconds since its last report within which a replica counts for min-replicas-to-write; 0 turns the rule off."},
 		{Name: "replica-serve-stale-data", Aliases: []string{"slave-serve-stale-data"}, Value: s.serveStale, Apply: review,

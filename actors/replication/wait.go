@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -51,15 +52,15 @@ func (r *Replication) wait(c plugins.Call) error {
 	})
 }
 
-// AwaitReplicas waits until wanted replicas have applied the stream up to
-// offset or, if synced, have it safe on disk. It returns how many have, also
+// AwaitReplicas waits until wanted replicas have acknowledged the stream up to
+// offset and, if synced, have it safe on disk. It returns how many have, also
 // when ctx ends or the node stops being a master. Unless ctx has ended, it
 // must not be called from a turn.
 func (r *Replication) AwaitReplicas(ctx context.Context, offset int64, wanted int, synced bool) (count int) {
 	r.await(ctx, offset, func() bool {
 		count = 0
 		for _, f := range r.feeds {
-			if f.online && f.acked >= offset && (!synced || f.synced >= offset) {
+			if f.has(offset) && (!synced || f.synced >= offset) {
 				count++
 			}
 		}
@@ -68,34 +69,45 @@ func (r *Replication) AwaitReplicas(ctx context.Context, offset int64, wanted in
 	return count
 }
 
-// AwaitHealthy waits until every replica that could replace this master has
-// applied the stream up to offset, and reports whether they all have.
+// AwaitHealthy waits until the stream up to offset is on every replica that a commit does not
+// wait for, and that could yet replace this master: the Foreign ones, and all while the promise
+// is off. It reports whether it is.
 func (r *Replication) AwaitHealthy(ctx context.Context, offset int64) bool {
 	return r.await(ctx, offset, func() bool {
 		view := r.Engine.View()
-		healthy := 0
-		for _, replica := range view.Replicas(view.Myself().ID) {
-			if !replica.Is(cluster.Suspected | cluster.Failed) {
-				healthy++
+		replicas, lacking := view.Replicas(view.Myself().ID), 0
+		for _, replica := range replicas {
+			switch {
+			case replica.Is(cluster.Suspected | cluster.Failed):
+			case replica.Is(cluster.Foreign):
+				lacking++
+			case promised(view):
+			case !slices.ContainsFunc(r.feeds, func(f *feed) bool { return f.node == replica.ID && f.has(offset) }):
+				return false
 			}
 		}
 		for _, f := range r.feeds {
-			if f.online && f.acked >= offset && r.memberOf(view, f) {
-				healthy--
+			if f.has(offset) && f.mayBeHealthyForeign(replicas) {
+				lacking--
 			}
 		}
-		return healthy <= 0
+		return lacking <= 0
 	})
 }
 
-// memberOf tells a feed of one of this master's healthy replicas from that of a tool or a failed node.
-func (r *Replication) memberOf(view *cluster.View, f *feed) bool {
-	for _, replica := range view.Replicas(view.Myself().ID) {
-		if replica.Is(cluster.Suspected|cluster.Failed) && replica.IP == f.ip && int64(replica.Port) == f.port {
-			return false
-		}
+// has reports whether the replica has acknowledged offset. The caller holds the lock.
+func (f *feed) has(offset int64) bool {
+	if f.node != "" {
+		return f.online && max(f.replication.Engine.Watermark.Acknowledged(f.node), 0) >= offset
 	}
-	return f.port != 0
+	return f.online && f.acked >= offset
+}
+
+// mayBeHealthyForeign rules out tools and failed nodes. A Foreign replica does not say which node it is.
+func (f *feed) mayBeHealthyForeign(replicas []*cluster.Node) bool {
+	return f.node == "" && f.port != 0 && !slices.ContainsFunc(replicas, func(replica *cluster.Node) bool {
+		return replica.Is(cluster.Suspected|cluster.Failed) && replica.IP == f.ip && int64(replica.Port) == f.port
+	})
 }
 
 // await asks the replicas for their offsets until enough, which runs under the lock, is satisfied.
@@ -105,12 +117,18 @@ func (r *Replication) await(ctx context.Context, offset int64, enough func() boo
 	for {
 		viewChanged := r.Engine.ViewChanged()
 		r.mu.Lock()
+		if r.acknowledged == nil {
+			r.acknowledged = make(chan struct{})
+		}
 		done, acknowledged := enough(), r.acknowledged
+		mustAsk := slices.ContainsFunc(r.feeds, func(f *feed) bool { return f.node == "" && f.acked < offset })
 		r.mu.Unlock()
 		if done || ctx.Err() != nil || r.Engine.IsReplica() {
 			return done
 		}
-		r.askForAcks(offset)
+		if mustAsk {
+			r.askForAcks(offset)
+		}
 		select {
 		case <-acknowledged:
 		case <-viewChanged:
@@ -121,7 +139,15 @@ func (r *Replication) await(ctx context.Context, offset int64, enough func() boo
 	}
 }
 
-// askForAcks sends GETACK unless one already follows offset. If writes are
+// wakeWaiters has await look at the feeds again. The caller holds the lock.
+func (r *Replication) wakeWaiters() {
+	if r.acknowledged != nil {
+		close(r.acknowledged)
+		r.acknowledged = nil
+	}
+}
+
+// askForAcks sends GETACK, which only Foreign replicas need, unless one already follows offset. If writes are
 // paused it cannot, and the replicas' reports of every second serve.
 func (r *Replication) askForAcks(offset int64) {
 	if r.askedUpTo.Load() >= offset {

@@ -1,0 +1,96 @@
+package replication
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// highWater is the most that a tenure has been seen to commit. The tenure's own
+// figure goes back for a moment when a replica joins or its link ends.
+type highWater struct {
+	tenure *commitlog.Tenure
+	offset int64
+}
+
+// promised reports whether replies depend on the in-sync set.
+func promised(view *cluster.View) bool {
+	state := view.Promise().State
+	return state == cluster.PromiseOn || state == cluster.PromiseWaiting
+}
+
+// members lists the in-sync members of this node's shard, the master first, and counts the replicas among them.
+func members(view *cluster.View) (ids []string, replicas int) {
+	master := view.Myself()
+	if master.Is(cluster.Replica) {
+		if master = view.MyMaster(); master == nil {
+			return nil, 0
+		}
+	}
+	if master.Is(cluster.InSync) {
+		ids = append(ids, master.ID)
+	}
+	for _, replica := range view.Replicas(master.ID) {
+		if replica.Is(cluster.InSync) {
+			ids = append(ids, replica.ID)
+			replicas++
+		}
+	}
+	return ids, replicas
+}
+
+// commitment returns how much of a master's stream is committed, and how many bytes are not.
+func (r *Replication) commitment() (offset, lag int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	tenure, end := r.Engine.Watermark.Tenure(), r.Engine.Stream.Offset()
+	if r.committed.tenure != tenure {
+		r.committed = highWater{tenure: tenure}
+	}
+	r.committed.offset = min(max(r.committed.offset, tenure.Committed()), end)
+	return r.committed.offset, end - r.committed.offset
+}
+
+func (r *Replication) promiseFields(add func(name, value string)) {
+	view := r.Engine.View()
+	promise := view.Promise()
+	ids, replicas := members(view)
+	add("reply_promise", string(promise.State))
+	add("reply_promise_reason", promise.Reason)
+	add("reply_promise_waiting_for", strings.Join(promise.WaitingFor, ","))
+	add("in_sync", either(view.Myself().Is(cluster.InSync), "1", "0"))
+	add("in_sync_replicas", strconv.Itoa(replicas))
+	add("in_sync_members", strings.Join(ids, ","))
+	if !view.Myself().Is(cluster.Replica) {
+		offset, lag := r.commitment()
+		add("commit_offset", decimal(offset))
+		add("commit_lag_bytes", decimal(lag))
+	}
+}
+
+func (r *Replication) metrics() []plugins.Metric {
+	return []plugins.Metric{
+		{Name: "in_sync_replicas", Help: "Replicas in the in-sync set of this node's shard.",
+			Collect: func(add func(float64, ...string)) {
+				_, replicas := members(r.Engine.View())
+				add(float64(replicas))
+			}},
+		{Name: "commit_lag_bytes", Help: "Bytes of a master's writes that are not yet committed.",
+			Collect: func(add func(float64, ...string)) {
+				if !r.Engine.IsReplica() {
+					_, lag := r.commitment()
+					add(float64(lag))
+				}
+			}},
+		{Name: "reply_promise", Help: "1 for the state of the shard's promise that no reply is undone.", Labels: []string{"state"},
+			Collect: func(add func(float64, ...string)) {
+				now := r.Engine.View().Promise().State
+				for _, state := range []cluster.PromiseState{cluster.PromiseOn, cluster.PromiseOff, cluster.PromiseWaiting} {
+					add(either(state == now, 1.0, 0.0), string(state))
+				}
+			}},
+	}
+}
