@@ -139,7 +139,8 @@ func (m *Machine) hasAllData(r *recovery) bool {
 		p := m.peer(named.Node)
 		switch said, reported := r.reports[p]; {
 		case named.Node == m.me.ID:
-		case mine && (p == nil || p.ShardID != m.me.ShardID): // An operator has removed it.
+		case p == nil && mine: // An operator has forgotten it.
+		case p != nil && p.ShardID != m.me.ShardID && p.informed.After(r.since): // It has given up its copy for another shard's.
 		case !reported:
 			silent = append(silent, named.Node)
 		case said.copy != named.Copy:

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -26,13 +27,15 @@ func TestARemovedRuleIsCaught(t *testing.T) {
 	} {
 		t.Run(rule, func(t *testing.T) {
 			t.Parallel()
-			var err error
-			for seed := uint64(0); err == nil && seed < 1000; seed++ {
-				_, err = run(Options{Seed: seed}, c.sabotage)
+			// A lie can also keep the cluster from settling, which is not the point.
+			verdict := regexp.MustCompile(c.verdict)
+			for seed := range uint64(1000) {
+				if _, err := run(Options{Seed: seed}, c.sabotage); err != nil && verdict.MatchString(err.Error()) {
+					t.Log(err)
+					return
+				}
 			}
-			t.Log(err)
-			require.Error(t, err)
-			require.Regexp(t, c.verdict, err.Error())
+			t.Errorf("no seed ends in %q", c.verdict)
 		})
 	}
 }
