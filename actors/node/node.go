@@ -34,7 +34,7 @@ import (
 )
 
 // Version is Troupe's version.
-const Version = "0.1.0"
+const Version = "0.2.0"
 
 // Options configures a node.
 type Options struct {

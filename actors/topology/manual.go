@@ -39,14 +39,14 @@ func (m *Machine) failover(c msg.Failover) error {
 	master := m.known(m.me.MasterID)
 	switch {
 	case c.Takeover && m.me.Is(cluster.Master) && (m.recovery != nil || m.leadership.stalled):
-		m.takeOver(m.me)
+		m.takeOver()
 		return nil
 	case m.me.Is(cluster.Master):
 		return errors.New("ERR You should send CLUSTER FAILOVER to a replica")
 	case master == nil:
 		return errors.New("ERR I'm a replica but my master is unknown to me")
 	case c.Takeover:
-		m.takeOver(master)
+		m.takeOver()
 		return nil
 	case !c.Force && (master.Is(cluster.Failed) || master.out == nil):
 		return errors.New("ERR Master is down or failed, please use CLUSTER FAILOVER FORCE")
@@ -59,9 +59,14 @@ func (m *Machine) failover(c msg.Failover) error {
 }
 
 // takeOver makes this node its shard's master on an operator's word alone.
-func (m *Machine) takeOver(master *member) {
+func (m *Machine) takeOver() {
 	m.bump(cluster.AcceptLoss)
-	m.replaceMaster(master, m.currentEpoch)
+	// The master that it follows may have been replaced already.
+	for _, p := range m.members {
+		if p.ShardID == m.me.ShardID {
+			m.replaceMaster(p, m.currentEpoch)
+		}
+	}
 	m.impose(soleWish(m.ownCopy(), m.env.Config.AckNone), cluster.AcceptLoss)
 	m.lead()
 	m.restartLease()
