@@ -148,7 +148,7 @@ func (m *Machine) heard(now time.Time, in msg.Heard) {
 			m.manual, m.attempt = nil, nil
 		}
 	case p.MasterID == m.master:
-		m.siblings[p.Sender] = sibling{offset: p.Offset, unfit: p.Troupe.Has(bus.Unfit), at: now}
+		m.siblings[p.Sender] = sibling{offset: p.Offset, unfit: p.Troupe.Has(bus.Unfit | bus.Excluded), at: now}
 		if p.Type == bus.AuthRequest {
 			m.giveWay(now, p.Sender)
 		}

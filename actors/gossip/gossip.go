@@ -32,6 +32,8 @@ type peer struct {
 	retry   time.Time
 	backoff time.Duration
 	linked  bool
+	// promise is the length of its last part in the lease.
+	promise time.Duration
 }
 
 // Machine is the gossip state machine.
@@ -100,6 +102,7 @@ func (m *Machine) heard(now time.Time, p *peer, in msg.Heard) {
 		p.backoff = 0
 	}
 	p.answered, p.asked, p.retry, p.linked = now, time.Time{}, time.Time{}, true
+	p.promise = in.Message.Troupe.Promise
 	if t := in.Message.Troupe; t.Has(bus.IsTroupe) && t.Promise == 0 && m.view.Myself().Is(cluster.Master) {
 		m.retryLater(now, p)
 		return
@@ -126,6 +129,9 @@ func (m *Machine) due(p *peer) time.Time {
 	interval := c.NodeTimeout * 2 / 5
 	if me := m.view.Myself(); p.node.Votes() && me.Is(cluster.Master) || p.node.MasterID == me.ID {
 		interval = c.NodeTimeout / 4 // these answers keep the lease alive
+		if p.promise > 0 {
+			interval = min(interval, p.promise/2) // its node timeout may be shorter
+		}
 	}
 	if c.PingInterval > 0 {
 		interval = min(interval, c.PingInterval)

@@ -49,7 +49,7 @@ func (m *Machine) load(conf string) error {
 			p.promised = m.now.Add(m.timeout() / 2)
 		}
 		if p != m.me && (l.foreign[p.ID] || !l.hasFormat) {
-			p.Flags |= cluster.Foreign
+			m.setForeign(p, true)
 		} else if quorum.HasVoter(m.record(m.me.ShardID), p.ID) || quorum.Names(m.record(m.me.ShardID), p.ID) {
 			// The first ping can then ask for what a restart waits for.
 			p.Flags, p.readsExtensions = p.Flags|cluster.Troupe, true

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -173,7 +174,7 @@ func (m *Machine) reviewHandover() {
 	m.reply(h.replyTo, msg.Result{Err: err})
 }
 
-// heir returns the freshest replica that can take over, or chosen if it still can.
+// heir returns the freshest replica that can take over, in sync if any is, or chosen if it still can.
 func (m *Machine) heir(chosen *member) (best *member) {
 	for _, p := range m.replicasOf(m.me) {
 		if !p.Is(cluster.Troupe) || !p.healthy() || !p.connected() || p.marks&bus.Unfit != 0 {
@@ -182,7 +183,7 @@ func (m *Machine) heir(chosen *member) (best *member) {
 		if p == chosen {
 			return p
 		}
-		if best == nil || p.offset > best.offset {
+		if best == nil || cmp.Or(cmp.Compare(p.Flags&cluster.InSync, best.Flags&cluster.InSync), cmp.Compare(p.offset, best.offset)) > 0 {
 			best = p
 		}
 	}

@@ -86,6 +86,7 @@ func (m *Machine) remove(p *member) {
 	m.hangUp(p.out)
 	m.hangUp(p.in)
 	m.setSuspected(p, false)
+	m.setForeign(p, false)
 	if p.Votes() {
 		m.setSlots(p, m.none)
 	}

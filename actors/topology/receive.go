@@ -92,9 +92,7 @@ func (m *Machine) noteContact(l *link, p *member, heard msg.Heard) {
 	in := heard.Message
 	p.heard, p.readsExtensions = m.now, in.ReadsExtensions
 	m.setFlag(p, cluster.Troupe, in.Troupe.Has(bus.IsTroupe))
-	if m.setFlag(p, cluster.Foreign, !in.Troupe.Has(bus.KeepsRecords)) {
-		m.changed()
-	}
+	m.setForeign(p, !in.Troupe.Has(bus.KeepsRecords))
 	if !heard.Outdated {
 		m.unshown = m.unshown || (p.marks^in.Troupe.Marks)&(bus.Excluded|bus.Recovering|bus.Stalled) != 0
 		p.offset, p.marks = in.Offset, in.Troupe.Marks

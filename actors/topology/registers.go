@@ -138,11 +138,22 @@ func (m *Machine) sweepRegisters() {
 	}
 }
 
+func (m *Machine) setForeign(p *member, on bool) {
+	if !m.setFlag(p, cluster.Foreign, on) {
+		return
+	}
+	if m.changed(); on {
+		m.foreign = append(m.foreign, p)
+	} else {
+		m.foreign = slices.DeleteFunc(m.foreign, func(q *member) bool { return q == p })
+	}
+}
+
 // foreignVoter returns a master with slots that keeps no records, or nil. Such
 // a master votes for any replica, so no shard can rely on its in-sync set.
 func (m *Machine) foreignVoter() *member {
-	for _, p := range m.members {
-		if p.Votes() && p.Is(cluster.Foreign) {
+	for _, p := range m.foreign {
+		if p.Votes() {
 			return p
 		}
 	}

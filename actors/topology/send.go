@@ -94,7 +94,8 @@ func (m *Machine) packet(kind bus.Type) *bus.Message {
 func (m *Machine) ownMarks() bus.Marks {
 	marks, standing := bus.IsTroupe|bus.KeepsRecords, m.standing()
 	if standing == msg.Excluded {
-		marks |= bus.Excluded
+		// That need not last, and a master that hands over can wait for it.
+		marks, standing = marks|bus.Excluded, msg.Unguarded
 	}
 	if m.leadership.stalled {
 		marks |= bus.Stalled

@@ -37,6 +37,7 @@ type Machine struct {
 	members []*member // in a repeatable order, me included
 	byID    map[string]*member
 	silent  []*member // those with the flag Suspected
+	foreign []*member // and with the flag Foreign
 	// roster is a digest of the members' ids.
 	roster uint32
 	// none is the empty set, which all members without slots share.
