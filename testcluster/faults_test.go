@@ -53,6 +53,42 @@ func TestAReplicaTakesOverAndItsMasterComesBack(t *testing.T) {
 	}
 }
 
+func TestEveryReplicaIsInSyncOnceStarted(t *testing.T) {
+	t.Parallel()
+	// The timeout keeps a busy machine from dropping a replica before it is looked at.
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Replicas: 1, Transport: "tcp", Config: map[string]string{"replica-ack-timeout": "60000"}})
+	c.AddNode(c.AddNode(nil))
+	for _, n := range c.Nodes() {
+		require.Equal(t, "1", n.Info("in_sync"))
+		require.Equal(t, "1", n.Info("in_sync_replicas"))
+	}
+}
+
+func TestWhatARestartOfAWholeShardKeeps(t *testing.T) {
+	for name, c := range map[string]struct {
+		config map[string]string
+		want   any
+	}{
+		"by default":       {nil, nil},
+		"with appendonly":  {map[string]string{"appendonly": "yes"}, "v"},
+		"with promise off": {map[string]string{"replica-ack": "none"}, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cluster := testcluster.Start(t, testcluster.Options{Replicas: 1, Transport: "tcp", Config: c.config})
+			do(t, cluster.Owner("k"), "SET", "k", "v")
+			for _, n := range cluster.Nodes() {
+				n.Kill()
+			}
+			for _, n := range cluster.Nodes() {
+				n.Restart()
+			}
+			cluster.Settle()
+			require.Equal(t, c.want, do(t, cluster.Owner("k"), "GET", "k"))
+		})
+	}
+}
+
 func TestAHeldSlotAnswersAskAndAnAddedNodeSharesTheClock(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Transport: "tcp", Config: map[string]string{"requirepass": "secret"}})

@@ -95,7 +95,7 @@ func (n *Node) Do(args ...any) (any, error) {
 	return reply, err
 }
 
-// Kill stops the node as a crash would: it saves nothing and tells nobody.
+// Kill stops the node as a crash would: it saves nothing more and tells nobody.
 func (n *Node) Kill() {
 	if running := n.running.Swap(nil); running != nil {
 		n.client.Swap(nil).Close()

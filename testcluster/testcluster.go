@@ -37,7 +37,7 @@ type Options struct {
 	// called at every start of a node, and must return new instances.
 	Plugins func() []plugins.Plugin
 	// Config sets configuration keys on every node. Unless it says otherwise,
-	// the node timeout is two seconds, no snapshot is saved, a full sync starts
+	// the node timeout is two seconds, no data goes to disk, a full sync starts
 	// at once, DEBUG is enabled and masterauth is requirepass.
 	Config map[string]string
 }
@@ -54,7 +54,7 @@ type Cluster struct {
 	ahead time.Duration
 }
 
-// Start starts a cluster, and returns once every slot is served and every replica has synced.
+// Start starts a cluster, and returns once every slot is served and every replica is in sync.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	masters := max(options.Masters, 1)

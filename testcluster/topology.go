@@ -1,12 +1,15 @@
 package testcluster
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/troupekv/troupe/plugins/health"
 )
 
 // patience is how long a wait may take on a machine that is short of CPU.
@@ -63,16 +66,23 @@ func (n *Node) members() (map[string]member, error) {
 }
 
 // Info returns a field of the node's INFO, or "" if it has none or is not running.
-func (n *Node) Info(field string) string {
-	text, _ := n.text("INFO")
-	_, rest, _ := strings.Cut(text, "\n"+field+":")
-	value, _, _ := strings.Cut(rest, "\r")
-	return value
+func (n *Node) Info(field string) string { return n.info("default")[field] }
+
+func (n *Node) info(section string) map[string]string {
+	text, _ := n.text("INFO", section)
+	fields := map[string]string{}
+	for line := range strings.SplitSeq(text, "\r\n") {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			fields[name] = value
+		}
+	}
+	return fields
 }
 
 // Settle waits until the running nodes, or the larger side of a partition,
 // agree on a cluster in which every slot is served by one of them and every
-// replica is linked to its master. After a Kill, it waits for the failover.
+// replica is in sync: a member of its shard's in-sync set or, if the shard's
+// promise is off, linked to its master. After a Kill, it waits for the failover.
 func (c *Cluster) Settle() {
 	c.t.Helper()
 	c.check(await(c.unsettled))
@@ -104,8 +114,12 @@ func (c *Cluster) unsettled() error {
 			return fmt.Errorf("master %s is gone and has not been replaced", m.id)
 		}
 	}
+	reports := map[string]health.Report{}
 	for _, n := range nodes {
-		if err := n.unready(agreed[n.id]); err != nil {
+		reports[n.id] = health.ReportOf(n.info("replication"))
+	}
+	for _, n := range nodes {
+		if err := n.unready(agreed[n.id], reports); err != nil {
 			return err
 		}
 	}
@@ -114,12 +128,18 @@ func (c *Cluster) unsettled() error {
 
 func isTrouble(flag string) bool { return flag == "fail" || flag == "fail?" || flag == "handshake" }
 
-func (n *Node) unready(self member) error {
+func (n *Node) unready(self member, reports map[string]health.Report) error {
 	if state, err := n.text("CLUSTER", "INFO"); !strings.Contains(state, "cluster_state:ok") {
 		return errors.Join(fmt.Errorf("node %s says that the cluster is down", n.addr), err)
 	}
-	if self.master != "" && n.Info("master_link_status") != "up" {
+	switch own, master := reports[n.id], reports[cmp.Or(self.master, n.id)]; {
+	case own.Unlinked:
 		return fmt.Errorf("replica %s is not linked to its master", n.addr)
+	case !master.AwaitsReplicas():
+	case own.Promise != health.On:
+		return fmt.Errorf("node %s says that its shard's promise is %s: %s", n.addr, own.Promise, own.Reason)
+	case !own.InSync || !slices.Contains(master.Members, n.id):
+		return fmt.Errorf("node %s is not in its shard's in-sync set", n.addr)
 	}
 	return nil
 }
