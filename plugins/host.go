@@ -25,7 +25,8 @@ type Host interface {
 
 	// Run runs a command on this node with every permission, and writes its
 	// answer, which may be an error or a redirect, to reply. It is for actors,
-	// subscribers and routes; a handler uses Call.Invoke.
+	// subscribers and routes; a handler uses Call.Invoke. It returns once the
+	// answer is committed. After an error the command may or may not have run.
 	Run(ctx context.Context, reply *resp.Writer, args ...string) error
 
 	// Authorize checks a user's password and, if a command line is given, that
@@ -35,6 +36,7 @@ type Host interface {
 	// OnKeyEvent, OnClusterEvent and OnMessage subscribe, from Start. All of a
 	// plugin's subscribers run in order in one actor, so they hold up no slot.
 	// If they fall too far behind, events are dropped and counted in Missed.
+	// A master tells of a key event only once its write is committed.
 	OnKeyEvent(func(KeyEvent))
 	OnClusterEvent(func(ClusterEvent))
 	OnMessage(func(Message))

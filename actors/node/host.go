@@ -117,9 +117,10 @@ func (h *host) OnKeyEvent(subscriber func(plugins.KeyEvent)) {
 		event.Missed = missed
 		subscriber(event)
 	})
-	h.engine.Hooks.KeyEvent.Add(func(class plugins.EventClass, event string, key []byte) {
+	h.engine.Hooks.KeyEvent.Add(func(r *engine.Runner, class plugins.EventClass, event string, key []byte) {
 		if class != plugins.EventMiss && class != plugins.EventNew {
-			post(plugins.KeyEvent{Class: class, Event: event, Key: string(key)}, len(key))
+			told := plugins.KeyEvent{Class: class, Event: event, Key: string(key)}
+			r.AfterCommit(len(key), func() { post(told, len(told.Key)) })
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -85,7 +86,7 @@ func (r *Runner) clear() (*Pending, error) {
 // vouch sees to it that what a master's job says of its data stays true.
 func (r *Runner) vouch(view *cluster.View) (*Pending, error) {
 	j := &r.job
-	onSlot, nodeWide := j.slot >= 0 && (j.transaction || !isChannel(j.flags)), j.spansSlots()
+	onSlot, nodeWide := j.usesKeys(), j.spansSlots()
 	if !onSlot && !nodeWide {
 		return nil, nil
 	}
@@ -96,6 +97,18 @@ func (r *Runner) vouch(view *cluster.View) (*Pending, error) {
 		r.dependOnSlot(j.slot)
 	}
 	return nil, nil
+}
+
+// usesKeys reports whether the job's slot is that of keys, and not only of shard channels.
+func (j *job) usesKeys() bool {
+	switch {
+	case j.slot < 0:
+		return false
+	case !j.transaction:
+		return !isChannel(j.flags)
+	}
+	return j.watch != nil && j.watch.Len() > 0 ||
+		slices.ContainsFunc(j.queued, func(req Request) bool { return req.slot >= 0 && !isChannel(req.Spec.Flags) })
 }
 
 // spansSlots reports whether the job's reply may depend on keys outside its slot.

@@ -51,10 +51,11 @@ const (
 )
 
 // ClientOf returns the state of the client that made a call.
-func ClientOf(c plugins.Call) *Client { return c.(*call).runner.client }
+func ClientOf(c plugins.Call) *Client { return RunnerOf(c).client }
 
 // RunnerOf returns the Runner of a call, for the node's own commands.
-func RunnerOf(c plugins.Call) *Runner { return c.(*call).runner }
+// It goes by the keyspace, because an interceptor may have wrapped the call.
+func RunnerOf(c plugins.Call) *Runner { return c.Keyspace().(*wholeKeyspace).runner }
 
 // nobody is the Call.Client of replayed commands.
 type nobody struct{}

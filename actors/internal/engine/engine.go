@@ -76,12 +76,16 @@ type Engine struct {
 	condemned [hashslot.Count]atomic.Bool
 	// pauses holds a channel for each group of paused slots. It belongs to the exclusive gate.
 	pauses []chan struct{}
+	// Turns write to the outbox, and only read what is above.
+	_      [64]byte
+	outbox outbox
 }
 
 // New returns an empty engine. SetView and SetSpawner must come before any command.
 func New(options Options) *Engine {
 	e := &Engine{Options: options, Store: keyspace.NewStore(), slots: new([hashslot.Count]slot)}
 	e.Gate = commitlog.NewGate(e.drain)
+	e.outbox.gate = e.Gate
 	e.Stream = commitlog.NewStream(options.BacklogSize.Get)
 	e.Watermark = commitlog.NewWatermark(e.Stream)
 	e.viewChanged.Store(new(make(chan struct{})))

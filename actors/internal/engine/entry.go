@@ -58,7 +58,10 @@ func (r *Runner) changed(e *entry, by plugins.Client, byExpiry bool) {
 
 func (r *Runner) notify(class plugins.EventClass, event string, key []byte) {
 	for _, listener := range r.engine.Hooks.KeyEvent.List() {
-		(*listener)(class, event, key)
+		// A full outbox stops writes, but not the reads that miss.
+		if class != plugins.EventMiss || !r.engine.outbox.full.Load() {
+			(*listener)(r, class, event, key)
+		}
 	}
 }
 

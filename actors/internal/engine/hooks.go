@@ -14,8 +14,8 @@ import (
 // listeners costs one load. Unless stated otherwise, listeners run inside
 // turns, in parallel: they must not block, take a turn, or keep a slice.
 type Hooks struct {
-	// KeyEvent is told of every keyspace notification.
-	KeyEvent Hook[func(class plugins.EventClass, event string, key []byte)]
+	// KeyEvent is told of every keyspace notification. It passes it on through r.AfterCommit.
+	KeyEvent Hook[func(r *Runner, class plugins.EventClass, event string, key []byte)]
 	// KeyChanged is told of every changed key. by is nil for the node's own changes.
 	KeyChanged Hook[func(key []byte, by plugins.Client)]
 	// Concluded is told when a turn has made its last change.

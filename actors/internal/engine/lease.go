@@ -16,6 +16,9 @@ type leases struct{ majority, unreplaced bool }
 // checkLeases refuses or parks a job for which this master's data may be stale.
 func (r *Runner) checkLeases(view *cluster.View) (*Pending, error) {
 	j, e := &r.job, r.engine
+	if view.Recovering() {
+		return nil, errClusterDown
+	}
 	if r.leases.majority && r.leases.unreplaced || j.needsNoLease(view, e.AllowReadsWhenDown.Get()) {
 		return nil, nil
 	}

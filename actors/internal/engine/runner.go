@@ -40,6 +40,7 @@ type Runner struct {
 	scratch []byte
 	effects effects
 	ready   []readyKey
+	notices []notice
 	codec   codec
 	tally   tally
 
@@ -53,6 +54,8 @@ type Runner struct {
 	leases     leases
 	overMemory bool
 	ticket     Ticket
+	// lastNotice is the number of the runner's last notice in the outbox.
+	lastNotice int64
 	// wrote and leaseUsed describe the batch so far.
 	wrote, leaseUsed, broken bool
 
@@ -129,8 +132,8 @@ func (r *Runner) End() error {
 // shed lets go of buffers that one large command grew.
 func (r *Runner) shed() {
 	const items, bytes = 256, 256 << 10
-	if len(r.entries) > items || cap(r.keyRefs) > items {
-		r.entries, r.keyRefs = nil, nil
+	if len(r.entries) > items || cap(r.keyRefs) > items || cap(r.notices) > items {
+		r.entries, r.keyRefs, r.notices = nil, nil, nil
 	}
 	if cap(r.scratch) > bytes || cap(r.effects.commands) > bytes || cap(r.effects.removals) > bytes {
 		r.scratch, r.effects = nil, effects{}
@@ -297,6 +300,9 @@ func (r *Runner) conclude() {
 	}
 	if len(r.ready) > 0 {
 		r.serveWaiters()
+	}
+	if len(r.notices) > 0 {
+		r.postNotices()
 	}
 	if r.wrote {
 		for _, concluded := range r.engine.Hooks.Concluded.List() {

@@ -1,9 +1,11 @@
 package pubsub
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 
+	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
@@ -110,10 +112,18 @@ func (h *Hub) unsubscribe(in space) plugins.Handler {
 
 func (h *Hub) publish(sharded bool) plugins.Handler {
 	return func(c plugins.Call) error {
-		channel, payload := c.Args()[1], c.Args()[2]
-		c.Reply().Int(int64(h.Deliver(channel, payload, sharded)))
+		r, channel, payload := engine.RunnerOf(c), c.Args()[1], c.Args()[2]
+		if r.MayTellAtOnce() {
+			c.Reply().Int(int64(h.Deliver(channel, payload, sharded)))
+			if !c.Replaying() {
+				h.forward(channel, payload, sharded)
+			}
+			return nil
+		}
+		c.Reply().Int(int64(h.deliverAfterCommit(r, channel, payload, sharded)))
 		if !c.Replaying() {
-			h.forward(channel, payload, sharded)
+			channel, payload := bytes.Clone(channel), bytes.Clone(payload)
+			r.AfterCommit(len(channel)+len(payload), func() { h.forward(channel, payload, sharded) })
 		}
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -71,15 +72,15 @@ func (h *Hub) followEvents() error {
 	return nil
 }
 
-func (h *Hub) announce(class plugins.EventClass, event string, key []byte) {
+func (h *Hub) announce(r *engine.Runner, class plugins.EventClass, event string, key []byte) {
 	wanted := &h.events.wanted
 	if !wanted.has(byte(class)) {
 		return
 	}
 	if wanted.has('K') {
-		h.Deliver(append([]byte("__keyspace@0__:"), key...), []byte(event), false)
+		h.deliverAfterCommit(r, append([]byte("__keyspace@0__:"), key...), []byte(event), false)
 	}
 	if wanted.has('E') {
-		h.Deliver([]byte("__keyevent@0__:"+event), key, false)
+		h.deliverAfterCommit(r, []byte("__keyevent@0__:"+event), key, false)
 	}
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/session"
-	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
@@ -40,9 +39,14 @@ type Hub struct {
 	events  events
 
 	mu          sync.RWMutex
-	topics      [spaces]map[string]map[*subscriber]struct{}
+	topics      [spaces]map[string]audience
 	subscribers map[*session.Session]*subscriber
+	// subscriptions counts all that were ever made.
+	subscriptions uint64
 }
+
+// audience is a topic's subscribers, each with the number of its subscription.
+type audience map[*subscriber]uint64
 
 // subscriber is one session's subscriptions, guarded by the hub's lock.
 type subscriber struct {
@@ -55,7 +59,7 @@ type subscriber struct {
 func NewHub(e *engine.Engine, forward func(channel, payload []byte, sharded bool)) *Hub {
 	h := &Hub{engine: e, forward: forward, subscribers: map[*session.Session]*subscriber{}}
 	for s := range h.topics {
-		h.topics[s] = map[string]map[*subscriber]struct{}{}
+		h.topics[s] = map[string]audience{}
 	}
 	return h
 }
@@ -78,42 +82,6 @@ func (h *Hub) Manifest() plugins.Manifest {
 
 // Start applies notify-keyspace-events.
 func (h *Hub) Start(plugins.Host) error { return h.followEvents() }
-
-// Deliver pushes a message to this node's subscribers, and returns their number.
-func (h *Hub) Deliver(channel, payload []byte, sharded bool) (receivers int) {
-	h.mu.RLock()
-	defer h.mu.RUnlock()
-	if sharded {
-		return push(h.topics[shardChannels][string(channel)], "smessage", channel, payload)
-	}
-	receivers = push(h.topics[channels][string(channel)], "message", channel, payload)
-	for pattern, subscribers := range h.topics[patterns] {
-		if glob.Match([]byte(pattern), channel, false) {
-			receivers += push(subscribers, "pmessage", []byte(pattern), channel, payload)
-		}
-	}
-	return receivers
-}
-
-func push(subscribers map[*subscriber]struct{}, kind string, parts ...[]byte) int {
-	var encoded [2]resp.Writer
-	for s := range subscribers {
-		out := &encoded[0]
-		if s.session.RESP3() {
-			out = &encoded[1]
-			out.RESP3 = true
-		}
-		if out.Len() == 0 {
-			out.Push(1 + len(parts))
-			out.BulkString(kind)
-			for _, part := range parts {
-				out.Bulk(part)
-			}
-		}
-		s.session.Push(out.Bytes())
-	}
-	return len(subscribers)
-}
 
 // Subscriptions returns what a session listens to: its channels, shard channels included, and its patterns.
 func (h *Hub) Subscriptions(of *session.Session) (names, globs []string) {
@@ -153,12 +121,15 @@ func (s *subscriber) list(in space) []string { return slices.Sorted(maps.Keys(s.
 func (s *subscriber) add(in space, name string) {
 	topics := s.hub.topics[in]
 	if topics[name] == nil {
-		topics[name] = map[*subscriber]struct{}{}
+		topics[name] = audience{}
 	}
 	if s.names[in] == nil {
 		s.names[in] = map[string]struct{}{}
 	}
-	topics[name][s], s.names[in][name] = struct{}{}, struct{}{}
+	if _, has := topics[name][s]; !has {
+		s.hub.subscriptions++
+		topics[name][s], s.names[in][name] = s.hub.subscriptions, struct{}{}
+	}
 	s.report()
 }
 

@@ -12,20 +12,47 @@ type Waiter interface{ Settled(err error) }
 type waiter struct {
 	Waiter
 	position int64
+	// follows is set by Follow.
+	follows bool
+	err     error
 }
 
 type waiters struct {
 	mu      sync.Mutex
 	waiting []waiter
+	// spare is room for those that a wake settles.
+	spare []waiter
 }
 
 // Watch has w told when position is committed, or can no longer be. If that is
 // known already, it returns the outcome instead.
 func (t *Tenure) Watch(position int64, w Waiter) (committed bool, err error) {
+	return t.add(waiter{Waiter: w, position: position})
+}
+
+// Follow is Watch for what can outlast a stall: it fails only with the tenure's
+// end. Followers are told first, so that a write's events leave before its reply.
+func (t *Tenure) Follow(position int64, w Waiter) (committed bool, err error) {
+	return t.add(waiter{Waiter: w, position: position, follows: true})
+}
+
+func (t *Tenure) add(w waiter) (committed bool, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if committed, err = t.Outcome(position); !committed && err == nil {
-		t.waiting = append(t.waiting, waiter{w, position})
+	switch committed, err = t.outcomeFor(&w); {
+	case committed || err != nil:
+	case w.follows:
+		t.waiting = slices.Insert(t.waiting, 0, w)
+	default:
+		t.waiting = append(t.waiting, w)
+	}
+	return committed, err
+}
+
+func (t *Tenure) outcomeFor(w *waiter) (committed bool, err error) {
+	patient := w.follows && !t.ended.Load()
+	if committed, err = t.Outcome(w.position); patient {
+		return committed, nil
 	}
 	return committed, err
 }
@@ -57,21 +84,30 @@ type channelWaiter chan error
 func (c channelWaiter) Settled(err error) { c <- err }
 
 func (t *Tenure) wake() {
-	type outcome struct {
-		Waiter
-		err error
+	settled := t.takeSettled()
+	if len(settled) == 0 {
+		return
 	}
-	settled := make([]outcome, 0, 64)
+	for _, w := range settled {
+		w.Settled(w.err)
+	}
+	clear(settled)
 	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spare = settled[:0]
+}
+
+func (t *Tenure) takeSettled() []waiter {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	settled := t.spare
 	t.waiting = slices.DeleteFunc(t.waiting, func(w waiter) bool {
-		committed, err := t.Outcome(w.position)
-		if committed || err != nil {
-			settled = append(settled, outcome{w.Waiter, err})
+		var committed bool
+		if committed, w.err = t.outcomeFor(&w); !committed && w.err == nil {
+			return false
 		}
-		return committed || err != nil
+		settled, t.spare = append(settled, w), nil
+		return true
 	})
-	t.mu.Unlock()
-	for _, s := range settled {
-		s.Settled(s.err)
-	}
+	return settled
 }
