@@ -40,6 +40,9 @@ func (w *commitWaiter) Settled(error) {
 	}
 }
 
+// Holding reports whether any of the client's replies wait for a commit. Any goroutine may call it.
+func (s *Session) Holding() bool { return s.output.holding.Load() }
+
 // hold queues replies behind those that are held already.
 func (s *Session) hold(replies []byte, ticket engine.Ticket) {
 	first := s.held == nil
@@ -108,6 +111,7 @@ func (s *Session) sendCommitted() (err error) {
 		s.server.holdTimes.add(now - next.since)
 	}
 	h.holds = slices.Delete(h.holds, 0, count)
+	s.output.holding.Store(len(h.holds) > 0)
 	s.output.held.Add(-int64(size))
 	if rest := s.write(h.data.Next(size)); len(rest) > 0 {
 		s.enqueue(bytes.Clone(rest))
@@ -119,12 +123,12 @@ func (s *Session) stopHolding() {
 	h := s.held
 	if len(h.holds) > 0 {
 		h.holds[0].Tenure.Unwatch((*commitWaiter)(s))
+		s.output.held.Store(0)
+		s.output.holding.Store(false)
 	}
 	if h.released != nil {
 		close(h.released)
 	}
-	s.output.held.Store(0)
-	s.output.holding.Store(false)
 	h.data.Reset()
 	s.held, h.holds, h.released = nil, h.holds[:0], nil
 	if h.data.Cap() <= maxPooledBuffer {

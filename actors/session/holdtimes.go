@@ -60,7 +60,7 @@ func (h *holdTimes) collectBuckets(add func(value float64, labelValues ...string
 // holding counts the clients that have replies held.
 func (v *Server) holding() (clients int) {
 	for _, s := range v.Sessions() {
-		clients += oneIf(s.output.holding.Load())
+		clients += oneIf(s.Holding())
 	}
 	return clients
 }

@@ -296,7 +296,7 @@ func (v *Server) patrol() {
 }
 
 func (s *Session) checkLimits(timeout time.Duration) {
-	if info := s.Info(); timeout > 0 && info.mayTimeOut() && !s.output.holding.Load() && time.Since(info.Active) > timeout {
+	if info := s.Info(); timeout > 0 && info.mayTimeOut() && !s.Holding() && time.Since(info.Active) > timeout {
 		s.server.log.Debug("closing a client", "id", s.id, "reason", "idle for longer than the timeout")
 		s.Kill()
 	}
