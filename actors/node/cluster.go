@@ -19,6 +19,9 @@ import (
 // openCluster binds the bus and opens nodes.conf, whose lock keeps a second node out of the dir.
 func (n *Node) openCluster() error {
 	listeners, err := n.listenBus()
+	if err == nil {
+		err = n.checkBusIsProtected(listeners)
+	}
 	if err != nil {
 		return err
 	}

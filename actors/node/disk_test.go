@@ -39,6 +39,14 @@ func newMemoryDisk() *memoryDisk {
 	return &memoryDisk{names: root, lasting: maps.Clone(root)}
 }
 
+func diskWith(files map[string]string) *memoryDisk {
+	disk := newMemoryDisk()
+	for path, data := range files {
+		disk.put(path, data)
+	}
+	return disk
+}
+
 type crashKind int
 
 const (
@@ -198,6 +206,8 @@ func (f *memoryFile) Read(p []byte) (int, error) {
 	}
 	return f.read.Read(p)
 }
+
+func (f *memoryFile) ReadAt(p []byte, offset int64) (int, error) { return f.read.ReadAt(p, offset) }
 
 // Write stores half of p when it fails.
 func (f *memoryFile) Write(p []byte) (n int, err error) {

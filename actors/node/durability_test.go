@@ -19,13 +19,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/plugins"
 	keysplugin "github.com/troupekv/troupe/plugins/keys"
 	stringsplugin "github.com/troupekv/troupe/plugins/strings"
 )
 
-// diskNode is a cluster of one that keeps its data on a memoryDisk.
+// diskNode is a cluster of one that keeps its data on a memoryDisk or, if that is nil, in its dir.
 type diskNode struct {
 	*Node
 	t      *testing.T
@@ -34,11 +35,11 @@ type diskNode struct {
 
 // diskHost is what outlasts a diskNode's restarts: its nodes.conf.
 type diskHost struct {
-	t   *testing.T
-	dir string
+	t         *testing.T
+	dir, boot string
 }
 
-func newDiskHost(t *testing.T) diskHost { return diskHost{t, t.TempDir()} }
+func newDiskHost(t *testing.T) diskHost { return diskHost{t, t.TempDir(), "booted"} }
 
 func (h diskHost) options(disk *memoryDisk, flags string) Options {
 	listen := func() net.Listener {
@@ -49,7 +50,12 @@ func (h diskHost) options(disk *memoryDisk, flags string) Options {
 	return Options{
 		Args:    append([]string{"--dir", h.dir, "--cluster-transport", "tcp", "--save", ""}, strings.Fields(flags)...),
 		Plugins: []plugins.Plugin{stringsplugin.New(), keysplugin.New()}, Log: io.Discard, Listener: listen(), BusListener: listen(),
-		tunePersistence: func(o *persistence.Options) { o.FS, o.Dir, o.Second = disk, diskRoot, 5*time.Millisecond },
+		BootID: h.boot,
+		tunePersistence: func(o *persistence.Options) {
+			if o.Second = 5 * time.Millisecond; disk != nil {
+				o.FS, o.Dir = disk, diskRoot
+			}
+		},
 	}
 }
 
@@ -97,6 +103,16 @@ func (d *diskNode) do(command string) (any, error) {
 	return reply, err
 }
 
+// begin sends a command whose reply may be held.
+func (d *diskNode) begin(command string) <-chan error {
+	outcome := make(chan error, 1)
+	go func() {
+		_, err := d.do(command)
+		outcome <- err
+	}()
+	return outcome
+}
+
 func (d *diskNode) must(command string) any {
 	d.t.Helper()
 	reply, err := d.do(command)
@@ -140,6 +156,8 @@ func (d *diskNode) counted() (n int64) {
 
 const (
 	syncedAlways = "--appendonly yes --appendfsync always"
+	syncedAuto   = "--appendonly yes"
+	syncedLater  = "--appendonly yes --appendfsync everysec"
 	firstLog     = diskRoot + "/appendonlydir/appendonly.aof.1.incr.aof"
 	snapshotFile = diskRoot + "/dump.rdb"
 )
@@ -165,8 +183,9 @@ func (d *diskNode) liveThrough(acknowledged *atomic.Int64) {
 func TestACrashAtAnyPointKeepsEveryAcknowledgedWrite(t *testing.T) {
 	t.Parallel()
 	for flags, crashes := range map[string][]crashKind{
-		syncedAlways:       {processKilled, powerLost, powerLostAfterRenames},
-		"--appendonly yes": {processKilled},
+		syncedAlways: {processKilled, powerLost, powerLostAfterRenames},
+		syncedAuto:   {powerLost},
+		syncedLater:  {processKilled},
 	} {
 		type remains struct {
 			disk         *memoryDisk
@@ -273,27 +292,35 @@ func failing(operation string, cause error) func(string, string) error {
 
 func TestWritesAreRefusedWhileTheLogFails(t *testing.T) {
 	t.Parallel()
-	for _, flags := range []string{syncedAlways, "--appendonly yes"} {
+	for _, flags := range []string{syncedAlways, syncedAuto, syncedLater} {
 		for operation, cause := range map[string]error{"write": syscall.ENOSPC, "sync": syscall.EIO} {
 			host, disk := newDiskHost(t), newMemoryDisk()
 			live := host.start(disk, flags)
+			live.must("set earlier 1")
 			disk.intercept(failing(operation, cause))
-			_, err := live.do("set first 1")
-			assert.Equal(t, flags == syncedAlways || operation == "write", err != nil)
+			first := live.begin("set first 1")
 			live.awaitField("aof_last_write_status", "err")
-			_, err = live.do("set refused 1")
+			_, err := live.do("set refused 1")
 			require.ErrorContains(t, err, "MISCONF")
 			require.ErrorContains(t, err, cause.Error())
-			assert.Equal(t, "1", live.must("get first"))
+			assert.Equal(t, "1", live.must("get earlier"))
+			if operation == "write" {
+				assert.Empty(t, first, "the reply is held while the write is tried again")
+			} else if flags != syncedLater {
+				assert.ErrorIs(t, <-first, io.EOF, "the connection closes once a repair has failed")
+			}
 
 			disk.intercept(nil)
 			live.awaitField("aof_last_write_status", "ok")
+			if operation == "write" {
+				assert.NoError(t, <-first)
+			}
 			conn := live.client.Conn()
 			require.NoError(t, conn.Set(t.Context(), "last", 1, 0).Err())
 			assert.Equal(t, []any{int64(1), int64(0)}, conn.Do(t.Context(), "waitaof", 1, 0, 0).Val())
 			left := disk.after(powerLost)
 			live.kill()
-			assert.ElementsMatch(t, []any{"first", "last"}, host.start(left, flags).must("keys *"))
+			assert.ElementsMatch(t, []any{"earlier", "first", "last"}, host.start(left, flags).must("keys *"))
 		}
 	}
 }
@@ -320,11 +347,66 @@ func TestConcurrentClientsShareASync(t *testing.T) {
 			replies.Add(1)
 		})
 	}
-	live.await(func() bool { return live.must("get n") == fmt.Sprint(clients) })
+	live.await(func() bool { return live.field("rdb_changes_since_last_save") == fmt.Sprint(clients) })
 	assert.Zero(t, replies.Load())
 	close(release)
 	writers.Wait()
 	assert.LessOrEqual(t, syncs.Load(), int64(3))
+}
+
+func TestWritesGoOnDuringASync(t *testing.T) {
+	t.Parallel()
+	disk := newMemoryDisk()
+	live := newDiskHost(t).start(disk, syncedLater)
+	syncing, release := holdFirstOn(t, disk, "sync", firstLog)
+	live.must("set before 1")
+	<-syncing
+	live.must("set during 1")
+	assert.Contains(t, disk.files()[firstLog], "during")
+	release()
+}
+
+func TestAutoSyncsBeforeTheReplyOnlyWhileAlone(t *testing.T) {
+	t.Parallel()
+	disk := newMemoryDisk()
+	live := newDiskHost(t).start(disk, syncedAuto)
+	syncing, release := holdFirstOn(t, disk, "sync", firstLog)
+	alone := live.begin("set k 1")
+	<-syncing
+	live.must("ping")
+	assert.Empty(t, alone)
+	live.engine.Watermark.Tenure().Require(commitlog.InSync{})
+	assert.NoError(t, <-alone)
+	release()
+}
+
+func TestTurningTheLogOnHoldsNoReply(t *testing.T) {
+	t.Parallel()
+	disk := newMemoryDisk()
+	live := newDiskHost(t).start(disk, "--appendfsync always")
+	rewriting, release := holdFirst(t, disk, "open")
+	live.must("config set appendonly yes")
+	<-rewriting
+	live.must("set k v")
+	assert.NotContains(t, disk.files(), markerFile)
+	release()
+	live.awaitMarker(disk, commitlog.Synced)
+}
+
+func TestAShutdownLetsHeldRepliesLeave(t *testing.T) {
+	t.Parallel()
+	disk := newMemoryDisk()
+	live := newDiskHost(t).start(disk, syncedAlways)
+	syncing, release := holdFirstOn(t, disk, "sync", firstLog)
+	held := live.begin("set k v")
+	<-syncing
+	live.await(func() bool { return strings.Contains(live.must("info").(string), "replies_held:1") })
+	live.begin("shutdown")
+	live.await(func() bool { return live.engine.Gate.Closed() != 0 })
+	release()
+	require.NoError(t, live.Err())
+	live.Close()
+	assert.NoError(t, <-held)
 }
 
 func TestATruncatedLogLoadsItsWholeTransactions(t *testing.T) {
@@ -375,10 +457,7 @@ func TestDamageStopsTheStartAndChangesNothing(t *testing.T) {
 		`dump.rdb: key "k", before offset 13: `:            {snapshotFile: "REDIS0011\x01\x01k\x01\x01v"},
 		"x.base.rdb: reading the RDB header: unexpected E": {manifest: "file x.base.rdb seq 1 type b", dir + "x.base.rdb": ""},
 	} {
-		disk := newMemoryDisk()
-		for path, data := range files {
-			disk.put(path, data)
-		}
+		disk := diskWith(files)
 		_, err := host.tryStart(disk, "--appendonly yes --aof-load-truncated no --save 1 0")
 		assert.ErrorContains(t, err, want)
 		assert.Equal(t, files, disk.files())

@@ -112,6 +112,20 @@ func (n *Node) listenBus() ([]net.Listener, error) {
 	return n.bind(port)
 }
 
+// checkBusIsProtected matters since whoever can use the bus can join the cluster, and is then sent its data and masterauth.
+func (n *Node) checkBusIsProtected(listeners []net.Listener) error {
+	if n.settings.secret.Get() != "" || n.tls.Cluster.Get() || !n.settings.busProtected.Get() {
+		return nil
+	}
+	for _, listener := range listeners {
+		if addr, ok := listener.Addr().(*net.TCPAddr); ok && !addr.IP.IsLoopback() {
+			return fmt.Errorf("the cluster bus on %s would be open to other machines: give every node the same cluster-secret, "+
+				"or set tls-cluster yes; on a network that you trust, cluster-bus-port-protected-mode no allows an open bus", addr)
+		}
+	}
+	return nil
+}
+
 // sourceIP is the address from which to dial, so that peers see the one that the node listens on.
 func (n *Node) sourceIP() netip.Addr {
 	if ip, err := netip.ParseAddr(n.settings.bindSource.Get()); err == nil {

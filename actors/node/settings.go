@@ -21,6 +21,7 @@ type settings struct {
 	unixSocket, unixSocketMode  *setting.String
 	pidFile, secret             *setting.String
 	transport, debugCommand     *setting.Enum
+	busProtected                *setting.Bool
 	dir                         *directory
 }
 
@@ -37,6 +38,7 @@ func newSettings() settings {
 		secret:         setting.NewString("", nil),
 		transport:      setting.NewEnum("nats", "nats", "tcp"),
 		debugCommand:   setting.NewEnum("no", "no", "yes", "local"),
+		busProtected:   setting.NewBool(true),
 		dir:            &directory{},
 	}
 }
@@ -58,6 +60,8 @@ func (s settings) keys() []setting.Key {
 			Doc: "What carries the cluster bus: nats, or tcp to join Redis and Valkey nodes. All nodes must agree."},
 		{Name: "cluster-secret", Value: s.secret, Immutable: true, Secret: true,
 			Doc: "A long random text that encrypts the bus and keeps out nodes that lack it."},
+		{Name: "cluster-bus-port-protected-mode", Value: s.busProtected, Immutable: true,
+			Doc: "Refuses to start with the bus on an address other than loopback, unless it has cluster-secret or tls-cluster."},
 		{Name: "repl-backlog-size", Value: s.backlogSize,
 			Doc: "How much of the latest writes is kept, so that a replica that reconnects need not sync in full."},
 		{Name: "enable-debug-command", Value: s.debugCommand, Immutable: true, Doc: "Who may use DEBUG."},

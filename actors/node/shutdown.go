@@ -168,6 +168,7 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 	}
 	resumeWrites = n.engine.Gate.Close(commitlog.Writes)
 	n.engine.Gate.Drain()
+	end := engine.Ticket{Tenure: n.engine.Watermark.Tenure(), Position: n.engine.Stream.Offset()}
 	if want := len(n.replication.Replicas()); waits && want > 0 && !n.engine.IsReplica() {
 		if got := n.replication.AwaitReplicas(patience, n.engine.Stream.Offset(), want, false); got < want {
 			n.log.Warn("some replicas lack the last writes", "behind", want-got)
@@ -178,6 +179,9 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 	}
 	if err := n.persistence.Settle(ctx, save); err != nil {
 		return resumeWrites, fmt.Errorf("the data is not on disk: %w", err)
+	}
+	if committed, _ := end.Outcome(); committed {
+		n.sessions.AwaitHeldReplies(ctx)
 	}
 	return resumeWrites, nil
 }

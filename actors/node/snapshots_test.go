@@ -12,12 +12,16 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// holdFirst holds up the first such operation until release is called, and closes reached when it arrives.
+// holdFirst holds up the first such operation on a snapshot until release is called, and closes reached when it arrives.
 func holdFirst(t *testing.T, disk *memoryDisk, operation string) (reached <-chan struct{}, release func()) {
+	return holdFirstOn(t, disk, operation, ".rdb")
+}
+
+func holdFirstOn(t *testing.T, disk *memoryDisk, operation, suffix string) (reached <-chan struct{}, release func()) {
 	arrived, released := make(chan struct{}), make(chan struct{})
 	var held atomic.Bool
 	disk.intercept(func(attempted, path string) error {
-		if attempted == operation && strings.HasSuffix(path, ".rdb") && !held.Swap(true) {
+		if attempted == operation && strings.HasSuffix(path, suffix) && !held.Swap(true) {
 			close(arrived)
 			<-released
 		}
@@ -110,7 +114,7 @@ func TestAFailedSnapshotLeavesAWholeOne(t *testing.T) {
 func TestSaveRulesAndTheRefusalAfterAFailure(t *testing.T) {
 	t.Parallel()
 	disk := newMemoryDisk()
-	live := newDiskHost(t).start(disk, "--save 3600 1 --save 1 2")
+	live := newDiskHost(t).start(disk, "--appendonly no --save 3600 1 --save 1 2")
 	assert.Equal(t, []any{"save", "3600 1 1 2"}, live.must("config get save"))
 	disk.intercept(failing("write", syscall.ENOSPC))
 	live.must("mset {k}a 1 {k}b 2")
@@ -188,7 +192,7 @@ func TestShutdownSavesAsItIsTold(t *testing.T) {
 		go live.do(c.command) //nolint:errcheck // The connection closes without a reply.
 		require.NoError(t, live.Err())
 		live.kill()
-		assert.Equal(t, c.saves, len(disk.dataFiles()) == 1, c)
+		assert.Equal(t, c.saves, disk.files()[snapshotFile] != "", c)
 	}
 }
 

@@ -57,6 +57,29 @@ func TestABadConfigurationIsRefusedByNameAndWritesNothing(t *testing.T) {
 	require.Empty(t, files)
 }
 
+func TestABusBeyondLoopbackMustBeProtected(t *testing.T) {
+	options := func(args ...string) node.Options {
+		o := bare(t, t.TempDir(), args...)
+		o.BusListener = exposed{o.BusListener}
+		return o
+	}
+	for _, args := range [][]string{nil, {"--requirepass", "secret"}, {"--protected-mode", "no"}} {
+		requireRefusal(t, options(args...), "same cluster-secret, or set tls-cluster yes")
+	}
+	for _, args := range [][]string{{"--cluster-secret", "long and random"}, {"--cluster-bus-port-protected-mode", "no"}} {
+		n, err := node.Start(options(args...))
+		require.NoError(t, err)
+		n.Close()
+	}
+}
+
+// exposed listens on loopback, and says that it listens on every address.
+type exposed struct{ net.Listener }
+
+func (e exposed) Addr() net.Addr {
+	return &net.TCPAddr{IP: net.IPv4zero, Port: e.Listener.Addr().(*net.TCPAddr).Port}
+}
+
 func TestANodeKeepsItsDirectoryAndItsIdentity(t *testing.T) {
 	dir := t.TempDir()
 	first, err := node.Start(bare(t, dir))

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"time"
 
@@ -145,6 +146,17 @@ func (s *Session) released() <-chan struct{} {
 		s.held.released = make(chan struct{})
 	}
 	return s.held.released
+}
+
+// AwaitHeldReplies gives replies that have been committed a moment to leave, before the node stops.
+func (v *Server) AwaitHeldReplies(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	for _, s := range v.Sessions() {
+		for s.output.holding.Load() && ctx.Err() == nil {
+			time.Sleep(time.Millisecond)
+		}
+	}
 }
 
 // awaitRelease gives the held replies of a client that is leaving time to commit. It runs outside the turn.

@@ -24,6 +24,7 @@ type FS interface {
 // File is an open file. Sync may run at the same time as any other method.
 type File interface {
 	io.ReadWriteCloser
+	io.ReaderAt
 	Stat() (fs.FileInfo, error)
 	Sync() error
 	Truncate(size int64) error

@@ -27,6 +27,20 @@ type Directive interface {
 	Lines() []string
 }
 
+// Dependent is a Value whose default depends on other keys.
+type Dependent interface {
+	setting.Value
+	// Default is what a start would make of the other keys' present values.
+	Default() string
+}
+
+func (k *key) isDefault() bool {
+	if dependent, ok := k.Value.(Dependent); ok {
+		return dependent.String() == dependent.Default()
+	}
+	return k.Value.String() == k.initial
+}
+
 func (k *key) isDirective() bool {
 	_, ok := k.Value.(Directive)
 	return ok || k.foreign != nil && k.foreign.fileOnly
@@ -99,7 +113,7 @@ func (r *Registry) rewritten(old []string) []string {
 		}
 	}
 	for _, k := range r.sorted() {
-		if written[k] || !k.included && k.Value.String() == k.initial {
+		if written[k] || !k.included && k.isDefault() {
 			continue
 		}
 		if !slices.Contains(lines, generatedHeading) {

@@ -2,42 +2,20 @@ package debugging
 
 import (
 	"cmp"
-	"crypto/sha1"
-	"crypto/subtle"
-	"encoding/binary"
 	"encoding/hex"
 	"math"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/keyspace/rdb/digest"
 	"github.com/troupekv/troupe/plugins"
 )
 
-// checksum is all zeros for no data. It compares Troupe nodes, and is not Redis's.
-type checksum [sha1.Size]byte
-
-// then adds parts whose order matters.
-func (sum *checksum) then(parts ...[]byte) {
-	for _, part := range parts {
-		inner := sha1.Sum(part)
-		*sum = sha1.Sum(append(sum[:len(sum):len(sum)], inner[:]...))
-	}
-}
-
-// also adds one member of an unordered collection.
-func (sum *checksum) also(parts ...[]byte) {
-	var member checksum
-	member.then(parts...)
-	subtle.XORBytes(sum[:], sum[:], member[:])
-}
-
-func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
-
 func (s *Service) digest(c plugins.Call) error {
-	var all checksum
+	var all digest.Sum
 	var failed error
 	c.Keyspace().Scan(0, math.MaxInt, func(v plugins.Value) {
 		value, err := digestValue(c, v)
-		all.also(v.Key(), value[:], number(uint64(v.ExpiresAt())))
+		all.Also(v.Key(), value[:], digest.Number(uint64(v.ExpiresAt())))
 		failed = cmp.Or(failed, err)
 	})
 	c.Reply().Status(hex.EncodeToString(all[:]))
@@ -61,7 +39,7 @@ func (s *Service) digestValues(c plugins.Call) error {
 }
 
 // digestValue reads a value back from its DUMP, the one form that all types share.
-func digestValue(c plugins.Call, v plugins.Value) (sum checksum, err error) {
+func digestValue(c plugins.Call, v plugins.Value) (sum digest.Sum, err error) {
 	if !v.Exists() {
 		return sum, nil
 	}
@@ -70,30 +48,10 @@ func digestValue(c plugins.Call, v plugins.Value) (sum checksum, err error) {
 	if err != nil {
 		return sum, err
 	}
-	switch in.Kind() {
-	case rdb.String:
-		sum.then(in.Bytes())
-	case rdb.List:
-		for element := range in.Elements() {
-			sum.then(element)
-		}
-	case rdb.Set:
-		for member := range in.Elements() {
-			sum.also(member)
-		}
-	case rdb.Hash:
-		for field, value := range in.Pairs() {
-			sum.also(field, value)
-		}
-	case rdb.SortedSet:
-		for member, score := range in.Scores() {
-			sum.also(member, number(math.Float64bits(cmp.Or(score, 0)))) // Some forms store -0 as 0.
-		}
-	case rdb.Stream:
-		sum.stream(in)
-	default:
-		sum.then(payload)
+	sum, known := digest.Value(in)
+	if !known {
+		sum.Then(payload)
 	}
-	sum.then([]byte(v.Type()))
+	sum.Then([]byte(v.Type()))
 	return sum, in.Err()
 }

@@ -33,9 +33,6 @@ type Hooks struct {
 	// Reclaim runs outside any turn, before a client's command that may write.
 	// It evicts keys, and reports whether memory is within its limit.
 	Reclaim Hook[func() bool]
-	// Durable runs outside any turn, before the replies to writes leave, with
-	// the stream's offset after them. It may block. An error drops the client.
-	Durable Hook[func(offset int64) error]
 }
 
 // The events of Hooks.Delay.

@@ -118,11 +118,6 @@ func (r *Runner) End() error {
 	if !wrote || r.client.Identity == nil {
 		return nil
 	}
-	for _, durable := range r.engine.Hooks.Durable.List() {
-		if err := (*durable)(r.client.Offset); err != nil {
-			return err
-		}
-	}
 	if leaseUsed && !r.engine.Lease(r.began.Add(time.Since(r.began))) {
 		return ErrLeaseLost
 	}

@@ -5,14 +5,16 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/aof"
 )
 
-// appender copies the stream, byte for byte, to an incremental file. One
-// goroutine writes and another syncs, so a slow sync does not hold up writes.
+// appender copies the stream, byte for byte, to an incremental file. A slow
+// sync does not hold up writes, and all that is written meanwhile shares the next.
 //
 // A failed write is tried again from where it stopped. A failed sync, or a
 // dropped cursor, loses the file for good: only a rewrite repairs that.
@@ -22,7 +24,10 @@ type appender struct {
 	from   stamp
 	cursor *commitlog.Cursor
 	stop   chan struct{}
-	// more wakes the writer when the cursor will not, because a failed write left bytes unread.
+	ticker *time.Ticker
+	// due is set while a sync is owed that no reply waits for.
+	due atomic.Bool
+	// more wakes a worker when the cursor will not.
 	more    chan struct{}
 	running sync.WaitGroup
 
@@ -53,8 +58,9 @@ func (j *journal) newAppender(file *aof.Writer, from stamp) *appender {
 	}
 	history, _ := j.Engine.Stream.Position()
 	a.annotate(history.ID)
-	a.running.Go(a.keepWriting)
-	a.running.Go(a.keepSyncing)
+	a.ticker = time.NewTicker(j.Second)
+	a.running.Go(a.work)
+	a.running.Go(a.work)
 	return a
 }
 
@@ -87,6 +93,7 @@ func (a *appender) isLost() bool {
 func (a *appender) close() {
 	close(a.stop)
 	a.running.Wait()
+	a.ticker.Stop()
 	if history, end := a.journal.Engine.Stream.Position(); a.writeUpTo(history.ID, end) == nil && history.ID == a.notedID {
 		a.annotate(history.ID)
 		_ = a.put(&a.note, len(a.note)) // Without it, a restart at worst needs a full sync.
@@ -97,55 +104,60 @@ func (a *appender) close() {
 	_ = a.file.Close()
 }
 
-func (a *appender) keepWriting() {
-	for {
+// work is run by two goroutines, so that one can write while the other syncs or sends replies.
+func (a *appender) work() {
+	j := a.journal
+	for !a.isLost() {
 		// Clients that are ready to run get their writes into the same batch.
 		runtime.Gosched()
-		idle := a.flush()
-		if a.journal.Engine.Watermark.SyncWanted() {
-			signal(a.journal.progress.syncWanted)
+		if idle := a.flush(); !idle {
+			signal(a.more)
 		}
-		if !idle {
-			select {
-			case <-a.stop:
-				return
-			default:
-				continue
-			}
+		wanted := j.Engine.Watermark.SyncWanted()
+		if !wanted {
+			j.progress.announce()
 		}
-		if a.isLost() {
-			return
+		if wanted || a.due.Load() {
+			a.syncUnlessSyncing(wanted)
+			j.progress.announce()
 		}
 		select {
 		case <-a.cursor.Ready():
 		case <-a.more:
 		case <-a.cursor.Dropped():
+		case <-j.progress.syncWanted:
+			a.due.Store(true)
+		case <-a.ticker.C: // It also retries failed writes, and picks up bytes that came without a notification.
+			if j.settings.syncPolicy.Get() != syncNever {
+				a.due.Store(true)
+			}
 		case <-a.stop:
 			return
 		}
 	}
 }
 
-// keepSyncing also retries failed writes, and picks up bytes that came without a notification.
-func (a *appender) keepSyncing() {
-	ticker := time.NewTicker(a.journal.Second)
-	defer ticker.Stop()
-	for {
-		wanted := false
-		select {
-		case <-ticker.C:
-		case <-a.journal.progress.syncWanted:
-			wanted = true
-		case <-a.stop:
-			return
-		}
-		if idle := a.flush(); !idle {
-			signal(a.more)
-		}
-		if wanted || a.journal.settings.syncPolicy.Get() != syncNever {
-			_ = a.sync() // It reports its failure.
-		}
+// syncUnlessSyncing leaves it to whoever is syncing to ask for the next sync.
+func (a *appender) syncUnlessSyncing(awaited bool) {
+	if !a.syncing.TryLock() {
+		return
 	}
+	began := time.Now()
+	a.due.Store(false)
+	_ = a.syncAlone() // It reports its failure.
+	a.syncing.Unlock()
+	if awaited {
+		a.journal.Engine.Hooks.Delayed(engine.SyncDelay, began)
+	}
+	if a.due.Load() || a.isUnsynced() && a.journal.Engine.Watermark.SyncWanted() {
+		signal(a.more)
+	}
+}
+
+func (a *appender) isUnsynced() bool {
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	return a.synced < a.written
 }
 
 // flush writes what the stream holds now, and reports whether there is no point in flushing again at once.
@@ -247,6 +259,7 @@ func (a *appender) report() {
 }
 
 func (a *appender) sync() error {
+	defer a.journal.progress.announce()
 	a.syncing.Lock()
 	defer a.syncing.Unlock()
 	return a.syncAlone()
@@ -277,13 +290,14 @@ func (a *appender) syncedUpTo(offset int64, err error) {
 // old file is synced first, or a crash could keep later writes and lose earlier
 // ones. If it fails, next is closed and the old file stays in use.
 func (a *appender) switchTo(next *aof.Writer, cut func() (stamped, error)) (stamped, error) {
+	defer signal(a.more)
 	a.syncing.Lock()
 	defer a.syncing.Unlock()
 	_ = a.syncAlone() // This leaves little for the sync that holds up writes.
+	signal(a.more)    // A worker sends the replies that it has settled.
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	defer a.report()
-	defer signal(a.more)
 	snapshot, err := cut()
 	if err != nil {
 		return stamped{}, errors.Join(err, next.Close())

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -71,13 +72,20 @@ func (i *identity) recall() (marker, error) {
 }
 
 // establish keeps the id of old if the loaded data has lost nothing. It precedes any change to the data files.
-func (i *identity) establish(old marker, loaded, log stamp, snapshot knownSnapshot) error {
+func (i *identity) establish(old marker, snapshot, log, loaded *source) error {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	i.saved, i.vouches = old, old.claim != claim{}
-	next := old
-	next.Snapshot = snapshot
-	intact := old.File == i.FS.Identify(i.path(markerName)) && old.heldBy(loaded, log, i.Boot)
+	next, held := old, log.at.stamp()
+	if snapshot.exists() {
+		next.Snapshot = knownSnapshot{Name: filepath.Base(snapshot.name), Fingerprint: snapshot.fingerprint}
+		if saved := old.stampOf(snapshot); loaded == snapshot {
+			next.Snapshot.Stamp, held = i.progress.now(), saved
+		} else if saved.Home == old.Home {
+			next.Snapshot.Stamp = saved
+		}
+	}
+	intact := old.File == i.FS.Identify(i.path(markerName)) && old.heldBy(held, log.at.stamp(), i.Boot)
 	if !intact {
 		next.claim = claim{}
 	}
@@ -131,12 +139,12 @@ func (i *identity) seal() error {
 	return i.assert(claim{Durability: commitlog.Synced, Journaled: logged, Written: end, Synced: end})
 }
 
-// noteSnapshot is told of each snapshot that has been saved.
-func (i *identity) noteSnapshot(name string, at stamp) {
+// noteSnapshot is told of each snapshot that has been saved or reloaded.
+func (i *identity) noteSnapshot(snapshot knownSnapshot) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	next := i.marker
-	next.Snapshot = knownSnapshot{Name: name, Stamp: at}
+	next.Snapshot = snapshot
 	_ = i.save(next) // The next review tries again.
 }
 

@@ -39,6 +39,7 @@ func (j *journal) reconfigured() error {
 	if err := j.identity.reconfigure(); err != nil {
 		return err
 	}
+	j.progress.announce()
 	if !j.progress.enabled.Load() {
 		j.job.interrupt(errCancelled)
 	}

@@ -5,14 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/plugins/setting"
 )
 
 const readBufferSize = 256 << 10
@@ -40,13 +37,13 @@ func (l *loading) active() bool { return l.began.Load() != 0 }
 func (k *Keeper) Load(ctx context.Context) error {
 	return k.journal.worker.do(k.life, func() error {
 		began := time.Now()
-		source, err := k.load(ctx)
+		from, err := k.load(ctx)
 		if err != nil {
 			return err
 		}
-		if keys, _ := k.Engine.Count(); source != "" {
+		if keys, _ := k.Engine.Count(); from != "" {
 			k.loading.keys.Store(keys)
-			k.Logger.Info("data loaded", "from", source, "keys", keys, "took", time.Since(began).Round(time.Millisecond))
+			k.Logger.Info("data loaded", "from", from, "keys", keys, "took", time.Since(began).Round(time.Millisecond))
 		}
 		k.saver.savedChanges.Store(k.Engine.Stats.Changes())
 		k.loading.began.Store(0)
@@ -55,74 +52,62 @@ func (k *Keeper) Load(ctx context.Context) error {
 	})
 }
 
-func (k *Keeper) load(ctx context.Context) (source string, err error) {
+func (k *Keeper) load(ctx context.Context) (from string, err error) {
 	marker, err := k.identity.recall()
 	if err != nil {
 		return "", err
 	}
-	logs, snapshot, err := k.findData()
-	var at, logged position
-	switch {
-	case err != nil:
-	case len(logs) > 0:
-		source = "the append-only file"
-		at, err = k.replay(ctx, logs)
-		logged = at
-	case snapshot != "":
-		source = snapshot
-		at, err = k.loadSnapshot(ctx, snapshot)
-	}
+	snapshot, log, err := k.findSources()
 	if err != nil {
 		return "", err
 	}
-	if at.id != "" {
-		k.Engine.Stream.Restart(at.id, at.offset)
+	loaded, err := k.loadNewest(ctx, snapshot, log, marker)
+	if err != nil {
+		return "", err
 	}
-	k.progress.begin(stamp{Home: marker.Home, Era: 1 + max(at.era.Era, marker.Written.Era, marker.Snapshot.Stamp.Era)})
+	if loaded.at.id != "" {
+		k.Engine.Stream.Restart(loaded.at.id, loaded.at.offset)
+	}
+	k.progress.begin(stamp{Home: marker.Home, Era: 1 + max(snapshot.at.era.Era, log.at.era.Era, marker.Written.Era, marker.Snapshot.Stamp.Era)})
 	k.Engine.Stream.OnRestart = k.progress.replaced
-	if err := k.identity.establish(marker, at.stamp(), logged.stamp(), marker.Snapshot); err != nil {
+	if err := k.identity.establish(marker, snapshot, log, loaded); err != nil {
 		return "", err
 	}
 	switch j := &k.journal; {
-	case j.dir == nil:
-	case len(j.dir.Files()) > 0:
+	case !k.progress.enabled.Load():
+	case loaded == log && len(j.dir.Files()) > 0:
 		err = j.resume()
 	default:
-		err = j.rewrite("there is none yet")
+		err = j.rewrite("the files do not hold the data")
 	}
 	if err != nil {
 		return "", err
 	}
-	return source, k.identity.review()
+	if loaded.exists() {
+		from = loaded.name
+	}
+	return from, k.identity.review()
 }
 
-// findData prefers the append-only files if they are on. If there are none yet
-// it takes the snapshot, where Redis would start empty.
-func (k *Keeper) findData() (logs []string, snapshot string, err error) {
-	entries, err := k.FS.ReadDir(k.Dir)
-	if err != nil {
-		return nil, "", err
-	}
-	has := func(name *setting.String) bool {
-		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name.Get() })
-	}
-	s := k.settings
-	if has(s.snapshotName) {
-		snapshot = k.path(s.snapshotName.Get())
-	}
-	if !s.appendOnly.Get() {
-		if has(s.logDirName) {
-			k.Logger.Warn("there are append-only files, but they are not loaded because appendonly is no")
+// loadNewest goes by the files and not by appendonly, which may have been another when they were written.
+func (k *Keeper) loadNewest(ctx context.Context, snapshot, log *source, m marker) (*source, error) {
+	chosen, doubt, err := k.choose(ctx, snapshot, log, m)
+	switch enabled := k.progress.enabled.Load(); {
+	case err != nil || !chosen.exists():
+	case chosen == snapshot:
+		if enabled && log.exists() {
+			k.Logger.Warn("the snapshot is newer than the append-only files, and replaces them", "snapshot", snapshot.name, "files", log.name)
 		}
-		return nil, snapshot, nil
+		snapshot.at, err = k.loadSnapshot(ctx, snapshot.name)
+	default:
+		if !enabled {
+			k.Logger.Warn("loading the append-only files although appendonly is no, since no snapshot is newer", "files", log.name)
+		}
+		if log.at, err = k.replay(ctx, log.paths); err == nil && doubt != "" {
+			err = k.dispel(ctx, doubt, snapshot, log)
+		}
 	}
-	if err := k.journal.openDir(); err != nil {
-		return nil, "", err
-	}
-	if logs = k.journal.dir.Files(); len(logs) == 0 && has(s.logName) {
-		logs = []string{k.path(s.logName.Get())} // As Redis 6 and earlier wrote it.
-	}
-	return logs, snapshot, nil
+	return chosen, err
 }
 
 func (k *Keeper) loadSnapshot(ctx context.Context, path string) (position, error) {

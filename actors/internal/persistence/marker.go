@@ -43,7 +43,8 @@ type knownSnapshot struct {
 	Name string `json:"name"`
 	// Fingerprint is set for one that was found, which may carry no stamp of this dir.
 	Fingerprint string `json:"fingerprint"`
-	Stamp       stamp  `json:"stamp"`
+	// Stamp is zero for a stranger that the append-only files have superseded.
+	Stamp stamp `json:"stamp"`
 }
 
 // heldBy reports whether data, loaded during the given boot, is what the claim was made for.

@@ -77,9 +77,9 @@ func New() *Keeper {
 func (k *Keeper) Open(options Options) {
 	k.Options = options
 	k.loading.begin()
+	k.settings.appendOnly.settle()
 	k.progress.configure(k.settings.appendOnly.Get(), k.settings.policy())
 	k.Engine.Watermark.OnSyncWanted = func() { signal(k.progress.syncWanted) }
-	k.Engine.Hooks.Durable.Add(k.progress.awaitDurable)
 }
 
 // Spawn starts the actors as children of ctx's actor.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
@@ -20,6 +19,8 @@ type progress struct {
 	enabled atomic.Bool
 	// synced is file.Synced, for readers that must not wait.
 	synced atomic.Int64
+	// news and newlySynced are what announce has yet to tell.
+	news, newlySynced atomic.Bool
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -52,7 +53,8 @@ func (p *progress) update(change func()) {
 func (p *progress) publish(before commitlog.File) {
 	e := p.keeper.Engine
 	p.synced.Store(p.file.Synced)
-	e.Watermark.SetFile(p.file)
+	e.Watermark.NoteFile(p.file)
+	p.news.Store(true)
 	if p.file.InUse && !before.InUse {
 		p.unwritten = e.Stream.Offset()
 	}
@@ -60,6 +62,16 @@ func (p *progress) publish(before commitlog.File) {
 		p.unsynced = e.Stream.Offset()
 	}
 	if p.file.Synced > before.Synced {
+		p.newlySynced.Store(true)
+	}
+}
+
+// announce follows any progress, once no lock is held, since it writes the replies that were waiting.
+func (p *progress) announce() {
+	if p.news.Swap(false) {
+		p.keeper.Engine.Watermark.Announce()
+	}
+	if p.newlySynced.Swap(false) {
 		p.keeper.OnSynced()
 	}
 }
@@ -139,6 +151,7 @@ func (p *progress) fail(err error) {
 		p.following, p.file.Failed = false, p.file.InUse
 		p.setError(err)
 	})
+	p.announce()
 }
 
 func (p *progress) setError(err error) {
@@ -178,32 +191,6 @@ func (p *progress) claim() claim {
 func (k *Keeper) Synced() (offset int64, ok bool) {
 	offset = k.progress.synced.Load()
 	return offset, offset != commitlog.Nothing
-}
-
-// awaitDurable holds back the replies to writes that end at offset.
-func (p *progress) awaitDurable(offset int64) error {
-	if !p.enabled.Load() {
-		return nil
-	}
-	mustSync := p.keeper.Engine.Watermark.SyncWanted()
-	if mustSync {
-		defer p.keeper.Engine.Hooks.Delayed(engine.SyncDelay, time.Now())
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for ; p.file.InUse; p.changed.Wait() {
-		switch {
-		case p.file.Synced >= offset, !mustSync && p.file.Written >= offset:
-			return nil
-		case p.err != nil:
-			return p.err
-		case p.keeper.life.Err() != nil:
-			return errClosed
-		case p.keeper.Engine.Stream.Offset() < offset:
-			return engine.ErrDataReplaced
-		}
-	}
-	return nil
 }
 
 // awaitSynced asks for a sync, and waits until one has covered offset.

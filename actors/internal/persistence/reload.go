@@ -41,15 +41,22 @@ func (k *Keeper) reload(ctx context.Context, save bool) error {
 				return err
 			}
 		}
+		file := knownSnapshot{Name: k.settings.snapshotName.Get()}
 		var staged *engine.Staged
-		err := k.readFile(k.path(k.settings.snapshotName.Get()), func(in *bufio.Reader) (err error) {
-			staged, err = e.Load(in, func(_, _ int64) error { return context.Cause(k.life) })
+		err := k.readFile(k.path(file.Name), func(in *bufio.Reader) (err error) {
+			if file.Fingerprint, err = k.fingerprint(k.path(file.Name)); err == nil {
+				staged, err = e.Load(in, func(_, _ int64) error { return context.Cause(k.life) })
+			}
 			return err
 		})
-		if err != nil {
-			return err
+		if err == nil {
+			err = k.swapIn(staged, history, offset, !save)
 		}
-		return k.swapIn(staged, history, offset, !save)
+		if err == nil && !save {
+			file.Stamp = k.progress.now()
+			k.identity.noteSnapshot(file)
+		}
+		return err
 	})
 }
 

@@ -65,7 +65,7 @@ func (r *replayer) replayFile(ctx context.Context, path string, first, last bool
 		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if first && (string(start) == "R" || string(start) == "V" || aof.IsSnapshot(path)) {
+		if first && (beginsSnapshot(start) || aof.IsSnapshot(path)) {
 			if r.at, err = r.loadRDB(ctx, in); err != nil {
 				return err
 			}

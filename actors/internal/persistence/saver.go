@@ -74,7 +74,7 @@ func (s *saver) write(ctx context.Context, name string, cut func()) error {
 	if err := s.writeSnapshot(ctx, snapshot, s.path(name)); err != nil {
 		return err
 	}
-	s.identity.noteSnapshot(name, snapshot.stamp)
+	s.identity.noteSnapshot(knownSnapshot{Name: name, Stamp: snapshot.stamp})
 	s.savedChanges.Store(changes)
 	s.savedAt.Store(time.Now().UnixNano())
 	return nil

@@ -26,7 +26,7 @@ type settings struct {
 	rules           *saveRules
 	snapshotName    *setting.String
 	stopOnSaveError *setting.Bool
-	appendOnly      *setting.Bool
+	appendOnly      *appendOnly
 	syncPolicy      *setting.Enum
 	logName         *setting.String
 	logDirName      *setting.String
@@ -42,8 +42,8 @@ func newSettings() *settings {
 		rules:           rules,
 		snapshotName:    setting.NewString("dump.rdb", validFileName),
 		stopOnSaveError: setting.NewBool(true),
-		appendOnly:      setting.NewBool(false),
-		syncPolicy:      setting.NewEnum(syncEverySecond, syncAuto, syncEverySecond, syncAlways, syncNever),
+		appendOnly:      &appendOnly{Bool: setting.NewBool(true), rules: rules},
+		syncPolicy:      setting.NewEnum(syncAuto, syncAuto, syncEverySecond, syncAlways, syncNever),
 		logName:         setting.NewString("appendonly.aof", validFileName),
 		logDirName:      setting.NewString("appendonlydir", validFileName),
 		loadTruncated:   setting.NewBool(true),
@@ -75,9 +75,10 @@ func (k *Keeper) keys() []setting.Key {
 		{Name: "stop-writes-on-bgsave-error", Value: s.stopOnSaveError, Apply: changed,
 			Doc: "Refuse writes while there are save rules and the last background snapshot failed."},
 		{Name: "appendonly", Value: s.appendOnly, Apply: k.journal.reconfigured,
-			Doc: "Record every write in the append-only file, and load that at start."},
+			Doc: `Record every write in the append-only file. With save "" the default is no.`},
 		{Name: "appendfsync", Value: s.syncPolicy, Apply: k.journal.reconfigured,
-			Doc: "When the append-only file is synced: always (before each reply), everysec, or no (left to the system)."},
+			Doc: "When the append-only file is synced: always (before each reply), everysec, no (left to the system), " +
+				"or auto (always while the master is the only in-sync copy, and otherwise everysec)."},
 		{Name: "appendfilename", Value: s.logName, Immutable: true, Doc: "How the names of the append-only files begin."},
 		{Name: "appenddirname", Value: s.logDirName, Immutable: true, Doc: "The folder in dir that holds the append-only files."},
 		{Name: "aof-load-truncated", Value: s.loadTruncated, Doc: "Cut off an unfinished last command or transaction at start, instead of stopping."},
@@ -93,6 +94,35 @@ func validFileName(name string) error {
 	}
 	return nil
 }
+
+// appendOnly is the value of appendonly, whose default follows save.
+type appendOnly struct {
+	*setting.Bool
+	rules  *saveRules
+	stated atomic.Bool
+}
+
+func (a *appendOnly) Set(text string) error {
+	a.stated.Store(true)
+	return a.Bool.Set(text)
+}
+
+// Default implements config.Dependent.
+func (a *appendOnly) Default() string {
+	if a.rules.any() {
+		return "yes"
+	}
+	return "no"
+}
+
+// settle follows the reading of the configuration. A later change of save leaves the file on or off.
+func (a *appendOnly) settle() {
+	if !a.stated.Load() {
+		_ = a.Bool.Set(a.Default()) // It is yes or no.
+	}
+}
+
+func (a *appendOnly) asked() bool { return a.stated.Load() && a.Get() }
 
 type saveRule struct{ seconds, changes int64 }
 

@@ -101,7 +101,9 @@ func (w *Watermark) acknowledgedBy(replica string) int64 {
 }
 
 // update makes a change, and wakes the replies that it settles.
-func (w *Watermark) update(change func()) {
+func (w *Watermark) update(change func()) { w.apply(change).wake() }
+
+func (w *Watermark) apply(change func()) *Tenure {
 	w.mu.Lock()
 	t, wanted := w.Tenure(), w.syncWanted()
 	change()
@@ -113,15 +115,26 @@ func (w *Watermark) update(change func()) {
 	if wanted {
 		w.OnSyncWanted()
 	}
-	t.wake()
+	return t
 }
 
 // SetFile reports the append-only file's progress.
 func (w *Watermark) SetFile(file File) {
-	w.update(func() {
+	w.NoteFile(file)
+	w.Announce()
+}
+
+// NoteFile is the half of SetFile that a caller may run under its own locks. Announce must follow.
+func (w *Watermark) NoteFile(file File) {
+	w.apply(func() {
 		w.file = file
 		w.fileFailed.Store(file.Failed)
 	})
+}
+
+// Announce sends the replies and the acknowledgement that NoteFile has settled.
+func (w *Watermark) Announce() {
+	w.Tenure().wake()
 	w.OnStored()
 }
 

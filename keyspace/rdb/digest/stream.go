@@ -1,4 +1,4 @@
-package debugging
+package digest
 
 import (
 	"encoding/binary"
@@ -9,15 +9,17 @@ import (
 
 // stream adds a stream's entries, last id and groups. It leaves out what may
 // differ on a replica: how entries are cut into nodes, counters and clock readings.
-func (sum *checksum) stream(in *rdb.Value) {
+func (sum *Sum) stream(in *rdb.Value) {
 	for range in.Len() {
 		base := in.Bytes()
 		sum.streamNode(base, in.Bytes())
 	}
 	in.Uint() // The length.
-	sum.then(number(in.Uint()), number(in.Uint()))
-	for range 5 {
-		in.Uint() // The first id, the greatest deleted id, and the entries added.
+	sum.Then(Number(in.Uint()), Number(in.Uint()))
+	if in.StreamVersion() >= 2 {
+		for range 5 {
+			in.Uint() // The first id, the greatest deleted id, and the entries added.
+		}
 	}
 	for range in.Len() {
 		sum.streamGroup(in)
@@ -25,9 +27,11 @@ func (sum *checksum) stream(in *rdb.Value) {
 	}
 }
 
-func (sum *checksum) streamGroup(in *rdb.Value) {
-	sum.then(in.Bytes(), number(in.Uint()), number(in.Uint()))
-	in.Uint() // The entries read.
+func (sum *Sum) streamGroup(in *rdb.Value) {
+	sum.Then(in.Bytes(), Number(in.Uint()), Number(in.Uint()))
+	if in.StreamVersion() >= 2 {
+		in.Uint() // The entries read.
+	}
 	id := make([]byte, 16)
 	for range in.Len() {
 		in.Raw(id)
@@ -36,19 +40,19 @@ func (sum *checksum) streamGroup(in *rdb.Value) {
 	}
 	// Each pending entry is listed again under its consumer.
 	for range in.Len() {
-		sum.then(in.Bytes())
+		sum.Then(in.Bytes())
 		if in.Millis(); in.StreamVersion() >= 3 {
 			in.Millis()
 		}
 		for range in.Len() {
 			in.Raw(id)
-			sum.then(id)
+			sum.Then(id)
 		}
 	}
 }
 
 // streamNode adds the live entries of a node whose ids count from base.
-func (sum *checksum) streamNode(base []byte, node listpack.Listpack) {
+func (sum *Sum) streamNode(base []byte, node listpack.Listpack) {
 	const deleted, usualFields = 1, 2
 	at := listpack.First
 	next := func() (item listpack.Entry) {
@@ -64,8 +68,8 @@ func (sum *checksum) streamNode(base []byte, node listpack.Listpack) {
 	for range entries {
 		flags := next().Int
 		parts := [][]byte{
-			number(binary.BigEndian.Uint64(base) + uint64(next().Int)),
-			number(binary.BigEndian.Uint64(base[8:]) + uint64(next().Int)),
+			Number(binary.BigEndian.Uint64(base) + uint64(next().Int)),
+			Number(binary.BigEndian.Uint64(base[8:]) + uint64(next().Int)),
 		}
 		if flags&usualFields != 0 {
 			for _, field := range usual {
@@ -77,7 +81,7 @@ func (sum *checksum) streamNode(base []byte, node listpack.Listpack) {
 			}
 		}
 		if next(); flags&deleted == 0 {
-			sum.then(parts...)
+			sum.Then(parts...)
 		}
 	}
 }
