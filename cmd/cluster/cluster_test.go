@@ -195,3 +195,40 @@ func TestUsage(t *testing.T) {
 	help, _ := tool(t, exitOK, "--help")
 	assert.Contains(t, help, "rebalance")
 }
+
+func TestStatusNamesWhatAWaitingShardNeeds(t *testing.T) {
+	t.Parallel()
+	nodes := launchtest.Start(t, launchtest.Node(t), 6, "--cluster-node-timeout", "3000")
+	seed, master, replica := nodes[0].Addr, nodes[2], nodes[5]
+	tool(t, exitOK, append([]string{"create", "-replicas", "1"}, nodes.Addrs()...)...)
+	awaitStatus := func(texts ...string) {
+		t.Helper()
+		launchtest.Eventually(t, func(c *assert.CollectT) {
+			var out bytes.Buffer
+			execute(t.Context(), []string{"status", seed}, console{&out, io.Discard})
+			for _, text := range texts {
+				assert.Contains(c, out.String(), text)
+			}
+		})
+	}
+	awaitStatus("Healthy", master.Addr+" "+replica.Addr)
+
+	replica.Freeze()
+	require.NoError(t, master.Client.Set(t.Context(), "foo", "only on the master", 0).Err())
+	master.Kill()
+	replica.Thaw()
+	awaitStatus("waits for "+master.Addr, "send CLUSTER FAILOVER TAKEOVER to "+replica.Addr)
+	refuses(t, "not healthy", "status", seed)
+
+	require.NoError(t, replica.Client.Do(t.Context(), "CLUSTER", "FAILOVER", "TAKEOVER").Err())
+	awaitStatus("the shard of " + replica.Addr + " has no in-sync replica")
+}
+
+func TestCreateEndsWithThePromiseOff(t *testing.T) {
+	t.Parallel()
+	nodes := launchtest.Start(t, launchtest.Node(t), 2, "--replica-ack", "none")
+	tool(t, exitOK, "create", "-replicas", "1", nodes[0].Addr, nodes[1].Addr)
+	out, _ := tool(t, exitOK, "status", nodes[0].Addr)
+	assert.Contains(t, out, "its promise is off: replica-ack is none")
+	assert.Contains(t, out, "too few masters")
+}
