@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/health"
 )
 
 const (
@@ -25,6 +26,11 @@ type report struct {
 	Moves   []move  `json:"moves"`
 	// Lags is by replica. A master knows them better than gossip does.
 	Lags map[string]int64 `json:"lags"`
+	// Health is nil from an older Troupe.
+	Health *health.Report `json:"health"`
+	Down   bool           `json:"down"`
+	// Hold is the mean time for which replies were held since the last report.
+	Hold time.Duration `json:"hold"`
 }
 
 type load struct {
@@ -64,10 +70,14 @@ func (m *meter) read(host plugins.Host, now time.Time) *report {
 		return m.report
 	}
 	next := reading{now, host.Slots(), host.Commands()}
-	r := &report{Load: readLoad(host, next.slots), Moves: openMoves(host.Moves()), Lags: replicaLags(host.Topology())}
+	info, topology := host.Info("memory", "clients", "replication"), host.Topology()
+	r := &report{
+		Load: readLoad(info, next.slots), Moves: openMoves(host.Moves()), Lags: replicaLags(topology),
+		Health: new(health.ReportOf(info)), Down: !topology.Up,
+	}
 	if window <= longestWindow {
 		r.Traffic = trafficBetween(m.last, next)
-		r.Load.Rate = r.Traffic.Rate
+		r.Load.Rate, r.Hold = r.Traffic.Rate, r.Health.MeanHold(*m.report.Health)
 	}
 	m.last, m.report = next, r
 	return r
@@ -111,8 +121,7 @@ func trafficBetween(last, next reading) traffic {
 	return t
 }
 
-func readLoad(host plugins.Host, slots []plugins.SlotStats) load {
-	info := host.Info("memory", "clients", "replication")
+func readLoad(info map[string]string, slots []plugins.SlotStats) load {
 	l := load{Unlinked: info["master_link_status"] == "down"}
 	l.Memory, _ = strconv.ParseInt(info["used_memory"], 10, 64)
 	l.Clients, _ = strconv.ParseInt(info["connected_clients"], 10, 64)

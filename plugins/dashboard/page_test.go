@@ -43,6 +43,7 @@ func (h markedHost) Topology() plugins.Topology {
 func TestPageFollowsAFailover(t *testing.T) {
 	page := startBrowser(t)
 	cluster := testcluster.Start(t, testcluster.Options{Masters: 3, HTTP: true, Transport: "tcp",
+		Config:  map[string]string{"replica-ack-timeout": "60000"}, // A busy machine must not drop the heir.
 		Plugins: func() []plugins.Plugin { return []plugins.Plugin{marked{dashboard.New()}} }})
 	viewer, other, doomed := cluster.Nodes()[0], cluster.Nodes()[1], cluster.Nodes()[2]
 	must(t, doomed, "SET", "foo", "1")
@@ -54,7 +55,9 @@ func TestPageFollowsAFailover(t *testing.T) {
 
 	const lastShard = ".shard:last-child"
 	page.open(viewer.URL() + "/marked/")
-	page.waitFor("#health", "Healthy")
+	page.waitFor("#findings", "viewer has half-migrated slots 100")
+	page.waitFor("#findings", "the shard of other has no in-sync replica")
+	page.waitFor(lastShard, "2 of 2 in sync commit lag 0 B")
 	page.waitFor(lastShard, "doomed master")
 	page.waitFor(lastShard, markup+" replica in sync")
 	page.waitFor("#totals", "Keys 1 Memory")
@@ -62,6 +65,7 @@ func TestPageFollowsAFailover(t *testing.T) {
 	page.waitFor("#moves", "slot 100 from viewer to other")
 
 	finishMove()
+	page.waitFor("#health", "Serving, at risk")
 	doomed.Kill()
 	page.waitFor("#timeline", "other got slot 100 from viewer")
 	page.waitFor("#timeline", "doomed failed")
@@ -79,4 +83,21 @@ func TestPageFollowsAFailover(t *testing.T) {
 	page.waitFor("#lost", "Lost contact with this node")
 	viewer.Restart()
 	page.waitFor("body:not(.lost) #viewpoint", "Seen from")
+}
+
+func TestPageNamesWhatAWaitingShardNeeds(t *testing.T) {
+	page := startBrowser(t)
+	cluster := testcluster.Start(t, testcluster.Options{Masters: 3, Replicas: 1, HTTP: true, Transport: "tcp"})
+	viewer, master, replica := cluster.Nodes()[0], cluster.Nodes()[2], cluster.Nodes()[5]
+	page.open(viewer.URL())
+	page.waitFor("#health", "Healthy")
+
+	cluster.Partition(replica)
+	must(t, master, "SET", "foo", "only on the master")
+	master.Kill()
+	cluster.Heal()
+	page.waitFor("#health", "1 shard waiting")
+	page.waitFor(".shard:last-child", "replica not linked")
+	page.waitFor(".shard:last-child", "waits for "+master.Addr())
+	page.waitFor(".shard:last-child", "send CLUSTER FAILOVER TAKEOVER to "+replica.Addr())
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/health"
 )
 
 // state is all that the page shows. Its lists are never null.
@@ -20,12 +21,19 @@ type state struct {
 	Traffic traffic   `json:"traffic"`
 	Events  []event   `json:"events"`
 	Actors  actor     `json:"actors"`
+	// Problems and Risks are those of a health.Verdict.
+	Problems []string `json:"problems"`
+	Risks    []string `json:"risks"`
 }
 
 type shard struct {
 	Slots []slotRange `json:"slots"`
 	// Nodes has the master first.
 	Nodes []node `json:"nodes"`
+	health.Shard
+	// CommitLag and Hold are the master's.
+	CommitLag int64         `json:"commitLag"`
+	Hold      time.Duration `json:"hold"`
 }
 
 type node struct {
@@ -50,8 +58,10 @@ type actor struct {
 func newState(topology plugins.Topology, reports map[string]*report, events []event) state {
 	s := state{Myself: topology.Myself, Up: topology.Up, Epoch: topology.Epoch, Events: events, Moves: []move{}}
 	s.Traffic.Measured = reports[topology.Myself].Traffic.Measured
+	verdict := judge(topology, reports)
+	s.Problems, s.Risks = verdict.Problems, verdict.Risks
 	for _, members := range groupByShard(topology.Nodes, events) {
-		sh := shard{Slots: slotRanges(members[0].Slots)}
+		sh := newShard(members[0], verdict, reports[members[0].ID])
 		for _, member := range members {
 			n := newNode(member, reports[member.Master])
 			if r := reports[member.ID]; r != nil && !member.Failed {
@@ -70,6 +80,17 @@ func newState(topology plugins.Topology, reports map[string]*report, events []ev
 	}
 	s.Traffic.rank(mostShown)
 	return s
+}
+
+func newShard(head plugins.Node, verdict health.Verdict, r *report) shard {
+	sh := shard{Slots: slotRanges(head.Slots), Shard: health.Shard{InSync: []string{}}}
+	if i := slices.IndexFunc(verdict.Shards, func(s health.Shard) bool { return s.Master == head.ID }); i >= 0 {
+		sh.Shard = verdict.Shards[i]
+	}
+	if r != nil && r.Health != nil && !head.Failed {
+		sh.CommitLag, sh.Hold = r.Health.CommitLag, r.Hold
+	}
+	return sh
 }
 
 func (s *state) addMaster(r *report) {
@@ -112,9 +133,7 @@ func markReplaced(followers []node) {
 
 // groupByShard orders shards by their first slot, so that a failover does not shuffle them.
 func groupByShard(nodes []plugins.Node, events []event) (shards [][]plugins.Node) {
-	nodes = slices.SortedFunc(slices.Values(nodes), func(a, b plugins.Node) int {
-		return cmp.Or(firstSlot(a)-firstSlot(b), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Addr, b.Addr))
-	})
+	nodes = slices.SortedFunc(slices.Values(nodes), byPlace)
 	byID := map[string]plugins.Node{}
 	for _, n := range nodes {
 		byID[n.ID] = n
@@ -131,6 +150,10 @@ func groupByShard(nodes []plugins.Node, events []event) (shards [][]plugins.Node
 		shards[i] = append(members, followers[members[0].ID]...)
 	}
 	return shards
+}
+
+func byPlace(a, b plugins.Node) int {
+	return cmp.Or(firstSlot(a)-firstSlot(b), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Addr, b.Addr))
 }
 
 func firstSlot(n plugins.Node) int {

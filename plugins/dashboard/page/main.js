@@ -5,7 +5,7 @@ import { show } from "./dom.js";
 import { clock } from "./format.js";
 import { showShards } from "./shards.js";
 import { showMoves, showSlotMap } from "./slots.js";
-import { showHealth, showLost, showTotals } from "./summary.js";
+import { showFindings, showHealth, showLost, showTotals } from "./summary.js";
 import { showTimeline } from "./timeline.js";
 import { showCommands, showHottest, trafficChart } from "./traffic.js";
 
@@ -13,7 +13,7 @@ const interval = 1000;
 const patience = 4000;
 
 const panels = [
-  showHealth, showTotals, showShards, showSlotMap, showMoves,
+  showHealth, showFindings, showTotals, showShards, showSlotMap, showMoves,
   trafficChart(), showCommands, showHottest, showTimeline, showActors,
 ];
 

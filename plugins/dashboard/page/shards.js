@@ -1,15 +1,17 @@
 // A card for each shard, with a row for each of its nodes.
 
 import { html, show, span } from "./dom.js";
-import { bytes, colour, count, short, slotCount, slotRanges } from "./format.js";
+import { bytes, colour, count, duration, short, slotCount, slotRanges } from "./format.js";
 
 const tones = { ok: "good", suspected: "warn", failed: "bad" };
 
-function condition(node) {
+function condition(node, shard) {
   if (node.health !== "ok") return span(`pill ${tones[node.health]}`, node.health);
   if (node.role === "replica") {
     if (node.load?.unlinked) return span("pill warn", "not linked");
-    return node.lag > 0 ? `${bytes(node.lag)} behind` : "in sync";
+    if (shard.in_sync.includes(node.id)) return "in sync";
+    if (shard.promise !== "off" && node.troupe) return span("pill warn", "not in sync");
+    return node.lag > 0 ? `${bytes(node.lag)} behind` : "caught up";
   }
   return node.load ? `${short(node.load.rate)}/s` : "";
 }
@@ -20,13 +22,27 @@ function holdings(node) {
   return node.troupe ? "no figures yet" : "not a Troupe node";
 }
 
-function nodeRow(node, myself) {
+function nodeRow(node, shard, myself) {
   return html("li", { class: "node", title: node.id },
     span(`dot ${tones[node.health]} ${node.role === "master" ? "" : "hollow"}`),
     html("p", "",
       span("", html("b", "", node.name || node.addr), " ", span("quiet", node.role, node.id === myself && ", this node")),
-      span("figure", condition(node))),
+      span("figure", condition(node, shard))),
     html("p", "detail", span("", node.name ? node.addr : node.id.slice(0, 8)), span("figure", holdings(node))));
+}
+
+function promiseRow(shard) {
+  const row = (...children) => html("p", "promise detail", children);
+  switch (shard.promise) {
+    case "waiting": return row(span("pill bad", "waiting"), span("", shard.advice));
+    case "off": return row(span("pill warn", "promise off"), span("", shard.reason ?? ""));
+    case "on": return row(
+      span("", `${shard.in_sync.length} of ${shard.nodes.length} in sync`),
+      shard.nodes[0].load !== null && [
+        span("", `commit lag ${bytes(shard.commitLag)}`),
+        span("", shard.hold > 0 ? `replies held ${duration(shard.hold)}` : "no reply held")]);
+    default: return false;
+  }
 }
 
 export function showShards({ shards, myself }) {
@@ -34,5 +50,6 @@ export function showShards({ shards, myself }) {
     html("article", `card shard ${colour(i)}`,
       html("h2", "", span("swatch"), `Shard ${i + 1}`,
         html("small", { title: count(slotCount(shard.slots), "slot") }, slotRanges(shard.slots) || "no slots")),
-      html("ul", "", shard.nodes.map((node) => nodeRow(node, myself))))));
+      html("ul", "", shard.nodes.map((node) => nodeRow(node, shard, myself))),
+      promiseRow(shard))));
 }

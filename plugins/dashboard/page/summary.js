@@ -5,15 +5,24 @@ import { bytes, count, number, slotCount } from "./format.js";
 
 const isFailed = (node) => node.health === "failed";
 
-function verdict({ up, nodes, shards }) {
+function verdict({ up, nodes, shards, problems, risks }) {
   const served = slotCount(shards.filter((shard) => !isFailed(shard.nodes[0])).flatMap((shard) => shard.slots));
   const failed = nodes.filter(isFailed).length;
   const suspected = nodes.filter((node) => node.health === "suspected").length;
+  const waiting = shards.filter((shard) => shard.promise === "waiting").length;
+  if (waiting > 0) return ["bad", `${count(waiting, "shard")} waiting`];
   if (!up) return ["bad", "Cluster down"];
   if (served < 16384) return ["bad", `${count(16384 - served, "slot")} not served`];
   if (failed > 0) return ["warn", `Serving, ${count(failed, "node")} failed`];
   if (suspected > 0) return ["warn", `Serving, ${count(suspected, "node")} suspected`];
+  if (problems.length > 0) return ["warn", `Serving, ${count(problems.length, "problem")}`];
+  if (risks.length > 0) return ["warn", "Serving, at risk"];
   return ["good", "Healthy"];
+}
+
+export function showFindings({ problems, risks }) {
+  const finding = (tone, kind) => (text) => html("li", "", span(`pill ${tone}`, kind), span("", text));
+  show("findings", problems.map(finding("bad", "Problem")), risks.map(finding("warn", "Risk")));
 }
 
 export function showHealth(cluster) {
