@@ -3,6 +3,7 @@ package chaos
 import (
 	"context"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,13 +16,14 @@ const mostEvidence = 5
 
 // An auditor reads keys for the last time, and judges their histories.
 type auditor struct {
-	reader *client
-	dir    string
-	report Report
+	reader  *client
+	journal *log.Logger
+	dir     string
+	report  Report
 }
 
 func newAuditor(a *arena, dir string) *auditor {
-	return &auditor{reader: newClient(a, habit{timeout: NodeTimeout}), dir: dir}
+	return &auditor{reader: newClient(a, habit{timeout: NodeTimeout}), journal: a.journal, dir: dir}
 }
 
 func (a *auditor) check(ctx context.Context, keys []*key) error {
@@ -37,6 +39,7 @@ func (a *auditor) check(ctx context.Context, keys []*key) error {
 			a.report.Undecided++
 		} else if v.Unexplained != nil {
 			a.report.Violations++
+			a.journal.Printf("%s is not linearizable at: %s", k.name, v.Unexplained[len(v.Unexplained)-1])
 		}
 		if !v.Sound() && len(a.report.Evidence) < mostEvidence {
 			if err := a.keepEvidence(k, v); err != nil {
