@@ -36,7 +36,13 @@ type commitWaiter Session
 
 // Settled writes the replies on the goroutine that learned of the commit, which spares a hand-over.
 func (w *commitWaiter) Settled(error) {
-	if w.server.thawed.Load() != nil || !w.mailbox.TryRun(settled{}) {
+	switch {
+	case w.server.thawed.Load() != nil:
+		go func() {
+			w.server.awaitThaw()
+			w.mailbox.Run(settled{})
+		}()
+	case !w.mailbox.TryRun(settled{}):
 		w.mailbox.PostUserMessage(settled{})
 	}
 }

@@ -118,6 +118,29 @@ func TestManyHeldBatchesKeepTheirOrder(t *testing.T) {
 	}
 }
 
+func TestANodeWideReadWaitsForAWriteThatItSawInMidTurn(t *testing.T) {
+	for command, reply := range map[string]string{"DBSIZE": "0", "SCAN 0": "[0 []]", "RANDOMKEY": "nil"} {
+		deleted, finish := make(chan struct{}), make(chan struct{})
+		m := newMaster(t, plugins.Command{Name: "slowdel", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW),
+			Run: func(c plugins.Call) error {
+				c.Overwrite(c.Args()[1], plugins.Any).Delete()
+				close(deleted)
+				<-finish
+				c.Reply().OK()
+				return nil
+			}})
+		m.committed("SET k 1")
+		m.dial().Send("SLOWDEL k")
+		<-deleted
+		c := m.dial()
+		c.Send(command)
+		dialogue.Until(t, "the read waits for the turn", func() bool { return m.Queued() > 0 })
+		m.holds(c, func() { close(finish) })
+		m.commit()
+		c.Play("=> " + reply)
+	}
+}
+
 func TestASilencedWriteHoldsTheRepliesAfterIt(t *testing.T) {
 	m := newMaster(t)
 	c := m.held("CLIENT REPLY OFF\r\nSET k 1")

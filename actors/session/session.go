@@ -105,7 +105,6 @@ func (s *Session) Receive(ctx actor.Context) {
 	case resumed:
 		s.resume(message)
 	case settled:
-		s.server.awaitThaw()
 		s.releaseCommitted()
 	case *ended:
 		s.closing, message.released = true, s.released()
