@@ -52,6 +52,7 @@ type View struct {
 	byID      map[string]*Node
 	migrating map[int]*Node
 	importing map[int]*Node
+	handovers []int
 	owners    []*Node // of layout.Ranges
 	voters    int
 }
@@ -86,7 +87,14 @@ func (v *View) indexMoves() {
 		return
 	}
 	v.migrating, v.importing = map[int]*Node{}, map[int]*Node{}
-	for _, m := range v.layout.Moves {
+	moves := v.layout.Moves
+	v.layout.Moves = nil
+	for _, m := range moves {
+		if !m.Importing && v.byID[m.Peer].ShardID == v.myself.ShardID {
+			v.handovers = append(v.handovers, m.Slot)
+			continue
+		}
+		v.layout.Moves = append(v.layout.Moves, m)
 		v.moving.Add(m.Slot)
 		if m.Importing {
 			v.importing[m.Slot] = v.byID[m.Peer]
@@ -167,6 +175,11 @@ func (v *View) ImportingFrom(slot int) *Node {
 
 // Moves returns the open migrations in slot order.
 func (v *View) Moves() []Move { return v.layout.Moves }
+
+// Handovers returns one slot of each atomic move whose target may be claiming
+// it from this shard. A master records that as a migration to itself, which is
+// saved and inherited like any other, but is not among Moves.
+func (v *View) Handovers() []int { return v.handovers }
 
 // CurrentEpoch returns the highest epoch that this node has heard of.
 func (v *View) CurrentEpoch() uint64 { return v.layout.CurrentEpoch }

@@ -18,7 +18,7 @@ func (m *Migration) clusterCommands() plugins.Command {
 		admin  = plugins.Admin | plugins.Stale
 		ranges = "start-slot end-slot [start-slot end-slot ...]"
 	)
-	return plugins.Command{Name: "cluster", Arity: -2, Subcommands: []plugins.Command{
+	return plugins.Command{Name: "cluster", Arity: -2, Subcommands: append([]plugins.Command{
 		{Name: "migrateslots", Syntax: "SLOTSRANGE " + ranges + " NODE node-id [SLOTSRANGE ...]", Arity: -4,
 			Flags: admin | plugins.NoScript, Run: m.migrateSlots, Summary: "Starts moving whole slots to other masters."},
 		{Name: "getslotmigrations", Arity: 2, Flags: admin, Tips: []string{"nondeterministic_output"}, Run: m.listMoves,
@@ -28,9 +28,7 @@ func (m *Migration) clusterCommands() plugins.Command {
 		{Name: "importslots", Syntax: "name source-id target-id " + ranges, Arity: -7,
 			Flags: admin | plugins.NoScript | plugins.NoMulti, Run: m.importSlots,
 			Summary: "Turns this connection into the link of a slot move. The source sends it."},
-		{Name: "awaitreplicas", Syntax: "milliseconds", Arity: 3, Flags: plugins.NoScript, Run: m.awaitReplicas,
-			Summary: "Waits until every healthy replica has this connection's writes. MIGRATE sends it."},
-	}}
+	}, m.tokenCommands()...)}
 }
 
 func (m *Migration) migrateSlots(c plugins.Call) error {

@@ -171,12 +171,18 @@ func (x *exporter) answer(step string, deadline time.Time) (string, error) {
 	}
 }
 
-// catchUp returns once the target and its replicas have every write made before the call.
+// catchUp returns once both ends have committed every write made before the call.
+// Otherwise the target could show a write that a failover of the source then undoes.
 func (x *exporter) catchUp(deadline time.Time) error {
-	ctx, cancel := context.WithDeadlineCause(x.job.ctx, deadline, errors.New("the target did not catch up in time"))
+	ctx, cancel := context.WithDeadlineCause(x.job.ctx, deadline, errors.New("the target or a replica did not catch up in time"))
 	defer cancel()
 	defer x.conn.closeWith(ctx)()
-	err := x.sendWrites(x.Engine.Stream.Offset())
+	offset := x.Engine.Stream.Offset()
+	err := x.sendWrites(offset)
+	if err == nil {
+		x.Engine.Stream.Notify()
+		err = x.job.tenure.Await(ctx, offset)
+	}
 	if err == nil {
 		_, err = x.ask(stepSync, deadline)
 	}

@@ -2,6 +2,7 @@ package migration_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -86,14 +87,7 @@ func surviveFault(t *testing.T, c *testcluster.Cluster, at step, strike fault, a
 	hold.release()
 	c.Settle()
 	// The first write that anyone acknowledges must outlive the return of the victim.
-	var first *testcluster.Node
-	for deadline := time.Now().Add(patience); first == nil; {
-		require.False(t, time.Now().After(deadline), "no node takes writes")
-		owner := c.Owner("b")
-		if _, err := owner.Do("DEL", "{b}doomed"); err == nil {
-			first = owner
-		}
-	}
+	first := awaitOwner(t, c, "b", "DEL", "{b}doomed")
 	repair()
 	c.Settle()
 
@@ -143,24 +137,85 @@ func TestTargetFailsOverWhileAnImportStandsStill(t *testing.T) {
 	requireFilled(t, source, "b", 100)
 }
 
-func TestSlotsComeBackFromATargetThatDiesWithItsClaimUnconfirmed(t *testing.T) {
+// awaitOwner returns the node that acknowledges a write.
+func awaitOwner(t *testing.T, c *testcluster.Cluster, key string, write ...any) (owner *testcluster.Node) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; {
+		owner = c.Owner(key)
+		_, err := owner.Do(write...)
+		if err == nil {
+			return owner
+		}
+		require.False(t, time.Now().After(deadline), "no node takes writes: %v", err)
+	}
+}
+
+// durable has a killed node come back with all that it has acknowledged.
+func durable(masters, replicas int) testcluster.Options {
+	return testcluster.Options{Masters: masters, Replicas: replicas, Transport: "tcp", Config: map[string]string{
+		"appendonly": "yes", "cluster-allow-replica-migration": "no",
+	}}
+}
+
+func TestClaimThatArrivesAfterTheSourceHasCrashedUndoesNoWrite(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Transport: "tcp"})
-	source, target := c.Nodes()[0], c.AddNode(nil)
-	third := c.AddNode(nil)
-	c.MoveSlot(0, third)
+	for name, replicas := range map[string]int{"restart": 0, "failover": 1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testcluster.Start(t, durable(5, 0))
+			source, target := ends(c, "b")
+			for range replicas {
+				c.AddNode(source)
+			}
+			fill(t, source, "b", 10)
+			hold := holdAt(t, beforeClaim, source, target)
+			c.Settle()
+			startMove(t, source, target, "b")
+			hold.await(t)
+			c.Partition(target)
+			hold.release()
+			require.Eventually(t, func() bool { return lastMove(target)["state"] == "handing-over" }, patience, time.Millisecond)
+			awaitLog(t, target, "slots have been moved here")
+			for _, n := range c.Nodes() {
+				do(t, n, "CONFIG", "SET", "cluster-require-full-coverage", "no")
+			}
+			heir := source
+			if replicas > 0 {
+				heir = source.Replicas()[0]
+				source.Kill()
+			} else {
+				source.Restart()
+				do(t, source, "CONFIG", "SET", "cluster-require-full-coverage", "no")
+			}
+			eventually(t, "OK", heir, "SET", "{b}0", "new")
+			assert.Greater(t, configEpoch(t, heir), configEpoch(t, target))
+
+			c.Heal()
+			requireEnd(t, target, "failed")
+			c.Settle()
+			eventually(t, "new", c.Owner("b"), "GET", "{b}0")
+			assert.NotContains(t, do(t, heir, "CLUSTER", "NODES"), "->-")
+		})
+	}
+}
+
+func TestSourceKeepsItsKeysWhileTheTargetIsDownWithItsClaimUnconfirmed(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, durable(3, 0))
+	source, target := ends(c, "b")
 	fill(t, source, "b", 100)
 	hold := holdAt(t, afterClaim, source, target)
 	startMove(t, source, target, "b")
 	hold.await(t)
-	require.Eventually(t, func() bool {
-		_, err := source.Do("GET", "{b}0")
-		return err != nil
-	}, patience, 5*time.Millisecond)
 	target.Kill()
 	hold.drop()
-	assert.Contains(t, requireEnd(t, source, "failed")["message"], "the target failed")
-	requireFilled(t, source, "b", 100)
+	requireEnd(t, source, "success")
+	require.Eventually(t, func() bool { return strings.Contains(do(t, source, "CLUSTER", "NODES").(string), "fail ") }, patience, 5*time.Millisecond)
+	requireStored(t, "b", 100, source)
+
+	target.Restart()
+	requireFilled(t, target, "b", 100)
+	requireStored(t, "b", 0, source)
 }
 
 func TestKeysOfALostSlotAreDeleted(t *testing.T) {
@@ -182,10 +237,9 @@ func TestKeysOfALostSlotAreDeleted(t *testing.T) {
 	// The node is told while it may not write, and crashes before it has deleted anything.
 	do(t, source, "CLIENT", "PAUSE", 600000, "WRITE")
 	seize("c")
-	awaitLog(t, source, "their slots have gone to another shard")
+	awaitLog(t, source, "their slots belong to another shard")
 	requireStored(t, "c", 1000, source)
 	source.Restart()
-	awaitLog(t, source, "they were loaded")
 	requireStored(t, "c", 0, source)
 
 	replica := c.AddNode(source)

@@ -27,8 +27,8 @@ const (
 	// claimWindow is how soon a CLAIM must follow the answer to a SYNC. An older
 	// one could be from a source that has restarted since, and takes writes.
 	claimWindow = 100 * time.Millisecond
-	// tellTimeout bounds a paused end's wait for its replicas to hear of the claim.
-	tellTimeout = time.Second
+	// doneTimeout bounds the wait for the answer to DONE.
+	doneTimeout = time.Second
 )
 
 // doubtTime is how long an end that has lost the other lets a claim spread. A
@@ -42,8 +42,8 @@ func (j *job) owns(view *cluster.View) bool {
 }
 
 // pauseSlots is Engine.PauseSlots, with the handover counted as under way.
-func (m *Migration) pauseSlots(j *job, allowed func() bool) (resume func()) {
-	unpause := m.Engine.PauseSlots(j.Slots, func() bool {
+func (m *Migration) pauseSlots(j *job, what commitlog.Closure, allowed func() bool) (resume func()) {
+	unpause := m.Engine.PauseSlots(j.Slots, what, func() bool {
 		if !allowed() {
 			return false
 		}
@@ -79,6 +79,11 @@ func (m *Migration) outlast(j *job, uphold func() bool) (kept bool) {
 // handOver is the source's part. No write is taken while the target may claim.
 func (x *exporter) handOver() error {
 	j := x.job
+	erase, err := x.recordHandover(j)
+	defer erase()
+	if err != nil {
+		return err
+	}
 	resume, err := x.pause()
 	if err != nil {
 		return err
@@ -96,30 +101,35 @@ func (x *exporter) handOver() error {
 	}
 	if inDoubt {
 		x.conn.Close()
-		if x.outlast(j, func() bool { return x.Control().Outbid() == nil }) {
+		if x.outlast(j, x.outbid) {
 			return err
 		}
 	} else if err != nil {
 		return err
 	}
 	resume()
-	if confirmed {
-		_ = x.Control().AwaitReplicas(x.life, tellTimeout) // A slow one learns of the claim from the voters.
-		// Without DONE the target only waits longer.
-		_, _ = x.ask(stepDone, time.Now().Add(tellTimeout))
-		x.Logger.Info("handed slots over", "name", j.Name, "pause", time.Since(paused))
-	} else if err := x.watchTarget(); err != nil {
+	// The target must not begin while an heir of this node could still claim the slots.
+	if !x.awaitKnown(x.life) {
+		return errClosing
+	}
+	if err := x.checkOutcome(); err != nil || !confirmed {
 		return err
 	}
-	return x.checkOutcome()
+	x.inTurn(func() { j.confirmed = true })
+	_, _ = x.ask(stepDone, time.Now().Add(doneTimeout)) // Without DONE the target only waits longer.
+	x.Logger.Info("handed slots over", "name", j.Name, "pause", time.Since(paused))
+	return nil
 }
+
+// outbid reports whether this master has taken an epoch that beats an unheard claim, and its in-sync set knows.
+func (m *Migration) outbid() bool { return m.Control().Outbid() == nil && m.awaitKnown(m.life) }
 
 // pause waits out a closed gate, so that no handover begins during a manual failover.
 func (x *exporter) pause() (resume func(), err error) {
 	open := func() bool { return x.Engine.Gate.Closed()&commitlog.Writes == 0 }
 	for {
 		if open() {
-			resume = x.pauseSlots(x.job, open)
+			resume = x.pauseSlots(x.job, commitlog.Writes, open)
 		}
 		if resume != nil {
 			return resume, nil
@@ -140,7 +150,7 @@ func (x *exporter) offer(deadline time.Time) (inDoubt bool, err error) {
 		if !x.Control().LeaseValid(time.Now()) {
 			return false, errors.New("this master is cut off from the majority")
 		}
-		if err := x.commit(x.job); err != nil {
+		if err := x.beginClaim(x.job); err != nil {
 			return false, err
 		}
 		if reply, err = x.ask(stepClaim, time.Now().Add(maxPause)); err != nil {
@@ -169,30 +179,6 @@ func (x *exporter) awaitClaim() (inDoubt bool, err error) {
 			return true, errors.New("the target's claim did not arrive")
 		}
 	}
-}
-
-// watchTarget holds on to the keys after a claim that the target did not
-// confirm. If it has died without an heir to these slots, it cannot have taken
-// a write, and they are claimed back.
-func (x *exporter) watchTarget() error {
-	j := x.job
-	for began := time.Now(); sleep(x.life, retryEvery); {
-		view := x.Engine.View()
-		target, owned := view.Node(j.Target), view.Slots(j.Target)
-		switch {
-		case !owned.Overlaps(j.Slots) || view.Myself().Is(cluster.Replica):
-			return nil
-		case !target.Is(cluster.Suspected | cluster.Failed):
-			if time.Since(began) > x.doubtTime() {
-				return nil
-			}
-		case target.Is(cluster.Failed) && len(view.Replicas(j.Target)) == 0:
-			if x.Control().ClaimSlots(j.Slots, j.Target) == nil {
-				return errors.New("the target failed during the handover")
-			}
-		}
-	}
-	return errClosing
 }
 
 // checkOutcome tells a handover from the loss of the slots to this shard's next master.

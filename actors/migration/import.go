@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -27,9 +28,8 @@ const (
 )
 
 var (
-	errNoRoom      = errors.New("the target has reached its maxmemory")
-	errReplicaSlow = errors.New("the target's replicas do not keep up")
-	errClaimLost   = errors.New("the claim lost to a newer epoch")
+	errNoRoom    = errors.New("the target has reached its maxmemory")
+	errClaimLost = errors.New("the claim lost to a newer epoch")
 )
 
 // importer is the target's end of a move.
@@ -207,8 +207,8 @@ func (im *importer) pace() error {
 func (im *importer) awaitOffset(offset int64) error {
 	ctx, cancel := context.WithTimeout(im.job.ctx, linkTimeout/2)
 	defer cancel()
-	if !im.AwaitHealthy(ctx, offset) {
-		return errReplicaSlow
+	if err := im.awaitStored(ctx, im.job.tenure, offset); err != nil {
+		return fmt.Errorf("the target's replicas do not keep up: %w", err)
 	}
 	return nil
 }
@@ -256,20 +256,25 @@ func (im *importer) nextStep() (string, error) {
 	return im.step, nil
 }
 
-// claim is the target's part of the handover. No write is taken while the source's shard may still win the slots back.
+// claim is the target's part of the handover. It serves nothing
+// of the slots while the source's shard may still win them back.
 func (im *importer) claim() error {
 	j := im.job
-	defer im.pauseSlots(j, func() bool { return true })()
+	defer im.pauseSlots(j, commitlog.Clients, func() bool { return true })()
 	im.advance(j, HandingOver)
-	if err := im.commit(j); err != nil {
+	if err := im.beginClaim(j); err != nil {
 		return err
 	}
 	if err := im.Control().ClaimSlots(j.Slots, j.Source); err != nil {
 		return err
 	}
-	_ = im.Control().AwaitReplicas(im.life, tellTimeout) // One that is slow is not about to take over.
-	if im.awaitDone() || j.owns(im.Engine.View()) && im.outlast(j, im.upheld) {
+	owns := func() bool { return j.owns(im.Engine.View()) }
+	if im.awaitKnown(im.life) && owns() && (im.awaitDone() || owns() && im.outlast(j, im.upheld)) {
 		return nil
+	}
+	// This node's heir may have the slots, so the source must not be told that the claim is void.
+	if regained := im.Engine.View().Slots(j.Source); j.Slots.Minus(&regained).Len() > 0 {
+		im.conn.Close()
 	}
 	return errClaimLost
 }

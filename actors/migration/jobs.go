@@ -63,9 +63,13 @@ type job struct {
 	// ctx ends when the move is to stop.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// committed tells that the claim may have been made, so it is too late to stop.
-	committed bool
-	cursor    *commitlog.Cursor
+	// claiming tells that the claim may have been made, so it is too late to stop.
+	claiming bool
+	// confirmed tells that the target's in-sync set and a majority know of the claim.
+	confirmed bool
+	// tenure is the one in which the move began, and to which its offsets belong.
+	tenure *commitlog.Tenure
+	cursor *commitlog.Cursor
 }
 
 // Move starts moving slots that this node owns, and returns the names of the
@@ -195,7 +199,7 @@ func (move *Move) check(view *cluster.View) error {
 func (m *Migration) open(move Move) *job {
 	now := time.Now()
 	move.State, move.Created, move.Updated, move.Heard = Connecting, now, now, now
-	j := &job{Move: move}
+	j := &job{Move: move, tenure: m.Engine.Watermark.Tenure()}
 	j.ctx, j.cancel = context.WithCancelCause(m.life)
 	m.active = append(m.active, j)
 	m.Logger.Info("a slot move begins", "name", j.Name, "slots", describe(j.Slots), "source", j.Source, "target", j.Target)
@@ -203,7 +207,7 @@ func (m *Migration) open(move Move) *job {
 }
 
 func (j *job) stop(cause error) {
-	if !j.committed {
+	if !j.claiming {
 		j.cancel(cause)
 	}
 }
@@ -222,11 +226,11 @@ func (m *Migration) advance(j *job, state State) {
 
 func (m *Migration) heard(j *job) { m.inTurn(func() { j.Heard = time.Now() }) }
 
-// commit passes the point after which a move cannot be stopped, unless it has been.
-func (m *Migration) commit(j *job) (err error) {
+// beginClaim passes the point after which a move cannot be stopped, unless it has been.
+func (m *Migration) beginClaim(j *job) (err error) {
 	m.inTurn(func() {
 		if err = context.Cause(j.ctx); err == nil {
-			j.committed = true
+			j.claiming = true
 		}
 	})
 	return err
@@ -248,7 +252,11 @@ func (m *Migration) close(j *job, err error) {
 		}
 		m.active = slices.DeleteFunc(m.active, func(other *job) bool { return other == j })
 		m.ended = append(m.ended[max(len(m.ended)+1-maxEnded, 0):], j)
-		m.condemn(j.Slots, j.Import, "a slot move has ended")
+		if j.confirmed || j.Import && !j.claiming {
+			m.condemn(j.Slots, "a slot move has ended")
+		} else {
+			m.noteStrays(j.Slots)
+		}
 	})
 	j.cancel(nil)
 }

@@ -115,7 +115,7 @@ func TestTransactionThatReassignsASlotIsAtomicToTheBus(t *testing.T) {
 func TestSourceKeepsAKeyThatTheTargetsReplicaLacks(t *testing.T) {
 	t.Parallel()
 	source := lone(t, testcluster.Options{})
-	c := testcluster.Start(t, testcluster.Options{Replicas: 1, Config: map[string]string{"cluster-node-timeout": "600000"}})
+	c := testcluster.Start(t, testcluster.Options{Replicas: 1, Config: map[string]string{"cluster-node-timeout": "600000", "replica-ack-timeout": "600000"}})
 	target, replica := c.Nodes()[0], c.Nodes()[1]
 	do(t, source, "SET", "k", "v")
 	replica.Freeze()

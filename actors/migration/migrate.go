@@ -9,6 +9,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -86,6 +87,8 @@ type order struct {
 	copy, replace bool
 	// login is the AUTH command, or nil.
 	login []string
+	// departure is set, with its turn taken, if the keys' slot is migrating.
+	departure *departure
 }
 
 func parseMigrate(args [][]byte) (o order, keys [][]byte, err error) {
@@ -149,18 +152,19 @@ func (m *Migration) migrate(c plugins.Call) error {
 		return nil
 	}
 	m.underWay.Add(1)
+	read := engine.RunnerOf(c).Ticket()
 	// The work goes on if its client leaves, so that no key ends up on both nodes.
 	return c.Defer(func(_ context.Context, reply *resp.Writer) error {
 		defer lock.Unlock()
 		ctx, cancel := m.whileMaster()
 		defer cancel()
-		offset, err := m.migrateLocked(ctx, o, lock)
-		// A replica that took over without the deletion would serve the old value
-		// again, so clients are sent to the target only once the replicas have it.
+		offset, err := m.migrateLocked(ctx, o, lock, read)
+		// No reply leaves before the deletion is committed, be it this one or an ASK.
+		// The replicas that no commit waits for get a while to catch up.
 		if offset > 0 {
 			ctx, giveUp := context.WithTimeout(ctx, min(o.timeout, m.NodeTimeout()))
 			defer giveUp()
-			m.AwaitHealthy(ctx, offset)
+			_ = m.awaitStored(ctx, read.Tenure, offset)
 		}
 		reply.OK()
 		return err
@@ -168,8 +172,17 @@ func (m *Migration) migrate(c plugins.Call) error {
 }
 
 // migrateLocked returns the stream's offset after the deletion, or 0 if there was none.
-func (m *Migration) migrateLocked(ctx context.Context, o order, lock *engine.Lock) (int64, error) {
+func (m *Migration) migrateLocked(ctx context.Context, o order, lock *engine.Lock, read engine.Ticket) (offset int64, err error) {
 	defer m.underWay.Add(-1)
+	// The target must not get a value that a failover here could undo.
+	patience, cancel := context.WithTimeout(ctx, o.timeout)
+	defer cancel()
+	if read.Await(patience) != nil {
+		return 0, errNoReplicas
+	}
+	if o.departure, err = m.awaitDeparture(ctx, hashslot.Of(lock.Values[0].Key()), o); err != nil {
+		return 0, err
+	}
 	arrived, err := m.transfer(ctx, o, lock.Values)
 	if o.copy || len(arrived) == 0 {
 		return 0, err
@@ -207,32 +220,22 @@ func (m *Migration) migrateInTurn(c plugins.Call, o order, keys [][]byte) error 
 		c.Reply().Status("NOKEY")
 		return nil
 	}
+	var err error
+	if o.departure, err = m.awaitDeparture(m.life, hashslot.Of(keys[0]), o); err != nil {
+		return err
+	}
 	arrived, err := m.transfer(m.life, o, values)
-	if !o.copy && len(arrived) > 0 {
-		c.Effect("DEL").Bytes(arrived...)
+	if !o.copy {
 		for _, key := range arrived {
-			entries[string(key)].Delete()
-			entries[string(key)].Changed(plugins.EventGeneric, "del")
+			remove(c, key, entries[string(key)])
 		}
 	}
 	c.Reply().OK()
 	return err
 }
 
-// awaitReplicas is CLUSTER AWAITREPLICAS, which a source sends after its keys.
-func (m *Migration) awaitReplicas(c plugins.Call) error {
-	timeout, err := parseTimeout(c.Args()[2])
-	if err != nil {
-		return err
-	}
-	offset := engine.ClientOf(c).Offset
-	return c.Defer(func(ctx context.Context, reply *resp.Writer) error {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
-		defer cancel()
-		if !m.AwaitHealthy(ctx, offset) {
-			return errNoReplicas
-		}
-		reply.OK()
-		return nil
-	})
+func remove(c plugins.Call, key []byte, e plugins.Entry) {
+	c.Effect("DEL").Bytes(key)
+	e.Delete()
+	e.Changed(plugins.EventGeneric, "del")
 }

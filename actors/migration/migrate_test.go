@@ -93,8 +93,9 @@ func TestMigrate(t *testing.T) {
 		}
 		assert.Nil(t, do(t, target, "GET", "f"))
 		target.Freeze()
-		defer target.Thaw()
 		assert.Contains(t, refused(t, source, migrateWithin(50*time.Millisecond, to, "f")...), "IOERR error or timeout")
+		target.Thaw()
 		assert.Equal(t, "1", do(t, source, "GET", "f"))
+		assert.Equal(t, "OK", do(t, source, migrate(to, "f")...), "the target has no copy to refuse it for")
 	})
 }

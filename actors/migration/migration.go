@@ -2,25 +2,32 @@
 // with MIGRATE, and whole slots with CLUSTER MIGRATESLOTS. It also deletes the
 // keys of slots that have gone elsewhere.
 //
-// In either kind of move the source lets go of data only once the target's
-// healthy replicas have it too. The actor's turn owns the list of moves and the
-// idle connections, and never waits, so commands may ask it from a slot's turn.
+// In either kind of move the source lets go of data only once the target has
+// committed it. The actor's turn owns the list of moves and the idle
+// connections, and never waits, so commands may ask it from a slot's turn.
 // Sockets are served by goroutines that it waits for at Close.
+//
+// While a slot moves key by key, a key counts on the source until its deletion
+// there is committed. A source that cannot tell whether the target has a copy
+// is in doubt, and changes nothing in the slot until the target has dropped it.
 //
 // A slot move takes one connection to the target's client port:
 //
 //	CLUSTER IMPORTSLOTS   the target drops what it has of the slots
 //	an RDB file           the slots as they were at one offset of the stream
 //	commands              the writes to them since
-//	HANDOVER SYNC         answered once the target's replicas have all that
-//	                      (the source pauses the slots, and repeats the last two)
-//	HANDOVER CLAIM        the target pauses the slots, and claims them under a new epoch
-//	HANDOVER DONE         the source's shard has seen the claim; the target takes writes
+//	HANDOVER SYNC         answered once the target has committed all that
+//	                      (the source records the handover, pauses the slots,
+//	                      commits their writes, and repeats the last two)
+//	HANDOVER CLAIM        the target pauses the slots and claims them under a new epoch;
+//	                      answered once its in-sync set and a majority know
+//	HANDOVER DONE         the source's in-sync set knows too; the target serves the slots
 //
 // Between CLAIM and DONE both ends hold the same data and neither changes it, so
 // it does not matter whose epoch wins. An end that loses the other there stays
 // paused until it has lost the slots, or a majority of masters has upheld its
-// own claim for long enough that the other's cannot stand.
+// own claim for long enough that the other's cannot stand. A source that
+// restarts, or its heir, finds the record and does the same.
 package migration
 
 import (
@@ -61,8 +68,8 @@ type Options struct {
 	PeerAddr func(*cluster.Node) string
 	// Login returns the AUTH command for other members, or nil.
 	Login func() []string
-	// AwaitHealthy waits until the replicas that could replace this master have
-	// applied its stream up to offset, and reports whether they have.
+	// AwaitHealthy waits until the replicas that seem healthy have applied this master's
+	// stream up to offset, and reports whether they have. It serves where no commit waits for them.
 	AwaitHealthy func(ctx context.Context, offset int64) bool
 	// LagLimit is how many bytes of writes a slot move may fall behind, or 0.
 	LagLimit func() int64
@@ -72,7 +79,9 @@ type Options struct {
 type Control interface {
 	// ClaimSlots takes slots from their owner under a new highest epoch.
 	ClaimSlots(slots *cluster.SlotSet, fromID string) error
-	// AwaitReplicas returns once this master's replicas know which slots it has.
+	// SetSlot is CLUSTER SETSLOT.
+	SetSlot(slot int, action, nodeID string, hasKeys bool) error
+	// AwaitReplicas returns nil once no failover can undo this master's slots and open migrations.
 	AwaitReplicas(ctx context.Context, timeout time.Duration) error
 	// Outbid takes an epoch that beats any claim that a target may have made unheard.
 	Outbid() error
@@ -96,6 +105,12 @@ type Migration struct {
 	// condemned wakes the reaper.
 	condemned chan struct{}
 
+	departures departures
+	tokens     tokens
+
+	// strays belongs to the actor's turn. It holds the slots whose keys may be of no
+	// more use here, and since when another shard has seemed to serve each.
+	strays map[int]time.Time
 	// These belong to the actor's turn, and are oldest first.
 	idle          []*target
 	active, ended []*job
@@ -107,6 +122,7 @@ type errand func()
 // New returns the actor, to be spawned.
 func New(options Options) *Migration {
 	m := &Migration{Options: options, exporting: make(chan struct{}, maxSnapshots), condemned: make(chan struct{}, 1)}
+	m.strays, m.departures = map[int]time.Time{}, newDepartures()
 	m.life, m.end = context.WithCancelCause(context.Background())
 	return m
 }
@@ -146,7 +162,53 @@ func (m *Migration) inTurn(work errand) { m.mailbox.Run(work) }
 
 func (m *Migration) keepTime() {
 	for sleep(m.life, time.Second) {
-		m.inTurn(func() { m.closeIdle(maxIdleTime) })
+		m.inTurn(func() {
+			m.closeIdle(maxIdleTime)
+			m.reviewStrays()
+		})
+	}
+}
+
+// Load takes up what a restart has interrupted. The data must have been loaded.
+func (m *Migration) Load() error {
+	m.inTurn(func() {
+		m.takeOffice(m.Engine.View())
+		m.spawn(m.reap)
+	})
+	return nil
+}
+
+// OnView stops the moves that a change has overtaken, and follows up on slots that have gone or are going.
+func (m *Migration) OnView(old, next *cluster.View) {
+	m.inTurn(func() {
+		for _, j := range m.active {
+			if err := j.check(next); err != nil {
+				j.stop(err)
+			}
+		}
+		if me := old.Myself(); me.Is(cluster.Replica) {
+			m.takeOffice(next)
+		} else {
+			had, has := old.Slots(me.ID), next.Slots(me.ID)
+			m.noteStrays(had.Minus(&has))
+			m.reviewDepartures(next, false)
+		}
+	})
+}
+
+// takeOffice is for a master that has restarted or been promoted, and so cannot know what was under way.
+func (m *Migration) takeOffice(view *cluster.View) {
+	if view.Myself().Is(cluster.Master) {
+		m.noteStrays(allSlots())
+		m.reviewDepartures(view, true)
+		m.inheritHandovers(view)
+	}
+}
+
+// spawn starts work that Close waits for, unless that has begun. It belongs to the actor's turn.
+func (m *Migration) spawn(work func()) {
+	if m.life.Err() == nil {
+		m.running.Go(work)
 	}
 }
 

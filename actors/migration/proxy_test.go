@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -15,7 +16,7 @@ import (
 	"github.com/troupekv/troupe/testcluster"
 )
 
-// step is a point in a slot move, just before a message arrives.
+// step is a point in a slot move or a MIGRATE, just before a message arrives.
 type step struct {
 	name string
 	// after is text from the source. If answer is set, the message is the target's next one.
@@ -32,11 +33,16 @@ var (
 	afterClaim     = step{"claimed", "\r\nCLAIM\r\n", true, 0}
 	beforeDone     = step{"done", "\r\nDONE\r\n", false, 0}
 
+	beforeRestore = step{"restore", "RESTOREKEY", false, 0}
+	afterRestore  = step{"restored", "RESTOREKEY", true, 0}
+	beforeDrop    = step{"drop", "DROPKEY", false, 0}
+
 	steps = []step{beforeSnapshot, beforeSync, beforeClaim, afterClaim, beforeDone}
 )
 
-// proxy stands before a node's client port, and holds the first slot move to it at one step.
+// proxy stands before a node's client port, and holds the first move to it at one step.
 type proxy struct {
+	addr              string
 	step              step
 	reached, released chan struct{}
 	release           func()
@@ -48,7 +54,7 @@ type proxy struct {
 func holdAt(t *testing.T, at step, source, target *testcluster.Node) *proxy {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	p := &proxy{step: at, reached: make(chan struct{}), released: make(chan struct{})}
+	p := &proxy{addr: listener.Addr().String(), step: at, reached: make(chan struct{}), released: make(chan struct{})}
 	p.release = sync.OnceFunc(func() { close(p.released) })
 	p.running.Go(func() {
 		for {
@@ -66,7 +72,7 @@ func holdAt(t *testing.T, at step, source, target *testcluster.Node) *proxy {
 		p.running.Wait()
 	})
 	do(t, target, "CONFIG", "SET", "cluster-announce-port", listener.Addr().(*net.TCPAddr).Port)
-	for _, n := range append(target.Replicas(), source) {
+	for _, n := range slices.Concat(target.Replicas(), source.Replicas(), []*testcluster.Node{source}) {
 		require.EventuallyWithT(t, func(t *assert.CollectT) {
 			nodes, _ := n.Do("CLUSTER", "NODES")
 			require.Contains(t, nodes, listener.Addr().String()+"@")
@@ -95,7 +101,7 @@ func (p *proxy) serve(t *testing.T, near net.Conn, addr string) {
 		})
 	})
 	p.pass(far, near, func(data []byte) int {
-		isMove.CompareAndSwap(false, bytes.Contains(data, []byte("IMPORTSLOTS")))
+		isMove.CompareAndSwap(false, bytes.Contains(data, []byte("\r\nIMPORT")))
 		at := -1
 		if parts := bytes.SplitAfterN(data, []byte(p.step.after), p.step.skip+2); len(parts) == p.step.skip+2 {
 			at = len(data) - len(parts[len(parts)-1]) - len(p.step.after)

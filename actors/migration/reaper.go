@@ -15,54 +15,52 @@ const (
 	reapRetry = 100 * time.Millisecond
 )
 
-// Load has the keys deleted that a move left behind before a restart. The data must have been loaded.
-func (m *Migration) Load() error {
-	m.inTurn(func() {
-		m.condemn(allSlots(), false, "they were loaded, and their slots belong to other shards")
-		if m.life.Err() == nil {
-			m.running.Go(m.reap)
-		}
-	})
-	return nil
-}
-
-// OnView stops the moves that a change has overtaken, and has the keys of lost slots deleted.
-func (m *Migration) OnView(old, next *cluster.View) {
-	m.inTurn(func() {
-		for _, j := range m.active {
-			if err := j.check(next); err != nil {
-				j.stop(err)
-			}
-		}
-		if me := old.Myself(); me.Is(cluster.Replica) {
-			if next.Myself().Is(cluster.Master) {
-				m.condemn(allSlots(), false, "the former master was moving them")
-			}
-		} else {
-			had, has := old.Slots(me.ID), next.Slots(me.ID)
-			m.condemn(had.Minus(&has), false, "their slots have gone to another shard")
-		}
-	})
-}
-
 func allSlots() *cluster.SlotSet {
 	all := new(cluster.SlotSet)
 	all.AddRange(0, hashslot.Count-1)
 	return all
 }
 
-// condemn picks those of the slots that another shard owns and no move needs.
-// The keys of a slot without an owner may be the only copy, unless they were imported.
-func (m *Migration) condemn(slots *cluster.SlotSet, imported bool, reason string) {
+// noteStrays has the reaper look into slots that may have gone to another shard.
+func (m *Migration) noteStrays(slots *cluster.SlotSet) {
+	view := m.Engine.View()
+	for slot := range slots.All() {
+		if !view.Serves(slot) && m.Engine.Store.Table(slot).Len() > 0 {
+			m.strays[slot] = time.Now()
+		}
+	}
+}
+
+// reviewStrays condemns the strays whose owner has been in good health for a node
+// timeout. Until then this node's view may be old, or the owner may have died
+// before its shard knew of the slots, and these keys be the only copy.
+func (m *Migration) reviewStrays() {
+	view, ripe, moving := m.Engine.View(), new(cluster.SlotSet), new(cluster.SlotSet)
+	for _, j := range m.active {
+		moving = moving.Union(j.Slots)
+	}
+	for slot, since := range m.strays {
+		switch owner := view.Owner(slot); {
+		case view.Myself().Is(cluster.Replica) || view.Serves(slot) || view.ImportingFrom(slot) != nil || moving.Has(slot):
+			delete(m.strays, slot)
+		case owner == nil || owner.Is(cluster.Suspected|cluster.Failed|cluster.Waiting) || view.Recovering():
+			m.strays[slot] = time.Now()
+		case time.Since(since) > m.NodeTimeout():
+			ripe.Add(slot)
+			delete(m.strays, slot)
+		}
+	}
+	m.condemn(ripe, "their slots belong to another shard")
+}
+
+// condemn has the keys of slots deleted that another shard is known to hold.
+func (m *Migration) condemn(slots *cluster.SlotSet, reason string) {
 	view, keys := m.Engine.View(), 0
 	if view.Myself().Is(cluster.Replica) || slots.Len() == 0 {
 		return
 	}
-	for _, j := range m.active {
-		slots = slots.Minus(j.Slots)
-	}
 	for slot := range slots.All() {
-		if engine.IsForeign(view, slot) || imported && !view.Serves(slot) {
+		if !view.Serves(slot) {
 			keys += m.Engine.Condemn(slot)
 		}
 	}
@@ -85,7 +83,7 @@ func (m *Migration) reap() {
 		case <-m.condemned:
 		}
 		// A replica that took over with the deletions but the old slots would claim those, empty.
-		for m.Control().AwaitReplicas(m.life, m.NodeTimeout()) != nil || !m.purge(runner, allSlots()) {
+		for !m.awaitKnown(m.life) || !m.purge(runner, allSlots()) {
 			if !sleep(m.life, reapRetry) {
 				return
 			}

@@ -50,43 +50,100 @@ type target struct {
 	usedAt time.Time
 }
 
+// outcome is what came of a transfer.
+type outcome struct {
+	// arrived holds the keys that are safe on the target. There may be some beside an error.
+	arrived [][]byte
+	err     error
+	// unsure tells that the importing target may have other keys too, now or later.
+	unsure bool
+	// wasClosed tells that the connection had been closed while it was idle.
+	wasClosed bool
+}
+
 // transfer restores values on another server, and returns the keys that are
-// safe there. There may be some beside an error.
+// safe there. It ends the order's turn at its departure.
 func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Value) ([][]byte, error) {
+	result := m.connectAndTransfer(ctx, o, values)
+	if result.unsure {
+		keys := make([][]byte, len(values))
+		for i, v := range values {
+			keys[i] = bytes.Clone(v.Key())
+		}
+		m.doubtKeys(o.departure, keys)
+	} else if o.departure != nil {
+		o.departure.release()
+	}
+	return result.arrived, result.err
+}
+
+func (m *Migration) connectAndTransfer(ctx context.Context, o order, values []plugins.Value) outcome {
 	if t := m.takeIdle(o); t != nil {
-		// Only a connection that was closed while it was idle is worth another try.
-		if arrived, wasClosed, err := m.transferOver(ctx, t, o, values); !wasClosed {
-			return arrived, err
+		if result := m.transferOver(ctx, t, o, values); !result.wasClosed {
+			return result
 		}
 	}
 	c, err := m.dial(ctx, o.addr, o.timeout)
 	if err != nil {
 		m.Logger.Warn("MIGRATE cannot connect", "target", o.addr, "error", err)
-		return nil, errConnecting
+		return outcome{err: errConnecting}
 	}
-	arrived, _, err := m.transferOver(ctx, &target{conn: c, addr: o.addr, login: o.login}, o, values)
-	return arrived, err
+	return m.transferOver(ctx, &target{conn: c, addr: o.addr, login: o.login}, o, values)
 }
 
 // transferOver gives up t: another MIGRATE may be using it by the time it returns.
-func (m *Migration) transferOver(ctx context.Context, t *target, o order, values []plugins.Value) (arrived [][]byte, wasClosed bool, err error) {
+func (m *Migration) transferOver(ctx context.Context, t *target, o order, values []plugins.Value) outcome {
 	stop := t.closeWith(ctx)
 	t.timeout, t.answered = o.timeout, false
 	inStep := false
 	defer func() { m.release(t, stop() && inStep) }()
 
-	if err = t.prepare(o); err == nil {
-		arrived, err = m.restore(t, o, values)
+	var arrived [][]byte
+	var unsafe error
+	token, err := m.begin(t, o)
+	if err == nil {
+		arrived, err = m.restore(t, o, token, values)
 	}
 	if len(arrived) > 0 && !o.copy {
-		if unsafe := t.awaitReplicas(); unsafe != nil {
+		if unsafe = t.awaitReplicas(); unsafe != nil {
 			arrived, err = nil, cmp.Or(err, unsafe)
 		}
 	}
 	if inStep = t.broken == nil; isRefusal(err) {
 		err = plugins.Errorf("ERR Target instance replied with error: %v", err)
 	}
-	return arrived, t.broken != nil && !t.answered && !os.IsTimeout(t.broken), err
+	return outcome{
+		arrived: arrived, err: err, unsure: token != noToken && (t.broken != nil || unsafe != nil),
+		wasClosed: t.broken != nil && !t.answered && !os.IsTimeout(t.broken),
+	}
+}
+
+// begin returns the token to send the keys under, or noToken.
+func (m *Migration) begin(t *target, o order) (token string, err error) {
+	if err := t.prepare(o); err != nil {
+		return noToken, err
+	}
+	view := m.Engine.View()
+	if d := o.departure; d != nil && takesTokens(view.MigratingTo(d.slot)) {
+		if token, err := t.takeToken(d.slot, view.Myself().ID); !isForbidden(err) {
+			return token, err
+		}
+	}
+	// A frozen server would restore the keys when it wakes, long after the timeout.
+	if t.isTroupe && !t.answered {
+		if _, err := t.ask("PING"); !isRefusal(err) {
+			return noToken, err
+		}
+	}
+	return noToken, nil
+}
+
+func (t *target) takeToken(slot int, owner string) (string, error) {
+	token, err := t.ask("CLUSTER", "IMPORTKEYS", strconv.Itoa(slot), owner)
+	if err != nil {
+		return noToken, err
+	}
+	return token, nil
 }
 
 func (m *Migration) takeIdle(o order) (t *target) {
@@ -162,9 +219,9 @@ func infoField(info, name string) string {
 }
 
 // restore returns the keys that the target took, and the first error.
-func (m *Migration) restore(t *target, o order, values []plugins.Value) (taken [][]byte, failure error) {
+func (m *Migration) restore(t *target, o order, token string, values []plugins.Value) (taken [][]byte, failure error) {
 	for batch := range slices.Chunk(values, pipelineDepth) {
-		if err := m.sendValues(t, o, batch); err != nil {
+		if err := m.sendValues(t, o, token, batch); err != nil {
 			return nil, err
 		}
 		for _, v := range batch {
@@ -181,7 +238,11 @@ func (m *Migration) restore(t *target, o order, values []plugins.Value) (taken [
 	return taken, failure
 }
 
-func (m *Migration) sendValues(t *target, o order, values []plugins.Value) error {
+func (m *Migration) sendValues(t *target, o order, token string, values []plugins.Value) error {
+	command := [][]byte{[]byte("RESTORE-ASKING")}
+	if token != noToken {
+		command = [][]byte{[]byte("CLUSTER"), []byte("RESTOREKEY"), []byte(token)}
+	}
 	var out []byte
 	for i, v := range values {
 		payload := m.Engine.Types.Dump(v, t.version)
@@ -189,7 +250,7 @@ func (m *Migration) sendValues(t *target, o order, values []plugins.Value) error
 		if v.ExpiresAt() != 0 {
 			ttl = max(v.ExpiresAt()-m.Engine.Now(), 1)
 		}
-		args := [][]byte{[]byte("RESTORE-ASKING"), v.Key(), strconv.AppendInt(nil, ttl, 10), payload}
+		args := append(slices.Clip(command), v.Key(), strconv.AppendInt(nil, ttl, 10), payload)
 		if o.replace {
 			args = append(args, []byte("REPLACE"))
 		}
@@ -203,7 +264,7 @@ func (m *Migration) sendValues(t *target, o order, values []plugins.Value) error
 	return nil
 }
 
-// awaitReplicas returns nil once the target's healthy replicas have what was sent.
+// awaitReplicas returns nil once the replicas that could replace the target have what was sent.
 func (t *target) awaitReplicas() error {
 	if t.isTroupe {
 		// The target gives up a little earlier, so that its reason arrives in time.

@@ -45,6 +45,7 @@ func assemble(options Options) (*Node, error) {
 		AllowPubSubWhenDown: n.clusterSettings.AllowPubSubWhenDown,
 		Lease:               func(now time.Time) bool { return n.control.LeaseValid(now) },
 		Unreplaced:          func(now time.Time) <-chan struct{} { return n.control.Unreplaced(now) },
+		InDoubt:             func(slot int) <-chan struct{} { return n.migration.InDoubt(slot) },
 		Fatal:               n.stop,
 	})
 	n.engine.Hooks.SlowAfter.Store(math.MaxInt64)

@@ -69,6 +69,12 @@ func (r *Runner) clear() (*Pending, error) {
 		if redirect = r.route(view, j.slot, j.flags, j.lead, j.transactionRequests()); redirect != nil && !dependsOnKeys(redirect) {
 			return nil, redirect
 		}
+		if view.MigratingTo(j.slot) != nil || view.ImportingFrom(j.slot) != nil {
+			r.conclude() // Routing has deleted the keys that had expired.
+			if wait := r.awaitDoubt(view, redirect); wait != nil {
+				return wait, nil
+			}
+		}
 	}
 	if redirect == nil {
 		if wait, err := r.checkState(); wait != nil || err != nil || j.dry {
@@ -161,7 +167,7 @@ func (j *job) transactionRequests() []Request {
 // awaitSlot parks the job while its slot is paused or its keys are being migrated.
 func (r *Runner) awaitSlot(x *extras) (*Pending, error) {
 	j := &r.job
-	if x.paused != nil && j.flags&mayChange != 0 {
+	if x.paused != nil && (j.flags&mayChange != 0 || x.readsPaused) {
 		return retryAfter(x.paused), nil
 	}
 	var unlocked <-chan struct{}

@@ -41,6 +41,9 @@ type Options struct {
 	// Unreplaced returns nil if no replica can have replaced this master by now.
 	// Otherwise its data may be stale, and the channel closes when it is worth asking again.
 	Unreplaced func(now time.Time) (changed <-chan struct{})
+	// InDoubt is asked about a slot that this master is migrating. Unless it returns
+	// nil, the slot takes no write and answers no ASK until the channel closes.
+	InDoubt func(slot int) (changed <-chan struct{})
 	// Fatal is told that the node must stop. It must not block.
 	Fatal func(error)
 }

@@ -27,7 +27,7 @@ func (r *Runner) mayRemove(slot int) bool {
 	e := r.engine
 	view := e.View()
 	return e.Gate.Closed()&commitlog.Writes == 0 && e.Refusal(Loading) == nil && !view.Recovering() &&
-		(view.Serves(slot) || view.ImportingFrom(slot) != nil && !e.IsReplica())
+		(view.Serves(slot) && e.inDoubt(view, slot) == nil || view.ImportingFrom(slot) != nil && !e.IsReplica())
 }
 
 // remove deletes a key that no command asked to delete.

@@ -19,17 +19,18 @@ import (
 // importBatch is how many keys are imported between checks.
 const importBatch = 256
 
-// PauseSlots parks the writes to some slots, and those that may touch any slot,
-// until resume is called. None is in flight when it returns. If allowed, which
-// runs while no turn does, says no, nothing is paused and resume is nil.
-func (e *Engine) PauseSlots(slots *cluster.SlotSet, allowed func() bool) (resume func()) {
+// PauseSlots parks the Writes or all Clients of some slots, and the writes that may
+// touch any slot, until resume is called. None is in flight when it returns. If
+// allowed, which runs while no turn does, says no, nothing is paused and resume is nil.
+func (e *Engine) PauseSlots(slots *cluster.SlotSet, what commitlog.Closure, allowed func() bool) (resume func()) {
 	paused := make(chan struct{})
 	e.Gate.Exclusively(func() {
 		if !allowed() {
 			return
 		}
 		for index := range slots.All() {
-			e.slots[index].extras().paused = paused
+			x := e.slots[index].extras()
+			x.paused, x.readsPaused = paused, what == commitlog.Clients
 		}
 		e.pauses = append(e.pauses, paused)
 		resume = sync.OnceFunc(func() { e.resumeSlots(slots, paused) })

@@ -119,6 +119,8 @@ func (c *call) clearInvocation(req *Request, flags plugins.Flags) error {
 		return nil
 	}
 	switch err := r.route(view, req.slot, flags, req, nil); {
+	case flags&plugins.Write != 0 && r.exclusive && r.engine.inDoubt(view, req.slot) != nil:
+		return errKeyMoving
 	case err == nil:
 		return nil
 	case !view.Up():

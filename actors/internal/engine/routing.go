@@ -16,6 +16,25 @@ const (
 	errTryAgain     plugins.Error = "TRYAGAIN Multiple keys request during rehashing of slot"
 )
 
+// awaitDoubt parks a write or a redirect while its migrating slot is in doubt. MIGRATE waits by itself, within its timeout.
+func (r *Runner) awaitDoubt(view *cluster.View, redirect error) *Pending {
+	j := &r.job
+	if redirect == nil && (j.flags&mayChange == 0 || isChannel(j.flags)) || j.lead.Spec.Name == "migrate" {
+		return nil
+	}
+	if changed := r.engine.inDoubt(view, j.slot); changed != nil {
+		return r.engine.retryAfterEither(changed, view)
+	}
+	return nil
+}
+
+func (e *Engine) inDoubt(view *cluster.View, slot int) (changed <-chan struct{}) {
+	if view.MigratingTo(slot) == nil || !view.Serves(slot) {
+		return nil
+	}
+	return e.InDoubt(slot)
+}
+
 // route returns the redirect or refusal for requests on a slot, or nil if they
 // are served here. It runs in the slot's turn, so no migration slips between
 // its answer and the command.
@@ -102,11 +121,16 @@ func (r *Runner) countKeys(slot int, lead *Request, queued []Request) (count key
 	return count
 }
 
+// holds reports whether this node answers for a key of a slot that is on the move.
+// It does so until it has deleted and unlocked the key, even an expired one:
+// a client that was sent on before that would write where the key does not yet count.
 func (r *Runner) holds(slot int, key []byte) bool {
 	e := r.seek(slot, key)
-	live := e.item.Exists() && !r.expired(e)
+	if e.item.Exists() && r.expired(e) {
+		r.expire(e)
+	}
 	r.opened--
-	return live
+	return e.item.Exists() || e.slot().locked(key)
 }
 
 // eachKey visits the declared keys of a command or a transaction.

@@ -30,7 +30,8 @@ type extras struct {
 	// locks holds the keys that are being migrated. A channel closes on unlocking.
 	locks map[string]<-chan struct{}
 	// paused, if set, parks the slot's writes until it closes.
-	paused <-chan struct{}
+	paused      <-chan struct{}
+	readsPaused bool
 }
 
 func (s *slot) extras() *extras {
@@ -51,6 +52,8 @@ func (s *slot) tidy() {
 func (s *slot) held(key []byte) bool {
 	return s.extra != nil && (s.extra.paused != nil || s.extra.locks[string(key)] != nil)
 }
+
+func (s *slot) locked(key []byte) bool { return s.extra != nil && s.extra.locks[string(key)] != nil }
 
 // SetSpawner gives the engine the means to start a slot's actor on first use.
 func (e *Engine) SetSpawner(spawn func(slot int)) { e.spawn = spawn }

@@ -1,0 +1,61 @@
+package migration
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+)
+
+// recordHandover makes sure that whoever leads this shard next knows that a claim
+// may be out. It would otherwise take writes, and lose them when the claim arrives.
+func (m *Migration) recordHandover(j *job) (erase func(), err error) {
+	view := m.Engine.View()
+	// A Foreign heir would take the record for a migration.
+	if view.Promise().State == cluster.PromiseOff {
+		return func() {}, nil
+	}
+	var slot int
+	for slot = range j.Slots.All() {
+		break
+	}
+	erase = func() { m.eraseHandover(slot) }
+	if err = m.Control().SetSlot(slot, "migrating", view.Myself().ID, true); err == nil {
+		err = m.Control().AwaitReplicas(j.ctx, maxPause)
+	}
+	if err != nil {
+		return erase, j.reason(fmt.Errorf("cannot record the handover: %w", err))
+	}
+	return erase, nil
+}
+
+// eraseHandover is for a slot that has stayed. The record of one that has gone goes with it.
+func (m *Migration) eraseHandover(slot int) {
+	if m.life.Err() == nil && slices.Contains(m.Engine.View().Handovers(), slot) {
+		_ = m.Control().SetSlot(slot, "stable", "", true) // It fails on a replica, whose master erases it.
+	}
+}
+
+// inheritHandovers keeps a new master from writing until the claims that may be out have arrived, or cannot win.
+func (m *Migration) inheritHandovers(view *cluster.View) {
+	slots := view.Handovers()
+	if len(slots) == 0 {
+		return
+	}
+	m.Logger.Warn("a slot move was cut off in its handover; writes wait until the slots' owner is certain")
+	// The record does not tell which other slots the move had.
+	reopen := m.Engine.Gate.Close(commitlog.Writes)
+	m.spawn(func() {
+		ctx, cancel := m.whileMaster()
+		defer cancel()
+		if retry(ctx, func() bool { return m.awaitKnown(ctx) && (len(m.Engine.View().Handovers()) == 0 || m.outbid()) }) {
+			for _, slot := range slots {
+				m.eraseHandover(slot)
+			}
+		}
+		if m.life.Err() == nil {
+			reopen()
+		}
+	})
+}

@@ -1,0 +1,123 @@
+package migration
+
+import (
+	"context"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// This is the target's end of a key-by-key move. The source takes a token
+// before it restores or drops keys, and only a slot's newest token counts. So
+// what a sender has given up on, or a dead one has left in a socket, does nothing.
+
+const (
+	// noToken is the answer of a node that does not import the slot.
+	noToken = "0"
+
+	errNotTheOwner plugins.Error = "TRYAGAIN The sender does not own the slot, or this node is no master"
+	errOldToken    plugins.Error = "TRYAGAIN The slot's owner has begun another transfer"
+)
+
+// tokens holds each slot's newest token. None outlives the connection that it was given to, so they are not saved.
+type tokens [hashslot.Count]atomic.Uint32
+
+func (m *Migration) tokenCommands() []plugins.Command {
+	const (
+		write      = plugins.Write | plugins.Asking | plugins.NoScript
+		categories = plugins.CategoryKeyspace | plugins.CategoryDangerous
+	)
+	return []plugins.Command{
+		{Name: "importkeys", Syntax: "slot source-id", Arity: 4, Flags: plugins.NoScript, Categories: categories | plugins.CategoryWrite,
+			Run: m.importKeys, Summary: "Gives a slot's owner a token, and voids the earlier ones. MIGRATE sends it."},
+		{Name: "restorekey", Syntax: "token key ttl serialized-value [REPLACE]", Arity: -6, Flags: write | plugins.DenyOOM, Categories: categories,
+			Keys: []plugins.KeySpec{{Use: plugins.OW | plugins.Update, Index: 3}}, Run: m.restoreKey,
+			Summary: "Is RESTORE-ASKING under a token. MIGRATE sends it."},
+		{Name: "dropkey", Syntax: "token key", Arity: 4, Flags: write, Categories: categories,
+			Keys: []plugins.KeySpec{{Use: plugins.RM | plugins.Delete, Index: 3}}, Run: m.dropKey,
+			Summary: "Deletes, under a token, the copy of a key that has stayed with the slot's owner."},
+		{Name: "awaitreplicas", Syntax: "milliseconds", Arity: 3, Flags: plugins.NoScript, Run: m.awaitReplicas,
+			Summary: "Waits until every replica that could take over has the writes so far. MIGRATE sends it."},
+	}
+}
+
+func (m *Migration) importKeys(c plugins.Call) error {
+	args := c.Args()
+	if _, err := parseRanges([][]byte{args[2], args[2]}); err != nil {
+		return err
+	}
+	slot, _ := strconv.Atoi(string(args[2]))
+	fromOwner := func(view *cluster.View) bool {
+		owner := view.Owner(slot)
+		return owner != nil && owner.ID == string(args[3]) && view.Myself().Is(cluster.Master)
+	}
+	var token uint32
+	switch view := m.Engine.View(); {
+	case view.Node(string(args[3])) == nil:
+	case !fromOwner(view):
+		return errNotTheOwner
+	case view.ImportingFrom(slot) != nil:
+		// The sender's heir may have taken a token since the view was read.
+		if token = m.tokens[slot].Add(1); !fromOwner(m.Engine.View()) {
+			return errNotTheOwner
+		}
+	}
+	c.Reply().Int(int64(token))
+	return nil
+}
+
+// checkToken runs in the slot's turn, so no later token's command can come between it and the change.
+func (m *Migration) checkToken(c plugins.Call) error {
+	slot := hashslot.Of(c.Args()[3])
+	switch token, err := plugins.Int(c.Args()[2]); {
+	case err != nil:
+		return err
+	case m.Engine.View().Serves(slot):
+		return errNotTheOwner
+	case token == 0 || token != int64(m.tokens[slot].Load()):
+		return errOldToken
+	}
+	return nil
+}
+
+func (m *Migration) restoreKey(c plugins.Call) error {
+	if err := m.checkToken(c); err != nil {
+		return err
+	}
+	return c.Invoke(c.Reply(), append([][]byte{[]byte("RESTORE-ASKING")}, c.Args()[3:]...))
+}
+
+func (m *Migration) dropKey(c plugins.Call) error {
+	key := c.Args()[3]
+	if err := m.checkToken(c); err != nil {
+		return err
+	}
+	e, err := c.Write(key, plugins.Any)
+	if err == nil && e.Exists() {
+		remove(c, key, e)
+	}
+	c.Reply().OK()
+	return err
+}
+
+// awaitReplicas is CLUSTER AWAITREPLICAS, which a source sends after its keys.
+func (m *Migration) awaitReplicas(c plugins.Call) error {
+	timeout, err := parseTimeout(c.Args()[2])
+	if err != nil {
+		return err
+	}
+	tenure, offset := m.Engine.Watermark.Tenure(), m.Engine.Stream.Offset()
+	return c.Defer(func(ctx context.Context, reply *resp.Writer) error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		if m.awaitStored(ctx, tenure, offset) != nil {
+			return errNoReplicas
+		}
+		reply.OK()
+		return nil
+	})
+}
