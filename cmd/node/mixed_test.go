@@ -154,8 +154,8 @@ func (c *mixedCluster) swap(server, prefix string, flags ...string) {
 	require.Equal(t, want, c.contents())
 }
 
-// writeLoad adds numbers to sets in all shards, until the returned function checks those that were acknowledged.
-func writeLoad(t *testing.T, addrs []string) (acknowledged *atomic.Int64, verify func(masters []string)) {
+// writeLoad adds numbers to sets in all shards, until verify checks those that were acknowledged.
+func writeLoad(t *testing.T, addrs []string) (awaitWrites func(), verify func(masters []string)) {
 	key := func(n int) string { return fmt.Sprint("load:", n%16) }
 	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs})
 	ctx, stop := context.WithCancel(t.Context())
@@ -171,7 +171,11 @@ func writeLoad(t *testing.T, addrs []string) (acknowledged *atomic.Int64, verify
 			}
 		}
 	})
-	return acknowledged, func(masters []string) {
+	awaitWrites = func() {
+		before := acknowledged.Load()
+		launchtest.Eventually(t, func(c *assert.CollectT) { assert.Greater(c, acknowledged.Load(), before+32) })
+	}
+	return awaitWrites, func(masters []string) {
 		stop()
 		writer.Wait()
 		reader := redis.NewClusterClient(&redis.ClusterOptions{Addrs: masters})
@@ -188,11 +192,7 @@ func TestSwapIntoALiveValkeyClusterAndBack(t *testing.T) {
 	t.Parallel()
 	valkey := launchtest.Tool(t, launch.ValkeyServer)
 	c := formReal(t, valkey, 1, "--cluster-ping-interval", "200")
-	acknowledged, verify := writeLoad(t, c.members.Addrs())
-	awaitWrites := func() {
-		before := acknowledged.Load()
-		launchtest.Eventually(t, func(c *assert.CollectT) { assert.Greater(c, acknowledged.Load(), before+32) })
-	}
+	awaitWrites, verify := writeLoad(t, c.members.Addrs())
 	awaitWrites()
 	c.swap(launchtest.Node(t), "in:", "--cluster-transport", "tcp")
 	awaitWrites()

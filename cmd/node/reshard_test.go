@@ -37,6 +37,7 @@ func TestEveryClusterVerbOfRedisCLI(t *testing.T) {
 			r.fill()
 			r.grow()
 			r.fix()
+			r.fixAfterATimeout()
 			r.shrink()
 			r.configure()
 		})
@@ -128,6 +129,22 @@ func (r *resharding) fix() {
 	r.run("fix", r.nodes[0].Addr)
 	r.settle(5)
 	assert.EqualValues(r, 167, r.do(source, "CLUSTER", "COUNTKEYSINSLOT", 0))
+}
+
+// fixAfterATimeout has fix choose between a key's new value and what a MIGRATE that timed out may have left.
+func (r *resharding) fixAfterATimeout() {
+	source, target := r.nodes[3], r.nodes[1]
+	host, port, _ := net.SplitHostPort(target.Addr)
+	r.do(target, "CLUSTER", "SETSLOT", 0, "IMPORTING", r.ids[3])
+	r.do(source, "CLUSTER", "SETSLOT", 0, "MIGRATING", r.ids[1])
+	r.do(source, "MIGRATE", host, port, "{06S}0", 0, 60000) // It leaves a connection open.
+	target.Freeze()
+	require.ErrorContains(r, source.Client.Do(r.Context(), "MIGRATE", host, port, "{06S}3", 0, 100).Err(), "IOERR")
+	target.Thaw()
+	r.do(source, "SET", "{06S}3", "newer")
+	r.run("fix", r.nodes[0].Addr, "--cluster-replace")
+	r.settle(5)
+	assert.Equal(r, "newer", r.do(source, "GET", "{06S}3"))
 }
 
 // shrink empties a master that has a replica, which the tool must survive to the last slot.

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// A Tool is a program from Redis or Valkey, found by a variable or else on PATH.
+// A Tool is a program that is not built here, found by a variable or else on PATH.
 type Tool struct{ Variable, Name string }
 
 // The tools that Troupe is compared with and driven by.
@@ -19,6 +19,8 @@ var (
 	ValkeyCLI    = Tool{"TROUPE_VALKEY_CLI", "valkey-cli"}
 	RedisCLI     = Tool{"TROUPE_REDIS_CLI", "redis-cli"}
 	RedisBench   = Tool{"TROUPE_REDIS_BENCHMARK", "redis-benchmark"}
+	// ReleasedNode is the last release of Troupe, from which clusters upgrade.
+	ReleasedNode = Tool{"TROUPE_RELEASED_NODE", "troupe-node-released"}
 )
 
 // Find returns the tool's path.

@@ -118,6 +118,12 @@ func (p *Process) Restart(ctx context.Context) error {
 	return nil
 }
 
+// Upgrade is Restart with another binary.
+func (p *Process) Upgrade(ctx context.Context, path string) error {
+	p.spec.Path = path
+	return p.Restart(ctx)
+}
+
 func (p *Process) command() *exec.Cmd {
 	args := []string{
 		p.spec.Path, "--bind", p.spec.Host, "--port", strconv.Itoa(p.spec.Port), "--dir", p.Dir,
