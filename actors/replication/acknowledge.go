@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -17,36 +16,32 @@ var errCopyRenewed = errors.New("this node's data has a new copy id")
 //
 // A proved link begins with "REPLCONF COPY <id>", and acknowledges each batch
 // once it is stored. Any other reports what it has applied, when it is asked.
-// Both report every second, to show that they are alive.
+// Both report after each sync to disk, and every second to show that they are alive.
 type acknowledger struct {
 	link   *link
 	proved bool
 
-	mu      sync.Mutex
-	copyID  uint64
-	last    int64
-	request resp.Request
-	buf     []byte
+	mu     sync.Mutex
+	copyID uint64
+	// position and synced are what the master was last told.
+	position, synced int64
+	request          resp.Request
+	buf              []byte
 	// After an error the link's reader goes on, to apply all that the master sent before it went.
 	failed bool
 }
 
-// Acknowledge has a replica report its offsets to its master now, as after a sync to disk. It does not block.
-func (r *Replication) Acknowledge() { signal(r.ackDue) }
-
-// OnStored has a replica acknowledge what its file has newly taken. It does not block.
-func (r *Replication) OnStored() { signal(r.stored) }
-
-func signal(c chan<- struct{}) {
+// OnStored has a replica acknowledge what its file has newly taken or synced. It does not block.
+func (r *Replication) OnStored() {
 	select {
-	case c <- struct{}{}:
+	case r.stored <- struct{}{}:
 	default:
 	}
 }
 
 // begin sends the first acknowledgement, which starts the stream after a snapshot.
 func (a *acknowledger) begin() {
-	if a.last = commitlog.Nothing; a.proved {
+	if a.proved {
 		a.copyID = a.link.replication.Copy()
 		a.failed = a.link.write(resp.AppendCommand(nil, "REPLCONF", "COPY", strconv.FormatUint(a.copyID, 10))) != nil
 	}
@@ -62,8 +57,6 @@ func (a *acknowledger) run(ctx context.Context) error {
 		select {
 		case <-r.stored:
 			a.send(false)
-		case <-r.ackDue:
-			a.send(true)
 		case <-second.C:
 			if a.proved && r.Copy() != a.copyID {
 				return errCopyRenewed
@@ -75,11 +68,8 @@ func (a *acknowledger) run(ctx context.Context) error {
 	}
 }
 
-// send acknowledges if a proved link has stored more, or if asked.
+// send acknowledges if asked, or if there is news that the master may be waiting for.
 func (a *acknowledger) send(asked bool) {
-	if !a.proved && !asked {
-		return
-	}
 	r := a.link.replication
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -89,12 +79,13 @@ func (a *acknowledger) send(asked bool) {
 	} else {
 		position = r.Engine.Stream.Offset()
 	}
-	if a.failed || position <= a.last && !asked {
+	synced, filed := r.SyncedOffset()
+	if news := a.proved && position > a.position || synced != a.synced; a.failed || !news && !asked {
 		return
 	}
-	a.last = position
+	a.position, a.synced = position, synced
 	a.request.Reset().Text("REPLCONF", "ACK").Int(position)
-	if synced, ok := r.SyncedOffset(); ok {
+	if filed {
 		a.request.Text("FACK").Int(synced)
 	}
 	a.buf = a.request.AppendTo(a.buf[:0])

@@ -1,7 +1,9 @@
 package replication
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -96,6 +98,17 @@ func TestAnUnprovedLinkCountsOnlyForWait(t *testing.T) {
 	require.Equal(t, 1, r.AwaitReplicas(t.Context(), end, 1, false))
 	require.Equal(t, commitlog.Nothing, r.Engine.Watermark.Acknowledged(""))
 	require.Empty(t, r.news)
+}
+
+func TestWaitDoesNotAskAProvedReplica(t *testing.T) {
+	r := newRig(t, "master")
+	replica, _ := r.resumeAs(t, "replica")
+	replica.say("REPLCONF COPY 7")
+	replica.acknowledge("90")
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	require.Zero(t, r.AwaitReplicas(ctx, 100, 1, false), "it has applied up to 100, but stored less")
+	require.EqualValues(t, 100, r.Engine.Stream.Offset())
 }
 
 func TestAMasterThatIsUnsureToLeadFeedsNobody(t *testing.T) {

@@ -128,10 +128,11 @@ func TestAStaleReplicaIsNotElected(t *testing.T) {
 	c.Cut(master, stale)
 	master.Kill()
 	stale.Thaw()
+	eventually(t, "the voters tell it that it is no member", func() bool { return stale.Info("in_sync") == "0" })
 	eventually(t, "the shard waits for its master", func() bool {
 		return stale.Info("reply_promise") == "waiting" && stale.Info("reply_promise_waiting_for") == master.ID()
 	})
-	require.Equal(t, []string{"slave", "0"}, []string{stale.Info("role"), stale.Info("in_sync")})
+	require.Equal(t, "slave", stale.Info("role"))
 	c.Heal()
 	master.Restart()
 	awaitKey(t, master, "new")

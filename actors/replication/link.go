@@ -17,8 +17,8 @@ const (
 	// A sync that fails for its content will fail again, and each try costs the master a snapshot.
 	lastCostlyRetry = 30 * time.Second
 
-	// The bus gives master and replica their key at about the same time.
-	lastProofRetry = 100 * time.Millisecond
+	// A master that is not yet ready will soon hold replies for this replica.
+	lastEagerRetry = 50 * time.Millisecond
 
 	readBuffer = 256 << 10
 )
@@ -104,7 +104,9 @@ func (l *link) run(ctx context.Context) {
 		err := l.connect(ctx, attempt)
 		wasUp := l.state() == linkUp
 		l.goDown()
-		if attempt.Err() == nil && !errors.Is(err, errUnheard) && (wasUp || err.Error() != lastError) {
+		// The bus gives master and replica their key at about the same time, but not at once.
+		keyPending := errors.Is(err, errUnheard) || errors.Is(err, errWrongProof)
+		if attempt.Err() == nil && (!keyPending || pause > lastEagerRetry) && (wasUp || err.Error() != lastError) {
 			r.Logger.Warn("the link to the master is down", "addr", l.addr, "reason", err)
 			lastError = err.Error()
 		}
@@ -114,8 +116,8 @@ func (l *link) run(ctx context.Context) {
 			pause = min(max(pause, lastRetry), lastCostlyRetry)
 		case wasUp:
 			pause = firstRetry
-		case errors.Is(err, errWrongProof):
-			pause = min(pause, lastProofRetry)
+		case keyPending || refusedWith(err, "NOMASTERLINK") || refusedWith(err, "LOADING"):
+			pause = min(pause, lastEagerRetry)
 		default:
 			pause = min(pause, lastRetry)
 		}
@@ -168,7 +170,10 @@ func (l *link) connect(ctx, attempt context.Context) error {
 }
 
 func (l *link) attach(conn net.Conn) {
-	l.conn, l.in = quick(conn), bufio.NewReaderSize(l, readBuffer)
+	if l.conn = quick(conn); l.in == nil {
+		l.in = bufio.NewReaderSize(l, readBuffer)
+	}
+	l.in.Reset(l)
 	l.reading, l.writing = deadline{set: conn.SetReadDeadline}, deadline{set: conn.SetWriteDeadline}
 	l.received.Store(0)
 }

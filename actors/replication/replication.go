@@ -77,8 +77,8 @@ type Replication struct {
 	waiters atomic.Int32
 	// askedUpTo is the offset before the latest GETACK.
 	askedUpTo atomic.Int64
-	// These wake a replica's acknowledger: see Acknowledge and OnStored.
-	ackDue, stored chan struct{}
+	// stored wakes a replica's acknowledger.
+	stored chan struct{}
 
 	mu    sync.Mutex
 	feeds []*feed
@@ -111,7 +111,7 @@ type (
 func New(options Options) *Replication {
 	r := &Replication{
 		Options: options, settings: newSettings(), syncs: map[syncKind]*fullSync{},
-		handshakes: map[int64]*handshake{}, ackDue: make(chan struct{}, 1), stored: make(chan struct{}, 1),
+		handshakes: map[int64]*handshake{}, stored: make(chan struct{}, 1),
 	}
 	r.life, r.end = context.WithCancelCause(context.Background())
 	return r

@@ -37,8 +37,6 @@ type Options struct {
 	Boot string
 	// Second is the period of syncs, reviews and retries. Only tests shorten it.
 	Second time.Duration
-	// OnSynced is told, and must not block, when more of the append-only file is synced.
-	OnSynced func()
 	// AwaitReplicas waits until want replicas have synced the stream up to offset
 	// to their own append-only files, or until ctx ends, and returns how many have.
 	AwaitReplicas func(ctx context.Context, offset int64, want int) int

@@ -19,8 +19,8 @@ type progress struct {
 	enabled atomic.Bool
 	// synced is file.Synced, for readers that must not wait.
 	synced atomic.Int64
-	// news and newlySynced are what announce has yet to tell.
-	news, newlySynced atomic.Bool
+	// news is set while announce has something to tell.
+	news atomic.Bool
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -61,18 +61,12 @@ func (p *progress) publish(before commitlog.File) {
 	if p.file.InUse != before.InUse || p.file.Policy != before.Policy {
 		p.unsynced = e.Stream.Offset()
 	}
-	if p.file.Synced > before.Synced {
-		p.newlySynced.Store(true)
-	}
 }
 
 // announce follows any progress, once no lock is held, since it writes the replies that were waiting.
 func (p *progress) announce() {
 	if p.news.Swap(false) {
 		p.keeper.Engine.Watermark.Announce()
-	}
-	if p.newlySynced.Swap(false) {
-		p.keeper.OnSynced()
 	}
 }
 

@@ -1,9 +1,6 @@
 package commitlog
 
-import (
-	"context"
-	"errors"
-)
+import "errors"
 
 // Why a cursor ends.
 var (
@@ -55,23 +52,8 @@ func (s *Stream) open(offset int64, limit func() int64) *Cursor {
 	return c
 }
 
-// Next waits for more of the stream and returns some of it, which may end in
-// the middle of a command. The bytes are valid until the next read.
-func (c *Cursor) Next(ctx context.Context) ([]byte, error) {
-	for {
-		if data, err := c.Poll(); len(data) > 0 || err != nil {
-			return data, err
-		}
-		select {
-		case <-c.ready:
-		case <-c.dropped:
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		}
-	}
-}
-
-// Poll is Next without the wait: at the end of the stream it returns nothing.
+// Poll returns some of the stream, which may end in the middle of a command, or
+// nothing at the stream's end. The bytes are valid until the next call.
 func (c *Cursor) Poll() ([]byte, error) {
 	c.stream.mu.Lock()
 	defer c.stream.mu.Unlock()

@@ -33,8 +33,11 @@ func TestACursorReadsExactlyWhatWasAppended(t *testing.T) {
 	}()
 	var got []byte
 	for len(got) < len(want) {
-		data, err := cursor.Next(t.Context())
+		data, err := cursor.Poll()
 		require.NoError(t, err)
+		if len(data) == 0 {
+			<-cursor.Ready()
+		}
 		got = append(got, data...)
 	}
 	require.Equal(t, want, got)
