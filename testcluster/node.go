@@ -31,6 +31,7 @@ type Node struct {
 	running atomic.Pointer[node.Node]
 	client  atomic.Pointer[redis.Client]
 	thaw    func()
+	reboots int
 }
 
 func (c *Cluster) newNode() *Node {
@@ -112,6 +113,14 @@ func (n *Node) Restart() {
 	n.cluster.check(n.start())
 }
 
+// Reboot is Restart after a restart of the node's machine. The files lose nothing,
+// but the node trusts them only as far as it had synced every write.
+func (n *Node) Reboot() {
+	n.cluster.t.Helper()
+	n.reboots++
+	n.Restart()
+}
+
 func (n *Node) start() error {
 	clients, err := n.listen(&n.addr)
 	if err != nil {
@@ -125,6 +134,7 @@ func (n *Node) start() error {
 	c := n.cluster
 	options := node.Options{
 		Args: []string{"--dir", n.dir}, Plugins: standard.Plugins(), Log: &n.log, Listener: clients, BusListener: bus,
+		BootID: fmt.Sprint("boot ", n.reboots),
 		WrapBus: func(inner transport.Transport, o transport.Options) transport.Transport {
 			return c.faults.Wrap(n.busAddr, inner, o)
 		},

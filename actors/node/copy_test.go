@@ -2,10 +2,12 @@ package node
 
 import (
 	"encoding/json"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/persistence"
 )
 
 const (
@@ -263,4 +266,52 @@ func TestANodeWithoutFilesNeedsNoDisk(t *testing.T) {
 	assert.NotContains(t, []uint64{0, id}, live.copyID())
 	live.shutDown("")
 	assert.Empty(t, disk.files())
+}
+
+// recordedDisk gives the marker the identity that it had where it was written.
+type recordedDisk struct {
+	*memoryDisk
+	identity string
+}
+
+func (d recordedDisk) Identify(string) string { return d.identity }
+
+// The folder holds what a node left that was shut down after SET k v.
+func TestAMarkerOfVersion1IsUnderstood(t *testing.T) {
+	t.Parallel()
+	files, fixture := map[string]string{}, os.DirFS("testdata/marker-1")
+	require.NoError(t, fs.WalkDir(fixture, ".", func(path string, _ fs.DirEntry, err error) error {
+		if data, unread := fs.ReadFile(fixture, path); unread == nil {
+			files[filepath.Join(diskRoot, path)] = string(data)
+		}
+		return err
+	}))
+	var recorded struct{ File, Copy string }
+	require.NoError(t, json.Unmarshal([]byte(files[markerFile]), &recorded))
+	options := newDiskHost(t).options(nil, defaults)
+	options.tunePersistence = func(o *persistence.Options) { o.FS, o.Dir = recordedDisk{diskWith(files), recorded.File}, diskRoot }
+	n, err := Start(options)
+	require.NoError(t, err)
+	defer n.Close()
+	id, journaled := n.persistence.Copy()
+	assert.Equal(t, recorded.Copy, strconv.FormatUint(id, 10))
+	assert.True(t, journaled)
+}
+
+func TestADamagedMarkerVouchesForNothing(t *testing.T) {
+	t.Parallel()
+	host, disk := newDiskHost(t), newMemoryDisk()
+	live := host.start(disk, defaults)
+	id := live.copyID()
+	live.must("set k v")
+	live.shutDown("")
+	whole := disk.files()[markerFile]
+	for _, damaged := range []string{"", whole[:len(whole)/2], strings.Replace(whole, `"version":1`, `"version":2`, 1)} {
+		left := disk.after(powerLost)
+		left.put(markerFile, damaged)
+		live = host.start(left, defaults)
+		assert.NotEqual(t, id, live.copyID())
+		assert.Equal(t, "v", live.must("get k"))
+		live.kill()
+	}
 }

@@ -225,9 +225,37 @@ func TestKillDuringRewritesLosesNoAcknowledgedWrite(t *testing.T) {
 	}
 }
 
-func TestSIGTERMSaves(t *testing.T) {
+func TestANodeOnDefaultsOutlivesAKill(t *testing.T) {
 	t.Parallel()
 	p := startAlone(t, launchtest.Node(t), "--save", "3600 1")
+	send(t, p, "save")
+	send(t, p, "set k v")
+	p.Kill()
+	require.NoError(t, p.Restart(launchtest.Context(t)))
+	awaitSlots(t, p)
+	assert.Equal(t, "v", send(t, p, "get k"))
+	assert.NotContains(t, p.Log(), "may lack acknowledged writes")
+}
+
+// Both kinds of file hold the same data, so nothing stands in the way of a start.
+func TestADirOfARealServerStarts(t *testing.T) {
+	t.Parallel()
+	theirs := startAlone(t, launchtest.Tool(t, launch.ValkeyServer), "--appendonly", "yes")
+	fill(t, theirs)
+	want := describe(t, theirs)
+	require.NoError(t, theirs.Stop())
+	ours := startAlone(t, launchtest.Node(t), "--appendonly", "yes")
+	ours.Kill()
+	copyData(t, theirs.Dir, ours.Dir, "appendonlydir")
+	copyData(t, theirs.Dir, ours.Dir, "dump.rdb")
+	require.NoError(t, ours.Restart(launchtest.Context(t)))
+	awaitSlots(t, ours)
+	assert.Equal(t, want, describe(t, ours))
+}
+
+func TestSIGTERMSaves(t *testing.T) {
+	t.Parallel()
+	p := startAlone(t, launchtest.Node(t), "--save", "3600 1", "--appendonly", "no")
 	send(t, p, "set k v")
 	require.NoError(t, p.Stop())
 	require.NoError(t, p.Restart(launchtest.Context(t)))

@@ -92,6 +92,8 @@ func (e *Engine) refuseWhileDown(view *cluster.View, flags plugins.Flags, isChan
 	switch {
 	case isChannel && e.AllowPubSubWhenDown.Get():
 		return nil
+	case view.Recovering() && flags&plugins.Loading == 0 && e.Refusal(Loading) != nil:
+		return e.Refusal(Loading)
 	case isChannel || !e.AllowReadsWhenDown.Get() || view.Recovering():
 		return errClusterDown
 	case flags&plugins.Write != 0:

@@ -126,3 +126,39 @@ func TestFunctionsCountAsChanges(t *testing.T) {
 	do(t, n, "function", "load", "#!lua name=l\nredis.register_function('f', function() end)")
 	assert.Equal(t, "1", n.Info("rdb_changes_since_last_save"))
 }
+
+func TestAShardOnDefaultsOutlivesACrashOfAllItsNodes(t *testing.T) {
+	t.Parallel()
+	for _, restart := range []func(*testcluster.Node){(*testcluster.Node).Restart, (*testcluster.Node).Reboot} {
+		c := testcluster.Start(t, testcluster.Options{Replicas: 1, Transport: "tcp", Config: map[string]string{"save": "3600 1"}})
+		for _, n := range c.Nodes() {
+			do(t, n, "save")
+		}
+		do(t, c.Owner("k"), "set", "k", "v")
+		for _, n := range c.Nodes() {
+			n.Kill()
+		}
+		for _, n := range c.Nodes() {
+			restart(n)
+		}
+		c.Settle()
+		assert.Equal(t, "v", do(t, c.Owner("k"), "get", "k"))
+	}
+}
+
+func TestASnapshotFromBeforeAFullSyncIsSuperseded(t *testing.T) {
+	t.Parallel()
+	c, master, replica := startShard(t, "yes")
+	do(t, master, "set", "k", "old")
+	do(t, replica, "save")
+	replica.Kill()
+	do(t, master, "set", "k", "new")
+	do(t, master, "debug", "change-repl-id")
+	replica.Restart()
+	c.Settle()
+	awaitCopy(t, master, replica)
+	await(t, func() bool { return replica.Info("aof_rewrite_in_progress") == "0" })
+	replica.Restart()
+	awaitCopy(t, master, replica)
+	assert.Equal(t, "2", master.Info("sync_full"))
+}
