@@ -243,7 +243,9 @@ func (a *appender) lose(err error) {
 		return
 	}
 	a.lost = err
-	a.journal.Logger.Warn("the append-only file has to be written afresh", "reason", err)
+	if !errors.Is(err, commitlog.ErrRestarted) {
+		a.journal.Logger.Warn("the append-only file has to be written afresh", "reason", err)
+	}
 	a.journal.job.interrupt(err)
 	a.journal.worker.poke()
 }

@@ -83,7 +83,7 @@ func TestAReplicasLogFollowsAFullSyncAndAPromotion(t *testing.T) {
 	master.Kill()
 	do(t, replica, "set", "promoted", 1)
 	replica.Restart()
-	assert.EqualValues(t, 3, do(t, replica, "dbsize"))
+	await(t, func() bool { keys, _ := replica.Do("dbsize"); return keys == int64(3) })
 }
 
 func TestABackupIsRestoredAsTheManualSays(t *testing.T) {
