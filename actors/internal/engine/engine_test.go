@@ -136,6 +136,20 @@ func TestAWriteIsAcknowledgedOnlyUnderTheLease(t *testing.T) {
 	require.Equal(t, "$1\r\n1", do(r, "GET k"))
 }
 
+func TestABatchThatOutlastsItsTenureAcknowledgesNoWrite(t *testing.T) {
+	e := newEngine(t)
+	e.Stream.Activate()
+	e.Watermark.Tenure().Require(commitlog.InSync{Alone: true})
+	r, batch := e.NewRunner(Client{Identity: nobody{}}), []Request{request("SET k 1"), request("SET k 2")}
+	r.Begin()
+	r.Prepare(batch)
+	require.Nil(t, r.Run(&batch[0], &resp.Writer{}))
+	e.Watermark.EndTenure()
+	e.Watermark.Tenure().Require(commitlog.InSync{Replicas: []string{"absent"}})
+	require.Nil(t, r.Run(&batch[1], &resp.Writer{}))
+	require.ErrorIs(t, r.End(), commitlog.ErrUncommitted)
+}
+
 func TestTheOffsetStandsStillBehindAClosedGate(t *testing.T) {
 	e := newEngine(t)
 	e.Stream.Activate()

@@ -118,6 +118,10 @@ func (r *Runner) End() error {
 	if !wrote || r.client.Identity == nil {
 		return nil
 	}
+	// A tenure that waited for nobody would vouch for the next one's writes too.
+	if t := r.ticket.Tenure; t != r.engine.Watermark.Tenure() && t.Committed() > r.engine.Stream.Offset() {
+		return commitlog.ErrUncommitted
+	}
 	if leaseUsed && !r.engine.Lease(r.began.Add(time.Since(r.began))) {
 		return ErrLeaseLost
 	}
