@@ -62,7 +62,8 @@ func newMaster(t testing.TB, extra ...plugins.Command) *master {
 		Logger: hclog.NewNullLogger(), Commands: &command.Table{}, Types: &engine.Types{},
 		BacklogSize: setting.NewInt(1<<20, 0, math.MaxInt64), Fatal: func(err error) { t.Error(err) },
 		AllowReadsWhenDown: setting.NewBool(false), AllowPubSubWhenDown: setting.NewBool(true),
-		Lease: func(time.Time) bool { return !m.leaseLost.Load() },
+		Lease:   func(time.Time) bool { return !m.leaseLost.Load() },
+		InDoubt: func(int) <-chan struct{} { return nil },
 		Unreplaced: func(time.Time) <-chan struct{} {
 			if changed := m.replaceable.Load(); changed != nil {
 				return *changed
@@ -120,6 +121,9 @@ func (m *master) serve() {
 
 func (m *master) show(me, other *cluster.Node, owner string, moves ...cluster.Move) {
 	me.ID, me.Flags, other.ID, other.IP, other.Port = "me", me.Flags|cluster.Myself, "other", "127.0.0.1", 1
+	if me.ShardID, other.ShardID = "ours", "theirs"; me.MasterID == other.ID {
+		other.ShardID = me.ShardID
+	}
 	m.SetView(cluster.NewView(cluster.Layout{
 		Nodes: []*cluster.Node{me, other}, Up: true, Moves: moves, Ranges: []cluster.Range{{Last: hashslot.Count - 1, Owner: owner}},
 	}))
