@@ -118,7 +118,11 @@ func (s *server) fullSync(ctx context.Context, cpus string, keys int) ([]float64
 	if err := s.follow(ctx, peer); err != nil {
 		return nil, err
 	}
-	return []float64{time.Since(start).Seconds()}, expectKeys(ctx, peer, keys)
+	took, id := time.Since(start), peer.Client.ClusterMyID(ctx).Val()
+	err = expectKeys(ctx, peer, keys)
+	peer.Kill()
+	// A master that restarts would wait for word from this replica.
+	return []float64{took.Seconds()}, errors.Join(err, s.Client.ClusterForget(ctx, id).Err())
 }
 
 func (s *server) reload(ctx context.Context, keys int) ([]float64, error) {
@@ -130,7 +134,8 @@ func (s *server) reload(ctx context.Context, keys int) ([]float64, error) {
 	if err := s.Restart(ctx); err != nil {
 		return nil, err
 	}
-	if err := admin.Await(ctx, func() error { return expectField(s.Client.Info(ctx, "persistence"), "loading", "0") }); err != nil {
+	// A server refuses to count its keys while it loads them, and Troupe also until it is sure to lead its shard.
+	if err := admin.Await(ctx, func() error { return s.Client.DBSize(ctx).Err() }); err != nil {
 		return nil, err
 	}
 	return []float64{time.Since(start).Seconds()}, expectKeys(ctx, s.Process, keys)

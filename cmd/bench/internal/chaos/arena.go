@@ -174,9 +174,12 @@ func (a *arena) awaitRecovery(ctx context.Context) (l lineup, err error) {
 		}
 		l = lineup{}
 		for _, node := range status.Members {
-			if m := a.announcedAs(node.Addr); node.Master == "" {
+			switch m := a.announcedAs(node.Addr); {
+			case node.Master == "":
 				l.masters[m.shard], l.slots[m.shard] = m, node.Slots
-			} else {
+			case a.announcedAs(status.Member(node.Master).Addr).shard != m.shard:
+				return fmt.Errorf("%s has left shard %d for another", m.Addr, m.shard)
+			default:
 				l.replicas[m.shard] = m
 			}
 		}
