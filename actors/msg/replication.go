@@ -57,13 +57,13 @@ type ProposeInSync struct {
 	Members       []bus.Member
 }
 
-// Fence has a candidate stop acknowledging its master, and asks for Fenced with the same number.
+// Fence has a node that may become the only member stop acknowledging, and asks for Fenced with the same number.
 type Fence struct {
 	input
 	Number int
 }
 
-// Fenced says that all which the candidate has acknowledged is safe without other copies.
+// Fenced says that all which the node has is safe without other copies.
 type Fenced struct {
 	input
 	Number int

@@ -20,6 +20,8 @@ var errCopyRenewed = errors.New("this node's data has a new copy id")
 type acknowledger struct {
 	link   *link
 	proved bool
+	// ended reports whether the connection has been given up, which closes it only a moment later.
+	ended func() error
 
 	mu     sync.Mutex
 	copyID uint64
@@ -80,7 +82,8 @@ func (a *acknowledger) send(asked bool) {
 		position = r.Engine.Stream.Offset()
 	}
 	synced, filed := r.SyncedOffset()
-	if news := a.proved && position > a.position || synced != a.synced; a.failed || !news && !asked {
+	// The end is checked last, since a replica is no longer fenced once it is promoted.
+	if news := a.proved && position > a.position || synced != a.synced; a.failed || !news && !asked || a.ended() != nil {
 		return
 	}
 	a.position, a.synced = position, synced

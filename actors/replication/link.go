@@ -166,7 +166,7 @@ func (l *link) connect(ctx, attempt context.Context) error {
 	}
 	defer r.ListMaster(conn)()
 	l.goUp(ctx)
-	return l.applyStream(attempt, &acknowledger{link: l, proved: key != cluster.LinkKey{}})
+	return l.applyStream(attempt, &acknowledger{link: l, proved: key != cluster.LinkKey{}, ended: attempt.Err})
 }
 
 func (l *link) attach(conn net.Conn) {

@@ -31,11 +31,6 @@ type candidacy struct {
 	voters []string
 }
 
-// fence keeps this replica from acknowledging its master while it campaigns.
-type fence struct {
-	number       int
-	up, complete bool
-}
 
 // campaigning reports whether this replica may yet win its last election.
 func (m *Machine) campaigning() bool {
@@ -55,7 +50,9 @@ func (m *Machine) campaign(in msg.Campaign) {
 	}
 	m.changed()
 	m.candidacy = &candidacy{epoch: m.currentEpoch, master: master, forced: in.Forced, asked: m.now, until: m.now.Add(max(m.timeout(), time.Second))}
-	m.reviewCandidacy()
+	if m.reviewCandidacy(); m.candidacy == nil {
+		return
+	}
 	request := m.packet(bus.AuthRequest)
 	request.ForceAck, request.Slots = in.Manual, (*bus.Slots)(master.slots) // all that it would inherit
 	m.out.Tell(msg.Election, msg.Campaigning{Epoch: m.currentEpoch})
@@ -78,25 +75,9 @@ func (m *Machine) reviewCandidacy() {
 			m.candidacy = nil
 		} else {
 			m.out.WakeBy(c.until)
-			m.raiseFence()
 			m.claimRecord(c)
 		}
 	}
-	if m.fence.up && !m.campaigning() {
-		m.fence = fence{number: m.fence.number}
-		m.out.Tell(msg.InSync, msg.Unfence{})
-	}
-}
-
-func (m *Machine) raiseFence() {
-	if !m.fence.up {
-		m.fence = fence{number: m.fence.number + 1, up: true}
-		m.out.Tell(msg.InSync, msg.Fence{Number: m.fence.number})
-	}
-}
-
-func (m *Machine) fenced(in msg.Fenced) {
-	m.fence.complete = m.fence.complete || m.fence.up && in.Number == m.fence.number
 }
 
 // claimRecord promotes this replica once it has the votes and the record names it.

@@ -220,6 +220,11 @@ func (m *Machine) hasLongestLog(r *recovery) bool {
 	if len(ahead) == 0 {
 		return true
 	}
+	// Only the logs of the last members are sure to be parts of one stream.
+	unnamed := func(p *member) bool { return !quorum.Names(r.record, p.ID) }
+	if named := slices.DeleteFunc(slices.Clone(ahead), unnamed); len(named) > 0 {
+		ahead = named
+	}
 	best := slices.MaxFunc(ahead, func(a, b *member) int { return cmp.Compare(r.reports[a].offset, r.reports[b].offset) })
 	m.pursue(soleWish(bus.Member{Node: best.ID, Copy: r.reports[best].copy}, false))
 	m.waitFor("the voters have yet to confirm the replica with the longest log", m.proposer.Awaited()...)
@@ -237,7 +242,10 @@ func (m *Machine) resumeLeading(r *recovery) {
 	case r.record == nil || !mine && m.foreignVoter() != nil:
 		m.impose(wish, "the cluster has masters that keep no records")
 	case mine && off:
-	case mine && m.votersDismissed():
+	case !m.fence.complete:
+		return
+	// The masters' promises show that they know of no successor.
+	case mine && m.votersDismissed() && m.now.Before(m.majority(func(p *member) time.Time { return p.share })):
 		m.impose(wish, "an operator has forgotten or replaced most of them")
 	case !m.pursue(wish):
 		r.record = m.ownRecord()

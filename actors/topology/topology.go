@@ -195,6 +195,7 @@ func (m *Machine) settle() {
 	}
 	m.reviewCandidacy()
 	m.reviewLeadership()
+	m.reviewFence()
 	m.breakCollision()
 	m.reviewHeldRequests()
 	m.reviewPause()

@@ -18,7 +18,12 @@ func (n *node) settle() {
 		n.stopLeading()
 	}
 	if n.recovering() {
+		n.tell(fence(true))
 		n.reviewRecovery()
+	}
+	if n.self < holders && !n.space.unfencedCandidates {
+		named := n.master != n.self && n.record().Master == n.self.String() && n.admitted()
+		n.tell(fence(n.campaigning || n.recovering() || named))
 	}
 	for n.mandate.leading && n.keepRecord() {
 		n.mandate.saved = n.core.proposal
@@ -58,10 +63,7 @@ func (n *node) campaign() {
 	}
 }
 
-func (n *node) endCampaign() {
-	n.campaigning = false
-	n.tell(fence(false))
-}
+func (n *node) endCampaign() { n.campaigning = false }
 
 func (n *node) admitted() bool { return quorum.Admits(n.record(), n.ownCopy()) || n.space.anyCandidate }
 
@@ -204,7 +206,7 @@ func (n *node) resumeLeading() {
 	if n.record().Master == n.self.String() && quorum.Admits(n.record(), n.ownCopy()) {
 		wish.Members = n.record().Members
 	}
-	if n.pursue(wish) {
+	if n.core.fenced && n.pursue(wish) {
 		n.lead()
 	} else {
 		n.recovery.record = n.recordNumber()
