@@ -38,6 +38,12 @@ func (a *Admin) view(ctx context.Context, addr string) (view, error) {
 	return nil, fmt.Errorf("%s: %w", addr, err)
 }
 
+// OwnSlots returns the slots that a node says it owns.
+func (a *Admin) OwnSlots(ctx context.Context, addr string) (Slots, error) {
+	v, err := a.view(ctx, addr)
+	return v.self().Slots, err
+}
+
 func parseView(text, addr string) (view, error) {
 	var v view
 	for line := range strings.Lines(strings.TrimSpace(text)) {

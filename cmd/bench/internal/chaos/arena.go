@@ -13,6 +13,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 const (
@@ -172,23 +173,30 @@ func (a *arena) awaitRecovery(ctx context.Context) (l lineup, err error) {
 		if len(status.Problems) > 0 {
 			return errors.New(strings.Join(status.Problems, "; "))
 		}
-		l = lineup{}
-		for _, node := range status.Members {
-			switch m := a.announcedAs(node.Addr); {
-			case node.Master == "":
-				l.masters[m.shard], l.slots[m.shard] = m, node.Slots
-			case a.announcedAs(status.Member(node.Master).Addr).shard != m.shard:
-				return fmt.Errorf("%s has left shard %d for another", m.Addr, m.shard)
-			default:
-				l.replicas[m.shard] = m
-			}
-		}
-		if slices.Contains(l.masters[:], nil) || slices.Contains(l.replicas[:], nil) {
-			return errors.New("a shard lacks its master or its replica")
-		}
-		return nil
+		l, err = a.lineUp(status)
+		return err
 	})
 	return l, err
+}
+
+// lineUp numbers the shards by the slots in their middle, which never move. A node can change shards:
+// a replaced master may follow whoever took its last slot, and a spare replica then fills the gap.
+func (a *arena) lineUp(status admin.Status) (l lineup, err error) {
+	for shard := range shards {
+		middle := (2*shard + 1) * hashslot.Count / (2 * shards)
+		for _, node := range status.Members {
+			m := a.announcedAs(node.Addr)
+			if slices.Contains(node.Slots, middle) {
+				m.shard, l.masters[shard], l.slots[shard] = shard, m, node.Slots
+			} else if slices.Contains(status.Member(node.Master).Slots, middle) {
+				m.shard, l.replicas[shard] = shard, m
+			}
+		}
+		if l.replicas[shard] == nil {
+			return l, fmt.Errorf("shard %d has no replica", shard)
+		}
+	}
+	return l, nil
 }
 
 // masterOf asks a shard's nodes which of them leads, while the cluster may be in any state.

@@ -74,14 +74,11 @@ func (s *scene) migrate(ctx context.Context, source, target *member) error {
 	setSlot := func(c *redis.Client, state string, node *member) error {
 		return c.Do(ctx, "CLUSTER", "SETSLOT", s.slot, state, node.id).Err()
 	}
-	ranges, err := to.ClusterSlots(ctx).Result()
+	owned, err := s.admin.OwnSlots(ctx, target.Addr)
 	if err != nil {
 		return err
 	}
-	arrived := slices.ContainsFunc(ranges, func(r redis.ClusterSlot) bool {
-		return r.Start <= s.slot && s.slot <= r.End && r.Nodes[0].ID == target.id
-	})
-	if !arrived {
+	if !slices.Contains(owned, s.slot) {
 		if err := setSlot(to, "IMPORTING", source); err != nil {
 			return err
 		}

@@ -46,7 +46,7 @@ func dataTypes() []dataType {
 	}
 }
 
-// slotTags are the hash tags of the clients' slots, as many in each shard of a new cluster.
+// slotTags are the hash tags of the clients' slots, as many in each shard of a new cluster and none in its very middle.
 func slotTags() (tags []string) {
 	for i := 0; len(tags) < shards*slotsPerShard; i++ {
 		if tag := "{" + strconv.Itoa(i) + "}"; hashslot.Of([]byte(tag))*shards/hashslot.Count == len(tags)%shards {
