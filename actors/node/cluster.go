@@ -105,7 +105,23 @@ func (d *dataPlane) Replication() control.Replication {
 }
 
 func (d *dataPlane) NewInSync(env msg.Env) msg.Machine {
-	return replication.NewMachine(env, d.node.engine.Stream, d.node.engine.Watermark)
+	return untilStopping{replication.NewMachine(env, d.node.engine.Stream, d.node.engine.Watermark), d.node.stopping}
+}
+
+// untilStopping silences the replication machine of a node that is closing. It
+// would see its own links end, and drop the replicas that are to take over.
+type untilStopping struct {
+	msg.Machine
+	stopping <-chan struct{}
+}
+
+func (m untilStopping) Flush(now time.Time) ([]msg.Effect, time.Time) {
+	select {
+	case <-m.stopping:
+		return nil, now.Add(time.Hour)
+	default:
+		return m.Machine.Flush(now)
+	}
 }
 
 func (d *dataPlane) OnView(old, next *cluster.View) {

@@ -128,10 +128,7 @@ func (f *feed) end(cause error) {
 	defer s.mu.Unlock()
 	if s.linked {
 		r.Engine.Watermark.Unlink(f.node)
-		// A master that is closing must leave its replicas in sync, so that one can take over.
-		if r.life.Err() == nil {
-			r.Tell(msg.ReplicaUnlinked{Node: f.node})
-		}
+		r.Tell(msg.ReplicaUnlinked{Node: f.node})
 	}
 	s.linked, s.ended = false, true
 }
