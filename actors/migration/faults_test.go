@@ -210,7 +210,8 @@ func TestSourceKeepsItsKeysWhileTheTargetIsDownWithItsClaimUnconfirmed(t *testin
 	target.Kill()
 	hold.drop()
 	requireEnd(t, source, "success")
-	require.Eventually(t, func() bool { return strings.Contains(do(t, source, "CLUSTER", "NODES").(string), "fail ") }, patience, 5*time.Millisecond)
+	// That is a node timeout, and two of the reaper's rounds.
+	assert.Never(t, func() bool { return strings.Contains(source.Log(), "deleting keys") }, 4*time.Second, 10*time.Millisecond)
 	requireStored(t, "b", 100, source)
 
 	target.Restart()
