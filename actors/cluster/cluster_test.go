@@ -34,7 +34,7 @@ func TestASlotSetHoldsWhatWasAdded(t *testing.T) {
 }
 
 func TestAViewRoutesWithoutAllocating(t *testing.T) {
-	me, other := &cluster.Node{ID: "b", Flags: cluster.Myself, SlotCount: 10}, &cluster.Node{ID: "a", SlotCount: 11}
+	me, other := &cluster.Node{ID: "b", ShardID: "b", Flags: cluster.Myself, SlotCount: 10}, &cluster.Node{ID: "a", ShardID: "a", SlotCount: 11}
 	view := cluster.NewView(cluster.Layout{
 		Nodes:  []*cluster.Node{me, other},
 		Ranges: []cluster.Range{{First: 1, Last: 10, Owner: "b"}, {First: 20, Last: 30, Owner: "a"}},

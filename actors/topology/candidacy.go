@@ -31,7 +31,6 @@ type candidacy struct {
 	voters []string
 }
 
-
 // campaigning reports whether this replica may yet win its last election.
 func (m *Machine) campaigning() bool {
 	return m.candidacy != nil && m.now.Before(m.candidacy.until)

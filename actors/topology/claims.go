@@ -187,11 +187,13 @@ func (m *Machine) lostSlots(loser, winner *member, heir bool) {
 	switch {
 	case loser.slots.Overlaps(loser.claimed):
 		if loser == m.me && heir {
-			m.me.ShardID = m.randomID()
+			m.successor, m.me.ShardID = winner, m.randomID()
 		}
 		m.announce(everyone)
 	case heir:
 		m.follow(winner, "it has replaced this shard's master")
+	case loser == m.me && m.successor != nil && m.byID[m.successor.ID] == m.successor:
+		m.follow(m.successor, "it has replaced this master, and has moved the other slots away since")
 	case m.env.Config.AllowReplicaMigration:
 		m.follow(winner, "it has taken this shard's last slot")
 	default:
@@ -235,7 +237,7 @@ func (m *Machine) follow(master *member, reason string) {
 	m.graceful = m.pause != nil && m.pause.drained && m.pause.replica == master
 	m.makeReplica(m.me, master.ID)
 	m.me.ShardID, m.candidacy, m.recovery = master.ShardID, nil, nil
-	m.leadership = leadership{}
+	m.leadership, m.successor = leadership{}, nil
 	m.followShard()
 	clear(m.imported)
 	m.resume()

@@ -57,9 +57,11 @@ type Machine struct {
 
 	bans, pardons map[string]time.Time
 	// imported holds, by the source's shard, slots taken over that it may still claim.
-	imported       map[string]*cluster.SlotSet
-	reservation    reservation
-	collision      *member
+	imported    map[string]*cluster.SlotSet
+	reservation reservation
+	collision   *member
+	// successor has replaced this master in all but some slots, which it may have moved elsewhere.
+	successor      *member
 	held           []*voteRequest
 	candidacy      *candidacy
 	pause          *pause

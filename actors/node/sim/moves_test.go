@@ -154,3 +154,20 @@ func TestAReplicaKeepsAMoveOnTheHeirOfWhomItsMasterHasNotHeard(t *testing.T) {
 	require.Equal(t, target.id, source.view().MigratingTo(moved).ID)
 	require.Equal(t, heir.id, replica.view().MigratingTo(moved).ID)
 }
+
+func TestAMasterReturnsToItsShardThoughItsSuccessorHasMovedASlotAway(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	old, successor, target := n[0], n[3], n[1]
+	old.kill()
+	s.within(moment, "a failover", successor.writable)
+	s.advance(moment)
+	s.do(target, msg.ClaimSlots{Slots: slotSet(moved), From: successor.id})
+	s.advance(moment)
+	s.watch(func(p sent) bool { return p.to == old && (p.from == target || p.About == target.id) })
+	old.start()
+	s.within(timeout, "news of the failover", func() bool { return old.me().SlotCount == 1 })
+	s.never(moment, "a reply from the moved slot", func() bool { return old.serves(false) })
+	s.watch(nil)
+	s.converge()
+	require.True(t, old.follows(successor))
+}
