@@ -121,8 +121,11 @@ func (x *exporter) handOver() error {
 	return nil
 }
 
-// outbid reports whether this master has taken an epoch that beats an unheard claim, and its in-sync set knows.
-func (m *Migration) outbid() bool { return m.Control().Outbid() == nil && m.awaitKnown(m.life) }
+// outbid reports whether this master has taken an epoch that beats an unheard claim, and a majority knows.
+// It asks the masters first: an epoch that nobody hears of could later beat a claim that they have upheld.
+func (m *Migration) outbid() bool {
+	return m.awaitKnown(m.life) && m.Control().Outbid() == nil && m.awaitKnown(m.life)
+}
 
 // pause waits out a closed gate, so that no handover begins during a manual failover.
 func (x *exporter) pause() (resume func(), err error) {

@@ -114,7 +114,10 @@ func TestAReplicaIsWaitedForBeforeItIsProposed(t *testing.T) {
 
 	s.watermark.Acknowledge("b", 0)
 	s.says()
-	s.hasCommitted(0) // b is waited for, but lacks a write that was committed
+	s.write()
+	s.catchUp("a")
+	s.hasCommitted(1) // b is waited for, but lacks a write that was committed
+	s.says()
 	s.catchUp("b")
 	s.proposes(1, "a", "b")
 }

@@ -5,16 +5,8 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 )
-
-// highWater is the most that a tenure has been seen to commit. The tenure's own
-// figure goes back for a moment when a replica joins or its link ends.
-type highWater struct {
-	tenure *commitlog.Tenure
-	offset int64
-}
 
 // promised reports whether replies depend on the in-sync set.
 func promised(view *cluster.View) bool {
@@ -44,14 +36,9 @@ func members(view *cluster.View) (ids []string, replicas int) {
 
 // commitment returns how much of a master's stream is committed, and how many bytes are not.
 func (r *Replication) commitment() (offset, lag int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	tenure, end := r.Engine.Watermark.Tenure(), r.Engine.Stream.Offset()
-	if r.committed.tenure != tenure {
-		r.committed = highWater{tenure: tenure}
-	}
-	r.committed.offset = min(max(r.committed.offset, tenure.Committed()), end)
-	return r.committed.offset, end - r.committed.offset
+	committed, end := r.Engine.Watermark.Tenure().Committed(), r.Engine.Stream.Offset()
+	offset = min(max(committed, 0), end)
+	return offset, end - offset
 }
 
 func (r *Replication) promiseFields(add func(name, value string)) {

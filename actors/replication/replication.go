@@ -87,7 +87,6 @@ type Replication struct {
 	handshakes   map[int64]*handshake
 	link         *link
 	standing     standing
-	committed    highWater
 }
 
 type counters struct {

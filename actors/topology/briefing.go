@@ -19,7 +19,8 @@ import (
 type briefing struct {
 	slots *cluster.SlotSet
 	moves map[int]cluster.Move
-	// seq and slotsSeq are the sequence numbers of the last packets before any change, and before one of the slots.
+	epoch uint64
+	// seq and slotsSeq are the sequence numbers of the last packets before any change, and before one of the slots or their epoch.
 	seq, slotsSeq uint32
 	// takers have taken slots from this master. A replica that has not heard them would inherit those.
 	takers []*member
@@ -31,10 +32,11 @@ func (m *Machine) noteOwnChange() {
 
 func (m *Machine) noticeOwnChanges() {
 	b := &m.briefing
-	if b.slots != m.me.slots {
-		b.slotsSeq = m.seq
+	claimChanged := b.slots != m.me.slots || b.epoch != m.me.ConfigEpoch
+	if claimChanged {
+		b.epoch, b.slotsSeq = m.me.ConfigEpoch, m.seq
 	}
-	if b.slots != m.me.slots || !maps.Equal(b.moves, m.moves) {
+	if claimChanged || !maps.Equal(b.moves, m.moves) {
 		m.noteOwnChange()
 	}
 }
@@ -105,6 +107,10 @@ type waiter struct {
 func (m *Machine) awaitReplicas(replyTo chan<- msg.Result, timeout time.Duration) {
 	m.noticeOwnChanges()
 	w := &waiter{replyTo: replyTo, pings: map[*member]uint32{}, seq: m.briefing.seq, slotsSeq: m.briefing.slotsSeq, until: m.now.Add(timeout)}
+	// While slots are being handed over, only fresh answers tell whether the target has claimed them.
+	if len(m.view.Handovers()) > 0 {
+		w.slotsSeq = m.seq
+	}
 	for _, p := range m.replicasOf(m.me) {
 		if p.Is(cluster.Troupe) && p.healthy() && p.connected() {
 			w.pings[p] = m.ping(p)

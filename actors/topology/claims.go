@@ -187,7 +187,7 @@ func (m *Machine) lostSlots(loser, winner *member, heir bool) {
 	switch {
 	case loser.slots.Overlaps(loser.claimed):
 		if loser == m.me && heir {
-			m.successor, m.me.ShardID = winner, m.randomID()
+			m.splitFrom(winner)
 		}
 		m.announce(everyone)
 	case heir:

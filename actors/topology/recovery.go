@@ -106,15 +106,37 @@ func (m *Machine) reviewRecovery() {
 			m.ping(p)
 		}
 	}
-	if record != nil && !m.me.Votes() {
-		if successor := m.peer(record.Master); successor != nil && successor.Is(cluster.Master) && successor.ShardID == m.me.ShardID {
-			m.follow(successor, "it has replaced this shard's master")
-			return
-		}
+	if m.leaveToSuccessor(r) {
+		return
 	}
 	if r.cleared = r.cleared || m.hasAllData(r); r.cleared {
 		m.resumeLeading(r)
 	}
+}
+
+// leaveToSuccessor ends the wait for a successor that will take no slot from this master, and reports whether it has.
+func (m *Machine) leaveToSuccessor(r *recovery) bool {
+	if r.record == nil {
+		return false
+	}
+	switch p := m.peer(r.record.Master); {
+	case p == nil || !p.Is(cluster.Master) || p.ShardID != m.me.ShardID:
+	case !m.me.Votes():
+		m.follow(p, "it has replaced this shard's master")
+		return true
+	case p.informed.After(r.since) && !p.claimed.Overlaps(m.me.slots):
+		m.splitFrom(p)
+		m.out.WakeBy(m.now)
+		return true
+	}
+	return false
+}
+
+// splitFrom makes a shard of its own of the slots that this master's successor never heard of, or has moved away.
+func (m *Machine) splitFrom(successor *member) {
+	m.successor, m.me.ShardID = successor, m.randomID()
+	m.changed()
+	m.announce(everyone)
 }
 
 // hasAllData reports whether this master may go on with its data. If not, it waits or yields.

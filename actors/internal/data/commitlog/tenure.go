@@ -67,7 +67,7 @@ func (t *Tenure) Stall(stalled bool) {
 }
 
 // Committed returns the position up to which replies may leave. It is beyond the
-// stream's end if there is nothing to wait for, and may go back when a replica joins.
+// stream's end if there is nothing to wait for.
 func (t *Tenure) Committed() int64 { return t.committed.Load() }
 
 // Outcome reports whether a position is committed. An error means that it is no use to wait.

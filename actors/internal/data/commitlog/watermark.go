@@ -108,7 +108,7 @@ func (w *Watermark) apply(change func()) *Tenure {
 	t, wanted := w.Tenure(), w.syncWanted()
 	change()
 	if !t.ended.Load() {
-		t.committed.Store(w.committed(t))
+		w.advance(t)
 	}
 	wanted = !wanted && w.syncWanted()
 	w.mu.Unlock()
@@ -116,6 +116,17 @@ func (w *Watermark) apply(change func()) *Tenure {
 		w.OnSyncWanted()
 	}
 	return t
+}
+
+// advance never takes back what was committed, though the copies to wait for may change.
+func (w *Watermark) advance(t *Tenure) {
+	last, next := t.committed.Load(), w.committed(t)
+	if last == math.MaxInt64 && next < last {
+		// Replies have been leaving at once. When that has stopped, the stream's end covers them all.
+		t.committed.Store(next)
+		last = w.stream.Offset()
+	}
+	t.committed.Store(max(last, next))
 }
 
 // SetFile reports the append-only file's progress.

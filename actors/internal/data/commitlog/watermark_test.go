@@ -45,8 +45,10 @@ func TestTheSlowestCopyDecidesWhatIsCommitted(t *testing.T) {
 	w.SetFile(File{InUse: true, Written: 10})
 	require.Equal(t, outcomes{nil}, *told)
 
+	committed := tenure.Committed()
 	w.Unlink("a")
-	require.Equal(t, Nothing, tenure.Committed(), "its next link may bring other data")
+	require.Equal(t, Nothing, w.Acknowledged("a"), "its next link may bring other data")
+	require.Equal(t, committed, tenure.Committed())
 }
 
 func TestNothingIsCommittedBeforeAllThatAMasterBeganWith(t *testing.T) {
