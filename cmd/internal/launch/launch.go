@@ -183,7 +183,10 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 func (p *Process) Signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) }
 
 // Freeze suspends the process. Its sockets stay open.
-func (p *Process) Freeze() { p.Signal(syscall.SIGSTOP) }
+func (p *Process) Freeze() {
+	p.Signal(syscall.SIGSTOP)
+	awaitStop(p.PID())
+}
 
 // Thaw resumes a frozen process.
 func (p *Process) Thaw() { p.Signal(syscall.SIGCONT) }
