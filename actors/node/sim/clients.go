@@ -17,6 +17,7 @@ type ledger struct {
 	anchor     int
 	shard      string
 	generation uint64
+	excuses    int
 	// told holds, for each key, the log up to the latest write that a reply has shown.
 	told [keysPerShard]log
 }
@@ -69,12 +70,12 @@ func (p *process) run(l *ledger, key int, write bool) {
 	for len(shown) > 0 && shown[len(shown)-1].key != key {
 		shown = shown[:len(shown)-1]
 	}
-	earlier, excuses := l.told[key], w.excuses
+	earlier, excuses := l.told[key], l.excuses
 	reply := func() {
-		if excuses != w.excuses {
-			earlier = nil
+		// A frozen process can still deliver a reply from before a loss.
+		if excuses == l.excuses {
+			w.checkReply(p, l, key, write, shown, earlier)
 		}
-		w.checkReply(p, l, key, write, shown, earlier)
 	}
 	if w.unheldReplies {
 		reply()
@@ -165,6 +166,7 @@ func (w *world) excuseLoss(loser *node, shard string, powerCut bool) {
 	}
 	w.logf("every in-sync copy has lost data; %d writes are left", len(longest))
 	w.excuses++
+	w.ledgers[i].excuses++
 	for key, told := range w.ledgers[i].told {
 		told = told.sharedWith(longest)
 		for len(told) > 0 && told[len(told)-1].key != key {
