@@ -165,13 +165,13 @@ func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 // master can have the newer epoch, but never the newer record.
 func (m *Machine) defendShard(claimant *member, wanted *cluster.SlotSet) *cluster.SlotSet {
 	master, record := m.shardMaster(m.me), m.ownRecord()
-	if claimant.ShardID != m.me.ShardID || claimant.Is(cluster.Foreign) || record == nil || record.Master == claimant.ID || !wanted.Overlaps(master.slots) {
+	if claimant.ShardID != m.me.ShardID || claimant.Is(cluster.Foreign) || record == nil || record.Master == claimant.ID || !wanted.Overlaps(master.held()) {
 		return wanted
 	}
 	if master == m.me && claimant.ConfigEpoch >= m.me.ConfigEpoch && m.now.Before(m.unreplacedUntil()) {
 		m.bump("a master that this one has replaced claims its slots")
 	}
-	return wanted.Minus(master.slots)
+	return wanted.Minus(master.held())
 }
 
 // lostSlots follows up on a claim that took slots from loser. An heir is a

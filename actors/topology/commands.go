@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 	"github.com/troupekv/troupe/actors/msg"
 )
 
@@ -129,6 +130,8 @@ func (m *Machine) replicate(c msg.Replicate) error {
 		return errors.New("ERR I can only replicate a master, not a replica.")
 	case m.me.Is(cluster.Master) && (m.me.Votes() || c.HasKeys):
 		return errors.New("ERR To set a master the node must be empty and without assigned slots.")
+	case master.ShardID == m.me.ShardID && quorum.Guards(m.ownRecord()) && m.ownRecord().Master != master.ID && m.me.MasterID != master.ID:
+		return errors.New("ERR That master has been replaced, and its data is out of date.")
 	case m.me.MasterID != master.ID:
 		m.follow(master, "CLUSTER REPLICATE")
 	}

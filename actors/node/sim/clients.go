@@ -72,8 +72,8 @@ func (p *process) run(l *ledger, key int, write bool) {
 	}
 	earlier, excuses := l.told[key], l.excuses
 	reply := func() {
-		// A frozen process can still deliver a reply from before a loss.
-		if excuses == l.excuses {
+		// A frozen process can still deliver a reply from before a loss, and without a lease also read one.
+		if excuses == l.excuses && (write || !w.reckless || excuses == 0) {
 			w.checkReply(p, l, key, write, shown, earlier)
 		}
 	}

@@ -46,6 +46,13 @@ func TestSeeds(t *testing.T) {
 		*seedCount, total.Faults, total.Elections, total.Packets, total.Writes, total.Reads, total.Excuses, total.Convergence.Round(time.Millisecond))
 }
 
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{405, 952, 3376, 12098, 12820, 17651} {
+		_, err := Run(Options{Seed: seed})
+		require.NoError(t, err)
+	}
+}
+
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(3) {
 		var first, second bytes.Buffer

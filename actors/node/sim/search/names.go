@@ -86,7 +86,7 @@ func (l log) upTo(end int8) log {
 
 func (l log) contains(part log) bool { return l.upTo(part.end()) == part }
 
-func (l log) String() string { return fmt.Sprint(l[:l.end()]) }
+func (l log) String() string { return fmt.Sprintf("%d", l[:l.end()]) }
 
 // describe writes a register as in "promised 1a, record 0m.2 of m {a1 m1} voters mvw".
 func describe(g bus.Register) string {
