@@ -64,13 +64,6 @@ func (r *Runner) clear() (*Pending, error) {
 	}
 	// One view decides both where the job belongs and whether it is a master's.
 	view := r.engine.View()
-	if r.isRoutine(view) {
-		wait, err := r.checkState()
-		if wait == nil && err == nil {
-			r.dependOnSlot(j.slot)
-		}
-		return wait, err
-	}
 	var redirect error
 	if r.source == fromClient && j.slot >= 0 {
 		if redirect = r.route(view, j.slot, j.flags, j.lead, j.transactionRequests()); redirect != nil && !dependsOnKeys(redirect) {
@@ -94,14 +87,6 @@ func (r *Runner) clear() (*Pending, error) {
 		}
 	}
 	return nil, redirect
-}
-
-// isRoutine reports whether the job is a client's command on keys of a slot that
-// stays here, under leases that its batch has checked. Nearly all are, and need no more routing.
-func (r *Runner) isRoutine(view *cluster.View) bool {
-	j := &r.job
-	return r.leases.majority && r.leases.unreplaced && r.source == fromClient && j.slot >= 0 && !j.transaction && !j.dry &&
-		j.flags&(plugins.PubSub|plugins.NodeWide|plugins.Exclusive) == 0 && view.Serves(j.slot) && view.Up() && len(view.Moves()) == 0
 }
 
 // vouch sees to it that what a master's job says of its data stays true.
