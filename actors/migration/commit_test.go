@@ -102,6 +102,7 @@ func TestHandoverWaitsForBothInSyncSets(t *testing.T) {
 			defer replica.Thaw()
 			hold.release()
 			awaitLog(t, target, "slots have been moved here")
+			do(t, target, "CLUSTER", "NODES") // The log comes before the new view, and this answer after it.
 
 			write, read := later(target, "SET", "{b}new", 1), later(target, "GET", "{b}0")
 			awaitInfo(t, target, "blocked_clients", "2")

@@ -176,6 +176,7 @@ func TestClaimThatArrivesAfterTheSourceHasCrashedUndoesNoWrite(t *testing.T) {
 			hold.release()
 			require.Eventually(t, func() bool { return lastMove(target)["state"] == "handing-over" }, patience, time.Millisecond)
 			awaitLog(t, target, "slots have been moved here")
+			do(t, target, "CLUSTER", "NODES") // The log comes before the new view, and this answer after it.
 			for _, n := range c.Nodes() {
 				do(t, n, "CONFIG", "SET", "cluster-require-full-coverage", "no")
 			}
