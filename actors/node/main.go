@@ -39,6 +39,7 @@ func run(program string, options Options) error {
 			return nil
 		}
 	}
+	go n.memory.LimitHeap(n.Done())
 	if err := n.start(); errors.Is(err, errStopped) {
 		return n.Err()
 	} else if err != nil {
