@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"encoding/base64"
+	"encoding/binary"
 	"iter"
 	"math/bits"
 
@@ -114,4 +116,22 @@ func (s *SlotSet) Overlaps(t *SlotSet) bool {
 		}
 	}
 	return false
+}
+
+// Pack returns the set as text of a bounded length, which is "" for the empty set.
+func (s *SlotSet) Pack() string {
+	if *s == (SlotSet{}) {
+		return ""
+	}
+	raw, _ := binary.Append(nil, binary.LittleEndian, s[:]) // Its size is fixed.
+	return base64.StdEncoding.EncodeToString(raw)
+}
+
+// UnpackSlots reverses Pack. Any other text is the empty set.
+func UnpackSlots(text string) *SlotSet {
+	s := new(SlotSet)
+	if raw, err := base64.StdEncoding.DecodeString(text); err == nil {
+		_, _ = binary.Decode(raw, binary.LittleEndian, s[:]) // It leaves s alone if raw is short.
+	}
+	return s
 }

@@ -130,6 +130,11 @@ func (v *View) Replicas(id string) []*Node {
 // Serves reports whether this node owns the slot. A replica owns none.
 func (v *View) Serves(slot int) bool { return v.served.Has(slot) }
 
+// ShardOwns reports whether this node or its master owns the slot.
+func (v *View) ShardOwns(slot int) bool {
+	return v.Serves(slot) || v.master != nil && v.Owner(slot) == v.master
+}
+
 // Owner returns the master that owns the slot, or nil.
 func (v *View) Owner(slot int) *Node {
 	if v.served.Has(slot) {

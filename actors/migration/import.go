@@ -30,6 +30,7 @@ const (
 var (
 	errNoRoom    = errors.New("the target has reached its maxmemory")
 	errClaimLost = errors.New("the claim lost to a newer epoch")
+	errUnplaced  = errors.New("the target holds restored keys of these slots, which the move would delete: " + unplacedAdvice)
 )
 
 // importer is the target's end of a move.
@@ -125,6 +126,9 @@ func (im *importer) answer(status string) error {
 }
 
 func (im *importer) admit(move Move) (err error) {
+	if im.Engine.Unplaced().Overlaps(move.Slots) {
+		return errUnplaced
+	}
 	for began := time.Now(); ; {
 		err = errClosing
 		im.inTurn(func() {

@@ -111,6 +111,8 @@ type Migration struct {
 	// strays belongs to the actor's turn. It holds the slots whose keys may be of no
 	// more use here, and since when another shard has seemed to serve each.
 	strays map[int]time.Time
+	// spared is the most restored keys among them that the log has told of.
+	spared int
 	// These belong to the actor's turn, and are oldest first.
 	idle          []*target
 	active, ended []*job

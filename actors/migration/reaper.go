@@ -13,6 +13,8 @@ const (
 	reapSlice = time.Millisecond
 	// reapRetry is the wait while the node cannot delete.
 	reapRetry = 100 * time.Millisecond
+
+	unplacedAdvice = "move the slots to this node key by key, or set cluster-drop-other-shards-keys to delete the keys"
 )
 
 func allSlots() *cluster.SlotSet {
@@ -39,16 +41,24 @@ func (m *Migration) reviewStrays() {
 	for _, j := range m.active {
 		moving = moving.Union(j.Slots)
 	}
+	unplaced, spared := m.Engine.Unplaced(), 0
 	for slot, since := range m.strays {
 		switch owner := view.Owner(slot); {
 		case view.Myself().Is(cluster.Replica) || view.Serves(slot) || view.ImportingFrom(slot) != nil || moving.Has(slot):
 			delete(m.strays, slot)
 		case owner == nil || owner.Is(cluster.Suspected|cluster.Failed|cluster.Waiting) || view.Recovering():
 			m.strays[slot] = time.Now()
-		case time.Since(since) > m.NodeTimeout():
+		case time.Since(since) <= m.NodeTimeout():
+		case unplaced.Has(slot):
+			spared += m.Engine.Store.Table(slot).Len()
+		default:
 			ripe.Add(slot)
 			delete(m.strays, slot)
 		}
+	}
+	if spared > m.spared {
+		m.Logger.Warn("keeping restored keys that no client can reach, since their slots belong to other shards: "+unplacedAdvice, "count", spared)
+		m.spared = spared
 	}
 	m.condemn(ripe, "their slots belong to another shard")
 }

@@ -32,6 +32,7 @@ func (n *Node) openCluster() error {
 		Port: int(n.settings.port.Get()), TLSPort: int(n.tls.Port.Get()), BusPort: portOf(listeners[0]), TLS: n.tls.Cluster.Get(),
 		Transport: bus, BusAddrs: []string{listeners[0].Addr().String()},
 		Data: &dataPlane{node: n}, Fatal: n.stop,
+		HasUnplaced: func() bool { return n.engine.Unplaced().Len() > 0 },
 	})
 	if err != nil {
 		return err

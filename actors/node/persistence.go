@@ -20,7 +20,7 @@ func (s persistenceService) Start(host plugins.Host) error {
 	n := s.node
 	options := persistence.Options{
 		Engine: n.engine, Logger: host.Logger(), Dir: n.settings.dir.String(), FS: aof.OS{}, Second: time.Second,
-		Boot: cmp.Or(n.options.BootID, persistence.BootID()),
+		Boot: cmp.Or(n.options.BootID, persistence.BootID()), Restoring: n.clusterSettings.TrustRestoredData.Get(),
 		AwaitReplicas: func(ctx context.Context, offset int64, want int) int {
 			return n.replication.AwaitReplicas(ctx, offset, want, true)
 		},

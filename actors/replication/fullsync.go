@@ -14,7 +14,11 @@ import (
 	"github.com/troupekv/troupe/actors/internal/engine"
 )
 
-const transferChunk = 256 << 10
+const (
+	transferChunk = 256 << 10
+	// unplacedField is an aux field that tells a replica which keys it must keep if it is promoted.
+	unplacedField = "troupe-unplaced"
+)
 
 var errSnapshotSent = errors.New("it has its snapshot and asked for no more")
 
@@ -91,7 +95,7 @@ func (r *Replication) spool(ctx context.Context, s *fullSync, kind syncKind) err
 		return err
 	}
 	defer snapshot.Close()
-	return snapshot.WriteRDB(ctx, s)
+	return snapshot.WriteRDB(ctx, s, unplacedField, r.Engine.Unplaced().Pack())
 }
 
 // Write appends to the spool.

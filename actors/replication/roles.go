@@ -123,7 +123,10 @@ func (r *Replication) replaceData(runner *engine.Runner, staged *engine.Staged, 
 		return fmt.Errorf("cannot save a new copy id: %w", err)
 	}
 	runner.Begin()
-	err := staged.Commit(runner, func() { r.Engine.Stream.Restart(historyID, offset) })
+	err := staged.Commit(runner, func() {
+		r.Engine.Stream.Restart(historyID, offset)
+		r.Engine.SetUnplaced(cluster.UnpackSlots(staged.Aux[unplacedField]))
+	})
 	return errors.Join(err, runner.End())
 }
 

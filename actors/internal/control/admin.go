@@ -48,7 +48,8 @@ func (p *Plane) forget(c plugins.Call) error {
 }
 
 func (p *Plane) replicate(c plugins.Call) error {
-	return p.order(c, msg.Replicate{Master: string(c.Args()[2]), HasKeys: c.Keyspace().Len() > 0})
+	hasKeys := c.Keyspace().Len() > 0 || p.opts.HasUnplaced != nil && p.opts.HasUnplaced()
+	return p.order(c, msg.Replicate{Master: string(c.Args()[2]), HasKeys: hasKeys})
 }
 
 func (p *Plane) saveConfig(c plugins.Call) error { return p.order(c, msg.SaveConfig{}) }

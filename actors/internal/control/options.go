@@ -23,6 +23,8 @@ type Options struct {
 	Transport transport.Transport
 	BusAddrs  []string
 	Data      DataPlane
+	// HasUnplaced, if set, reports whether the node holds restored keys that clients do not see.
+	HasUnplaced func() bool
 	// Fatal is told, on an actor's goroutine, that the node must stop. It must not block.
 	Fatal func(error)
 }

@@ -77,6 +77,7 @@ type Engine struct {
 	stopping    atomic.Bool
 	// condemned marks the slots whose keys are left over from a move.
 	condemned [hashslot.Count]atomic.Bool
+	unplaced  unplaced
 	// pauses holds a channel for each group of paused slots. It belongs to the exclusive gate.
 	pauses []chan struct{}
 	// Turns write to the outbox, and only read what is above.
@@ -118,6 +119,7 @@ func (e *Engine) View() *cluster.View { return e.view.Load() }
 // Gate.Drain waits for them. SetView does not block.
 func (e *Engine) SetView(view *cluster.View) {
 	e.view.Store(view)
+	e.Unplaced() // It forgets the slots that are now this shard's.
 	close(*e.viewChanged.Swap(new(make(chan struct{}))))
 }
 

@@ -178,8 +178,9 @@ func (i *identity) withdraw(next marker) error {
 }
 
 func (i *identity) save(next marker) error {
+	next.Unplaced = i.Engine.Unplaced().Pack()
 	i.marker = next
-	needless := i.saved.Version == 0 && !i.vouches && next.claim == claim{} && next.Snapshot == knownSnapshot{}
+	needless := i.saved.Version == 0 && !i.vouches && next.claim == claim{} && next.Snapshot == knownSnapshot{} && next.Unplaced == ""
 	if next.Version = markerVersion; next == i.saved && !i.failing || needless {
 		return nil
 	}

@@ -65,6 +65,9 @@ func (k *Keeper) load(ctx context.Context) (from string, err error) {
 	if err != nil {
 		return "", err
 	}
+	if err := k.protectRestored(marker, snapshot, log, loaded); err != nil {
+		return "", err
+	}
 	if loaded.at.id != "" {
 		k.Engine.Stream.Restart(loaded.at.id, loaded.at.offset)
 	}

@@ -26,6 +26,8 @@ type marker struct {
 	Boot string `json:"boot"`
 	claim
 	Snapshot knownSnapshot `json:"snapshot"`
+	// Unplaced is the engine's set of that name, packed.
+	Unplaced string `json:"unplaced,omitempty"`
 }
 
 // claim is what a marker vouches for. The zero value claims nothing.

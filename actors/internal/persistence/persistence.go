@@ -35,6 +35,8 @@ type Options struct {
 	Dir    string
 	// Boot names this start of the machine, as BootID does.
 	Boot string
+	// Restoring tells that the operator has put a backup in place.
+	Restoring bool
 	// Second is the period of syncs, reviews and retries. Only tests shorten it.
 	Second time.Duration
 	// AwaitReplicas waits until want replicas have synced the stream up to offset

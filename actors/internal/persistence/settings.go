@@ -33,6 +33,7 @@ type settings struct {
 	loadTruncated   *setting.Bool
 	rewriteGrowth   *setting.Int
 	rewriteMinSize  *setting.Int
+	dropOthers      *setting.Bool
 }
 
 func newSettings() *settings {
@@ -49,6 +50,7 @@ func newSettings() *settings {
 		loadTruncated:   setting.NewBool(true),
 		rewriteGrowth:   setting.NewInt(100, 0, math.MaxInt32),
 		rewriteMinSize:  setting.NewBytes(64<<20, 0, math.MaxInt64),
+		dropOthers:      setting.NewBool(false),
 	}
 }
 
@@ -85,6 +87,8 @@ func (k *Keeper) keys() []setting.Key {
 		{Name: "auto-aof-rewrite-percentage", Value: s.rewriteGrowth,
 			Doc: "Rewrite the append-only file when it has grown by this much since the last rewrite; 0 means never."},
 		{Name: "auto-aof-rewrite-min-size", Value: s.rewriteMinSize, Doc: "The size below which the append-only file is not rewritten automatically."},
+		{Name: dropKey, Value: s.dropOthers, Apply: k.giveUpUnplaced,
+			Doc: "Delete the keys of a restored backup whose slots belong to other shards, though they may have no other copy."},
 	}
 }
 
