@@ -116,11 +116,26 @@ func (c *Cluster) unsettled() error {
 	}
 	reports := map[string]health.Report{}
 	for _, n := range nodes {
+		if err := n.offers(nodes, agreed); err != nil {
+			return err
+		}
 		reports[n.id] = health.ReportOf(n.info("replication"))
 	}
 	for _, n := range nodes {
 		if err := n.unready(agreed[n.id], reports); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// offers checks that the node's CLUSTER SLOTS lists every replica of a master with slots.
+func (n *Node) offers(nodes []*Node, members map[string]member) error {
+	slots, err := n.Do("CLUSTER", "SLOTS")
+	listed := fmt.Sprint(slots)
+	for _, other := range nodes {
+		if master := members[members[other.id].master]; len(master.ranges) > 0 && !strings.Contains(listed, other.id) {
+			return errors.Join(fmt.Errorf("node %s does not offer replica %s to clients", n.addr, other.addr), err)
 		}
 	}
 	return nil

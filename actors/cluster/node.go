@@ -24,6 +24,7 @@ const (
 	InSync           // a member of its shard's in-sync set, as far as this node has heard
 	Unguarded        // a master whose shard's promise is off
 	Waiting          // a master that serves nothing until it has heard from other copies or from voters
+	Unsynced         // a replica without a whole copy of its shard, as far as this node has heard
 )
 
 // Address is where a node can be reached.

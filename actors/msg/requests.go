@@ -151,9 +151,7 @@ type Inspect struct{ order }
 type Report struct {
 	View    *cluster.View
 	Offsets map[string]int64
-	// Unsynced holds the replicas that have no whole copy of their shard.
-	Unsynced map[string]bool
-	Links    []LinkInfo
+	Links   []LinkInfo
 }
 
 // LinkInfo describes a link with a known peer.

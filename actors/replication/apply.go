@@ -70,7 +70,7 @@ func (r *Replication) diverge() {
 	r.mailbox.PostUserMessage(stopFeeding{errRoleChanged})
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.standing = standing{}
+	r.setWhole(false, "")
 }
 
 // keepRest drops what has been applied, and leaves room to read into.

@@ -182,7 +182,8 @@ func (l *link) goUp(ctx context.Context) {
 	r := l.replication
 	r.mu.Lock()
 	// A link that has been cancelled speaks for a master that is no longer this node's.
-	r.standing = standing{whole: ctx.Err() == nil}
+	r.setWhole(ctx.Err() == nil, l.master)
+	r.standing.downSince = time.Time{}
 	l.current.Store(new(linkUp))
 	r.mu.Unlock()
 	_ = r.reviewRefusals()

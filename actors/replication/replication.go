@@ -137,7 +137,9 @@ func (r *Replication) Spawn(ctx actor.Context) error {
 func (r *Replication) Load() error {
 	view, stream := r.Engine.View(), r.Engine.Stream
 	if view.Myself().Is(cluster.Replica) {
-		r.standing.whole = stream.Offset() > 0 && r.holdsOnlySlotsOf(view, view.MyMaster())
+		r.mu.Lock()
+		r.setWhole(stream.Offset() > 0 && r.holdsOnlySlotsOf(view, view.MyMaster()), view.Myself().MasterID)
+		r.mu.Unlock()
 		r.follow(view.MyMaster())
 	} else if stream.Active() {
 		// Replicas may have writes that the files lack, so new ones must not pass for those.

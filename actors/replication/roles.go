@@ -28,6 +28,12 @@ type standing struct {
 	downSince time.Time
 }
 
+// setWhole says whether the data is a full copy of a master's shard. The caller holds the lock.
+func (r *Replication) setWhole(whole bool, master string) {
+	r.standing.whole = whole
+	r.Engine.SetCopyOf(either(whole, master, ""))
+}
+
 // OnView follows a change of role or master. It does not block. Writes stay
 // closed until the change is through, so a promoted replica takes none while
 // its old master's stream is still being applied.
@@ -46,7 +52,7 @@ func (r *Replication) OnView(old, next *cluster.View) {
 	}
 	r.mu.Lock()
 	if old.Myself().MasterID != next.Myself().MasterID {
-		r.standing.whole = r.standing.whole && staysInShard(old, next)
+		r.setWhole(r.standing.whole && staysInShard(old, next), next.Myself().MasterID)
 	}
 	if r.link != nil {
 		r.link.cancel(errRoleChanged)

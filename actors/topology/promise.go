@@ -39,6 +39,7 @@ func (m *Machine) markShards() {
 			inSync = guarded && (p == m.me || inSync && slices.ContainsFunc(l.saved.Members, func(each bus.Member) bool { return each.Node == p.ID }))
 		}
 		m.setFlag(p, cluster.InSync, inSync)
+		m.setFlag(p, cluster.Unsynced, p.unsynced())
 		m.setFlag(p, cluster.Unguarded, p.Is(cluster.Master) && !guarded)
 		m.setFlag(p, cluster.Waiting, p.Is(cluster.Master) && p.marks&(bus.Recovering|bus.Stalled) != 0)
 		switch p.LinkKey = (cluster.LinkKey{}); {

@@ -96,6 +96,7 @@ func (m *Machine) noteContact(l *link, p *member, heard msg.Heard) {
 	if !heard.Outdated {
 		m.unshown = m.unshown || (p.marks^in.Troupe.Marks)&(bus.Excluded|bus.Recovering|bus.Stalled) != 0
 		p.offset, p.marks = in.Offset, in.Troupe.Marks
+		m.unshown = m.unshown || p.unsynced() != p.Is(cluster.Unsynced)
 	}
 	if l.id.Inbound() && !in.Troupe.Has(bus.Transient) {
 		m.attach(l, p)

@@ -95,10 +95,10 @@ func (m *Machine) sortedMoves() []cluster.Move {
 }
 
 func (m *Machine) report() *msg.Report {
-	r := &msg.Report{View: m.view, Offsets: map[string]int64{}, Unsynced: map[string]bool{}}
-	m.me.offset, m.me.marks = m.env.Replication().Offset, m.ownMarks()
+	r := &msg.Report{View: m.view, Offsets: map[string]int64{}}
+	m.me.offset = m.env.Replication().Offset
 	for _, p := range m.members {
-		r.Offsets[p.ID], r.Unsynced[p.ID] = p.offset, p.unsynced()
+		r.Offsets[p.ID] = p.offset
 		for _, l := range []*link{p.out, p.in} {
 			if l != nil {
 				r.Links = append(r.Links, msg.LinkInfo{Link: l.id, Peer: p.ID, Created: l.created})

@@ -133,7 +133,7 @@ func (p *Plane) slots(c plugins.Call) error {
 	view, w, tls := p.View(), c.Reply(), p.overTLS(c)
 	replicas := map[string][]*cluster.Node{}
 	for _, node := range view.Nodes() {
-		if node.Is(cluster.Replica) && !node.Is(cluster.Failed|cluster.NoAddress) {
+		if node.Is(cluster.Replica) && !node.Is(cluster.Failed|cluster.NoAddress|cluster.Unsynced) {
 			replicas[node.MasterID] = append(replicas[node.MasterID], node)
 		}
 	}

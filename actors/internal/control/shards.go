@@ -91,7 +91,7 @@ func describeNode(node *cluster.Node, report *msg.Report) []entry {
 	}
 	if node.Is(cluster.Failed) {
 		health = "fail"
-	} else if report.Unsynced[node.ID] {
+	} else if node.Is(cluster.Unsynced) {
 		health = "loading"
 	}
 	return append(entries, entry{key: "role", text: role}, number("replication-offset", report.Offsets[node.ID]), entry{key: "health", text: health})

@@ -70,6 +70,7 @@ type Engine struct {
 
 	view        atomic.Pointer[cluster.View]
 	viewChanged atomic.Pointer[chan struct{}]
+	copyOf      atomic.Pointer[string]
 	conditions  conditions
 	skew        atomic.Int64
 	snapshots   [lanes]atomic.Pointer[Snapshot]

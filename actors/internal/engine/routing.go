@@ -53,7 +53,7 @@ func (r *Runner) route(view *cluster.View, slot int, flags plugins.Flags, lead *
 		}
 	}
 	shard := view.Myself()
-	if master := view.MyMaster(); master != nil && (r.client.ReadOnly || isChannel) && flags&plugins.Write == 0 {
+	if master := view.MyMaster(); master != nil && (isChannel || r.client.ReadOnly && r.engine.copies(master)) && flags&plugins.Write == 0 {
 		shard = master
 	}
 	target, source := view.MigratingTo(slot), view.ImportingFrom(slot)
@@ -71,6 +71,14 @@ func (r *Runner) route(view *cluster.View, slot int, flags plugins.Flags, lead *
 		return nil
 	}
 	return plugins.Errorf("MOVED %d %s", slot, owner.Redirect(r.client.TLS))
+}
+
+// SetCopyOf names the master whose data this replica holds in full, as of some time. It redirects reads of any other's.
+func (e *Engine) SetCopyOf(masterID string) { e.copyOf.Store(&masterID) }
+
+func (e *Engine) copies(master *cluster.Node) bool {
+	id := e.copyOf.Load()
+	return id != nil && *id == master.ID
 }
 
 // isChannel reports whether a command's slot is that of a shard channel, not of keys.
