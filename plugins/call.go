@@ -14,7 +14,7 @@ const Any = ""
 // that comes from it, is valid only until the handler returns.
 //
 // Keys need not be declared, but must be in the slot of those that are. A key
-// of another slot ends the command with an error.
+// of another slot ends the command with an error. See also [ErrSlotMoving].
 type Call interface {
 	// Args returns the arguments, the command's name first. Do not change them.
 	Args() [][]byte

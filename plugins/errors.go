@@ -23,6 +23,10 @@ const (
 	ErrWrongArity Error = "ERR wrong number of arguments"
 	// ErrUnknownCommand comes from Call.Invoke and Call.Permitted.
 	ErrUnknownCommand Error = "ERR unknown command"
+	// ErrSlotMoving ends a command that cannot be finished here while its slot moves
+	// key by key, as when it uses an undeclared key that may be on the other node.
+	// The node undoes all that the command, or its transaction, has done to keys.
+	ErrSlotMoving Error = "TRYAGAIN The slot is being migrated, and the command may need keys that are on another node"
 )
 
 // Errorf formats an Error. The format starts with the code.

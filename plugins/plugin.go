@@ -56,6 +56,11 @@ type Manifest struct {
 	Metrics  []Metric
 	Routes   []Route
 
+	// DeclaredKeysOnly promises that the commands use no keys but those that they
+	// declare. That spares them a copy of each value that they change while its
+	// slot moves key by key; see [ErrSlotMoving].
+	DeclaredKeysOnly bool
+
 	// Intercept, if set, is called at start for each command of the node, by a
 	// name such as "get" or "config|set". It returns a handler that wraps next,
 	// or nil to leave the command alone at no cost. Replayed commands are not intercepted.
@@ -85,6 +90,12 @@ type Type struct {
 // Object is a value that lives on the Go heap. Its one method, Size() int,
 // estimates the bytes held, in constant time.
 type Object = keyspace.Object
+
+// Cloner is an Object that can copy itself faster than by Save and Load.
+type Cloner interface {
+	// Clone returns a copy that no change of the original affects, nor the reverse.
+	Clone() Object
+}
 
 // InfoSection adds fields to a section of INFO, new or existing.
 type InfoSection struct {

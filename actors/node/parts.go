@@ -92,6 +92,11 @@ func (n *Node) register(p *part) error {
 	if err := n.engine.Commands.Add(m.Name, m.Commands...); err != nil {
 		return err
 	}
+	for _, spec := range n.engine.Commands.All() {
+		if spec.Plugin == m.Name {
+			spec.DeclaredKeysOnly = m.DeclaredKeysOnly || p.builtin
+		}
+	}
 	if err := n.engine.Types.Add(m.Name, m.Types...); err != nil {
 		return err
 	}

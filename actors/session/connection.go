@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"time"
 
+	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -87,11 +87,7 @@ func echo(c plugins.Call) error {
 }
 
 func tellTime(c plugins.Call) error {
-	micros := time.Now().UnixMicro()
-	// Scripts compute expiries from this, so it follows the clock by which keys expire.
-	if drift := micros/1000 - c.Now(); drift != 0 {
-		micros = c.Now() * 1000
-	}
+	micros := engine.RunnerOf(c).Clock().UnixMicro()
 	c.Reply().Strings(strconv.FormatInt(micros/1e6, 10), strconv.FormatInt(micros%1e6, 10))
 	return nil
 }

@@ -47,5 +47,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 			Name: "hash-max-listpack-value", Aliases: []string{"hash-max-ziplist-value"}, Value: p.maxValue,
 			Doc: "The longest field or value that a hash can have in its compact form.",
 		}},
+
+		DeclaredKeysOnly: true,
 	}
 }

@@ -44,6 +44,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 			Name: "hll-sparse-max-bytes", Value: p.sparseLimit,
 			Doc: "The size past which a HyperLogLog leaves its sparse form for the dense one.",
 		}},
+
+		DeclaredKeysOnly: true,
 	}
 }
 

@@ -29,7 +29,7 @@ func (plugin) Manifest() plugins.Manifest {
 	for i := range commands {
 		commands[i].Categories |= plugins.CategoryKeyspace
 	}
-	return plugins.Manifest{Name: "keys", Commands: append(commands, inspectCommands()...)}
+	return plugins.Manifest{Name: "keys", Commands: append(commands, inspectCommands()...), DeclaredKeysOnly: true}
 }
 
 func keyCommands() []plugins.Command {

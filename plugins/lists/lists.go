@@ -35,6 +35,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 			Name: "list-max-listpack-size", Aliases: []string{"list-max-ziplist-size"}, Value: p.maxPacked,
 			Doc: "Limits a packed list, and each chunk of a longer one: to this many elements, or with -1 to -5 to 4, 8, 16, 32 or 64 KiB.",
 		}},
+
+		DeclaredKeysOnly: true,
 	}
 }
 

@@ -74,8 +74,11 @@ func (r *runner) invoke(L *glua.LState, raise bool) int {
 	if err == nil {
 		err = r.execute(args)
 	}
-	if r.crash != nil || err == errKilled { //nolint:errorlint // It is never wrapped.
-		r.machine.Abort(errKilled)
+	if r.crash != nil {
+		err = errKilled
+	}
+	if err == errKilled || err == plugins.ErrSlotMoving { //nolint:errorlint // They are never wrapped.
+		r.machine.Abort(err)
 		return 0
 	}
 	var result glua.LValue

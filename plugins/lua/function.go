@@ -42,7 +42,7 @@ func (p *plugin) functionCommands() []plugins.Command {
 				Run: p.functionStats,
 			},
 			plugins.Command{
-				Name: "kill", Summary: "Ends long-running functions that have not written.", Arity: 2,
+				Name: "kill", Summary: "Ends the functions that are past busy-reply-threshold and have not written.", Arity: 2,
 				Flags: plugins.AllowBusy, Tips: tips("all_shards", "one_succeeded"),
 				Run: func(c plugins.Call) error { return p.slow.kill(c, kindFunction) },
 			},
@@ -253,7 +253,7 @@ func (f *function) describe(out *resp.Writer) {
 }
 
 func (p *plugin) functionStats(c plugins.Call) error {
-	running, _ := p.slow.ofKind(kindFunction)
+	running := p.slow.where(func(run *slowRun) bool { return run.kind == kindFunction })
 	out, current := c.Reply(), p.catalog.Load()
 	out.Map(2)
 	out.BulkString("running_script")

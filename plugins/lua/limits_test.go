@@ -104,6 +104,38 @@ func testKill(t *testing.T, node plugintest.Node) {
 	assert.Contains(t, busy.Receive().Text, "killed by user")
 }
 
+func testKillSparesScriptsWithinTheThreshold(t *testing.T, node plugintest.Node) {
+	c, endless, brief := node.Dial(t, 2), node.Dial(t, 2), node.Dial(t, 2)
+	configure(t, c, "busy-reply-threshold", "3600000")
+	c.Must("FUNCTION", "LOAD", "REPLACE", library("endless", "while true do end"))
+	endless.Send("FCALL", "endless", "1", "a")
+	await(t, c, `["running_script" ["name" "endless"`, "FUNCTION", "STATS")
+	c.Play(`
+		FUNCTION KILL => -NOTBUSY ...
+		SCRIPT KILL   => -NOTBUSY ...`)
+
+	brief.Send("EVAL", `
+		local function now() local time = redis.call("TIME"); return time[1] + time[2] / 1e6 end
+		local began = now()
+		repeat until now() - began > 0.2
+		return "whole"`, "1", "b")
+	finished := make(chan plugintest.Reply)
+	go func() { finished <- brief.Receive() }()
+	for running := true; running; {
+		select {
+		case reply := <-finished:
+			assert.Equal(t, "whole", reply.Text, "TIME goes on during a script")
+			running = false
+		case <-time.After(10 * time.Millisecond):
+			c.Play(`SCRIPT KILL => -NOTBUSY ...`)
+		}
+	}
+
+	c.Must("CONFIG", "SET", "busy-reply-threshold", "1")
+	await(t, c, "OK", "FUNCTION", "KILL")
+	assert.Contains(t, endless.Receive().Text, "killed by user")
+}
+
 // testUnkillable leaves a script running, which closing the node must end.
 func testUnkillable(t *testing.T, node plugintest.Node) {
 	c := node.Dial(t, 2)

@@ -20,7 +20,8 @@ func TestScripting(t *testing.T) {
 		{"replies", testReplies}, {"commands", testCommands}, {"flags", testFlags}, {"cache", testCache},
 		{"functions", testFunctions}, {"dump", testFunctionDump}, {"parallel", testParallel},
 		{"memory limit", testMemoryLimit}, {"depth limits", testDepthLimits}, {"time limit", testTimeLimit},
-		{"cache limits", testCacheLimits}, {"kill", testKill}, {"unkillable", testUnkillable},
+		{"cache limits", testCacheLimits}, {"kill", testKill}, {"kill spares", testKillSparesScriptsWithinTheThreshold},
+		{"unkillable", testUnkillable},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(t, node) })
 	}

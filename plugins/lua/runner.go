@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -159,7 +160,9 @@ func stringList(L *glua.LState, items [][]byte) *glua.LTable {
 // explain turns an uncaught Lua error into a reply.
 func (r *runner) explain(failure *vm.Failure) error {
 	message := errorMessage(failure.Value)
-	if cause := r.machine.Aborted(); cause != nil {
+	if cause := r.machine.Aborted(); errors.Is(cause, plugins.ErrSlotMoving) {
+		return cause
+	} else if cause != nil {
 		message = plugins.ErrorText(cause)
 		r.plugin.host.Logger().Warn("ended a script", "script", r.name, "reason", cause)
 	}

@@ -64,7 +64,7 @@ func (p *plugin) scriptCommands() []plugins.Command {
 			Tips: tips("all_nodes", "all_succeeded"), Run: p.scriptFlush,
 		},
 		plugins.Command{
-			Name: "kill", Summary: "Ends long-running scripts that have not written.", Arity: 2,
+			Name: "kill", Summary: "Ends the scripts that are past busy-reply-threshold and have not written.", Arity: 2,
 			Flags: plugins.AllowBusy, Tips: tips("all_shards", "one_succeeded"),
 			Run: func(c plugins.Call) error { return p.slow.kill(c, kindScript) },
 		},

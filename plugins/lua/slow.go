@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// slowAfter is when a run becomes visible to KILL and FUNCTION STATS.
+	// slowAfter is when a run becomes visible to FUNCTION STATS.
 	slowAfter = 100 * time.Millisecond
 
 	errKilled      plugins.Error = "ERR Script killed by user with SCRIPT KILL..."
@@ -53,6 +53,7 @@ func (r *runner) watch() error {
 	}
 	if overruns && r.slow.endBusy == nil {
 		p.host.Logger().Warn("a script is slow, so other clients are answered BUSY", "script", r.name, "elapsed", elapsed)
+		r.slow.overdue.Store(true)
 		r.slow.endBusy = p.host.Busy(r.kind.busyError())
 	}
 	if r.slow != nil && r.slow.killed.Load() {
@@ -67,6 +68,8 @@ type slowRun struct {
 	name    string
 	command []string
 	started time.Time
+	// overdue is set past busy-reply-threshold. Only then can the job be killed.
+	overdue atomic.Bool
 	endBusy func()
 
 	// mu is held while the job invokes a command, so that a job is either
@@ -123,24 +126,21 @@ func (l *slowRuns) remove(run *slowRun) {
 	l.runs = slices.DeleteFunc(l.runs, func(other *slowRun) bool { return other == run })
 }
 
-// ofKind returns the slow jobs of a kind. If there are only others, the error says how to kill those.
-func (l *slowRuns) ofKind(kind jobKind) ([]*slowRun, error) {
+func (l *slowRuns) where(wanted func(*slowRun) bool) []*slowRun {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	runs := slices.DeleteFunc(slices.Clone(l.runs), func(run *slowRun) bool { return run.kind != kind })
-	if len(runs) == 0 && len(l.runs) > 0 {
-		return nil, l.runs[0].kind.busyError()
-	}
-	return runs, nil
+	return slices.DeleteFunc(slices.Clone(l.runs), func(run *slowRun) bool { return !wanted(run) })
 }
 
+// kill ends the overdue jobs of a kind. If there are only others, the error says how to kill those.
 func (l *slowRuns) kill(c plugins.Call, kind jobKind) error {
-	runs, err := l.ofKind(kind)
-	if err != nil {
-		return err
-	}
+	runs := l.where(func(run *slowRun) bool { return run.overdue.Load() })
 	if len(runs) == 0 {
 		return errNotBusy
+	}
+	oldest := runs[0]
+	if runs = slices.DeleteFunc(runs, func(run *slowRun) bool { return run.kind != kind }); len(runs) == 0 {
+		return oldest.kind.busyError()
 	}
 	killed := false
 	for _, run := range runs {

@@ -57,6 +57,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 			{Name: "set-max-listpack-entries", Value: p.maxEntries, Doc: "The most members that any other set can have in its compact form."},
 			{Name: "set-max-listpack-value", Value: p.maxValue, Doc: "The longest member that a set can have in its compact form."},
 		},
+
+		DeclaredKeysOnly: true,
 	}
 }
 

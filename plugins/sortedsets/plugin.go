@@ -39,6 +39,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 			Name: zset.ValueSetting, Aliases: []string{"zset-max-ziplist-value"}, Value: p.maxValue,
 			Doc: "The longest member, in bytes, that a sorted set keeps in its compact form.",
 		}},
+
+		DeclaredKeysOnly: true,
 	}
 }
 

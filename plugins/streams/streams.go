@@ -38,6 +38,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 			{Name: "stream-node-max-bytes", Value: p.nodeBytes,
 				Doc: "The size at which a node of a stream is full; 0 is no limit."},
 		},
+
+		DeclaredKeysOnly: true,
 	}
 }
 

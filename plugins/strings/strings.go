@@ -37,6 +37,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 		Name:     Name,
 		Commands: commands,
 		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.String, Save: save, Load: load, Encoding: encoding}},
+
+		DeclaredKeysOnly: true,
 	}
 }
 

@@ -40,6 +40,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 			Name: "throttle_refusals_total", Help: "Actions that CL.THROTTLE limited.", Counter: true,
 			Collect: func(add func(float64, ...string)) { add(float64(p.refused.Load())) },
 		}},
+
+		DeclaredKeysOnly: true,
 	}
 }
 

@@ -24,6 +24,8 @@ type Spec struct {
 	Children []*Spec
 	// OnlyKey is the index of the command's key if it always has exactly one, or 0.
 	OnlyKey int
+	// DeclaredKeysOnly is as in the manifest of the command's plugin.
+	DeclaredKeysOnly bool
 }
 
 // Table holds a node's commands. Add must not run at the same time as anything else.

@@ -178,8 +178,7 @@ func (r *Runner) awaitSlot(x *extras) (*Pending, error) {
 			}
 		})
 	}
-	// A script may use keys that it did not declare.
-	if j.lead.Spec.FlagsFor != nil || j.transaction {
+	if !j.lead.Spec.DeclaredKeysOnly || j.transaction {
 		unlocked = r.engine.slots[j.slot].anyLock()
 	}
 	switch {

@@ -230,7 +230,11 @@ func (r *Runner) serve(w *waiter) {
 	}
 	// The frames may still be in use by a command that took this turn through Visit.
 	c := &call{runner: r, request: &w.request, flags: w.flags, reply: &w.reply, progress: progress{canBlock: true}}
-	err = r.runHandler(c)
+	if view := r.engine.View(); w.request.Spec.DeclaredKeysOnly || !isHalfMoved(view, w.request.slot) {
+		err = r.runHandler(c)
+	} else if refusal := r.try(view, &w.request, nil, &w.reply, func() { err = r.runHandler(c) }); refusal != nil {
+		err = refusal
+	}
 	if r.effects.count > 0 || len(r.effects.removals) > 0 {
 		r.commit()
 	}

@@ -117,6 +117,9 @@ func (c *call) Overwrite(key []byte, typ string) plugins.Entry {
 // open looks a key up in the slot whose turn it is.
 func (c *call) open(key []byte) *entry {
 	r, req := c.runner, c.request
+	if r.trial != nil {
+		r.checkKey(hashslot.Of(key), key)
+	}
 	if len(key) == len(req.key) && len(key) > 0 && &key[0] == &req.key[0] {
 		return r.seekHashed(req.slot, key, req.hash)
 	}
@@ -152,6 +155,11 @@ func (c *call) unseal(e *entry, typ string) error {
 			e.touch()
 		}
 	}
+	if r.trial != nil {
+		if err := r.keepOriginal(e); err != nil {
+			return err
+		}
+	}
 	e.call, e.typ = c, typ
 	return nil
 }
@@ -160,7 +168,7 @@ func (c *call) mayChange(e *entry) error {
 	r := c.runner
 	switch {
 	case e.slot().held(e.item.Key()):
-		return errKeyMoving
+		return r.giveUp(errKeyMoving)
 	case c.flags&plugins.Write != 0 && !r.exclusive:
 		return nil
 	case c.flags&mayChange == 0:

@@ -61,7 +61,7 @@ func (r *Runner) record(c *call) {
 	// Running the command again repeats whatever it invoked.
 	fx, req := &r.effects, c.request
 	fx.commands, fx.count = fx.commands[:c.effectsBefore], c.countBefore
-	if req.Raw != nil && r.depth == 0 && !r.job.transaction && len(fx.removals) == 0 {
+	if req.Raw != nil && r.depth == 0 && !r.job.transaction && len(fx.removals) == 0 && r.trial == nil {
 		r.append(req.Raw)
 		return
 	}

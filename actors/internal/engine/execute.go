@@ -23,7 +23,7 @@ func (r *Runner) performCommand() {
 	c.canBlock = r.source == fromClient
 	err := r.execute(c)
 	switch {
-	case err == nil:
+	case err == nil, r.refusing():
 	case r.source != fromClient:
 		j.err = err
 	case err != errSuspended: //nolint:errorlint // It is never wrapped.
@@ -66,6 +66,9 @@ func (r *Runner) frame(req *Request, flags plugins.Flags, reply *resp.Writer) *c
 
 // execute runs a handler, and tells the statistics and the hooks of it.
 func (r *Runner) execute(c *call) error {
+	if r.trial != nil {
+		r.trial.starting(c)
+	}
 	hooks := &r.engine.Hooks
 	for _, starting := range hooks.Starting.List() {
 		(*starting)(r.describe(c.request))

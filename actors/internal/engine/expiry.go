@@ -41,7 +41,10 @@ func (r *Runner) remove(e *entry, class plugins.EventClass, event string) {
 		r.tally.expired++
 	}
 	if event != "" {
-		r.notify(class, event, e.item.Key())
+		earlier := len(r.notices)
+		if r.notify(class, event, e.item.Key()); r.trial != nil {
+			r.trial.removalNotices = append(r.trial.removalNotices, r.notices[earlier:]...)
+		}
 	}
 	r.changed(e, nil, class == plugins.EventExpired)
 }

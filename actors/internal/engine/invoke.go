@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"bytes"
 	"errors"
-	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
@@ -66,6 +64,8 @@ func (c *call) admitInvocation(req *Request) (plugins.Flags, error) {
 	}
 	r, flags := c.runner, req.flags()
 	switch {
+	case r.refusing():
+		return 0, plugins.ErrSlotMoving
 	case flags&plugins.NoScript != 0:
 		return 0, errNoScript
 	case r.depth >= maxInvokeDepth:
@@ -109,34 +109,19 @@ func (c *call) clearInvocation(req *Request, flags plugins.Flags) error {
 	if flags&plugins.NodeWide != 0 && r.ticket.Position != commitlog.Nothing {
 		r.job.nodeWide = true
 	}
-	if req.slot >= 0 && view.ImportingFrom(req.slot) != nil && !view.Serves(req.slot) && c.strays(req) {
-		if c.Changed() {
-			return errNotLocal
-		}
-		return errTryAgain
-	}
-	if req.slot < 0 || !r.exclusive && view.MigratingTo(req.slot) == nil {
+	if req.slot < 0 || !r.exclusive {
 		return nil
 	}
+	// Whether this node answers for a key of a half-moved slot is decided when it is opened.
 	switch err := r.route(view, req.slot, flags, req, nil); {
-	case flags&plugins.Write != 0 && r.exclusive && r.engine.inDoubt(view, req.slot) != nil:
-		return errKeyMoving
-	case err == nil:
+	case flags&plugins.Write != 0 && r.engine.inDoubt(view, req.slot) != nil:
+		return r.giveUp(errKeyMoving)
+	case err == nil || dependsOnKeys(err):
 		return nil
 	case !view.Up():
 		return errScriptDown
+	case isHalfMoved(view, req.slot):
+		return r.giveUp(errNotLocal)
 	}
 	return errNotLocal
-}
-
-// strays reports whether req uses a key that is neither here nor declared by c.
-// While the slot is being imported such a key may still be on the source, which
-// vouched only for the declared ones, and writing it would make a second copy.
-func (c *call) strays(req *Request) bool {
-	r, declared := c.runner, c.request.Spec.KeysIn(c.request.Args, nil)
-	return slices.ContainsFunc(req.Spec.KeysIn(req.Args, nil), func(ref plugins.KeyRef) bool {
-		key := req.Args[ref.Index]
-		same := func(other plugins.KeyRef) bool { return bytes.Equal(key, c.request.Args[other.Index]) }
-		return ref.Use&plugins.NotKey == 0 && !slices.ContainsFunc(declared, same) && !r.holds(req.slot, key)
-	})
 }

@@ -31,6 +31,8 @@ type Runner struct {
 	// slot is the slot whose turn the runner has, or noSlot.
 	slot      int
 	exclusive bool
+	// trial is set while a job runs that may have to be undone.
+	trial *trial
 
 	frames  []*call
 	depth   int
@@ -280,16 +282,24 @@ func (r *Runner) perform() {
 	if j.pending, j.err = r.clear(); j.err != nil || j.pending != nil || j.dry {
 		return
 	}
-	if j.transaction {
-		r.performTransaction()
+	if view := r.engine.View(); len(view.Moves()) > 0 && r.needsTrial(view) {
+		j.err = r.try(view, j.lead, j.transactionRequests(), j.reply, r.performCleared)
 	} else {
-		r.performCommand()
+		r.performCleared()
 	}
 	if r.source == fromMaster && j.err == nil {
 		r.append(j.lead.Raw)
 		r.wrote = true
 	}
 	r.conclude()
+}
+
+func (r *Runner) performCleared() {
+	if r.job.transaction {
+		r.performTransaction()
+	} else {
+		r.performCommand()
+	}
 }
 
 // conclude ends a turn's changes: they enter the stream, then wake blocked clients.
@@ -308,6 +318,11 @@ func (r *Runner) conclude() {
 			(*concluded)()
 		}
 	}
+}
+
+// Clock is the time by which keys expire. Unlike Call.Now, it goes on during a turn.
+func (r *Runner) Clock() time.Time {
+	return time.Now().Add(time.Duration(r.engine.skew.Load()) * time.Millisecond)
 }
 
 func (r *Runner) tick() { r.elapsed = time.Since(r.began) }

@@ -39,7 +39,7 @@ func (r *Runner) performTransaction() {
 		j.reply.NullArray()
 	} else {
 		j.reply.Array(len(j.queued))
-		for i := 0; i < len(j.queued) && j.err == nil; i++ {
+		for i := 0; i < len(j.queued) && j.err == nil && !r.refusing(); i++ {
 			r.performQueued(&j.queued[i])
 		}
 	}
@@ -63,7 +63,7 @@ func (r *Runner) performQueued(req *Request) {
 		flags &^= mayChange
 	}
 	switch err := r.execute(r.frame(req, flags, j.reply)); {
-	case err == nil:
+	case err == nil, r.refusing():
 	case r.source == fromClient:
 		r.engine.Stats.replyError(j.reply, err)
 	default:

@@ -89,6 +89,24 @@ func (t *Types) Dump(value plugins.Value, version int) []byte {
 	return out.Buffered()
 }
 
+// clone makes d a copy of value, with its expiry, that shares nothing with it.
+func (t *Types) clone(value plugins.Value, d *draft) (err error) {
+	d.typ = value.Type()
+	switch object := value.Object().(type) {
+	case nil:
+		d.SetBytes(value.Bytes())
+	case plugins.Cloner:
+		d.SetObject(object.Clone())
+	default:
+		var saved *rdb.Value
+		if saved, err = rdb.OpenPayload(t.Dump(value, rdb.Version11)); err == nil {
+			_, err = t.load(saved, d)
+		}
+	}
+	d.expiresAt = value.ExpiresAt()
+	return err
+}
+
 // Dump writes version 11 only for streams, the one type that needs it, so that
 // Redis 7.0 can restore all others.
 func (c *call) Dump(value plugins.Value) []byte {
