@@ -46,7 +46,9 @@ type Host interface {
 
 	// Spawn starts a supervised actor. After a panic it is made anew by
 	// producer, following a pause that grows while the panics go on. It stops
-	// with the node. Send to it through ActorSystem().Root.
+	// with the node. Send to it through ActorSystem().Root. While 4,096 messages
+	// wait, further ones are dead letters: a request fails at once, and the
+	// system's EventStream gets an actor.DeadLetterEvent.
 	Spawn(name string, producer actor.Producer) (*actor.PID, error)
 	ActorSystem() *actor.ActorSystem
 

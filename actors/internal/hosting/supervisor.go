@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	// mailboxSize bounds a plugin's actor. Beyond it the oldest message is dropped.
-	mailboxSize = 4096
-
 	restartStep, longestPause = 10 * time.Millisecond, 5 * time.Second
 	// calmAfter is how long an actor must run for its earlier panics to be forgotten.
 	calmAfter = time.Minute
@@ -61,7 +58,7 @@ func (s *Supervisor) Receive(ctx actor.Context) {
 
 // Spawn starts an actor that is made anew after every panic.
 func (s *Supervisor) Spawn(name string, producer actor.Producer) (*actor.PID, error) {
-	request := &spawn{name: name, props: actor.PropsFromProducer(producer, actor.WithMailbox(actor.BoundedDropping(mailboxSize)))}
+	request := &spawn{name: name, props: actor.PropsFromProducer(producer, actor.WithMailbox(s.mailboxOf(name)))}
 	if !s.mailbox.Run(request) {
 		return nil, errors.New("the node has stopped")
 	}
