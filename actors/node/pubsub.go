@@ -20,5 +20,6 @@ func (n *Node) newHub() *pubsub.Hub {
 
 func (s pubsubService) Start(host plugins.Host) error {
 	s.node.control.OnPublish(func(m control.Message) { s.Deliver(m.Channel, m.Payload, m.Sharded) })
+	s.node.control.OnGap(func(gap control.Gap) { s.CloseSubscribers(gap.From, gap.Sharded, gap.Until) })
 	return s.Hub.Start(host)
 }

@@ -95,7 +95,7 @@ func (s *Session) watchFirstHold() bool {
 func (s *Session) releaseCommitted() {
 	for s.held != nil {
 		if err := s.sendCommitted(); err != nil {
-			s.drop(err.Error())
+			s.Drop(err.Error())
 		}
 		switch {
 		case len(s.held.holds) == 0 || s.killed.Load():
@@ -174,7 +174,7 @@ func (s *Session) awaitRelease(released <-chan struct{}) {
 	case <-released:
 	case <-s.gone:
 	case <-time.After(lingerTime):
-		s.drop("it is leaving, and its last replies are still not committed")
+		s.Drop("it is leaving, and its last replies are still not committed")
 	}
 	s.mailbox.Run(settled{}) // It drops what a killed session still holds.
 }

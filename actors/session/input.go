@@ -86,14 +86,14 @@ func (s *Session) took(n int) {
 	s.output.bytesIn += int64(n)
 	if held := int64(len(s.space.unread())) + s.transaction.size; held > s.server.settings.queryLimit.Get() {
 		s.server.counters.queryLimitKills.Add(1)
-		s.drop("its requests outgrew client-query-buffer-limit")
+		s.Drop("its requests outgrew client-query-buffer-limit")
 		return
 	}
 	s.work()
 }
 
-// drop kills the session for a reason that the log gives. Any goroutine may call it.
-func (s *Session) drop(reason string) {
+// Drop kills the session for a reason that the log gives. Any goroutine may call it.
+func (s *Session) Drop(reason string) {
 	if !s.killed.Load() {
 		s.server.log.Warn("closing a client", "id", s.id, "addr", s.conn.RemoteAddr().String(), "reason", reason)
 	}

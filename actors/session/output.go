@@ -228,5 +228,5 @@ func (s *Session) overflow() {
 	if !s.killed.Load() {
 		s.server.counters.outputLimitKills.Add(1)
 	}
-	s.drop("its replies outgrew client-output-buffer-limit")
+	s.Drop("its replies outgrew client-output-buffer-limit")
 }

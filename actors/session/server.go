@@ -134,7 +134,7 @@ func (v *Server) HandleFailure(_ *actor.ActorSystem, _ actor.Supervisor, child *
 
 func (v *Server) recoverIn(s *Session) {
 	if reason := recover(); reason != nil {
-		s.drop(fmt.Sprintf("a waiting command panicked: %v\n%s", reason, debug.Stack()))
+		s.Drop(fmt.Sprintf("a waiting command panicked: %v\n%s", reason, debug.Stack()))
 	}
 }
 

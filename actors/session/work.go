@@ -143,7 +143,7 @@ func (s *Session) run(req *engine.Request) *engine.Pending {
 // runUnknown also turns away browsers, which a web page can make send commands in a request's body.
 func (s *Session) runUnknown(req *engine.Request) {
 	if plugins.Is(req.Args[0], "post") || plugins.Is(req.Args[0], "host:") {
-		s.drop("it sent HTTP, which may be a cross-protocol attack")
+		s.Drop("it sent HTTP, which may be a cross-protocol attack")
 		return
 	}
 	s.runner.Run(req, &s.reply)
@@ -186,7 +186,7 @@ func allowedWhileSubscribed(spec *command.Spec) bool {
 // flush sends the replies so far, or holds them until what they depend on is committed.
 func (s *Session) flush() {
 	if err := s.runner.End(); err != nil {
-		s.drop(err.Error())
+		s.Drop(err.Error())
 	}
 	s.send(s.runner.Ticket())
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
@@ -13,23 +12,8 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-const (
-	// maxBacklog is how much bulk traffic may wait for one peer before senders do.
-	maxBacklog = 16 << 20
-	// maxStall is how long senders wait for a peer that takes nothing.
-	maxStall = 2 * time.Second
-	// pluginModuleID marks a module message as one between Troupe's plugins.
-	pluginModuleID = 0x54726f7570650001
-)
-
-// route is the way to one peer for traffic that bypasses topology.
-type route struct {
-	link transport.Link
-	// stalled is set from when senders give up on the peer until it catches up.
-	stalled atomic.Bool
-	// passed counts the frames let through, which tells waiting senders that the peer reads.
-	passed atomic.Int64
-}
+// pluginModuleID marks a module message as one between Troupe's plugins.
+const pluginModuleID = 0x54726f7570650001
 
 // OnPublish sets, before Spawn, the receiver of other nodes' messages. It runs
 // on the transport's goroutines, in order for each sender.
@@ -39,15 +23,15 @@ func (p *Plane) OnPublish(receive func(Message)) { p.onPublish = receive }
 func (p *Plane) OnPlugin(receive func(fromID, plugin string, payload []byte)) { p.onPlugin = receive }
 
 // Publish sends a message to the other nodes. It waits for a peer that is slow,
-// and skips one that has stopped reading. It keeps none of the message's memory.
+// but not for one that has stopped reading. It keeps none of the message's memory.
 func (p *Plane) Publish(m Message) {
-	view, kind := p.View(), bus.Publish
+	view, message := p.View(), &bus.Message{Type: bus.Publish, Channel: m.Channel, Payload: m.Payload}
 	if m.Sharded {
-		kind = bus.PublishShard
+		message.Type = bus.PublishShard
 	}
-	p.spread(view, &bus.Message{Type: kind, Channel: m.Channel, Payload: m.Payload}, func(node *cluster.Node) bool {
-		return !m.Sharded || node.ShardID == view.Myself().ShardID
-	})
+	inReach := func(node *cluster.Node) bool { return !m.Sharded || node.ShardID == view.Myself().ShardID }
+	now := time.Now()
+	p.spread(view, message, inReach, func(r *route, frame []byte) { r.publish(message.Type, frame, now) })
 }
 
 // SendPlugin sends a payload to a plugin on one Troupe peer, or on all if
@@ -58,22 +42,20 @@ func (p *Plane) SendPlugin(nodeID, plugin string, payload []byte) error {
 		return fmt.Errorf("node %s is not a Troupe peer", nodeID)
 	}
 	message := &bus.Message{Type: bus.Module, ModuleID: pluginModuleID, Payload: slices.Concat([]byte(plugin), []byte{0}, payload)}
-	reached := p.spread(view, message, func(node *cluster.Node) bool {
-		return node.Is(cluster.Troupe) && (nodeID == "" || node.ID == nodeID)
-	})
-	if nodeID != "" && reached == 0 {
+	addressed := func(node *cluster.Node) bool { return node.Is(cluster.Troupe) && (nodeID == "" || node.ID == nodeID) }
+	var reached bool
+	p.spread(view, message, addressed, func(r *route, frame []byte) { reached = r.send(frame) })
+	if nodeID != "" && !reached {
 		return fmt.Errorf("node %s cannot be reached", nodeID)
 	}
 	return nil
 }
 
-// spread sends a message to the chosen peers, and returns for how many it was queued.
-func (p *Plane) spread(view *cluster.View, message *bus.Message, chosen func(*cluster.Node) bool) (reached int) {
+// spread calls send for each chosen peer, with the message in the form that it reads.
+func (p *Plane) spread(view *cluster.View, message *bus.Message, chosen func(*cluster.Node) bool, send func(*route, []byte)) {
 	var full, brief []byte
-	routes := *p.bus.routes.Load()
 	for _, node := range view.Nodes() {
-		r := routes[node.ID]
-		if r == nil || !chosen(node) || !p.awaitRoom(r, node) {
+		if node == view.Myself() || node.Is(cluster.Handshake) || !chosen(node) {
 			continue
 		}
 		frame := &full
@@ -85,10 +67,8 @@ func (p *Plane) spread(view *cluster.View, message *bus.Message, chosen func(*cl
 		if *frame == nil {
 			*frame = message.Encode()
 		}
-		p.bus.sendFrame(r.link, message.Type, *frame, transport.Bulk)
-		reached++
+		send(p.bus.routeTo(node.ID), *frame)
 	}
-	return reached
 }
 
 // bulkHeader has the fields that Redis reads from any message.
@@ -105,39 +85,18 @@ func (p *Plane) bulkHeader(view *cluster.View) bus.Header {
 	return header
 }
 
-// awaitRoom reports whether the route can take a frame, waiting for as long as it drains.
-func (p *Plane) awaitRoom(r *route, node *cluster.Node) bool {
-	limit := min(cmp.Or(p.opts.Settings.LinkSendBufferLimit.Get(), transport.DefaultQueueLimit)/2, maxBacklog)
-	var lastQueued, lastPassed int64
-	var moved time.Time
-	for queued := r.link.Queued(); queued > limit; queued = r.link.Queued() {
-		if r.stalled.Load() || p.life.Err() != nil {
-			return false
-		}
-		if passed := r.passed.Load(); moved.IsZero() || queued < lastQueued || passed != lastPassed {
-			moved, lastPassed = time.Now(), passed
-		} else if time.Since(moved) > min(maxStall, p.opts.Settings.Timeout()) && !r.stalled.Swap(true) {
-			p.log.Warn("drops published messages for a node that has stopped reading", "node", node.ID, "queued_bytes", queued)
-		}
-		lastQueued = queued
-		time.Sleep(time.Millisecond)
-	}
-	r.stalled.Store(false)
-	r.passed.Add(1)
-	return true
-}
-
-func (p *Plane) deliver(m *bus.Message) {
-	if p.View().Node(m.Sender) == nil {
-		return
-	}
-	if m.Type != bus.Module {
-		if p.onPublish != nil {
+// deliver takes a message that bypasses topology.
+func (p *Plane) deliver(l transport.Link, m *bus.Message) {
+	switch {
+	case m.Type != bus.Module:
+		if p.bus.audit.admit(l, m) && p.onPublish != nil {
 			p.onPublish(Message{Channel: m.Channel, Payload: m.Payload, Sharded: m.Type == bus.PublishShard})
 		}
-		return
-	}
-	if plugin, payload, ok := bytes.Cut(m.Payload, []byte{0}); ok && m.ModuleID == pluginModuleID && p.onPlugin != nil {
-		p.onPlugin(m.Sender, string(plugin), payload)
+	case m.ModuleID == tallyModuleID:
+		p.bus.audit.takeTally(l, m)
+	case m.ModuleID == pluginModuleID && p.onPlugin != nil && p.View().Node(m.Sender) != nil:
+		if plugin, payload, ok := bytes.Cut(m.Payload, []byte{0}); ok {
+			p.onPlugin(m.Sender, string(plugin), payload)
+		}
 	}
 }

@@ -60,6 +60,7 @@ type Plane struct {
 	resolving  atomic.Bool
 
 	onPublish func(Message)
+	onGap     func(Gap)
 	onPlugin  func(fromID, plugin string, payload []byte)
 
 	electionsBegun, electionsWon atomic.Int64
@@ -71,7 +72,7 @@ func Open(opts Options) (*Plane, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plane{opts: opts, log: opts.Logger, conf: conf, born: time.Now()}
+	p := &Plane{opts: opts, log: opts.Logger, conf: conf, born: time.Now(), onGap: func(Gap) {}}
 	if p.topology, err = topology.New(p.env(msg.Topology), p.born, text); err != nil {
 		conf.close()
 		return nil, fmt.Errorf("the cluster configuration %s is damaged: %w", conf.path, err)

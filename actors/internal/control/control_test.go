@@ -38,6 +38,7 @@ type rigNode struct {
 	published atomic.Int64
 	disorder  atomic.Bool
 	plugin    chan string
+	gaps      atomic.Int64
 }
 
 func (n *rigNode) Replication() Replication        { return Replication{Synced: true} }
@@ -75,6 +76,7 @@ func (r *rig) start(n *rigNode) *rigNode {
 			n.disorder.Store(true)
 		}
 	})
+	n.OnGap(func(Gap) { n.gaps.Add(1) })
 	n.OnPlugin(func(from, plugin string, payload []byte) { n.plugin <- from + " " + plugin + " " + string(payload) })
 	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
 	spawned := make(chan error)
@@ -169,7 +171,7 @@ func TestTheOtherActorsRestartAfterAPanic(t *testing.T) {
 	require.Empty(t, n[0].fatal)
 }
 
-func TestPublishingSkipsAFrozenPeerAndLosesNothingForTheRest(t *testing.T) {
+func TestAFrozenPeerLearnsOfItsGapAndTheRestLoseNothing(t *testing.T) {
 	const count, size = 400, 16 << 10
 	r := newRig(t)
 	n := r.mesh(3)
@@ -181,6 +183,38 @@ func TestPublishingSkipsAFrozenPeerAndLosesNothingForTheRest(t *testing.T) {
 	require.False(t, n[1].disorder.Load())
 	require.Zero(t, n[0].Stats().LinksOverflowed)
 	require.Less(t, n[0].Stats().Sent["publish"], int64(count+(1<<20)/size))
+	r.faults.Thaw(n[2].opts.BusAddrs[0])
+	r.eventually(func() bool { return n[2].gaps.Load() == 1 })
+	require.False(t, n[2].disorder.Load(), "the gap comes after all that was queued")
+	require.Greater(t, n[2].published.Load(), int64(3<<18/size), "the queue fills past the point where publishers wait")
+	require.Zero(t, n[1].gaps.Load())
+}
+
+func TestANewLinkShowsAGapOnlyIfTheOldOneLostMessages(t *testing.T) {
+	r := newRig(t)
+	n := r.mesh(2)
+	route := n[0].bus.routeTo(n[1].View().Myself().ID)
+	publish := func(channel string) { n[0].Publish(Message{Channel: []byte(channel)}) }
+	replaceLink := func() {
+		old := route.currentLink()
+		old.Close()
+		r.eventually(func() bool { return route.currentLink() != nil && route.currentLink() != old })
+	}
+	publish("1")
+	r.eventually(func() bool { return n[1].published.Load() == 1 })
+	replaceLink()
+	publish("2")
+	r.eventually(func() bool { return n[1].published.Load() == 2 })
+	require.Zero(t, n[1].gaps.Load())
+
+	r.faults.Freeze(n[0].opts.BusAddrs[0])
+	publish("lost")
+	replaceLink()
+	r.faults.Thaw(n[0].opts.BusAddrs[0])
+	r.eventually(func() bool { return n[1].gaps.Load() == 1 })
+	publish("3")
+	r.eventually(func() bool { return n[1].published.Load() == 3 })
+	require.False(t, n[1].disorder.Load())
 }
 
 func TestShardMessagesStayInTheShardAndPluginMessagesReachTheirNode(t *testing.T) {

@@ -62,7 +62,7 @@ func (h handler) Frame(l transport.Link, frame []byte) {
 	h.received[message.Type].Add(1)
 	h.bytesReceived.Add(int64(len(frame)))
 	if message.Type == bus.Publish || message.Type == bus.PublishShard || message.Type == bus.Module {
-		h.plane.deliver(message)
+		h.plane.deliver(l, message)
 		return
 	}
 	select {
@@ -76,6 +76,7 @@ func (h handler) Down(l transport.Link, err error) {
 	if errors.Is(err, transport.ErrOverflow) {
 		h.overflowed.Add(1)
 	}
+	h.audit.forget(l)
 	id := h.id(l)
 	if id == 0 {
 		return

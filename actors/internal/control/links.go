@@ -24,8 +24,9 @@ type links struct {
 	byID        map[msg.LinkID]transport.Link
 	inbound     map[transport.Link]msg.LinkID
 	lastInbound msg.LinkID
-	// routes holds each peer's outbound link. It is replaced, never changed.
+	// routes holds each peer's route. It is replaced, never changed.
 	routes atomic.Pointer[map[string]*route]
+	audit  audit
 
 	sent, received           [bus.TypeCount]atomic.Int64
 	bytesSent, bytesReceived atomic.Int64
@@ -36,6 +37,7 @@ func newLinks(p *Plane) *links {
 	b := &links{
 		plane: p, ready: make(chan struct{}), waiting: make(chan struct{}, maxWaitingPackets),
 		byID: map[msg.LinkID]transport.Link{}, inbound: map[transport.Link]msg.LinkID{},
+		audit: audit{plane: p, byLink: map[transport.Link]*tally{}, bySender: map[string]*tally{}},
 	}
 	b.routes.Store(&map[string]*route{})
 	return b
@@ -58,10 +60,29 @@ func (b *links) route(e msg.Route) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if l := b.byID[e.Link]; l != nil {
-		routes := maps.Clone(*b.routes.Load())
-		routes[e.Peer] = &route{link: l}
+		b.ensureRoute(e.Peer).use(l)
+	}
+}
+
+func (b *links) routeTo(peer string) *route {
+	if r := (*b.routes.Load())[peer]; r != nil {
+		return r
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.ensureRoute(peer)
+}
+
+// ensureRoute needs the lock. When it adds a route, it drops those of forgotten nodes.
+func (b *links) ensureRoute(peer string) *route {
+	routes := *b.routes.Load()
+	if routes[peer] == nil {
+		routes = maps.Clone(routes)
+		maps.DeleteFunc(routes, func(id string, r *route) bool { return r.currentLink() == nil && b.plane.View().Node(id) == nil })
+		routes[peer] = newRoute(b.plane, peer)
 		b.routes.Store(&routes)
 	}
+	return routes[peer]
 }
 
 func (b *links) drop(id msg.LinkID, l transport.Link) {
@@ -69,10 +90,10 @@ func (b *links) drop(id msg.LinkID, l transport.Link) {
 	defer b.mu.Unlock()
 	delete(b.byID, id)
 	delete(b.inbound, l)
-	if !id.Inbound() {
-		routes := maps.Clone(*b.routes.Load())
-		maps.DeleteFunc(routes, func(_ string, r *route) bool { return r.link == l })
-		b.routes.Store(&routes)
+	for _, r := range *b.routes.Load() {
+		if r.currentLink() == l {
+			r.use(nil)
+		}
 	}
 }
 

@@ -2,7 +2,8 @@
 // and keyspace notifications.
 //
 // A message is pushed to each subscriber's session, which never blocks: a
-// subscriber that falls behind is closed by its output limit.
+// subscriber that falls behind is closed by its output limit. So is one that
+// may have missed a message from another node: none misses one without knowing.
 package pubsub
 
 import (
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/session"
@@ -53,6 +55,8 @@ type subscriber struct {
 	hub     *Hub
 	session *session.Session
 	names   [spaces]map[string]struct{}
+	// since is when the session first subscribed.
+	since time.Time
 }
 
 // NewHub returns a hub whose published messages also go to forward.
@@ -97,7 +101,7 @@ func (h *Hub) Subscriptions(of *session.Session) (names, globs []string) {
 func (h *Hub) subscriberOf(client *session.Session) *subscriber {
 	s := h.subscribers[client]
 	if s == nil {
-		s = &subscriber{hub: h, session: client}
+		s = &subscriber{hub: h, session: client, since: time.Now()}
 		h.subscribers[client] = s
 		client.Attach(s)
 	}

@@ -99,6 +99,9 @@ func TestAFrozenPeerAndADeafSubscriberCostBoundedMemoryAndNobodyElsesMessages(t 
 		listener, deaf := dialogue.Dial(t, healthy.Addr()), dialogue.Dial(t, source.Addr())
 		listener.Play("SUBSCRIBE flood => [subscribe flood 1]")
 		deaf.Play("CONFIG SET client-output-buffer-limit 'pubsub 1mb 0 0' => OK\nSUBSCRIBE flood => [subscribe flood 1]")
+		late, events := dialogue.Dial(t, frozen.Addr()), dialogue.Dial(t, frozen.Addr())
+		late.Play("SUBSCRIBE flood => [subscribe flood 1]")
+		events.Play("PSUBSCRIBE __keyevent@0__:* => [psubscribe __keyevent@0__:* 1]")
 		frozen.Freeze()
 		padding := strings.Repeat("x", 256<<10)
 		for i := range 120 {
@@ -114,5 +117,11 @@ func TestAFrozenPeerAndADeafSubscriberCostBoundedMemoryAndNobodyElsesMessages(t 
 			require.LessOrEqual(t, fields[11], int64(4<<20))
 		}
 		require.Equal(t, "1", source.Info("client_output_buffer_limit_disconnections"))
+
+		frozen.Thaw()
+		for i, message := 0, late.Next(); !strings.Contains(message, dialogue.Closed); i, message = i+1, late.Next() {
+			require.True(t, message == fmt.Sprint("[message flood ", i, padding, "]"), "message %d", i)
+		}
+		events.Play("PING => [pong ]")
 	})
 }
