@@ -142,6 +142,8 @@ type ListNodes struct {
 	Master string
 	// TLS puts TLS ports first.
 	TLS bool
+	// OwnIP stands in for an IP that this node has yet to learn.
+	OwnIP string
 }
 
 // Inspect asks for a Report.

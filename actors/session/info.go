@@ -59,6 +59,9 @@ func (s *Session) TLS() bool { return s.runner.Client.TLS }
 // RemoteAddr is the client's address. Any goroutine may call it.
 func (s *Session) RemoteAddr() net.Addr { return s.conn.RemoteAddr() }
 
+// LocalAddr is the address that the client connected to. Any goroutine may call it.
+func (s *Session) LocalAddr() net.Addr { return s.conn.LocalAddr() }
+
 // IsLocal reports whether the client came over loopback or a Unix socket.
 func (s *Session) IsLocal() bool {
 	tcp, ok := s.conn.RemoteAddr().(*net.TCPAddr)

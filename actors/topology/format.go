@@ -39,7 +39,11 @@ func (m *Machine) listNodes(c msg.ListNodes) (string, error) {
 	}
 	var text []byte
 	for _, p := range members {
-		text = appendAddress(text, p, p.ClientPort(c.TLS))
+		ip := p.IP
+		if p == m.me {
+			ip = cmp.Or(ip, c.OwnIP)
+		}
+		text = appendAddress(text, p, ip, p.ClientPort(c.TLS))
 		if p.Hostname != "" {
 			text = append(append(text, ','), p.Hostname...)
 		}
@@ -60,7 +64,7 @@ func (m *Machine) encode() []byte {
 		if m.env.Config.TLS {
 			port, otherName, other = p.TLSPort, ",tcp-port=", p.Port
 		}
-		text = append(append(appendAddress(text, p, port), ','), p.Hostname...)
+		text = append(append(appendAddress(text, p, p.IP, port), ','), p.Hostname...)
 		text = appendInt(text, otherName, int64(other))
 		if p.Name != "" {
 			text = append(append(text, ",nodename="...), p.Name...)
@@ -102,8 +106,8 @@ func appendInt(text []byte, prefix string, n int64) []byte {
 	return strconv.AppendInt(append(text, prefix...), n, 10)
 }
 
-func appendAddress(text []byte, p *member, port int) []byte {
-	text = append(append(append(text, p.ID...), ' '), p.IP...)
+func appendAddress(text []byte, p *member, ip string, port int) []byte {
+	text = append(append(append(text, p.ID...), ' '), ip...)
 	return appendInt(appendInt(text, ":", int64(port)), "@", int64(p.BusPort))
 }
 

@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -63,8 +64,24 @@ func TestTheRepliesOfALoneNode(t *testing.T) {
 		require.Equal(t, c.want, reply, c.line)
 	}
 	require.ElementsMatch(t, []any{"{b}1", "{b}2"}, do(t, n, "CLUSTER", "GETKEYSINSLOT", 3300, 10))
-	require.Regexp(t, `^`+n.ID()+` [\d.]*:\d+@\d+ myself,master - 0 0 \d connected 0-2 6-9 11-16383\n$`, do(t, n, "CLUSTER", "NODES"))
+	require.Regexp(t, `^`+n.ID()+` `+n.Addr()+`@\d+ myself,master - 0 0 \d connected 0-2 6-9 11-16383\n$`, do(t, n, "CLUSTER", "NODES"))
 	require.Regexp(t, "^cluster_state:fail\r\ncluster_slots_assigned:16380\r\ncluster_slots_ok:16380\r\n", do(t, n, "CLUSTER", "INFO"))
+}
+
+func TestALoneNodeGivesTheAddressThatTheClientCameBy(t *testing.T) {
+	t.Parallel()
+	n := testcluster.Start(t, testcluster.Options{Transport: "tcp"}).Nodes()[0]
+	ask := func(subcommand string) string { return fmt.Sprint(do(t, n, "CLUSTER", subcommand)) }
+	require.Contains(t, ask("SLOTS"), "[0 16383 [127.0.0.1 ")
+	require.Contains(t, ask("SHARDS"), "ip 127.0.0.1 endpoint 127.0.0.1 ")
+
+	do(t, n, "CONFIG", "SET", "cluster-preferred-endpoint-type", "unknown-endpoint")
+	require.Regexp(t, `<nil> \d+ \w+ \[ip 127.0.0.1]`, ask("SLOTS"))
+	do(t, n, "CONFIG", "SET", "cluster-preferred-endpoint-type", "ip", "cluster-announce-ip", "127.0.0.9")
+	for _, subcommand := range []string{"SLOTS", "SHARDS", "NODES"} {
+		require.Contains(t, ask(subcommand), "127.0.0.9")
+		require.NotContains(t, ask(subcommand), "127.0.0.1")
+	}
 }
 
 func TestSlotsAndShardsDescribeTheCluster(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -22,6 +23,28 @@ func (p *Plane) overTLS(c plugins.Call) bool {
 	return p.opts.TLS
 }
 
+// reachedAt returns the IP that the caller connected to, or "" if it came another way.
+func reachedAt(c plugins.Call) string {
+	if client, ok := c.Client().(interface{ LocalAddr() net.Addr }); ok {
+		if tcp, ok := client.LocalAddr().(*net.TCPAddr); ok {
+			return tcp.IP.String()
+		}
+	}
+	return ""
+}
+
+// shownTo gives this node the IP that the caller came by, until it learns its own from a peer.
+func (p *Plane) shownTo(c plugins.Call, node *cluster.Node) *cluster.Node {
+	if node.IP != "" || !node.Is(cluster.Myself) {
+		return node
+	}
+	shown := *node
+	if shown.IP = reachedAt(c); p.opts.Settings.PreferredEndpoint.Get() == "ip" {
+		shown.Endpoint = shown.IP
+	}
+	return &shown
+}
+
 func (p *Plane) myID(c plugins.Call) error {
 	c.Reply().BulkString(p.View().Myself().ID)
 	return nil
@@ -33,7 +56,7 @@ func (p *Plane) myShardID(c plugins.Call) error {
 }
 
 func (p *Plane) nodes(c plugins.Call) error {
-	result := p.ask(msg.ListNodes{TLS: p.overTLS(c)})
+	result := p.ask(msg.ListNodes{TLS: p.overTLS(c), OwnIP: reachedAt(c)})
 	c.Reply().Verbatim("txt", result.Text)
 	return result.Err
 }
@@ -143,7 +166,7 @@ func (p *Plane) slots(c plugins.Call) error {
 		w.Int(int64(r.First))
 		w.Int(int64(r.Last))
 		for _, node := range slices.Concat([]*cluster.Node{view.Node(r.Owner)}, replicas[r.Owner]) {
-			p.writeEndpoint(c, node, tls)
+			p.writeEndpoint(c, p.shownTo(c, node), tls)
 		}
 	}
 	return nil

@@ -67,7 +67,7 @@ func (p *Plane) shards(c plugins.Call) error {
 		// Clients take the first master that they find.
 		slices.SortStableFunc(members[shard], func(a, b *cluster.Node) int { return b.SlotCount - a.SlotCount })
 		for _, node := range members[shard] {
-			writeMap(w, describeNode(node, report))
+			writeMap(w, describeNode(p.shownTo(c, node), report))
 		}
 	}
 	return nil
