@@ -32,6 +32,8 @@ const (
 // Node is one member of a cluster.
 type Node struct {
 	ID string
+	// Shard is the id that a master shares with its replicas. It outlasts failovers and moves.
+	Shard string
 	// Addr is where clients reach it, and Name its cluster-announce-human-nodename.
 	Addr, Name string
 	// Master is the id of the node that it replicates, or empty.
@@ -59,7 +61,8 @@ type SlotRange struct{ First, Last int }
 type SlotStats struct {
 	Slot        int
 	Keys, Bytes int64
-	// Commands counts the commands sent to the slot. It wraps around, so use differences.
+	// Commands counts the commands that the slot has run for clients, and so no
+	// redirects. A script is one. It wraps around, so use differences.
 	Commands uint32
 }
 
@@ -98,6 +101,10 @@ type Metric struct {
 
 // Move is a transfer of slots between two masters.
 type Move struct {
+	// ID is the same at both ends of an atomic move, and Updated is when its state last changed.
+	ID      string
+	Updated time.Time
+
 	Slots []SlotRange
 	// Source and Target are node ids.
 	Source, Target string

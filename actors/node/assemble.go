@@ -54,6 +54,7 @@ func assemble(options Options) (*Node, error) {
 	n.persistence, n.shutdown = persistence.New(), newShutdown(n)
 	n.memory = memory.New(n.engine)
 	n.onResetStats(n.memory.ResetStats)
+	n.onResetStats(n.persistence.ResetStats)
 	n.onResetStats(n.engine.Stats.Reset)
 	n.onResetStats(n.sessions.ResetStats)
 	n.guests = newGuests(n)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/hosting"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
@@ -28,7 +27,7 @@ func (h *host) Topology() plugins.Topology {
 			continue
 		}
 		node := plugins.Node{
-			ID: member.ID, Addr: h.peerAddr(member), Name: member.Name, Master: member.MasterID, Slots: slots[member.ID],
+			ID: member.ID, Shard: member.ShardID, Addr: h.peerAddr(member), Name: member.Name, Master: member.MasterID, Slots: slots[member.ID],
 			Suspected: member.Is(cluster.Suspected), Failed: member.Is(cluster.Failed),
 			Troupe: member.Is(cluster.Troupe | cluster.Myself), Offset: offsets[member.ID],
 			NoFailover: member.Is(cluster.NoFailover), InSync: member.Is(cluster.InSync), Promise: promiseOf(view, member),
@@ -85,6 +84,9 @@ func (h *host) Slots() (slots []plugins.SlotStats) {
 	return slots
 }
 
+// longestBound keeps the series of a histogram few.
+const longestBound = 5 * time.Second
+
 func (h *host) Commands() (used []plugins.CommandStats) {
 	for id, totals := range h.engine.Stats.Totals().Commands {
 		if totals.Calls+totals.Rejected == 0 {
@@ -94,10 +96,10 @@ func (h *host) Commands() (used []plugins.CommandStats) {
 			Name: h.engine.Commands.All()[id].FullName, Calls: totals.Calls, Rejected: totals.Rejected,
 			Failed: totals.Failed, Time: totals.Time, Within: map[time.Duration]int64{},
 		}
-		var calls int64
-		for bucket, count := range totals.Latency[:engine.LatencyBuckets-1] {
-			calls += count
-			stats.Within[1024<<bucket] = calls
+		for bound, calls := range h.engine.Stats.Latency(id).Cumulative {
+			if bound < longestBound {
+				stats.Within[bound] = calls
+			}
 		}
 		used = append(used, stats)
 	}

@@ -13,7 +13,10 @@ import (
 func (h *host) Moves() []plugins.Move {
 	moves := keyByKeyMoves(h.engine.View())
 	for _, m := range h.migration.Moves() {
-		move := plugins.Move{Source: m.Source, Target: m.Target, Atomic: true, State: string(m.State), Done: m.State == migration.Success}
+		move := plugins.Move{
+			ID: m.Name, Updated: m.Updated, Source: m.Source, Target: m.Target,
+			Atomic: true, State: string(m.State), Done: m.State == migration.Success,
+		}
 		if m.State == migration.Failed || m.State == migration.Cancelled {
 			move.Done, move.Failure = true, cmp.Or(m.Message, move.State)
 		}

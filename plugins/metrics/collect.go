@@ -21,7 +21,6 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	s.info(c.host.Info())
 	s.commands(c.host.Commands())
 	s.topology(c.host.Topology())
-	s.slots(c.host.Slots())
 	s.moves(c.host.Moves())
 	s.actors("", c.host.Actors())
 	for _, metric := range c.host.Metrics() {
@@ -116,16 +115,8 @@ func health(node plugins.Node) string {
 	return "healthy"
 }
 
-func (s scrape) slots(slots []plugins.SlotStats) {
-	var keys int64
-	for _, slot := range slots {
-		keys += slot.Keys
-	}
-	s.add("keys", "Keys on this node.")(float64(keys))
-}
-
 func (s scrape) moves(moves []plugins.Move) {
-	var keyByKey, atomic, succeeded, failed float64
+	var keyByKey, atomic, succeeded, cancelled, failed float64
 	for _, move := range moves {
 		switch {
 		case !move.Atomic:
@@ -134,6 +125,8 @@ func (s scrape) moves(moves []plugins.Move) {
 			atomic += countSlots(move.Slots)
 		case move.Failure == "":
 			succeeded++
+		case move.State == "cancelled":
+			cancelled++
 		default:
 			failed++
 		}
@@ -143,6 +136,7 @@ func (s scrape) moves(moves []plugins.Move) {
 	moving(atomic, "atomic")
 	ended := s.add("recent_slot_moves", "Ended atomic moves that this node still lists.", "outcome")
 	ended(succeeded, "success")
+	ended(cancelled, "cancelled")
 	ended(failed, "failure")
 }
 

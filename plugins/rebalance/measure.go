@@ -77,7 +77,7 @@ func (p *peers) weigh(ctx context.Context, node plugins.Node, measure string) (*
 		case byTraffic:
 			load = int64(s.Commands - earlier[s.Slot])
 		}
-		// A node also counts the commands that it redirects, and keys that it has yet to drop.
+		// A node also counts the keys that it has yet to drop.
 		if contains(node.Slots, s.Slot) {
 			slots = append(slots, weighed{s.Slot, load})
 		}

@@ -63,7 +63,7 @@ type Plane struct {
 	onGap     func(Gap)
 	onPlugin  func(fromID, plugin string, payload []byte)
 
-	electionsBegun, electionsWon atomic.Int64
+	elections elections
 }
 
 // Open locks and loads nodes.conf. It writes nothing to it.

@@ -19,7 +19,7 @@ const (
 func (p *Plane) perform(effect msg.Effect) {
 	switch e := effect.(type) {
 	case msg.Tell:
-		p.count(e.Message)
+		p.elections.noteMessage(e.Message)
 		p.tell(e.To, e.Message)
 	case msg.Send:
 		p.bus.send(e)
@@ -50,16 +50,8 @@ func (p *Plane) perform(effect msg.Effect) {
 	}
 }
 
-func (p *Plane) count(message msg.Message) {
-	switch message.(type) {
-	case msg.Campaigning:
-		p.electionsBegun.Add(1)
-	case msg.Promote:
-		p.electionsWon.Add(1)
-	}
-}
-
 func (p *Plane) show(view *cluster.View) {
+	p.elections.noteView(p.View(), view)
 	p.opts.Data.OnView(p.View(), view)
 	p.view.Store(view)
 }

@@ -126,7 +126,7 @@ func (p *Plane) Stats() Stats {
 	stats := Stats{
 		Sent: map[string]int64{}, Received: map[string]int64{},
 		BytesSent: b.bytesSent.Load(), BytesReceived: b.bytesReceived.Load(), LinksOverflowed: b.overflowed.Load(),
-		ElectionsBegun: p.electionsBegun.Load(), ElectionsWon: p.electionsWon.Load(),
+		ElectionsBegun: p.elections.begun.Load(), ElectionsWon: p.elections.won.Load(),
 	}
 	for kind := range bus.TypeCount {
 		stats.Sent[kind.String()], stats.Received[kind.String()] = b.sent[kind].Load(), b.received[kind].Load()

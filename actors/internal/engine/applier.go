@@ -50,7 +50,7 @@ type Applier struct {
 // NewApplier returns an applier for commands from source.
 func (e *Engine) NewApplier(source Source) *Applier {
 	a := &Applier{runner: e.NewRunner(Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
-	a.runner.source = source
+	a.runner.source, a.runner.tally.rereading = source, source == fromFile
 	return a
 }
 

@@ -75,8 +75,7 @@ func (c *call) Read(key []byte, typ string) (plugins.Value, error) {
 	r := c.runner
 	e := c.open(key)
 	if !e.item.Exists() || r.expired(e) && r.expire(e) {
-		r.tally.misses++
-		r.notify(plugins.EventMiss, "keymiss", key)
+		r.miss(key)
 		return e.orMissing(), nil
 	}
 	r.tally.hits++
@@ -89,10 +88,22 @@ func (c *call) Read(key []byte, typ string) (plugins.Value, error) {
 func (c *call) Peek(key []byte) plugins.Value {
 	r := c.runner
 	e := c.open(key)
-	if r.expired(e) && r.expire(e) {
+	isRead := c.flags&plugins.ReadOnly != 0
+	if !e.item.Exists() || r.expired(e) && r.expire(e) {
+		if isRead {
+			r.miss(key)
+		}
 		return e.orMissing()
 	}
+	if isRead {
+		r.tally.hits++
+	}
 	return e
+}
+
+func (r *Runner) miss(key []byte) {
+	r.tally.misses++
+	r.notify(plugins.EventMiss, "keymiss", key)
 }
 
 func (c *call) Write(key []byte, typ string) (plugins.Entry, error) {

@@ -49,7 +49,8 @@ type Runner struct {
 	began   time.Time
 	beganAt int64 // Unix nanoseconds
 	elapsed time.Duration
-	// waited tells that the clock is stale, because the runner queued for its turn.
+	// waited tells that the clock is stale: the runner has queued for its turn, or
+	// done other work that must not count as the next command's time.
 	waited bool
 	now    int64
 
@@ -98,7 +99,7 @@ func (e *Engine) NewRunner(client Client) *Runner {
 // Begin starts a batch, and returns the time.
 func (r *Runner) Begin() time.Time {
 	r.began = time.Now()
-	r.beganAt, r.elapsed, r.leases = r.began.UnixNano(), 0, leases{}
+	r.beganAt, r.elapsed, r.leases, r.waited = r.began.UnixNano(), 0, leases{}, false
 	r.ticket = Ticket{r.engine.Watermark.Tenure(), commitlog.Nothing}
 	return r.began
 }
@@ -108,6 +109,7 @@ func (r *Runner) Begin() time.Time {
 func (r *Runner) End() error {
 	r.tally.flush()
 	r.shed()
+	r.waited = true // Commands may follow once the replies have been sent.
 	if r.broken {
 		return errBroken
 	}
@@ -162,6 +164,7 @@ func (r *Runner) Reject(req *Request, err error, reply *resp.Writer) {
 		r.tally.stripe.commands[req.Spec.ID].rejected.Add(1)
 	}
 	r.engine.Stats.replyError(reply, err)
+	r.waited = true
 }
 
 func (r *Runner) single(req *Request, reply *resp.Writer) {
@@ -253,7 +256,6 @@ func (r *Runner) Turn() {
 	case r.errand != nil:
 		r.errand()
 	default:
-		r.engine.slots[r.slot].commands.Add(1)
 		r.perform()
 	}
 }
@@ -282,6 +284,9 @@ func (r *Runner) perform() {
 	if j.pending, j.err = r.clear(); j.err != nil || j.pending != nil || j.dry {
 		return
 	}
+	if j.slot >= 0 && r.source == fromClient {
+		r.engine.slots[j.slot].commands.Add(uint32(max(len(j.queued), 1)))
+	}
 	if view := r.engine.View(); len(view.Moves()) > 0 && r.needsTrial(view) {
 		j.err = r.try(view, j.lead, j.transactionRequests(), j.reply, r.performCleared)
 	} else {
@@ -309,6 +314,7 @@ func (r *Runner) conclude() {
 	}
 	if len(r.ready) > 0 {
 		r.serveWaiters()
+		r.waited = true
 	}
 	if len(r.notices) > 0 {
 		r.postNotices()

@@ -77,7 +77,7 @@ func (e *Engine) drain() {
 	e.Stream.Notify()
 }
 
-// SlotCommands counts, modulo 2^32, the commands that a slot has been sent.
+// SlotCommands counts, modulo 2^32, the commands that a slot has run for clients.
 func (e *Engine) SlotCommands(slot int) uint32 { return e.slots[slot].commands.Load() }
 
 // Queued is the number of messages that wait for slots' actors.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"maps"
-	"math/bits"
 	"runtime"
 	"strings"
 	"sync"
@@ -13,14 +12,8 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-const (
-	// LatencyBuckets is the size of a command's histogram. Bucket i counts the
-	// calls that took under 1024<<i nanoseconds and fit no earlier bucket; the
-	// last takes the rest.
-	LatencyBuckets = 24
-	// maxErrorCodes bounds the codes that are counted apart: scripts can invent them.
-	maxErrorCodes = 128
-)
+// maxErrorCodes bounds the codes that are counted apart: scripts can invent them.
+const maxErrorCodes = 128
 
 // Stats counts what commands did. Runners gather counts for a batch and add
 // them to one of several stripes, so cores share no counter.
@@ -39,12 +32,36 @@ type Stats struct {
 
 type stripe struct {
 	hits, misses, expired, changes atomic.Int64
-	commands                       []commandCounters
+	// mu guards the commands' timings. Taking it once for a batch costs less
+	// than an atomic addition for each call.
+	mu       sync.Mutex
+	commands []commandCounters
 }
 
 type commandCounters struct {
-	nanos, rejected, failed atomic.Int64
-	latency                 [LatencyBuckets]atomic.Int64
+	rejected, failed atomic.Int64
+	timings
+}
+
+type timings struct {
+	calls int64
+	time  time.Duration
+	// latency is made by the first call, since most commands are never used.
+	latency *Histogram
+}
+
+func (s *stripe) addCalls(calls []timedCall) {
+	s.mu.Lock()
+	for _, call := range calls {
+		c := &s.commands[call.id]
+		if c.latency == nil {
+			c.latency = new(Histogram)
+		}
+		c.calls++
+		c.time += call.took
+		c.latency[bucketOf(call.took)]++
+	}
+	s.mu.Unlock()
 }
 
 // Totals are the node's counts since the last Reset.
@@ -60,7 +77,6 @@ type Totals struct {
 type CommandTotals struct {
 	Calls, Rejected, Failed int64
 	Time                    time.Duration
-	Latency                 [LatencyBuckets]int64
 }
 
 func (s *Stats) stripe(commands int) *stripe {
@@ -96,22 +112,37 @@ func (s *Stats) Totals() Totals {
 		if t.Commands == nil {
 			t.Commands = make([]CommandTotals, len(stripe.commands))
 		}
+		stripe.mu.Lock()
 		for id := range stripe.commands {
 			stripe.commands[id].addTo(&t.Commands[id])
 		}
+		stripe.mu.Unlock()
 	}
 	return t
 }
 
 func (c *commandCounters) addTo(t *CommandTotals) {
-	t.Time += time.Duration(c.nanos.Load())
+	t.Calls += c.calls
+	t.Time += c.time
 	t.Rejected += c.rejected.Load()
 	t.Failed += c.failed.Load()
-	for bucket := range c.latency {
-		calls := c.latency[bucket].Load()
-		t.Latency[bucket] += calls
-		t.Calls += calls
+}
+
+// Latency returns the histogram of the command with the given command.Spec.ID.
+func (s *Stats) Latency(id int) *Histogram {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	sum := new(Histogram)
+	for _, stripe := range s.stripes {
+		stripe.mu.Lock()
+		if latency := stripe.commands[id].latency; latency != nil {
+			for bucket, calls := range latency {
+				sum[bucket] += calls
+			}
+		}
+		stripe.mu.Unlock()
 	}
+	return sum
 }
 
 // Reset sets the totals to zero.
@@ -121,13 +152,13 @@ func (s *Stats) Reset() {
 	s.errors, s.errorReplies = nil, 0
 	for _, stripe := range s.stripes {
 		zero(&stripe.hits, &stripe.misses, &stripe.expired)
+		stripe.mu.Lock()
 		for id := range stripe.commands {
 			c := &stripe.commands[id]
-			zero(&c.nanos, &c.rejected, &c.failed)
-			for bucket := range c.latency {
-				zero(&c.latency[bucket])
-			}
+			zero(&c.rejected, &c.failed)
+			c.timings = timings{}
 		}
+		stripe.mu.Unlock()
 	}
 }
 
@@ -152,46 +183,5 @@ func (s *Stats) replyError(reply *resp.Writer, err error) {
 	}
 	if _, known := s.errors[code]; known || len(s.errors) < maxErrorCodes {
 		s.errors[strings.Clone(code)]++
-	}
-}
-
-// tally is a runner's counts that have not reached its stripe yet.
-type tally struct {
-	stripe                         *stripe
-	hits, misses, expired, changes int64
-
-	// A run of calls of one command in one latency bucket, as pipelines make.
-	id, bucket   int
-	calls, nanos int64
-}
-
-func (t *tally) command(id int, took time.Duration) {
-	bucket := min(bits.Len64(uint64(took)>>10), LatencyBuckets-1)
-	if id != t.id || bucket != t.bucket {
-		t.flushRun()
-		t.id, t.bucket = id, bucket
-	}
-	t.calls++
-	t.nanos += int64(took)
-}
-
-func (t *tally) flushRun() {
-	c := &t.stripe.commands[t.id]
-	transfer(&t.calls, &c.latency[t.bucket])
-	transfer(&t.nanos, &c.nanos)
-}
-
-func (t *tally) flush() {
-	t.flushRun()
-	transfer(&t.hits, &t.stripe.hits)
-	transfer(&t.misses, &t.stripe.misses)
-	transfer(&t.expired, &t.stripe.expired)
-	transfer(&t.changes, &t.stripe.changes)
-}
-
-func transfer(from *int64, to *atomic.Int64) {
-	if *from != 0 {
-		to.Add(*from)
-		*from = 0
 	}
 }

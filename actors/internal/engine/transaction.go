@@ -26,6 +26,7 @@ func (r *Runner) Exec(exec *Request, queued []Request, watch *Watch, reply *resp
 	if j.flags&plugins.NodeWide != 0 || j.slot == manySlots {
 		j.flags |= plugins.Exclusive
 	}
+	r.waited = r.waited || len(queued) > BatchSize // Queueing reads no clock.
 	pending := r.dispatch()
 	j.queued, j.watch = nil, nil
 	return pending

@@ -25,14 +25,14 @@ func parsePercentiles(text string) (percentiles []float64, err error) {
 }
 
 // eachCalled visits the commands that have run, unless latency-tracking is off.
-func (s *Service) eachCalled(visit func(*command.Spec, *engine.CommandTotals)) {
+func (s *Service) eachCalled(visit func(*command.Spec, *engine.Histogram)) {
 	if !s.tracking.Get() {
 		return
 	}
 	totals := s.engine.Stats.Totals().Commands
 	for id := range totals {
 		if totals[id].Calls > 0 {
-			visit(s.engine.Commands.All()[id], &totals[id])
+			visit(s.engine.Commands.All()[id], s.engine.Stats.Latency(id))
 		}
 	}
 }
@@ -42,27 +42,14 @@ func (s *Service) percentileFields(add func(name, value string)) {
 	if len(percentiles) == 0 {
 		return
 	}
-	s.eachCalled(func(spec *command.Spec, totals *engine.CommandTotals) {
+	s.eachCalled(func(spec *command.Spec, latency *engine.Histogram) {
 		var values []string
 		for _, p := range percentiles {
-			values = append(values, fmt.Sprintf("p%s=%.3f", strconv.FormatFloat(p, 'f', -1, 64), percentile(totals, p)))
+			values = append(values, fmt.Sprintf("p%s=%.3f", strconv.FormatFloat(p, 'f', -1, 64), latency.Percentile(p).Seconds()*1e6))
 		}
 		add("latency_percentiles_usec_"+spec.FullName, strings.Join(values, ","))
 	})
 }
-
-// percentile returns the upper end, in microseconds, of the bucket that holds the percentile.
-func percentile(totals *engine.CommandTotals, p float64) float64 {
-	bucket, calls := 0, totals.Latency[0]
-	for calls == 0 || float64(calls) < p/100*float64(totals.Calls) {
-		bucket++
-		calls += totals.Latency[bucket]
-	}
-	return float64(bucketEnd(bucket)) / 1000
-}
-
-// bucketEnd is in nanoseconds.
-func bucketEnd(bucket int) int64 { return 1024 << bucket }
 
 func (s *Service) histogram(c plugins.Call) error {
 	var named []*command.Spec
@@ -70,29 +57,28 @@ func (s *Service) histogram(c plugins.Call) error {
 		named = append(named, s.engine.Commands.FindFull(string(name)))
 	}
 	w, start, count := c.Reply(), c.Reply().Len(), 0
-	s.eachCalled(func(spec *command.Spec, totals *engine.CommandTotals) {
+	s.eachCalled(func(spec *command.Spec, latency *engine.Histogram) {
 		if named == nil || slices.Contains(named, spec) || spec.Parent != nil && slices.Contains(named, spec.Parent) {
 			count++
 			w.BulkString(spec.FullName)
-			writeHistogram(w, totals)
+			writeHistogram(w, latency)
 		}
 	})
 	w.MapAt(start, count)
 	return nil
 }
 
-func writeHistogram(w *resp.Writer, totals *engine.CommandTotals) {
+func writeHistogram(w *resp.Writer, latency *engine.Histogram) {
 	w.Map(2)
 	w.BulkString("calls")
-	w.Int(totals.Calls)
+	w.Int(latency.Calls())
 	w.BulkString("histogram_usec")
 	start, buckets, soFar := w.Len(), 0, int64(0)
-	for bucket, calls := range totals.Latency {
-		if calls > 0 {
-			buckets++
-			soFar += calls
-			w.Int(bucketEnd(bucket) / 1000)
-			w.Int(soFar)
+	for bound, calls := range latency.Cumulative {
+		if calls > soFar {
+			buckets, soFar = buckets+1, calls
+			w.Int(bound.Microseconds())
+			w.Int(calls)
 		}
 	}
 	w.MapAt(start, buckets)

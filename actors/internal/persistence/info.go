@@ -48,6 +48,12 @@ func (k *Keeper) info(add func(name, value string)) {
 	}
 }
 
+// ResetStats sets the counts of snapshots and rewrites to zero.
+func (k *Keeper) ResetStats() {
+	k.saver.job.resetRuns()
+	k.journal.job.resetRuns()
+}
+
 func okUnless(err error) string {
 	if err != nil {
 		return "err"

@@ -93,3 +93,9 @@ func (j *job) interrupt(cause error) {
 func (s jobState) mayRetry(unit time.Duration, limit int64) bool {
 	return s.failures == 0 || time.Since(s.ended) >= unit*time.Duration(min(1<<min(s.failures-1, 30), limit))
 }
+
+func (j *job) resetRuns() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.state.runs = 0
+}
