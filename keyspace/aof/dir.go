@@ -131,7 +131,7 @@ func (d *Dir) Restart() (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syncDir(d.fs, d.path); err != nil {
+	if err := SyncDir(d.fs, d.path); err != nil {
 		d.Discard(w)
 		return nil, err
 	}

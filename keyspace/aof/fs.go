@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // FS is the part of a file system that persistence uses.
@@ -30,18 +31,18 @@ type File interface {
 	Truncate(size int64) error
 }
 
-// OS is the real file system.
+// OS is the real file system. What it creates is for its owner alone.
 type OS struct{}
 
 func (OS) OpenFile(path string, flag int) (File, error) {
-	file, err := os.OpenFile(path, flag, 0o644)
+	file, err := os.OpenFile(path, flag, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	return file, nil
 }
 
-func (OS) Mkdir(path string) error                    { return os.Mkdir(path, 0o755) }
+func (OS) Mkdir(path string) error                    { return os.Mkdir(path, 0o700) }
 func (OS) ReadDir(path string) ([]fs.DirEntry, error) { return os.ReadDir(path) }
 func (OS) Rename(from, to string) error               { return os.Rename(from, to) }
 func (OS) Remove(path string) error                   { return os.Remove(path) }
@@ -68,7 +69,7 @@ func ReplaceFile(fsys FS, path string, write func(io.Writer) error) error {
 		_ = fsys.Remove(temporary)
 		return err
 	}
-	return syncDir(fsys, filepath.Dir(path))
+	return SyncDir(fsys, filepath.Dir(path))
 }
 
 const temporaryPrefix = "temp-"
@@ -83,7 +84,7 @@ func RemoveFile(fsys FS, path string) error {
 	if err := fsys.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return syncDir(fsys, filepath.Dir(path))
+	return SyncDir(fsys, filepath.Dir(path))
 }
 
 // pacedWriter syncs as it goes, so that the last sync of a large file does not
@@ -102,18 +103,24 @@ func (w *pacedWriter) Write(data []byte) (int, error) {
 	return n, err
 }
 
-func syncDir(fsys FS, path string) error {
+// SyncDir makes a directory's entries survive a power cut. Some network and
+// virtual file systems have no such call for directories, which is no error.
+func SyncDir(fsys FS, path string) error {
 	dir, err := fsys.OpenFile(path, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	return dir.Sync()
+	err = dir.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EBADF) || errors.Is(err, errors.ErrUnsupported) {
+		return nil
+	}
+	return err
 }
 
 func makeDir(fsys FS, path string) error {
 	if err := fsys.Mkdir(path); err != nil && !errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("creating the append-only directory: %w", err)
 	}
-	return syncDir(fsys, filepath.Dir(path))
+	return SyncDir(fsys, filepath.Dir(path))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/troupekv/troupe/keyspace/aof"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -75,16 +76,23 @@ func WriteLines(name string, lines []string) error {
 		return err
 	}
 	text := strings.Join(lines, "\n") + "\n"
-	// A new file may hold passwords. An existing one keeps its permissions.
-	if err := renameio.WriteFile(path, []byte(text), 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
-		return err
+	// The file may hold passwords, so only an existing one's group keeps its rights.
+	mode := fs.FileMode(0o600)
+	if old, err := os.Stat(path); err == nil {
+		mode = old.Mode().Perm() &^ 0o007
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(mode))
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	return dir.Sync()
+	defer file.Cleanup() //nolint:errcheck // It does nothing after the replacement.
+	if _, err := file.WriteString(text); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return aof.SyncDir(aof.OS{}, filepath.Dir(path))
 }
 
 // rewritten keeps comments and order. A key's first line gets its value and its

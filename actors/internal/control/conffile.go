@@ -3,12 +3,14 @@ package control
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
+
+	"github.com/troupekv/troupe/keyspace/aof"
 )
 
 // confFile is nodes.conf. The lock is on a file beside it, because each save
@@ -23,7 +25,7 @@ func openConf(dir, name string) (*confFile, []byte, error) {
 	if !filepath.IsAbs(name) {
 		path = filepath.Join(dir, name)
 	}
-	lock, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR, 0o644)
+	lock, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot lock the cluster configuration: %w", err)
 	}
@@ -45,24 +47,14 @@ func openConf(dir, name string) (*confFile, []byte, error) {
 
 // save replaces the file, and returns once the new one would survive a power cut.
 func (c *confFile) save(data []byte) error {
-	dir := filepath.Dir(c.path)
-	err := renameio.WriteFile(c.path, data, 0o644, renameio.WithTempDir(dir))
-	if err == nil {
-		err = syncDir(dir)
-	}
+	err := aof.ReplaceFile(aof.OS{}, c.path, func(out io.Writer) error {
+		_, err := out.Write(data)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("cannot save the cluster configuration %s: %w", c.path, err)
 	}
 	return nil
-}
-
-func syncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }
 
 // close unlocks first: a child process that is between fork and exec shares the lock.

@@ -95,7 +95,7 @@ func (o *Output) Close() {
 }
 
 func appendTo(path string, line []byte) (int, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
 	if err != nil {
 		return 0, err
 	}
