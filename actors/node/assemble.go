@@ -17,6 +17,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/monitor"
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/internal/secure"
+	"github.com/troupekv/troupe/actors/internal/server/process"
 	"github.com/troupekv/troupe/actors/internal/tracking"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
@@ -28,11 +29,14 @@ import (
 func assemble(options Options) (*Node, error) {
 	n := &Node{
 		options: options, settings: newSettings(), config: config.NewRegistry(),
-		clusterSettings: control.NewSettings(), output: logging.NewOutput(options.Log),
-		started: time.Now(), runID: commitlog.NewID(), stopping: make(chan struct{}),
+		clusterSettings: control.NewSettings(),
+		started:         time.Now(), runID: commitlog.NewID(), stopping: make(chan struct{}),
 	}
+	n.output = logging.NewOutput(options.Log, n.roleName)
 	n.log, n.tls = n.output.Logger(), secure.New(n.settings.dir.Resolve)
 	n.onClose(n.output.Close)
+	n.service = process.NewService(n.log)
+	n.descriptors = process.Descriptors{Limit: process.DescriptorLimit(), Peers: func() int { return len(n.engine.View().Nodes()) - 1 }}
 	for _, listener := range []net.Listener{options.Listener, options.BusListener, options.HTTPListener} {
 		if listener != nil {
 			n.onClose(func() { listener.Close() })

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -9,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/troupekv/troupe/actors/internal/server/process"
 )
 
 const busPortOffset = 10000
@@ -18,7 +21,7 @@ func (n *Node) listen() (err error) {
 		n.listeners = []net.Listener{given}
 		err = n.settings.port.Set(strconv.Itoa(portOf(given)))
 	} else if port := int(n.settings.port.Get()); port != 0 {
-		n.listeners, err = n.bind(port)
+		n.listeners, err = n.bind(port, n.forClients)
 	}
 	if err != nil {
 		return err
@@ -40,15 +43,22 @@ func (n *Node) listenTLS() error {
 	if len(n.listeners) == 0 && !(n.tls.Cluster.Get() && n.tls.Replication.Get()) {
 		n.notices = append(n.notices, "with port 0, migration needs tls-cluster yes and replication needs tls-replication yes")
 	}
-	listeners, err := n.bind(port)
-	for _, listener := range listeners {
-		n.listeners = append(n.listeners, n.tls.Listener(listener))
-	}
+	listeners, err := n.bind(port, func(plain net.Listener) net.Listener { return n.tls.Listener(n.forOtherClients(plain)) })
+	n.listeners = append(n.listeners, listeners...)
 	return err
 }
 
-// bind listens on a port of every address in bind. Close closes the listeners.
-func (n *Node) bind(port int) ([]net.Listener, error) {
+func (n *Node) forClients(listener net.Listener) net.Listener {
+	return n.descriptors.ForClients(listener, n.sessions.RefuseAsFull)
+}
+
+// forOtherClients is forClients for those that would not understand a plain error in RESP.
+func (n *Node) forOtherClients(listener net.Listener) net.Listener {
+	return n.descriptors.ForClients(listener, func(net.Conn) {})
+}
+
+// bind listens on a port of every address in bind, and wraps each listener. Close closes the listeners.
+func (n *Node) bind(port int, wrap func(net.Listener) net.Listener) ([]net.Listener, error) {
 	var listeners []net.Listener
 	for _, word := range strings.Fields(n.settings.bind.Get()) {
 		host, optional := strings.CutPrefix(word, "-")
@@ -56,7 +66,7 @@ func (n *Node) bind(port int) ([]net.Listener, error) {
 		if strings.Contains(host, ":") {
 			network = "tcp6"
 		}
-		listener, err := net.Listen(network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)))
+		listener, err := n.listenTCP(network, net.JoinHostPort(strings.TrimSuffix(host, "*"), strconv.Itoa(port)))
 		if optional && (errors.Is(err, syscall.EADDRNOTAVAIL) || errors.Is(err, syscall.EAFNOSUPPORT)) {
 			continue
 		}
@@ -64,12 +74,22 @@ func (n *Node) bind(port int) ([]net.Listener, error) {
 			return nil, fmt.Errorf("Failed listening on port %d: %w", port, err)
 		}
 		n.onClose(func() { listener.Close() })
-		listeners = append(listeners, listener)
+		listeners = append(listeners, wrap(listener))
 	}
 	if len(listeners) == 0 {
 		return nil, fmt.Errorf("Failed listening on port %d: this machine has none of the addresses in bind", port)
 	}
 	return listeners, nil
+}
+
+func (n *Node) listenTCP(network, addr string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(n.settings.multipath.Get())
+	listener, err := config.Listen(context.Background(), network, addr)
+	if err == nil {
+		process.SetBacklog(listener, int(n.settings.tcpBacklog.Get()))
+	}
+	return listener, err
 }
 
 func (n *Node) listenUnix() error {
@@ -89,7 +109,7 @@ func (n *Node) listenUnix() error {
 		return fmt.Errorf("unixsocket: %w", err)
 	}
 	n.onClose(func() { listener.Close() })
-	n.listeners = append(n.listeners, listener)
+	n.listeners = append(n.listeners, n.forClients(listener))
 	if mode, _ := strconv.ParseUint(n.settings.unixSocketMode.Get(), 8, 9); mode != 0 {
 		return os.Chmod(path, os.FileMode(mode))
 	}
@@ -109,7 +129,7 @@ func (n *Node) listenBus() ([]net.Listener, error) {
 	if port > 65535 {
 		return nil, fmt.Errorf("the cluster bus would need port %d: choose a port up to 55535, or set cluster-port", port)
 	}
-	return n.bind(port)
+	return n.bind(port, n.descriptors.ForBus)
 }
 
 // checkBusIsProtected matters since whoever can use the bus can join the cluster, and is then sent its data and masterauth.

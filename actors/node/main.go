@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"sync/atomic"
-	"syscall"
 
+	"github.com/troupekv/troupe/actors/internal/server/process"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -39,8 +37,15 @@ func run(program string, options Options) error {
 			return nil
 		}
 	}
+	n.surviveHangups()
+	if err := n.configure(); err != nil {
+		return err
+	}
+	if n.service.Daemonizes() && !process.IsDaemon() {
+		return process.StartDaemon()
+	}
 	go n.memory.LimitHeap(n.Done())
-	if err := n.start(); errors.Is(err, errStopped) {
+	if err := inOrder(n.output.CatchCrashes, n.open, n.takeProcess, n.join); errors.Is(err, errStopped) {
 		return n.Err()
 	} else if err != nil {
 		if !sharesStderr(os.Stdout) || n.output.ToFile() {
@@ -48,30 +53,20 @@ func run(program string, options Options) error {
 		}
 		return err
 	}
-	return n.serve()
+	go n.memory.TuneHeap(n.Done())
+	n.service.Ready()
+	defer n.service.Stopping()
+	return n.Err()
 }
 
-// serve returns when the node has to stop. SIGINT during a shutdown does not wait for it.
-func (n *Node) serve() error {
-	go n.memory.TuneHeap(n.Done())
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	var shuttingDown atomic.Bool
-	for {
-		select {
-		case received := <-signals:
-			if !shuttingDown.Swap(true) {
-				go func() {
-					defer shuttingDown.Store(false)
-					n.shutdown.onSignal(received)
-				}()
-			} else if received == syscall.SIGINT {
-				return errors.New("interrupted during the shutdown")
-			}
-		case <-n.Done():
-			return n.Err()
-		}
+// takeProcess comes before the data is loaded, which may take long.
+func (n *Node) takeProcess() error {
+	n.stopOnSignals()
+	n.service.Loading()
+	if n.service.Daemonizes() {
+		return process.ReleaseParent()
 	}
+	return nil
 }
 
 func sharesStderr(file *os.File) bool {

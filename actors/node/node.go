@@ -25,6 +25,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/persistence"
 	"github.com/troupekv/troupe/actors/internal/pubsub"
 	"github.com/troupekv/troupe/actors/internal/secure"
+	"github.com/troupekv/troupe/actors/internal/server/process"
 	"github.com/troupekv/troupe/actors/migration"
 	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/session"
@@ -74,6 +75,9 @@ type Node struct {
 	started  time.Time
 	runID    string
 	notices  []string
+
+	service     *process.Service
+	descriptors process.Descriptors
 
 	// parts are the node's own services and then its plugins, in the order in which they start.
 	parts     []*part

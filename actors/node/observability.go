@@ -25,3 +25,11 @@ func (n *Node) pluginNames() (names []string) {
 	}
 	return names
 }
+
+// roleName is the node's role as Valkey's log spells it.
+func (n *Node) roleName() string {
+	if n.engine != nil && n.engine.View() != nil && n.engine.IsReplica() {
+		return "replica"
+	}
+	return "primary"
+}

@@ -17,6 +17,8 @@ import (
 // settings are the keys that belong to no service.
 type settings struct {
 	port, httpPort, backlogSize *setting.Int
+	tcpBacklog                  *setting.Int
+	multipath, replicaMultipath *setting.Bool
 	bind, bindSource            *setting.String
 	unixSocket, unixSocketMode  *setting.String
 	pidFile, secret             *setting.String
@@ -27,19 +29,22 @@ type settings struct {
 
 func newSettings() settings {
 	return settings{
-		port:           setting.NewInt(6379, 0, math.MaxUint16),
-		httpPort:       setting.NewInt(0, 0, math.MaxUint16),
-		backlogSize:    setting.NewBytes(10<<20, 1, math.MaxInt64),
-		bind:           setting.NewString("127.0.0.1 -::1", nil),
-		bindSource:     setting.NewString("", validOptionalIP),
-		unixSocket:     setting.NewString("", nil),
-		unixSocketMode: setting.NewString("0", validMode),
-		pidFile:        setting.NewString("", nil),
-		secret:         setting.NewString("", nil),
-		transport:      setting.NewEnum("nats", "nats", "tcp"),
-		debugCommand:   setting.NewEnum("no", "no", "yes", "local"),
-		busProtected:   setting.NewBool(true),
-		dir:            &directory{},
+		port:             setting.NewInt(6379, 0, math.MaxUint16),
+		httpPort:         setting.NewInt(0, 0, math.MaxUint16),
+		backlogSize:      setting.NewBytes(10<<20, 1, math.MaxInt64),
+		tcpBacklog:       setting.NewInt(math.MaxUint16, 0, math.MaxInt32),
+		multipath:        setting.NewBool(false),
+		replicaMultipath: setting.NewBool(false),
+		bind:             setting.NewString("127.0.0.1 -::1", nil),
+		bindSource:       setting.NewString("", validOptionalIP),
+		unixSocket:       setting.NewString("", nil),
+		unixSocketMode:   setting.NewString("0", validMode),
+		pidFile:          setting.NewString("", nil),
+		secret:           setting.NewString("", nil),
+		transport:        setting.NewEnum("nats", "nats", "tcp"),
+		debugCommand:     setting.NewEnum("no", "no", "yes", "local"),
+		busProtected:     setting.NewBool(true),
+		dir:              &directory{},
 	}
 }
 
@@ -51,6 +56,9 @@ func (s settings) keys() []setting.Key {
 			Doc: "The addresses to listen on. * is every IPv4 address, ::* every IPv6 one, and a leading - marks one that may be missing."},
 		{Name: "bind-source-addr", Value: s.bindSource, Immutable: true,
 			Doc: "The address from which to connect to other nodes. By default it is the one IPv4 address in bind, if there is just one."},
+		{Name: "tcp-backlog", Value: s.tcpBacklog, Immutable: true, Doc: "How many connections may wait to be accepted, if the system allows so many."},
+		{Name: "mptcp", Value: s.multipath, Immutable: true, Doc: "Accept Multipath TCP, where the system has it."},
+		{Name: "repl-mptcp", Value: s.replicaMultipath, Immutable: true, Doc: "Use Multipath TCP to replicate from a master that accepts it."},
 		{Name: "unixsocket", Value: s.unixSocket, Immutable: true, Doc: "A Unix socket on which to accept clients too."},
 		{Name: "unixsocketperm", Value: s.unixSocketMode, Immutable: true, Doc: "The Unix socket's permissions, in octal."},
 		{Name: "dir", Value: s.dir, Immutable: true, Doc: "The directory of nodes.conf and the data files. It must exist."},

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -13,13 +14,39 @@ import (
 
 const errLoading plugins.Error = "LOADING Redis is loading the dataset in memory"
 
+// start is for a node that shares its process. Main takes the same steps.
 func (n *Node) start() error {
-	for _, step := range []func() error{
-		n.configure, n.tls.Load, n.listen, n.listenHTTP, n.openCluster, n.announce, n.writePIDFile, n.spawn, n.serveHTTP, n.load,
-	} {
+	if err := n.configure(); err != nil {
+		return err
+	}
+	if n.service.Daemonizes() {
+		return errors.New("daemonize yes needs a program that calls node.Main")
+	}
+	if err := inOrder(n.open, n.join); err != nil {
+		return err
+	}
+	n.service.Ready()
+	return nil
+}
+
+func inOrder(steps ...func() error) error {
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// open takes the node's ports and files, and starts all but the control plane.
+func (n *Node) open() error {
+	return inOrder(n.tls.Load, n.listen, n.listenHTTP, n.openCluster, n.announce, n.fitClients, n.writePIDFile, n.spawn, n.serveHTTP)
+}
+
+// join loads the data, and then takes part in the cluster.
+func (n *Node) join() error {
+	if err := n.load(); err != nil {
+		return err
 	}
 	if err := n.tree.within(n.control.Spawn); err != nil {
 		return err
@@ -52,6 +79,13 @@ func (n *Node) announce() error {
 	n.log.Info(fmt.Sprintf("Troupe %s is starting, PID: %d", Version, os.Getpid()))
 	for _, notice := range n.notices {
 		n.log.Info(notice)
+	}
+	return nil
+}
+
+func (n *Node) fitClients() error {
+	if most := n.descriptors.MaxClients(); n.sessions.FitClients(most) {
+		n.log.Warn("lowered maxclients to fit the limit on open files; raise that with ulimit -n or LimitNOFILE", "maxclients", most, "limit", n.descriptors.Limit)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func (n *Node) listenHTTP() (err error) {
 		return n.settings.httpPort.Set(strconv.Itoa(portOf(given)))
 	}
 	if port := int(n.settings.httpPort.Get()); port != 0 {
-		if n.webListeners, err = n.bind(port); err != nil {
+		if n.webListeners, err = n.bind(port, n.forOtherClients); err != nil {
 			return fmt.Errorf("http-port: %w", err)
 		}
 	}

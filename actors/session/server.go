@@ -23,10 +23,6 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-const deniedReply = "-DENIED This node is in protected mode: its default user has no password, so it accepts " +
-	"connections only from this machine. Set a password with requirepass or ACL SETUSER, or, if the network " +
-	"is trusted, turn the mode off with CONFIG SET protected-mode no or --protected-mode no.\r\n"
-
 // Authenticator decides who a client is.
 type Authenticator interface {
 	// Welcome makes a new or reset session the default user's, authenticated if that needs no password.
@@ -48,6 +44,7 @@ type Server struct {
 	engine      *engine.Engine
 	log         hclog.Logger
 	settings    settings
+	mostClients int64
 	workspaces  sync.Pool
 	heldReplies sync.Pool
 	started     time.Time
@@ -92,7 +89,7 @@ func (v *Server) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "connections",
 		Commands: slices.Concat(connectionCommands(), transactionCommands(), v.clientCommands()),
-		Settings: v.settings.keys(),
+		Settings: v.settings.keys(v.checkMaxClients),
 		Info:     v.infoSections(),
 		Metrics:  v.holdMetrics(),
 	}
@@ -166,10 +163,8 @@ func (v *Server) handle(conn net.Conn) {
 		period := time.Duration(v.settings.keepAlive.Get()) * time.Second
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: period > 0, Idle: period, Interval: period / 3, Count: 3})
 	}
-	if refusal := v.refusal(s); refusal != "" {
-		v.counters.rejected.Add(1)
-		_ = conn.SetDeadline(time.Now().Add(time.Second))
-		_, _ = conn.Write([]byte(refusal))
+	early, ok := v.admit(s)
+	if !ok {
 		conn.Close()
 		return
 	}
@@ -177,6 +172,9 @@ func (v *Server) handle(conn net.Conn) {
 	v.mailbox.Run(s)
 	v.register(s)
 	v.welcome(s)
+	if early != nil {
+		s.mailbox.Run(received(early))
+	}
 	s.serve()
 	v.unregister(s)
 	v.root.Stop(s.pid)
@@ -200,19 +198,6 @@ func (v *Server) newSession(conn net.Conn) *Session {
 	_, secure := conn.(*tls.Conn)
 	s.runner = v.engine.NewRunner(engine.Client{Identity: s, TLS: secure})
 	return s
-}
-
-func (v *Server) refusal(s *Session) string {
-	if !s.IsLocal() && v.settings.protectedMode.Get() && v.Authenticator.Open() {
-		return deniedReply
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.admitted >= v.settings.maxClients.Get() {
-		return "-ERR max number of clients reached\r\n"
-	}
-	v.admitted++
-	return ""
 }
 
 func (v *Server) welcome(s *Session) { v.Authenticator.Welcome(s) }

@@ -36,14 +36,15 @@ func newSettings() settings {
 	}
 }
 
-func (s settings) keys() []setting.Key {
+func (s settings) keys(checkMaxClients func() error) []setting.Key {
 	return []setting.Key{
 		{Name: "proto-max-bulk-len", Value: s.maxBulk, Doc: "The longest argument of a request, and the longest string."},
 		{Name: "client-query-buffer-limit", Value: s.queryLimit,
 			Doc: "A client is closed when its unfinished requests and queued transaction outgrow this."},
 		{Name: "client-output-buffer-limit", Value: s.outputLimits, Multi: true,
 			Doc: "For each of normal, replica and pubsub: the unsent bytes that close a client at once, those that do after some seconds, and the seconds."},
-		{Name: "maxclients", Value: s.maxClients, Doc: "The most clients that may be connected."},
+		{Name: "maxclients", Value: s.maxClients, Apply: checkMaxClients,
+			Doc: "The most clients that may be connected. It is lowered to fit the limit on open files."},
 		{Name: "timeout", Value: s.timeout, Doc: "Seconds after which an idle client is closed; 0 for never."},
 		{Name: "tcp-keepalive", Value: s.keepAlive, Doc: "Seconds between probes of an idle connection; 0 for none."},
 		{Name: "protected-mode", Value: s.protectedMode,

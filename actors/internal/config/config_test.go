@@ -79,9 +79,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestFlagsOverrideTheFile(t *testing.T) {
-	file := write(t, filepath.Join(t.TempDir(), "node.conf"), "port 1\nsave 1 2\ndaemonize yes\nhz 50\nio-threads 4\n")
+	file := write(t, filepath.Join(t.TempDir(), "node.conf"), "port 1\nsave 1 2\nsyslog-enabled yes\nhz 50\nio-threads 4\n")
 	r := newRegistry(t)
-	notices, err := r.Load([]string{file, "--port=2", "--save", "--size 3", "--title", "a b", "--secret", "--x", "--daemonize", "NO"})
+	notices, err := r.Load([]string{file, "--port=2", "--save", "--size 3", "--title", "a b", "--secret", "--x", "--syslog-enabled", "NO"})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"2", "", "3", "a b", "--x", "50"}, values(r, "port", "save", "size", "title", "secret", "hz"))
 	assert.Equal(t, []string{"these keys tune the internals of Redis or Valkey and have no effect here: hz, io-threads"}, notices)

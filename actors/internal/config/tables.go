@@ -19,12 +19,11 @@ const inertKeys = `
 	server-cpulist|server_cpulist= bio-cpulist|bio_cpulist= bgsave-cpulist|bgsave_cpulist=
 	aof-rewrite-cpulist|aof_rewrite_cpulist= oom-score-adj-values=0,200,800
 	max-new-connections-per-cycle=10 max-new-tls-connections-per-cycle=1
-	tcp-backlog=511 mptcp=no repl-mptcp=no
 
 	always-show-logo=no set-proc-title=yes proc-title-template={title},{listen-addr},{server-mode}
-	crash-log-enabled=yes crash-memcheck-enabled=yes use-exit-on-panic=no watchdog-period=0
-	enable-debug-assert=no debug-context= hide-user-data-from-log=no extended-redis-compatibility=no
-	log-format=legacy log-timestamp-format=legacy syslog-facility=local0 syslog-ident=redis locale-collate=
+	crash-memcheck-enabled=yes use-exit-on-panic=no watchdog-period=0
+	enable-debug-assert=no debug-context= extended-redis-compatibility=no
+	syslog-facility=local0 syslog-ident=redis locale-collate=
 	databases=1 enable-module-command=disabled propagation-error-behavior=ignore
 	sanitize-dump-payload=always lua-replicate-commands=yes lua-enable-deprecated-api=no
 	busy-reply-threshold|lua-time-limit=5000
@@ -63,14 +62,13 @@ const inertKeys = `
 // refusedKeys maps the reason for which keys accept only their defaults to those keys.
 func refusedKeys() map[string]string {
 	return map[string]string{
-		"the node stays in the foreground; run it under a service manager": `daemonize=no supervised=no`,
-		"the node logs to standard output or to logfile":                   `syslog-enabled=no`,
-		"leave the process's OOM score to the service manager":             `oom-score-adj=no`,
-		"C modules cannot be loaded; Troupe is extended with Go plugins":   `loadmodule`,
-		"commands cannot be renamed; restrict them with ACL rules":         `rename-command`,
-		"a node is always a cluster member; use CLUSTER REPLICATE":         `replicaof|slaveof= sentinel`,
-		"a cluster has only database 0":                                    `cluster-databases=1`,
-		"there is no RDMA transport":                                       `rdma-port=0 rdma-bind=`,
+		"the node logs to standard output or to logfile":                 `syslog-enabled=no`,
+		"leave the process's OOM score to the service manager":           `oom-score-adj=no`,
+		"C modules cannot be loaded; Troupe is extended with Go plugins": `loadmodule`,
+		"commands cannot be renamed; restrict them with ACL rules":       `rename-command`,
+		"a node is always a cluster member; use CLUSTER REPLICATE":       `replicaof|slaveof= sentinel`,
+		"a cluster has only database 0":                                  `cluster-databases=1`,
+		"there is no RDMA transport":                                     `rdma-port=0 rdma-bind=`,
 		"a replica holds exactly its master's data": `
 			replica-read-only|slave-read-only=yes replica-ignore-maxmemory|slave-ignore-maxmemory=yes import-mode=no`,
 		"the append-only file has no timestamps":       `aof-timestamp-enabled=no`,

@@ -1,13 +1,13 @@
-// Package logging is a node's log: the keys loglevel and logfile over go-hclog.
+// Package logging is a node's log: its keys, its formats and its file, over go-hclog.
 package logging
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
+	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -16,9 +16,13 @@ import (
 
 // Output is where a node's log goes. It can be logged to before it is configured.
 type Output struct {
-	level  *setting.Enum
-	path   *setting.String
-	logger hclog.Logger
+	level    *setting.Enum
+	path     *setting.String
+	crashLog *setting.Bool
+	format   *formatter
+	logger   hclog.InterceptLogger
+	// catchesCrashes is set if the node has the process to itself.
+	catchesCrashes atomic.Bool
 
 	mu sync.Mutex
 	// stream is used unless file is set.
@@ -26,28 +30,36 @@ type Output struct {
 	file   string
 }
 
-// NewOutput returns a log that goes to stream, or to standard output if that is nil.
-func NewOutput(stream io.Writer) *Output {
+// NewOutput returns a log that goes to stream, or to standard output if that is
+// nil. role names the node's role in the formats that have a field for it.
+func NewOutput(stream io.Writer, role func() string) *Output {
 	if stream == nil {
 		stream = os.Stdout
 	}
 	o := &Output{
-		stream: stream, path: setting.NewString("", nil),
+		stream: stream, path: setting.NewString("", nil), crashLog: setting.NewBool(true),
 		level: setting.NewEnum("notice", "debug", "verbose", "notice", "warning", "nothing"),
 	}
-	o.logger = hclog.New(&hclog.LoggerOptions{Output: o, Level: hclog.Info})
+	// A logger's own format is fixed when it is made, so a sink writes the lines.
+	o.logger = hclog.NewInterceptLogger(&hclog.LoggerOptions{
+		Output: io.Discard, Level: hclog.Info, Exclude: func(hclog.Level, string, ...any) bool { return true },
+	})
+	o.format = newFormatter(o, o.logger.GetLevel, role)
+	o.logger.RegisterSink(o.format)
 	return o
 }
 
 // Logger returns the root logger.
 func (o *Output) Logger() hclog.Logger { return o.logger }
 
-// Keys declares loglevel and logfile.
+// Keys declares the settings.
 func (o *Output) Keys() []setting.Key {
-	return []setting.Key{
-		{Name: "loglevel", Value: o.level, Apply: o.applyLevel, Doc: "The least important messages that are logged."},
-		{Name: "logfile", Value: o.path, Immutable: true, Doc: "The file to append the log to, in place of standard output."},
-	}
+	return append(o.format.keys(),
+		setting.Key{Name: "loglevel", Value: o.level, Apply: o.applyLevel, Doc: "The least important messages that are logged."},
+		setting.Key{Name: "logfile", Value: o.path, Immutable: true, Doc: "The file to append the log to, in place of standard output."},
+		setting.Key{Name: "crash-log-enabled", Value: o.crashLog, Apply: o.Reopen,
+			Doc: "Write the report of a crash to logfile, as well as to standard error."},
+	)
 }
 
 // Configure applies the keys. resolve turns logfile into a path.
@@ -68,6 +80,30 @@ func (o *Output) applyLevel() error {
 		"debug": hclog.Trace, "verbose": hclog.Debug, "notice": hclog.Info, "warning": hclog.Warn, "nothing": hclog.Off,
 	}[o.level.Get()])
 	return nil
+}
+
+// CatchCrashes has the Go runtime write its last words to logfile too. It changes the whole process.
+func (o *Output) CatchCrashes() error {
+	o.catchesCrashes.Store(true)
+	return o.Reopen()
+}
+
+// Reopen turns crash reports to the file that now has logfile's name. Ordinary lines go there anyway.
+func (o *Output) Reopen() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.catchesCrashes.Load() {
+		return nil
+	}
+	if o.file == "" || !o.crashLog.Get() {
+		return debug.SetCrashOutput(nil, debug.CrashOptions{})
+	}
+	file, err := open(o.file)
+	if err != nil {
+		return fmt.Errorf("logfile: %w", err)
+	}
+	defer file.Close()
+	return debug.SetCrashOutput(file, debug.CrashOptions{})
 }
 
 // Write opens the file for every line, so that rotating it needs no signal.
@@ -94,33 +130,15 @@ func (o *Output) Close() {
 	o.stream, o.file = io.Discard, ""
 }
 
+func open(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+}
+
 func appendTo(path string, line []byte) (int, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o640)
+	file, err := open(path)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Close()
 	return file.Write(line)
 }
-
-// Slog adapts a logger for protoactor, whose routine messages are worth only a trace.
-func Slog(log hclog.Logger) *slog.Logger { return slog.New(slogHandler{log}) }
-
-type slogHandler struct{ log hclog.Logger }
-
-func (h slogHandler) Enabled(_ context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn || h.log.IsTrace()
-}
-
-// Handle leaves out the attributes, which can hold whole messages and so users' secrets.
-func (h slogHandler) Handle(_ context.Context, record slog.Record) error {
-	if record.Level >= slog.LevelWarn {
-		h.log.Warn(record.Message)
-	} else {
-		h.log.Trace(record.Message)
-	}
-	return nil
-}
-
-func (h slogHandler) WithAttrs([]slog.Attr) slog.Handler { return h }
-func (h slogHandler) WithGroup(string) slog.Handler      { return h }
