@@ -36,6 +36,9 @@ type Command struct {
 	FindKeys func(args [][]byte, found []KeyRef) []KeyRef
 	// FlagsFor, if set, replaces Flags for one call, as a script's own flags do.
 	FlagsFor func(args [][]byte) Flags
+	// CheckArgs, if set, returns an error for options that Run would refuse, such as
+	// a newer master's. A replica asks first, so as not to apply half a transaction.
+	CheckArgs func(args [][]byte) error
 	// Secret, if set, reports which arguments MONITOR and SLOWLOG must hide.
 	Secret func(args [][]byte, index int) bool
 	// Prefetch, if set, may be called before pipelined commands run, with the

@@ -54,8 +54,10 @@ func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
 			return err // The command was waiting for its turn, and has changed nothing.
 		default:
-			r.diverge()
-			return dataError{fmt.Errorf("the master's stream stops here, and a full sync must follow: %w", err)}
+			if l.stuck = true; errors.Is(err, engine.ErrPartlyApplied) {
+				err = errors.Join(err, r.diverge())
+			}
+			return dataError{fmt.Errorf("cannot follow the master's stream: %w", err)}
 		}
 		acks.send(asked)
 		asked = false
@@ -63,14 +65,15 @@ func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 	}
 }
 
-// diverge gives up the shard's history, since a command that failed may have left some of
-// its changes. Neither this node nor one that loads its snapshot can then resume.
-func (r *Replication) diverge() {
+// diverge gives up the shard's history, for data that the master never had. Neither this
+// node nor one that loads its snapshot can then resume, and it is no in-sync copy.
+func (r *Replication) diverge() error {
 	r.Engine.Stream.Disown(commitlog.NewID())
 	r.mailbox.PostUserMessage(stopFeeding{errRoleChanged})
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.setWhole(false, "")
+	r.mu.Unlock()
+	return r.RenewCopy()
 }
 
 // keepRest drops what has been applied, and leaves room to read into.

@@ -66,7 +66,7 @@ func (l *link) synchronize(ctx context.Context) error {
 	r, stream := l.replication, l.replication.Engine.Stream
 	history, offset := stream.Position()
 	id, next := history.ID, offset+1
-	if !stream.Active() {
+	if !stream.Active() || l.stuck {
 		id, next = "?", -1
 	}
 	line, err := l.ask("PSYNC", id, strconv.FormatInt(next, 10))
@@ -109,7 +109,7 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 		return context.Cause(ctx)
 	})
 	if err != nil {
-		return l.blame(fmt.Errorf("cannot load the master's snapshot: %w", err))
+		return l.blame(ctx, fmt.Errorf("cannot load the master's snapshot: %w", err))
 	}
 	if err := cmp.Or(l.readMark(header), context.Cause(ctx)); err != nil {
 		staged.Discard()
@@ -124,11 +124,11 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 }
 
 // blame tells a snapshot that this node refused from one that the network cut short.
-func (l *link) blame(err error) error {
-	if l.in.Buffered() > 0 {
-		return dataError{err}
+func (l *link) blame(ctx context.Context, err error) error {
+	if l.broken || ctx.Err() != nil {
+		return err
 	}
-	return err
+	return dataError{err}
 }
 
 func (l *link) readMark(header string) error {

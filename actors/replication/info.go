@@ -142,6 +142,9 @@ func (r *Replication) replicaFields(add func(name, value string), offset int64) 
 		down := r.Standing().LinkDown
 		add("master_last_io_seconds_ago", "-1")
 		add("master_link_down_since_seconds", either(down == neverLinked, "-1", decimal(int64(down/time.Second))))
+		if l != nil {
+			add("master_link_down_reason", *cmp.Or(l.fault.Load(), new("")))
+		}
 	}
 	add("master_sync_in_progress", either(state == linkSyncing, "1", "0"))
 	if state == linkSyncing {

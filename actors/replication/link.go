@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,8 +15,6 @@ import (
 const (
 	firstRetry = 5 * time.Millisecond
 	lastRetry  = 500 * time.Millisecond
-	// A sync that fails for its content will fail again, and each try costs the master a snapshot.
-	lastCostlyRetry = 30 * time.Second
 
 	// A master that is not yet ready will soon hold replies for this replica.
 	lastEagerRetry = 50 * time.Millisecond
@@ -45,6 +44,8 @@ type link struct {
 	restart context.CancelCauseFunc
 
 	current atomic.Pointer[linkState]
+	// fault is why the link last went down, until it is up again.
+	fault atomic.Pointer[string]
 	// heard is when the master was last heard, as the time since born.
 	born  time.Time
 	heard atomic.Int64
@@ -54,10 +55,12 @@ type link struct {
 	conn             net.Conn
 	in               *bufio.Reader
 	reading, writing deadline
+	// broken tells that a read of the present connection has failed.
+	broken bool
+	// stuck tells that the stream has a command which this node cannot apply, so that resuming is of no use.
+	stuck   bool
+	upSince time.Time
 }
-
-// dataError is a snapshot or a stream that this node cannot take.
-type dataError struct{ error }
 
 func (r *Replication) follow(master *cluster.Node) {
 	if master == nil {
@@ -94,32 +97,33 @@ func (l *link) silence() time.Duration { return time.Since(l.born) - time.Durati
 
 func (l *link) run(ctx context.Context) {
 	r := l.replication
-	var lastError string
+	var setbacks setbacks
 	for pause := firstRetry; ctx.Err() == nil; pause *= 2 {
 		attempt, restart := context.WithCancelCause(ctx)
 		r.mu.Lock()
 		l.restart = restart
 		r.mu.Unlock()
-		began := time.Now()
 		err := l.connect(ctx, attempt)
 		wasUp := l.state() == linkUp
-		l.goDown()
 		// The bus gives master and replica their key at about the same time, but not at once.
 		keyPending := errors.Is(err, errUnheard) || errors.Is(err, errWrongProof)
-		if attempt.Err() == nil && (!keyPending || pause > lastEagerRetry) && (wasUp || err.Error() != lastError) {
-			r.Logger.Warn("the link to the master is down", "addr", l.addr, "reason", err)
-			lastError = err.Error()
-		}
-		_, costly := errors.AsType[dataError](err)
+		news := attempt.Err() == nil && (!keyPending || pause > lastEagerRetry) && l.noteFault(err)
+		l.goDown()
+		_, setback := errors.AsType[dataError](err)
 		switch {
-		case costly && time.Since(began) < 10*lastCostlyRetry:
-			pause = min(max(pause, lastRetry), lastCostlyRetry)
+		case setback:
+			pause = setbacks.pause(either(wasUp, time.Since(l.upSince), 0))
+			r.Logger.Error("this replica cannot take what its master sends, and will ask for a full sync",
+				"addr", l.addr, "reason", err, "in", pause)
 		case wasUp:
 			pause = firstRetry
 		case keyPending || refusedWith(err, "NOMASTERLINK") || refusedWith(err, "LOADING"):
 			pause = min(pause, lastEagerRetry)
 		default:
 			pause = min(pause, lastRetry)
+		}
+		if news && !setback {
+			r.Logger.Warn("the link to the master is down", "addr", l.addr, "reason", err)
 		}
 		select {
 		case <-time.After(pause):
@@ -128,6 +132,13 @@ func (l *link) run(ctx context.Context) {
 		}
 		restart(nil)
 	}
+}
+
+// noteFault keeps err as one line for INFO, and reports whether it differs from the last.
+func (l *link) noteFault(err error) bool {
+	line := strings.Join(strings.Fields(err.Error()), " ")
+	last := l.fault.Swap(&line)
+	return last == nil || *last != line
 }
 
 // keyOf returns the key with which a master proves itself, which is zero for a Foreign one.
@@ -176,10 +187,13 @@ func (l *link) attach(conn net.Conn) {
 	l.in.Reset(l)
 	l.reading, l.writing = deadline{set: conn.SetReadDeadline}, deadline{set: conn.SetWriteDeadline}
 	l.received.Store(0)
+	l.broken = false
 }
 
 func (l *link) goUp(ctx context.Context) {
 	r := l.replication
+	l.stuck, l.upSince = false, time.Now()
+	l.fault.Store(nil)
 	r.mu.Lock()
 	// A link that has been cancelled speaks for a master that is no longer this node's.
 	r.setWhole(ctx.Err() == nil, l.master)
@@ -204,6 +218,7 @@ func (l *link) goDown() {
 func (l *link) Read(buf []byte) (int, error) {
 	l.reading.extend(l.replication.settings.timeout())
 	n, err := l.conn.Read(buf)
+	l.broken = err != nil
 	if n > 0 {
 		l.heard.Store(int64(time.Since(l.born)))
 		l.received.Add(int64(n))

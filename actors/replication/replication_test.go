@@ -2,7 +2,6 @@ package replication_test
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -34,6 +33,11 @@ func do(t *testing.T, n *testcluster.Node, args ...any) any {
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	require.Eventually(t, holds, time.Minute, 5*time.Millisecond, what)
+}
+
+func awaitLog(t *testing.T, n *testcluster.Node, text string) {
+	t.Helper()
+	eventually(t, "the log says "+text, func() bool { return strings.Contains(n.Log(), text) })
 }
 
 func shard(t *testing.T, replicas int, config map[string]string) (*testcluster.Cluster, *testcluster.Node) {
@@ -168,36 +172,6 @@ func TestSiblingsAndTheOldMasterResumeAcrossAFailover(t *testing.T) {
 	awaitEqual(t, heir, master, sibling)
 	require.EqualValues(t, 2, do(t, master, "DBSIZE"))
 	require.Equal(t, "0", heir.Info("sync_full"))
-}
-
-// fickle has a write that fails on all nodes but the first.
-type fickle struct{ works bool }
-
-func (f fickle) Manifest() plugins.Manifest {
-	return plugins.Manifest{Name: "fickle", Commands: []plugins.Command{{
-		Name: "fickle", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.OW),
-		Run: func(c plugins.Call) error {
-			if !f.works {
-				return errors.New("not here")
-			}
-			c.Overwrite(c.Args()[1], "string").SetBytes([]byte("1"))
-			c.Reply().OK()
-			return nil
-		}}}}
-}
-
-func TestAReplicaThatCannotApplyTheStreamGivesUpItsHistory(t *testing.T) {
-	t.Parallel()
-	var started atomic.Int32
-	c := testcluster.Start(t, testcluster.Options{Transport: "tcp", Plugins: func() []plugins.Plugin {
-		return []plugins.Plugin{fickle{works: started.Add(1) == 1}}
-	}})
-	master := c.Nodes()[0]
-	replica := c.AddNode(master)
-	do(t, master, "FICKLE", "k")
-	awaitEqual(t, master, replica)
-	require.Equal(t, []string{"2", "0"}, []string{master.Info("sync_full"), master.Info("sync_partial_ok")})
-	require.Contains(t, master.Log(), "another history")
 }
 
 // slowType lets a test hold a snapshot in the middle.

@@ -93,6 +93,7 @@ func (p *plugin) command(f form, name, syntax, summary string) plugins.Command {
 	command.Flags = plugins.Write | plugins.DenyOOM
 	if f.centre == byOption {
 		command.Keys = append(plugins.FirstKey(replaces), command.Keys...)
+		command.CheckArgs = func(args [][]byte) error { return (&query{form: f}).parse(args) }
 		return command
 	}
 	command.FindKeys = f.findKeys

@@ -28,6 +28,7 @@ func (p *plugin) writeCommands() []plugins.Command {
 		Name: "hsetex", Syntax: "key [FNX | FXX] [KEEPTTL] FIELDS numfields field value [field value ...]",
 		Summary: "Writes fields in the form that a Redis 8 master sends. Giving them an expiry is unsupported.",
 		Arity:   -6, Flags: grows, Keys: updates, Run: p.hsetex,
+		CheckArgs: func(args [][]byte) error { _, err := parseSetting(args[2:]); return err },
 	}, {
 		Name: "hincrby", Syntax: "key field increment", Summary: "Adds an integer to a field, which starts at 0.",
 		Arity: 4, Flags: grows, Keys: counts, Run: p.hincrby,
@@ -85,27 +86,45 @@ func (p *plugin) hsetnx(c plugins.Call) error {
 	return p.setIf(c, c.Args()[2:], true, false)
 }
 
+// hsetex replicates as HSET, which every replica has.
 func (p *plugin) hsetex(c plugins.Call) error {
-	var onlyNew, onlyOld bool
-	for args := c.Args()[2:]; len(args) >= 2; args = args[1:] {
+	s, err := parseSetting(c.Args()[2:])
+	if err != nil {
+		return err
+	}
+	if err = p.setIf(c, s.pairs, s.onlyNew, s.onlyOld); c.Changed() {
+		c.Effect("HSET").Bytes(c.Args()[1]).Bytes(s.pairs...)
+	}
+	return err
+}
+
+// fieldSetting is a parsed HSETEX.
+type fieldSetting struct {
+	pairs            [][]byte
+	onlyNew, onlyOld bool
+}
+
+func parseSetting(args [][]byte) (s fieldSetting, err error) {
+	for ; len(args) >= 2; args = args[1:] {
 		is := func(word string) bool { return plugins.Is(args[0], word) }
 		switch {
 		case is("fields"):
 			if n, _ := resp.ParseInt(args[1]); n < 1 || len(args)%2 != 0 || n != int64(len(args)/2-1) {
-				return plugins.Error("ERR numfields does not match the fields and values that follow")
+				return s, plugins.Error("ERR numfields does not match the fields and values that follow")
 			}
-			return p.setIf(c, args[2:], onlyNew, onlyOld)
-		case is("fnx") && !onlyOld:
-			onlyNew = true
-		case is("fxx") && !onlyNew:
-			onlyOld = true
+			s.pairs = args[2:]
+			return s, nil
+		case is("fnx") && !s.onlyOld:
+			s.onlyNew = true
+		case is("fxx") && !s.onlyNew:
+			s.onlyOld = true
 		case slices.ContainsFunc([]string{"ex", "px", "exat", "pxat"}, is):
-			return plugins.Error("ERR an expiry on a hash's field is unsupported")
+			return s, plugins.Error("ERR an expiry on a hash's field is unsupported")
 		case !is("keepttl"):
-			return plugins.ErrSyntax
+			return s, plugins.ErrSyntax
 		}
 	}
-	return plugins.ErrSyntax
+	return s, plugins.ErrSyntax
 }
 
 // setIf sets all the pairs if each meets the condition, and otherwise none.

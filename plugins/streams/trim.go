@@ -107,10 +107,10 @@ func (r *trimRule) addTo(effect *resp.Request, s *stream) *resp.Request {
 	return s.first.addTo(effect.Text("MINID", "="))
 }
 
-func (p *plugin) xtrim(c plugins.Call) error {
-	var rule trimRule
-	for options := c.Args()[2:]; len(options) > 0; {
-		used, err := rule.parseOption(options)
+// parse reads the options of XTRIM.
+func (r *trimRule) parse(options [][]byte) error {
+	for len(options) > 0 {
+		used, err := r.parseOption(options)
 		if err != nil {
 			return err
 		}
@@ -118,6 +118,14 @@ func (p *plugin) xtrim(c plugins.Call) error {
 			return plugins.ErrSyntax
 		}
 		options = options[used:]
+	}
+	return nil
+}
+
+func (p *plugin) xtrim(c plugins.Call) error {
+	var rule trimRule
+	if err := rule.parse(c.Args()[2:]); err != nil {
+		return err
 	}
 	if rule.strategy == noTrimming && rule.limit == 0 {
 		return plugins.Error("ERR syntax error, XTRIM must be called with a trimming strategy")

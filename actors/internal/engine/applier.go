@@ -30,6 +30,10 @@ const (
 	FromImport = fromImport
 )
 
+// ErrPartlyApplied marks the failure of a command or a transaction that had already changed something.
+// After any other error of an Applier, the data is just what the commands before have made it.
+var ErrPartlyApplied = errors.New("a part of it has been applied")
+
 // Applier runs a recorded stream of commands. Nothing is skipped: a command
 // that is unknown or fails stops it with an error.
 type Applier struct {
@@ -45,6 +49,8 @@ type Applier struct {
 	replies resp.Writer
 	// scanned is how much of an incomplete transaction has been searched for its EXEC.
 	scanned int
+	// wrote stands in for the runner's flag, which is cleared for each command.
+	wrote bool
 }
 
 // NewApplier returns an applier for commands from source.
@@ -59,7 +65,10 @@ func (e *Engine) NewApplier(source Source) *Applier {
 // error, the length is where the bad command or its transaction starts.
 func (a *Applier) Apply(ctx context.Context, buf []byte) (applied int, err error) {
 	a.runner.Begin()
-	defer func() { err = errors.Join(err, a.runner.End()) }()
+	defer func() {
+		a.runner.wrote, a.wrote = a.runner.wrote || a.wrote, false
+		err = errors.Join(err, a.runner.End())
+	}()
 	for {
 		n, err := a.applyBatch(ctx, buf[applied:])
 		if applied += n; n == 0 || err != nil {
@@ -158,8 +167,12 @@ func (a *Applier) applyTransaction(ctx context.Context, buf []byte) (int, error)
 			continue
 		}
 		a.runner.resolve(&req)
-		if err := a.runner.invalid(&req); err != nil {
-			return 0, err
+		err := a.runner.invalid(&req)
+		if err == nil && req.Spec.CheckArgs != nil {
+			err = req.Spec.CheckArgs(req.Args)
+		}
+		if err != nil {
+			return 0, a.cannotApply(&req, err)
 		}
 		a.batch = append(a.batch, req)
 	}
@@ -172,16 +185,30 @@ func (a *Applier) applyTransaction(ctx context.Context, buf []byte) (int, error)
 }
 
 func (a *Applier) run(ctx context.Context, req *Request, attempt func() *Pending) error {
+	r := a.runner
 	a.replies.Truncate(0)
+	a.wrote, r.wrote = a.wrote || r.wrote, false
 	for pending := attempt(); pending != nil; pending = attempt() {
 		if pending.Wait(ctx, &a.replies); ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 	}
-	if err := a.runner.job.err; err != nil {
-		return fmt.Errorf("cannot apply %.64q: %w", req.Args[0], err)
+	switch err := r.job.err; {
+	case err == nil:
+		return nil
+	case r.wrote || r.broken:
+		return fmt.Errorf("%w; %w", a.cannotApply(req, err), ErrPartlyApplied)
+	default:
+		return a.cannotApply(req, err)
 	}
-	return nil
+}
+
+// cannotApply leaves out the arguments of an unknown command, which are users' data.
+func (a *Applier) cannotApply(req *Request, err error) error {
+	if a.runner.engine.Commands.Find(req.Args[0]) == nil {
+		return fmt.Errorf("unknown command %.64q", req.Args[0])
+	}
+	return fmt.Errorf("cannot apply %.64q: %w", req.Args[0], err)
 }
 
 // isFiller recognizes the commands in a stream that change nothing.

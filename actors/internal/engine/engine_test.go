@@ -258,7 +258,7 @@ func TestAReplicaAppliesOnlyWholeTransactionsAndSkipsNothing(t *testing.T) {
 		require.Contains(t, []int64{0, 2}, count)
 		require.EqualValues(t, applied, e.Stream.Offset())
 	}
-	require.ErrorContains(t, err, "unknown command 'NOPE'")
+	require.ErrorContains(t, err, `unknown command "NOPE"`)
 	require.Equal(t, map[string]string{"a": "1", "b": "1"}, contents(e))
 }
 

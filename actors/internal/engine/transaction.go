@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"fmt"
+
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -68,6 +70,6 @@ func (r *Runner) performQueued(req *Request) {
 	case r.source == fromClient:
 		r.engine.Stats.replyError(j.reply, err)
 	default:
-		j.err = err
+		j.err = fmt.Errorf("%s: %w", req.Spec.FullName, err)
 	}
 }
