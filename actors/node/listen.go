@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -43,7 +44,8 @@ func (n *Node) listenTLS() error {
 	if len(n.listeners) == 0 && !(n.tls.Cluster.Get() && n.tls.Replication.Get()) {
 		n.notices = append(n.notices, "with port 0, migration needs tls-cluster yes and replication needs tls-replication yes")
 	}
-	listeners, err := n.bind(port, func(plain net.Listener) net.Listener { return n.tls.Listener(n.forOtherClients(plain)) })
+	config := n.tls.ForClients()
+	listeners, err := n.bind(port, func(plain net.Listener) net.Listener { return tls.NewListener(n.forOtherClients(plain), config) })
 	n.listeners = append(n.listeners, listeners...)
 	return err
 }

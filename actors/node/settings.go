@@ -21,6 +21,7 @@ type settings struct {
 	multipath, replicaMultipath *setting.Bool
 	bind, bindSource            *setting.String
 	unixSocket, unixSocketMode  *setting.String
+	httpHosts                   *setting.String
 	pidFile, secret             *setting.String
 	transport, debugCommand     *setting.Enum
 	busProtected                *setting.Bool
@@ -39,6 +40,7 @@ func newSettings() settings {
 		bindSource:       setting.NewString("", validOptionalIP),
 		unixSocket:       setting.NewString("", nil),
 		unixSocketMode:   setting.NewString("0", validMode),
+		httpHosts:        setting.NewString("", nil),
 		pidFile:          setting.NewString("", nil),
 		secret:           setting.NewString("", nil),
 		transport:        setting.NewEnum("nats", "nats", "tcp"),
@@ -52,6 +54,8 @@ func (s settings) keys() []setting.Key {
 	return []setting.Key{
 		{Name: "port", Value: s.port, Immutable: true, Doc: "The port for clients without TLS; 0 for none."},
 		{Name: "http-port", Value: s.httpPort, Immutable: true, Doc: "The port for the dashboard, metrics and health checks; 0 for none."},
+		{Name: "http-allowed-hosts", Value: s.httpHosts, Multi: true,
+			Doc: "Further host names, or patterns such as *.svc.cluster.local, under which a node without a password serves HTTP."},
 		{Name: "bind", Value: s.bind, Immutable: true, Multi: true,
 			Doc: "The addresses to listen on. * is every IPv4 address, ::* every IPv6 one, and a leading - marks one that may be missing."},
 		{Name: "bind-source-addr", Value: s.bindSource, Immutable: true,

@@ -80,6 +80,9 @@ func (n *Node) announce() error {
 	for _, notice := range n.notices {
 		n.log.Info(notice)
 	}
+	if err := n.tls.Doubt(); err != nil {
+		n.log.Warn("TLS peers will be refused", "cause", err)
+	}
 	return nil
 }
 

@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,8 +67,8 @@ func (p pki) client() *tls.Config {
 
 type tlsNode struct {
 	*node.Node
-	tlsPort, busPort string
-	logFile          string
+	tlsPort, busPort, httpPort string
+	logFile                    string
 }
 
 // startTLS starts a node whose plain port is 0 unless the flags say "--port any".
@@ -81,6 +82,7 @@ func startTLS(t *testing.T, flags ...string) (*tlsNode, error) {
 		n, dir := &tlsNode{}, t.TempDir()
 		options := node.Options{Plugins: standard.Plugins(), Log: io.Discard}
 		options.BusListener, n.busPort = listen()
+		options.HTTPListener, n.httpPort = listen()
 		args := slices.Clone(flags)
 		if i := slices.Index(args, "any"); i >= 0 {
 			options.Listener, args[i] = listen()
@@ -134,6 +136,55 @@ func TestTLSAdmitsClientsByCertificate(t *testing.T) {
 		assert.Equal(t, want, []bool{admits(ours.client()), admits(&tls.Config{InsecureSkipVerify: true}), admits(theirs.client())}, mode)
 		assert.False(t, admits(nil), "a client without TLS")
 	}
+}
+
+func TestTLSSessionsResumeWhileTheirAuthorityIsTrusted(t *testing.T) {
+	ours, theirs := newPKI(t), newPKI(t)
+	n := mustStartTLS(t, ours.flags()...)
+	operator, returning := n.connect(t, ours.client()), ours.client()
+	returning.ClientSessionCache = tls.NewLRUClientSessionCache(1)
+	var resumed bool
+	returning.VerifyConnection = func(state tls.ConnectionState) error {
+		resumed = state.DidResume
+		return nil
+	}
+	resumesAfter := func(key, value string) bool {
+		require.NoError(t, operator.ConfigSet(t.Context(), key, value).Err())
+		for range 2 {
+			require.NoError(t, n.connect(t, returning).Ping(t.Context()).Err())
+		}
+		return resumed
+	}
+	assert.False(t, resumesAfter("tls-session-caching", "no"))
+	assert.True(t, resumesAfter("tls-session-caching", "yes"))
+	assert.False(t, resumesAfter("tls-session-cache-timeout", "0"))
+	assert.True(t, resumesAfter("tls-session-cache-timeout", "300"))
+	require.NoError(t, operator.ConfigSet(t.Context(), "tls-ca-cert-file", theirs.ca).Err())
+	assert.Error(t, n.connect(t, returning).Ping(t.Context()).Err())
+}
+
+func TestHTTPUsesTheNodesTLS(t *testing.T) {
+	p := newPKI(t)
+	status := func(n *tlsNode, config *tls.Config, url string) int {
+		client := http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}
+		response, err := client.Get(strings.Replace(url, "NODE", "127.0.0.1:"+n.httpPort, 1))
+		if err != nil {
+			return 0
+		}
+		response.Body.Close()
+		return response.StatusCode
+	}
+	only := mustStartTLS(t, p.flags("--requirepass", "secret")...)
+	assert.Equal(t, http.StatusOK, status(only, p.client(), "https://:secret@NODE/metrics"))
+	assert.Equal(t, http.StatusUnauthorized, status(only, p.client(), "https://NODE/metrics"))
+	assert.Zero(t, status(only, &tls.Config{InsecureSkipVerify: true}, "https://:secret@NODE/metrics"), "tls-auth-clients")
+	assert.Equal(t, http.StatusBadRequest, status(only, nil, "http://NODE/"))
+	assert.Equal(t, http.StatusBadRequest, status(only, nil, "http://:secret@NODE/metrics"))
+	assert.Equal(t, http.StatusOK, status(only, nil, "http://NODE/healthz"))
+
+	both := mustStartTLS(t, p.flags("--port", "any")...)
+	assert.Equal(t, http.StatusOK, status(both, p.client(), "https://NODE/metrics"))
+	assert.Equal(t, http.StatusOK, status(both, nil, "http://NODE/metrics"))
 }
 
 func TestTLSProtocols(t *testing.T) {

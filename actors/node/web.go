@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strconv"
+	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/acl"
 	"github.com/troupekv/troupe/actors/internal/hosting"
@@ -12,7 +14,7 @@ import (
 
 func (n *Node) newWeb() *hosting.Web {
 	return &hosting.Web{
-		Open: n.acl.Open, Enter: n.guests.enter, Leave: n.guests.leave,
+		Open: n.acl.Open, Enter: n.guests.enter, Leave: n.guests.leave, Names: n.hostNames,
 		Protected: func() bool {
 			mode, _ := n.config.Get("protected-mode")
 			return mode == "yes"
@@ -25,6 +27,12 @@ func (n *Node) newWeb() *hosting.Web {
 			return err
 		},
 	}
+}
+
+func (n *Node) hostNames() []string {
+	machine, _ := os.Hostname() // Unknown is empty, which matches no name.
+	announced, _ := n.config.Get("cluster-announce-hostname")
+	return append(strings.Fields(n.settings.httpHosts.Get()), machine, announced)
 }
 
 func (n *Node) listenHTTP() (err error) {
@@ -43,6 +51,7 @@ func (n *Node) listenHTTP() (err error) {
 // serveHTTP comes before the data is loaded, so that health checks are answered meanwhile.
 func (n *Node) serveHTTP() error {
 	if len(n.webListeners) > 0 {
+		n.web.TLS, n.web.OnlyTLS = n.tls.ForClients(), n.settings.port.Get() == 0
 		n.onClose(n.web.Serve(n.webListeners, n.log.Named("http")))
 	}
 	return nil

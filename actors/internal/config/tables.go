@@ -55,7 +55,7 @@ const inertKeys = `
 	commandlog-reply-larger-than=1048576 commandlog-request-larger-than=1048576
 
 	tls-dh-params-file= tls-prefer-server-ciphers=no
-	tls-session-caching=yes tls-session-cache-size=20480 tls-session-cache-timeout=300
+	tls-session-cache-size=20480
 	rdma-completion-vector=-1 rdma-rx-size=1048576
 `
 

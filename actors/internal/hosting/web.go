@@ -1,17 +1,22 @@
 package hosting
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -26,6 +31,11 @@ const (
 type Web struct {
 	// Open reports that the node has no credentials, and Protected that it then serves only its own machine.
 	Open, Protected func() bool
+	// Names returns the host names under which a node without credentials is served, besides those that need no listing.
+	Names func() []string
+	// TLS, if set before Serve, is offered beside plain HTTP. With OnlyTLS, that gets only the public routes.
+	TLS     *tls.Config
+	OnlyTLS bool
 	// Authorize checks credentials. The error is ErrForbidden if they are right but not enough.
 	Authorize func(client, user, password string) error
 	// Enter and Leave bracket each handler. Enter fails once the node is closing.
@@ -57,7 +67,7 @@ func (w *Web) Add(plugin string, route plugins.Route) error {
 	}
 	w.routes = append(w.routes, ownedRoute{plugin, route.Pattern})
 	w.mux.HandleFunc(route.Pattern, func(out http.ResponseWriter, r *http.Request) {
-		if route.Public || w.Open() || w.authorized(out, r) {
+		if route.Public || w.admits(out, r) {
 			route.Handler.ServeHTTP(out, r)
 		}
 	})
@@ -76,6 +86,33 @@ func checkPatterns(patterns ...string) (err error) {
 		mux.Handle(pattern, http.NotFoundHandler())
 	}
 	return nil
+}
+
+// admits guards a route that is not public, and answers a request that it turns away.
+func (w *Web) admits(out http.ResponseWriter, r *http.Request) bool {
+	switch {
+	case w.OnlyTLS && r.TLS == nil:
+		// Asking for the password would have it sent in clear.
+		http.Error(out, "this node uses only TLS: ask for this page with https://", http.StatusBadRequest)
+	case !w.Open():
+		return w.authorized(out, r)
+	case r.TLS == nil && !w.isOwnName(r.Host):
+		http.Error(out, "without a password, this node answers only to its own names: use its IP address, or add this name to http-allowed-hosts", http.StatusForbidden)
+	default:
+		return true
+	}
+	return false
+}
+
+// isOwnName is false for a name that another site could point at this node, so
+// that a browser lets that site's page read the answers. Nobody can register an
+// address or a name without a dot.
+func (w *Web) isOwnName(host string) bool {
+	name := strings.ToLower(strings.TrimSuffix((&url.URL{Host: host}).Hostname(), "."))
+	if _, err := netip.ParseAddr(name); err == nil || !strings.Contains(name, ".") || strings.HasSuffix(name, ".localhost") {
+		return true
+	}
+	return slices.ContainsFunc(w.Names(), func(own string) bool { return glob.Match([]byte(own), []byte(name), true) })
 }
 
 func (w *Web) authorized(out http.ResponseWriter, r *http.Request) bool {
@@ -104,19 +141,25 @@ func (w *Web) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		http.Error(out, "this node is in protected mode: without a password it serves only its own machine", http.StatusForbidden)
 		return
 	}
-	w.mux.ServeHTTP(out, r)
+	r.TLS = tlsState(r)
+	// A browser would add the password that it remembers to a form that another site's page sends.
+	new(http.CrossOriginProtection).Handler(&w.mux).ServeHTTP(out, r)
 }
 
 // Serve answers on the listeners until stop, which closes every connection and so ends the requests' contexts.
 func (w *Web) Serve(listeners []net.Listener, log hclog.Logger) (stop func()) {
 	server := &http.Server{
-		Handler: http.MaxBytesHandler(w, maxBodyBytes), MaxHeaderBytes: maxHeaderBytes, ConnState: w.count,
+		Handler: http.MaxBytesHandler(w, maxBodyBytes), MaxHeaderBytes: maxHeaderBytes, ConnState: w.count, ConnContext: withConn,
 		ReadHeaderTimeout: webTimeout / 3, ReadTimeout: webTimeout, WriteTimeout: webTimeout, IdleTimeout: 4 * webTimeout,
 		ErrorLog: log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
 	var serving sync.WaitGroup
 	for _, listener := range listeners {
-		log.Info("serving HTTP", "url", "http://"+listener.Addr().String())
+		scheme := "http://"
+		if w.TLS != nil {
+			scheme, listener = "https://", eitherListener{listener, w.TLS}
+		}
+		log.Info("serving HTTP", "url", scheme+listener.Addr().String())
 		serving.Go(func() {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 				log.Error("stopped serving HTTP", "cause", err)

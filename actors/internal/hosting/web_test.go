@@ -35,3 +35,28 @@ func TestProtectedModeServesOnlyThisMachineUntilThereIsAPassword(t *testing.T) {
 		require.Equal(t, test.want, response.Code, "%+v", test)
 	}
 }
+
+func TestPagesOfOtherSitesAreTurnedAway(t *testing.T) {
+	web := &Web{
+		Open: func() bool { return true }, Protected: func() bool { return false },
+		Names: func() []string { return []string{"", "db.example", "*.svc.example"} },
+		Enter: func() bool { return true }, Leave: func() {},
+	}
+	ok := http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
+	require.NoError(t, web.Add("a", plugins.Route{Pattern: "/", Handler: ok}))
+	require.NoError(t, web.Add("a", plugins.Route{Pattern: "/public", Handler: ok, Public: true}))
+	status := func(method, url, site string) int {
+		request, response := httptest.NewRequest(method, url, nil), httptest.NewRecorder()
+		request.Header.Set("Sec-Fetch-Site", site)
+		web.ServeHTTP(response, request)
+		return response.Code
+	}
+	for _, own := range []string{"127.0.0.1:80/", "[::1]:80/", "localhost/", "troupe:80/", "DB.example.:80/", "a.svc.example/", "other.example/public"} {
+		require.Equal(t, http.StatusOK, status(http.MethodGet, "http://"+own, "same-origin"), own)
+	}
+	for _, foreign := range []string{"other.example:80/", "localhost.other.example/", "127.0.0.1.other.example/", "db.example.other.example/"} {
+		require.Equal(t, http.StatusForbidden, status(http.MethodGet, "http://"+foreign, "same-origin"), foreign)
+	}
+	require.Equal(t, http.StatusOK, status(http.MethodPost, "http://localhost/", "same-origin"))
+	require.Equal(t, http.StatusForbidden, status(http.MethodPost, "http://localhost/", "cross-site"))
+}

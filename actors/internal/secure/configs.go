@@ -3,14 +3,16 @@ package secure
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"net"
 )
 
-// Listener serves TLS to clients. It and the methods below need a Load with TLS on.
-func (t *TLS) Listener(plain net.Listener) net.Listener {
-	return tls.NewListener(plain, t.serverConfig(false))
+// ForClients returns the configuration for clients, or nil without tls-port. It and the methods below need a Load.
+func (t *TLS) ForClients() *tls.Config {
+	if t.Port.Get() == 0 {
+		return nil
+	}
+	return t.serverConfig(false)
 }
 
 // Bus returns the configurations of the bus's two ends, or nil without tls-cluster.
@@ -38,19 +40,29 @@ func (a abrupt) Close() error { return a.NetConn().Close() }
 
 func (t *TLS) baseConfig() *tls.Config {
 	lowest, highest, _ := parseProtocols(t.protocols.Get()) // checked when it was set
-	// Without resumption, a replaced authority holds for every new connection.
 	return &tls.Config{MinVersion: lowest, MaxVersion: highest, SessionTicketsDisabled: true}
 }
 
+// serverConfig names no authorities to clients, which would then hold back a certificate that needs an intermediate.
 func (t *TLS) serverConfig(bus bool) *tls.Config {
-	return &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	outer := &tls.Config{}
+	outer.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		c, config := t.loaded.Load(), t.baseConfig()
-		config.Certificates, config.ClientCAs, config.ClientAuth = []tls.Certificate{c.server}, c.authorities, c.clientAuth
+		config.Certificates, config.ClientAuth = []tls.Certificate{c.server}, c.clientAuth
+		config.VerifyConnection = func(state tls.ConnectionState) error {
+			if len(state.PeerCertificates) == 0 {
+				return nil // ClientAuth has allowed that.
+			}
+			return c.verifyClient(state.PeerCertificates)
+		}
 		if bus {
-			config.ClientAuth = tls.RequireAndVerifyClientCert
+			config.ClientAuth = tls.RequireAnyClientCert
+		} else if t.sessionCaching.Get() {
+			t.allowResumption(config, outer)
 		}
 		return config, nil
-	}}
+	}
+	return outer
 }
 
 func (t *TLS) clientConfig() *tls.Config {
@@ -58,16 +70,7 @@ func (t *TLS) clientConfig() *tls.Config {
 	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
 		return &t.loaded.Load().client, nil
 	}
-	config.InsecureSkipVerify, config.VerifyConnection = true, t.verifyChain
+	config.InsecureSkipVerify = true
+	config.VerifyConnection = func(state tls.ConnectionState) error { return t.loaded.Load().verifyServer(state.PeerCertificates) }
 	return config
-}
-
-// verifyChain is the standard check without the comparison of host names.
-func (t *TLS) verifyChain(state tls.ConnectionState) error {
-	options := x509.VerifyOptions{Roots: t.loaded.Load().authorities, Intermediates: x509.NewCertPool()}
-	for _, cert := range state.PeerCertificates[1:] {
-		options.Intermediates.AddCert(cert)
-	}
-	_, err := state.PeerCertificates[0].Verify(options)
-	return err
 }

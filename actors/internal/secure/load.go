@@ -5,17 +5,15 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
 type credentials struct {
-	server, client tls.Certificate
-	// authorities is never nil, which would mean trusting the system's.
-	authorities *x509.CertPool
-	clientAuth  tls.ClientAuthType
+	server, client             tls.Certificate
+	verifyServer, verifyClient func(chain []*x509.Certificate) error
+	rootless                   bool
+	clientAuth                 tls.ClientAuthType
 }
 
 // Load checks the keys and reads their files, if TLS is on. After an error the
@@ -29,7 +27,7 @@ func (t *TLS) Load() (err error) {
 		return nil
 	}
 	c := &credentials{clientAuth: map[string]tls.ClientAuthType{
-		"yes": tls.RequireAndVerifyClientCert, "optional": tls.VerifyClientCertIfGiven, "no": tls.NoClientCert,
+		"yes": tls.RequireAnyClientCert, "optional": tls.RequestClientCert, "no": tls.NoClientCert,
 	}[t.authClients.Get()]}
 	if c.server, err = t.loadPair("tls", t.certFile, t.keyFile); err != nil {
 		return err
@@ -42,9 +40,14 @@ func (t *TLS) Load() (err error) {
 	if (betweenNodes || c.clientAuth != tls.NoClientCert) && t.caFile.Get()+t.caDir.Get() == "" {
 		return errors.New("tls-auth-clients, tls-cluster and tls-replication need tls-ca-cert-file or tls-ca-cert-dir")
 	}
-	if c.authorities, err = t.loadAuthorities(); err != nil {
+	trusted, err := t.loadAuthorities()
+	if err != nil {
 		return err
 	}
+	trusted.complete(&c.server)
+	trusted.complete(&c.client)
+	c.verifyServer, c.verifyClient = trusted.verifier(x509.ExtKeyUsageServerAuth), trusted.verifier(x509.ExtKeyUsageClientAuth)
+	c.rootless = len(trusted.roots) == 0 && len(trusted.intermediates) > 0
 	t.loaded.Store(c)
 	return nil
 }
@@ -61,40 +64,25 @@ func (t *TLS) loadPair(prefix string, cert, key *setting.String) (tls.Certificat
 	return pair, nil
 }
 
-func (t *TLS) loadAuthorities() (*x509.CertPool, error) {
-	pool := x509.NewCertPool()
+func (t *TLS) loadAuthorities() (*authorities, error) {
+	trusted := &authorities{}
 	if name := t.caFile.Get(); name != "" {
-		if err := addAuthorities(pool, t.resolve(name)); err != nil {
+		if err := trusted.addFile(t.resolve(name)); err != nil {
 			return nil, fmt.Errorf("tls-ca-cert-file: %w", err)
 		}
 	}
 	if name := t.caDir.Get(); name != "" {
-		if err := addDirectory(pool, t.resolve(name)); err != nil {
+		if err := trusted.addDirectory(t.resolve(name)); err != nil {
 			return nil, fmt.Errorf("tls-ca-cert-dir: %w", err)
 		}
 	}
-	return pool, nil
+	return trusted, nil
 }
 
-func addAuthorities(pool *x509.CertPool, path string) error {
-	pem, err := os.ReadFile(path)
-	if err == nil && !pool.AppendCertsFromPEM(pem) {
-		return fmt.Errorf("%s holds no PEM certificate", path)
+// Doubt returns what is amiss with credentials that did load, or nil.
+func (t *TLS) Doubt() error {
+	if c := t.loaded.Load(); c != nil && c.rootless {
+		return errNoRoot
 	}
-	return err
-}
-
-// addDirectory passes over the entries that are not certificates.
-func addDirectory(pool *x509.CertPool, dir string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	err = fmt.Errorf("%s holds no readable PEM certificate", dir)
-	for _, entry := range entries {
-		if addAuthorities(pool, filepath.Join(dir, entry.Name())) == nil {
-			err = nil
-		}
-	}
-	return err
+	return nil
 }

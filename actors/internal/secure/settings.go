@@ -25,6 +25,8 @@ type TLS struct {
 	Cluster, Replication *setting.Bool
 
 	authClients                   *setting.Enum
+	sessionCaching                *setting.Bool
+	sessionSeconds                *setting.Int
 	protocols                     *setting.String
 	certFile, keyFile             *setting.String
 	clientCertFile, clientKeyFile *setting.String
@@ -39,7 +41,8 @@ func New(resolve func(name string) string) *TLS {
 	path := func() *setting.String { return setting.NewString("", nil) }
 	return &TLS{
 		Port: setting.NewInt(0, 0, math.MaxUint16), Cluster: setting.NewBool(false), Replication: setting.NewBool(false),
-		authClients: setting.NewEnum("yes", "yes", "no", "optional"),
+		authClients:    setting.NewEnum("yes", "yes", "no", "optional"),
+		sessionCaching: setting.NewBool(true), sessionSeconds: setting.NewInt(300, 0, math.MaxInt32),
 		protocols: setting.NewString("", func(text string) error {
 			_, _, err := parseProtocols(text)
 			return err
@@ -61,11 +64,13 @@ func (t *TLS) Keys() []setting.Key {
 		{Name: "tls-replication", Value: t.Replication, Immutable: true, Doc: "Use TLS to replicate from a master."},
 		{Name: "tls-protocols", Value: t.protocols, Immutable: true, Multi: true, Doc: "The versions to allow; by default TLSv1.2 and TLSv1.3."},
 		{Name: "tls-auth-clients", Value: t.authClients, Apply: t.Load, Doc: "Whether clients must present a certificate. On the bus, nodes always must."},
+		{Name: "tls-session-caching", Value: t.sessionCaching, Doc: "Let a client that reconnects resume its TLS session, which is quicker."},
+		{Name: "tls-session-cache-timeout", Value: t.sessionSeconds, Doc: "Seconds for which a TLS session can be resumed."},
 		file("tls-cert-file", t.certFile, "The node's certificate and any intermediate ones, in PEM."),
 		file("tls-key-file", t.keyFile, "The private key for tls-cert-file, in PEM."),
 		file("tls-client-cert-file", t.clientCertFile, "The certificate with which to connect to other nodes, if not tls-cert-file."),
 		file("tls-client-key-file", t.clientKeyFile, "The private key for tls-client-cert-file."),
-		file("tls-ca-cert-file", t.caFile, "The authorities that sign the certificates of clients and nodes, in PEM."),
+		file("tls-ca-cert-file", t.caFile, "The root that the certificates of clients and nodes must lead to, and any intermediates, in PEM."),
 		file("tls-ca-cert-dir", t.caDir, "A directory of further authorities."),
 	}
 }
