@@ -57,8 +57,12 @@ const trimming = `
 	XTRIM s MAXLEN 1 LIMIT 1   => -ERR syntax error, LIMIT cannot be used without the special ~ option
 	XADD s MAXLEN = 1 10 n 10
 	XRANGE s - +               => [["10-0" ["n" "10"]]]
-	XINFO GROUPS s             =~ .* "lag" 9..
+	XINFO GROUPS s             =~ .* "lag" 1..
 	XTRIM s MAXLEN 0           => 1
+	XINFO GROUPS s             =~ .* "lag" 0..
+	XADD s 11 n 11
+	XGROUP CREATE s h $ ENTRIESREAD 100
+	XINFO GROUPS s             =~ .* "entries-read" 11 "lag" 0..
 	EXISTS s                   => 1
 	CONFIG SET stream-node-max-entries 100
 `

@@ -136,17 +136,16 @@ func (s *stream) advance(g *group, next id) {
 	g.last = next
 }
 
-// lag returns how many entries the group has not read. As in Redis 7.2, that
-// includes any that were trimmed before it came to them.
+// lag returns how many entries are left for the group to read.
 func (s *stream) lag(g *group) (entries int64, known bool) {
-	if s.added == 0 {
-		return 0, true
+	if s.length == 0 || g.last.before(s.first) && s.maxDeleted.before(s.first) {
+		return s.length, true
 	}
 	read := g.read
 	if !s.countHolds(g) {
 		read = s.addedUpTo(g.last)
 	}
-	return s.added - read, read != unknown
+	return max(s.added-read, 0), read != unknown
 }
 
 // countHolds reports that the group's count of entries read is known, and that

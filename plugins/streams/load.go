@@ -92,7 +92,7 @@ func (l *loader) node() {
 func (l *loader) group() {
 	g := &group{named: named{l.in.Text()}, last: l.id()}
 	if l.in.StreamVersion() >= withCounters {
-		g.read = l.in.Int()
+		g.read = min(l.in.Int(), l.added)
 	} else {
 		g.read = l.addedUpTo(g.last)
 	}

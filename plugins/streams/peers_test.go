@@ -2,6 +2,8 @@ package streams_test
 
 import (
 	"cmp"
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -65,5 +67,37 @@ func TestPayloadsCrossToAndFromRealServers(t *testing.T) {
 				way.to.Play(trim + " => " + way.from.Must(strings.Fields(trim)...).Text)
 			}
 		})
+	}
+}
+
+func TestLagIsAsInRedis8(t *testing.T) {
+	theirs := startPeer(t, cmp.Or(os.Getenv("TROUPE_REDIS8_SERVER"), "redis8-server")).Dial(t, 2)
+	ours, random := plugintest.Start(t).Dial(t, 2), rand.New(rand.NewPCG(1, 0))
+	negativeLag := regexp.MustCompile(`"lag" -\d+`) // A false ENTRIESREAD can still cause it there.
+	for range 60 {
+		var history []string
+		both := func(command string) {
+			history = append(history, command)
+			args := strings.Fields(command)
+			require.Equal(t, theirs.Do(args...).Kind, ours.Do(args...).Kind, history)
+		}
+		both("DEL s")
+		both("XGROUP CREATE s g 0 MKSTREAM")
+		for last := 0; len(history) < 20; {
+			some, few := random.IntN(last+2), random.IntN(4)
+			choices := []string{
+				fmt.Sprintf("XREADGROUP GROUP g c COUNT %d STREAMS s >", few+1), fmt.Sprint("XTRIM s MAXLEN ", few), fmt.Sprint("XDEL s ", some),
+				fmt.Sprint("XGROUP SETID s g ", some), fmt.Sprintf("XGROUP SETID s g %d ENTRIESREAD %d", some, some*few),
+				fmt.Sprintf("XGROUP CREATE s h $ ENTRIESREAD %d", some*few),
+			}
+			if i := random.IntN(2 * len(choices)); i < len(choices) {
+				both(choices[i])
+			} else {
+				last++
+				both(fmt.Sprintf("XADD s %d f v", last))
+			}
+			want := negativeLag.ReplaceAllString(theirs.Must("XINFO", "GROUPS", "s").String(), `"lag" 0`)
+			require.Equal(t, want, ours.Must("XINFO", "GROUPS", "s").String(), history)
+		}
 	}
 }
