@@ -12,6 +12,7 @@ package keyspace
 
 import (
 	"hash/maphash"
+	"math/bits"
 	"runtime"
 	"sync/atomic"
 
@@ -43,6 +44,8 @@ type Store struct {
 	tables *[hashslot.Count]Table
 	shards []shard
 	staged atomic.Uint32
+	// countChanged has a bit for each slot.
+	countChanged [hashslot.Count / 64]atomic.Uint64
 }
 
 // shard is a share of the allocator and of the byte count, so that writers on
@@ -70,7 +73,9 @@ func NewStore() *Store {
 	}
 	s := &Store{heap: slab.New(len(shards)), tables: new([hashslot.Count]Table), shards: shards}
 	for slot := range s.tables {
-		s.tables[slot].init(s.heap, &shards[slot%len(shards)])
+		t := &s.tables[slot]
+		t.init(s.heap, &shards[slot%len(shards)])
+		t.countChanged, t.bit = &s.countChanged[slot/64], 1<<(slot%64)
 	}
 	return s
 }
@@ -112,6 +117,18 @@ func (s *Store) TakeNextExpiry() int64 {
 		next = min(next, s.shards[i].nextExpiry.Swap(never))
 	}
 	return next
+}
+
+// TakeCountChanges visits the slots whose Len or Volatile may have changed since
+// the last call. It saves a counter of keys from looking at every table.
+func (s *Store) TakeCountChanges(visit func(slot int)) {
+	for i := range s.countChanged {
+		if word := &s.countChanged[i]; word.Load() != 0 {
+			for changed := word.Swap(0); changed != 0; changed &= changed - 1 {
+				visit(i*64 + bits.TrailingZeros64(changed))
+			}
+		}
+	}
 }
 
 // Mapped returns the bytes held outside the Go heap, gaps included.

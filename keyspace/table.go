@@ -24,7 +24,10 @@ type Table struct {
 	nextExpiry    atomic.Int64
 	expireCursor  uint32
 	compactCursor uint32
-	_             [24]byte
+	// countChanged is the word of Store.countChanged that has the table's bit. It is nil in a staged table.
+	countChanged *atomic.Uint64
+	bit          uint64
+	_            [8]byte
 }
 
 func (t *Table) init(heap *slab.Heap, shard *shard) {
@@ -106,9 +109,17 @@ func (t *Table) Clear() {
 }
 
 func (t *Table) restart() {
+	t.noteCount()
 	t.version++
 	t.shard.noteExpiry(t.NextExpiry())
 	t.expireCursor, t.compactCursor = 0, 0
+}
+
+// noteCount follows a change of Len or Volatile. While nobody takes the bit, writers only read it.
+func (t *Table) noteCount() {
+	if t.countChanged != nil && t.countChanged.Load()&t.bit == 0 {
+		t.countChanged.Or(t.bit)
+	}
 }
 
 func (t *Table) account(delta int) {
@@ -125,6 +136,7 @@ func (t *Table) link(e entry) {
 	s.count++
 	t.length.Add(1)
 	t.countVolatile(s, 0, e)
+	t.noteCount()
 	t.version++
 }
 
@@ -134,6 +146,7 @@ func (t *Table) relink(old slab.Ref, e entry) {
 	run := s.open(t.heap)
 	i := run.indexOf(e.hash(), old)
 	t.countVolatile(s, run.at(i), e)
+	t.noteCount()
 	run.cells[i] = uint64(e)
 	t.version++
 }
@@ -147,6 +160,7 @@ func (t *Table) unlink(hash uint32, ref slab.Ref) {
 	run.remove(i)
 	s.count--
 	t.length.Add(-1)
+	t.noteCount()
 	t.shrink(s, hash)
 	t.version++
 }

@@ -30,6 +30,18 @@ func (it *Item) PutObject(typ uint8, obj Object, expiresAt int64) {
 	it.writeBoxed(it.header().with(typeField(), uint32(typ)), expiresAt, nil, obj)
 }
 
+// Take stores the value and the expiry of another key, which must exist, and
+// deletes that key. A large value changes hands without being copied.
+func (it *Item) Take(from *Item) {
+	typ, expiresAt := from.Type(), from.ExpiresAt()
+	if b := from.table.boxOf(from.record); b != nil && (b.object != nil || !fitsInline(len(it.key), len(b.value))) {
+		it.writeBoxed(it.header().with(typeField(), uint32(typ)), expiresAt, b.value, b.object)
+	} else {
+		it.Put(typ, from.Bytes(), expiresAt)
+	}
+	from.Delete()
+}
+
 // Remeasure counts the key's Object again.
 func (it *Item) Remeasure() {
 	if b := it.table.boxOf(it.current()); b != nil {

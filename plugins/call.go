@@ -77,6 +77,11 @@ type Call interface {
 	// changed anything yet.
 	Changed() bool
 
+	// Move gives one key the value and the expiry of another, which must exist,
+	// and deletes that other. It takes the same time for a value of any size.
+	Move(to, from Entry)
+	// Copy replaces a key with a copy of another, which must exist, and its expiry.
+	Copy(to Entry, from Value) error
 	// Dump serializes a value as DUMP does.
 	Dump(Value) []byte
 	// Restore replaces key, and its expiry, with the value in a DUMP payload.
@@ -98,6 +103,10 @@ type Wait struct {
 	Timeout time.Duration
 	// WakeOnDelete also wakes the client when a key is deleted or changes type.
 	WakeOnDelete bool
+	// Class, if set, names what the client wants of the keys, such as the entries
+	// of one consumer group. Once a client blocks again after a key's change, that
+	// change wakes no other of the same command and class.
+	Class string
 	// Args, if set, replace the command's arguments when it runs again, as
 	// when "$" must keep the meaning that it had at first.
 	Args [][]byte

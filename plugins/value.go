@@ -51,6 +51,9 @@ type Entry interface {
 	// only a change inside an Object depends on this call to be replicated and
 	// to reach WATCH, blocked clients and client-side caches.
 	Changed(class EventClass, event string)
+	// ChangedQuietly is Changed for a change that can serve no client that waits
+	// with a [Wait.Class], as when a stream's entry is acknowledged.
+	ChangedQuietly(class EventClass, event string)
 
 	// SetIdle and SetFrequency set what the eviction policy knows of the key.
 	// The one that the policy does not use has no effect.

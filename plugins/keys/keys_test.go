@@ -2,6 +2,7 @@ package keys_test
 
 import (
 	"fmt"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -147,4 +148,61 @@ func testScanWhileGrowing(t *testing.T, node plugintest.Node) {
 		}
 		assert.Empty(t, unseen, pattern)
 	}
+}
+
+func TestRenameCopiesNoLargeValue(t *testing.T) {
+	const size = 8 << 20
+	c := plugintest.Start(t).Dial(t, 2)
+	c.Must("SETRANGE", "{t}a", fmt.Sprint(size-1), "x")
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	for range 10 {
+		c.Play("RENAME {t}a {t}b\nRENAMENX {t}b {t}a")
+	}
+	runtime.ReadMemStats(&after)
+	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(size))
+	c.Play(`
+		GETRANGE {t}a -2 -1 => "\x00x"
+		EXISTS {t}b         => 0`)
+}
+
+func TestCopyOfALargeValueSharesNothing(t *testing.T) {
+	c := plugintest.Start(t).Dial(t, 2)
+	for name, change := range map[string]string{
+		"list":   `redis.call("rpush", KEYS[1], text); redis.call("lset", KEYS[1], i - 1, text)`,
+		"hash":   `redis.call("hset", KEYS[1], i, text)`,
+		"set":    `redis.call("sadd", KEYS[1], text)`,
+		"zset":   `redis.call("zadd", KEYS[1], ARGV[1] * i, i)`,
+		"stream": `local id = redis.call("xadd", KEYS[1], ARGV[1] .. "-*", "f", text); redis.call("xdel", KEYS[1], "1-" .. 2 * i)`,
+	} {
+		apply := func(key, round string) {
+			c.Must("EVAL", `for i = 1, 2000 do local text = string.rep(ARGV[1], i % 300) .. i; `+change+` end`, "1", key, round)
+		}
+		digest := func(key string) string { return c.Must("DEBUG", "DIGEST-VALUE", key).String() }
+		c.Must("FLUSHALL")
+		apply("{t}a", "1")
+		original := digest("{t}a")
+		c.Must("COPY", "{t}a", "{t}b")
+		apply("{t}a", "2")
+		assert.Equal(t, original, digest("{t}b"), name)
+		apply("{t}b", "2")
+		assert.Equal(t, digest("{t}a"), digest("{t}b"), name)
+	}
+}
+
+func TestCountsFollowEveryChange(t *testing.T) {
+	plugintest.Start(t).Run(t, `
+		DBSIZE        => 0
+		SET a 1
+		SET b 1 EX 1000
+		DBSIZE        => 2
+		INFO keyspace =~ (?s).*keys=2,expires=1,.*
+		PERSIST b
+		INFO keyspace =~ (?s).*keys=2,expires=0,.*
+		DEL a
+		DBSIZE        => 1
+		RANDOMKEY     => "b"
+		FLUSHALL
+		DBSIZE        => 0
+		RANDOMKEY     => nil`)
 }

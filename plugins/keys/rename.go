@@ -35,16 +35,11 @@ func moveValue(c plugins.Call, replace bool) (moved bool, err error) {
 	if !vacate(to, replace) {
 		return false, nil
 	}
-	if object := from.Object(); object != nil {
-		to.SetObject(object)
-		to.SetExpiry(from.ExpiresAt())
-	} else {
-		to.Put(from.Bytes(), from.ExpiresAt())
-	}
-	if count, known := from.Frequency(); known {
+	count, counted := from.Frequency()
+	c.Move(to, from)
+	if counted {
 		to.SetFrequency(count)
 	}
-	from.Delete()
 	from.Changed(plugins.EventGeneric, "rename_from")
 	to.Changed(plugins.EventGeneric, "rename_to")
 	return true, nil
@@ -77,15 +72,8 @@ func copyKey(c plugins.Call) error {
 		replyDone(c, false)
 		return nil
 	}
-	if from.Object() == nil {
-		vacate(to, replace)
-		to.Put(from.Bytes(), from.ExpiresAt())
-	} else {
-		// Every type can be saved and loaded, so none needs a way to be cloned.
-		if to, err = c.Restore(args[2], c.Dump(from)); err != nil {
-			return err
-		}
-		to.SetExpiry(from.ExpiresAt())
+	if err := c.Copy(to, from); err != nil {
+		return err
 	}
 	to.Changed(plugins.EventGeneric, "copy_to")
 	replyDone(c, true)

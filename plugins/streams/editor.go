@@ -55,7 +55,11 @@ func (e *editor) createIfMissing() {
 	}
 }
 
-func (e *editor) changed(event string) { e.entry.Changed(plugins.EventStream, event) }
+// changed reports a change that gives blocked readers nothing.
+func (e *editor) changed(event string) { e.entry.ChangedQuietly(plugins.EventStream, event) }
+
+// changedForReaders reports a change that may end their wait.
+func (e *editor) changedForReaders(event string) { e.entry.Changed(plugins.EventStream, event) }
 
 // join returns the named consumer, which is created if it is new, and notes
 // that it was seen. As in Redis, being seen is not a change that replicates.

@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -157,7 +158,9 @@ func xread(c plugins.Call) error {
 		}
 	}
 	if out.len == 0 && r.block {
-		return c.Block(plugins.Wait{Keys: r.keys, Type: typeName, Timeout: r.timeout, Args: withIDs(c.Args(), seen)})
+		args := withIDs(c.Args(), seen)
+		positions := fmt.Sprintf("%q", args[len(args)-2*len(seen):])
+		return c.Block(plugins.Wait{Keys: r.keys, Type: typeName, Timeout: r.timeout, Args: args, Class: positions})
 	}
 	out.end()
 	return nil

@@ -36,7 +36,7 @@ func xreadgroup(c plugins.Call) error {
 		}
 	}
 	if out.len == 0 && r.block {
-		return c.Block(plugins.Wait{Keys: r.keys, Type: typeName, Timeout: r.timeout, WakeOnDelete: true})
+		return c.Block(plugins.Wait{Keys: r.keys, Type: typeName, Timeout: r.timeout, WakeOnDelete: true, Class: "group " + string(r.group)})
 	}
 	out.end()
 	return nil

@@ -99,7 +99,7 @@ func (p *plugin) xadd(c plugins.Call) error {
 		return err
 	}
 	s.append(added, add.pairs, nodes)
-	s.changed("xadd")
+	s.changedForReaders("xadd")
 	s.trimAndReport(add.trim)
 
 	var buffer [idTextSize]byte
@@ -196,6 +196,9 @@ func xsetid(c plugins.Call) error {
 	s.last = wanted.last
 	if wanted.added != unknown {
 		s.added = wanted.added
+		for _, g := range s.groups {
+			g.read = min(g.read, s.added)
+		}
 	}
 	if !wanted.maxDeleted.isZero() {
 		s.maxDeleted = wanted.maxDeleted

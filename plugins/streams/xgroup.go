@@ -37,7 +37,7 @@ func createGroup(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	g := &group{named: named{string(args[3])}, read: options.read}
+	g := &group{named: named{string(args[3])}}
 	switch {
 	case s.stream == nil && !options.makeStream:
 		return errNeedsKey
@@ -49,6 +49,7 @@ func createGroup(c plugins.Call) error {
 		g.last = s.last
 	}
 	s.createIfMissing()
+	g.read = min(options.read, s.added)
 	if !s.addGroup(g) {
 		return plugins.Error("BUSYGROUP Consumer Group name already exists")
 	}
@@ -88,8 +89,8 @@ func setGroupID(c plugins.Call) error {
 			return err
 		}
 	}
-	g.last, g.read = last, options.read
-	s.changed("xgroup-setid")
+	g.last, g.read = last, min(options.read, s.added)
+	s.changedForReaders("xgroup-setid")
 	c.Reply().OK()
 	return nil
 }
@@ -103,7 +104,7 @@ func destroyGroup(c plugins.Call) error {
 		c.Reply().Int(0)
 	default:
 		s.removeGroup(g)
-		s.changed("xgroup-destroy")
+		s.changedForReaders("xgroup-destroy")
 		c.Reply().Int(1)
 	}
 	return nil

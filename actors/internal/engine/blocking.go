@@ -15,12 +15,11 @@ import (
 // waiter is a blocked client. It lives in its slot, whose turn alone decides
 // between delivery and timeout.
 type waiter struct {
-	request      Request
-	flags        plugins.Flags
-	client       Client
-	typ          string
-	wakeOnDelete bool
-	places       map[*waitQueue]*list.Element
+	request Request
+	flags   plugins.Flags
+	client  Client
+	need    need
+	places  map[*waitQueue]*list.Element
 
 	reply     resp.Writer
 	ticket    Ticket
@@ -42,15 +41,6 @@ func (w *waiter) answered() bool {
 	}
 }
 
-// waitQueue is the clients that wait for one key, oldest first.
-type waitQueue struct {
-	key     []byte
-	waiters list.List
-	// wakeOnDelete counts the waiters that a missing key wakes.
-	wakeOnDelete int
-	ready        bool
-}
-
 type readyKey struct {
 	slot  int
 	queue *waitQueue
@@ -63,9 +53,12 @@ func (r *Runner) block(c *call) *Pending {
 		request.Args = wait.Args
 	}
 	w := &waiter{
-		request: request.Clone(), flags: c.flags, client: r.Client, typ: wait.Type, wakeOnDelete: wait.WakeOnDelete,
+		request: request.Clone(), flags: c.flags, client: r.Client, need: need{typ: wait.Type, wakeOnDelete: wait.WakeOnDelete},
 		places: map[*waitQueue]*list.Element{}, done: make(chan struct{}), ticket: Ticket{r.ticket.Tenure, commitlog.Nothing},
 		reply: resp.Writer{RESP3: c.reply.RESP3, Limit: c.reply.Limit},
+	}
+	if wait.Class != "" {
+		w.need.class, w.need.spec = wait.Class, request.Spec
 	}
 	x := r.engine.slots[request.slot].extras()
 	for _, key := range wait.Keys {
@@ -79,42 +72,10 @@ func (r *Runner) block(c *call) *Pending {
 	}}
 }
 
-func (x *extras) enqueue(w *waiter, key []byte, stats *Stats) {
-	if x.waiters == nil {
-		x.waiters = map[string]*waitQueue{}
-	}
-	queue := x.waiters[string(key)]
-	if queue == nil {
-		queue = &waitQueue{key: append([]byte{}, key...)}
-		x.waiters[string(key)] = queue
-		stats.BlockingKeys.Add(1)
-	}
-	if w.places[queue] == nil {
-		w.places[queue] = queue.waiters.PushBack(w)
-		if w.wakeOnDelete {
-			if queue.wakeOnDelete++; queue.wakeOnDelete == 1 {
-				stats.BlockingKeysOnDelete.Add(1)
-			}
-		}
-	}
-}
-
 // release ends a wait whose reply has been written.
 func (e *Engine) release(w *waiter) {
 	s := &e.slots[w.request.slot]
-	for queue, place := range w.places {
-		queue.waiters.Remove(place)
-		if w.wakeOnDelete {
-			if queue.wakeOnDelete--; queue.wakeOnDelete == 0 {
-				e.Stats.BlockingKeysOnDelete.Add(-1)
-			}
-		}
-		if queue.waiters.Len() == 0 {
-			delete(s.extra.waiters, string(queue.key))
-			e.Stats.BlockingKeys.Add(-1)
-		}
-	}
-	w.places = nil
+	s.extra.dequeue(w, &e.Stats)
 	s.tidy()
 	close(w.done)
 }
@@ -182,8 +143,9 @@ func (r *Runner) reroute(w *waiter) error {
 	return r.route(view, slot, w.flags, &w.request, nil)
 }
 
-func (r *Runner) markReady(slot int, queue *waitQueue) {
-	if queue != nil && !queue.ready {
+// markReady has a key's waiters served at the end of the turn.
+func (r *Runner) markReady(slot int, queue *waitQueue, quiet bool) {
+	if queue != nil && !queue.ready && (!quiet || queue.classless > 0) {
 		queue.ready = true
 		r.ready = append(r.ready, readyKey{slot, queue})
 	}
@@ -204,18 +166,15 @@ func (r *Runner) serveWaiters() {
 
 func (r *Runner) serveQueue(slot int, queue *waitQueue) {
 	queue.ready = false
-	for place := queue.waiters.Front(); place != nil; {
-		w, next := place.Value.(*waiter), place.Next()
+	queue.offer(func(w *waiter) (goOn bool) {
 		typ := r.seek(slot, queue.key).Type()
 		r.opened--
-		if typ == "" && queue.wakeOnDelete == 0 {
-			return
+		if !w.need.wakesFor(typ) {
+			return false
 		}
-		if w.wakeOnDelete || typ != "" && (w.typ == typ || w.typ == plugins.Any) {
-			r.serve(w)
-		}
-		place = next
-	}
+		r.serve(w)
+		return w.places == nil || w.need.class == ""
+	})
 }
 
 func (r *Runner) serve(w *waiter) {

@@ -64,8 +64,19 @@ func (d *draft) Splice(offset, remove, insert int) []byte {
 func (d *draft) Delete()            { d.exists, d.object, d.expiresAt = false, nil, 0 }
 func (d *draft) SetExpiry(at int64) { d.expiresAt = at }
 
+// storeIn gives an entry the draft's value and expiry.
+func (d *draft) storeIn(e plugins.Entry) {
+	if d.object != nil {
+		e.SetObject(d.object)
+		e.SetExpiry(d.expiresAt)
+	} else {
+		e.Put(d.packed, d.expiresAt)
+	}
+}
+
 // Nobody follows a draft, and nothing evicts it.
 
-func (d *draft) Changed(plugins.EventClass, string) {}
-func (d *draft) SetIdle(int64)                      {}
-func (d *draft) SetFrequency(int)                   {}
+func (d *draft) Changed(plugins.EventClass, string)        {}
+func (d *draft) ChangedQuietly(plugins.EventClass, string) {}
+func (d *draft) SetIdle(int64)                             {}
+func (d *draft) SetFrequency(int)                          {}

@@ -73,6 +73,7 @@ type Engine struct {
 	copyOf      atomic.Pointer[string]
 	conditions  conditions
 	skew        atomic.Int64
+	census      census
 	snapshots   [lanes]atomic.Pointer[Snapshot]
 	background  sync.WaitGroup
 	stopping    atomic.Bool

@@ -13,9 +13,10 @@ type entry struct {
 	item   keyspace.Item
 	index  int
 	// call is set if the entry is writable, and typ is then the type that it stores.
-	call  *call
-	typ   string
-	dirty bool
+	call *call
+	typ  string
+	// dirty tells of a change, and loud of one that may serve any blocked client.
+	dirty, loud bool
 }
 
 func (r *Runner) seek(slot int, key []byte) *entry {
@@ -28,7 +29,7 @@ func (r *Runner) seekHashed(slot int, key []byte, hash uint32) *entry {
 	}
 	e := r.entries[r.opened]
 	r.opened++
-	e.index, e.call, e.dirty = slot, nil, false
+	e.index, e.call, e.dirty, e.loud = slot, nil, false, false
 	r.engine.Store.Table(slot).Seek(&e.item, key, hash)
 	return e
 }
@@ -49,7 +50,7 @@ func (r *Runner) changed(e *entry, by plugins.Client, byExpiry bool) {
 	r.wrote = true
 	if x := e.slot().extra; x != nil {
 		x.violateWatches(e.item.Key(), byExpiry)
-		r.markReady(e.index, x.waiters[string(e.item.Key())])
+		r.markReady(e.index, x.waiters[string(e.item.Key())], e.dirty && !e.loud)
 	}
 	for _, changed := range r.engine.Hooks.KeyChanged.List() {
 		(*changed)(e.item.Key(), by)
@@ -161,11 +162,17 @@ func (e *entry) Changed(class plugins.EventClass, event string) {
 	}
 }
 
+func (e *entry) ChangedQuietly(class plugins.EventClass, event string) {
+	loud := e.loud
+	e.Changed(class, event)
+	e.loud = loud
+}
+
 func (e *entry) modify() {
 	if e.call == nil {
 		panic(abort{errNotWrite})
 	}
-	e.dirty, e.call.changed = true, true
+	e.dirty, e.loud, e.call.changed = true, true, true
 }
 
 func (e *entry) created() {

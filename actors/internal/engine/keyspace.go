@@ -18,9 +18,12 @@ const (
 // wholeKeyspace implements plugins.Keyspace.
 type wholeKeyspace call
 
-func (k *wholeKeyspace) Len() int64 {
-	k.runner.glimpse()
-	keys, _ := k.runner.engine.CountShown()
+func (k *wholeKeyspace) Len() (keys int64) {
+	k.runner.engine.withCensus(func(c *census) {
+		if keys = c.keys; len(c.busy) > 0 {
+			k.runner.glimpse()
+		}
+	})
 	return keys
 }
 
@@ -103,19 +106,6 @@ func (k *wholeKeyspace) Random() []byte {
 		})
 	}
 	return key
-}
-
-// randomSlot picks a slot with a chance in proportion to its keys.
-func (e *Engine) randomSlot() (slot int, ok bool) {
-	total := 0
-	for index := range hashslot.Count {
-		if keys := e.shown(index); keys > 0 {
-			if total += keys; rand.IntN(total) < keys {
-				slot = index
-			}
-		}
-	}
-	return slot, total > 0
 }
 
 func (k *wholeKeyspace) Flush() {

@@ -189,7 +189,7 @@ func (r *Runner) touchAll(slot int) {
 		r.opened--
 	}
 	for _, queue := range x.waiters {
-		r.markReady(slot, queue)
+		r.markReady(slot, queue, false)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
-	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -16,24 +15,6 @@ const purgeStep = 128
 func IsForeign(view *cluster.View, slot int) bool {
 	owner := view.Owner(slot)
 	return owner != nil && owner != view.Myself() && owner != view.MyMaster() && view.ImportingFrom(slot) == nil
-}
-
-// shown is the number of a slot's keys that DBSIZE, SCAN and their like see.
-func (e *Engine) shown(slot int) int {
-	if keys := e.Store.Table(slot).Len(); keys > 0 && !IsForeign(e.View(), slot) {
-		return keys
-	}
-	return 0
-}
-
-// CountShown is Count without the keys of foreign slots.
-func (e *Engine) CountShown() (keys, volatile int64) {
-	for slot := range hashslot.Count {
-		if n := e.shown(slot); n > 0 {
-			keys, volatile = keys+int64(n), volatile+int64(e.Store.Table(slot).Volatile())
-		}
-	}
-	return keys, volatile
 }
 
 // Condemn marks a slot's keys for Purge, and returns their number.

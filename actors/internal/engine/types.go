@@ -116,6 +116,30 @@ func (c *call) Dump(value plugins.Value) []byte {
 	return c.runner.engine.Types.Dump(value, rdb.Version10)
 }
 
+func (c *call) Move(to, from plugins.Entry) {
+	target, source := to.(*entry), from.(*entry)
+	existed := target.Exists()
+	target.modify()
+	source.modify()
+	target.item.Take(&source.item)
+	if !existed {
+		target.created()
+	}
+}
+
+func (c *call) Copy(to plugins.Entry, from plugins.Value) error {
+	clone := draft{packed: from.Bytes(), expiresAt: from.ExpiresAt()} // Storing copies the bytes.
+	if from.Object() != nil {
+		if err := c.runner.engine.Types.clone(from, &clone); err != nil {
+			return err
+		}
+	}
+	to.Delete()
+	to.(*entry).typ = from.Type()
+	clone.storeIn(to)
+	return nil
+}
+
 func (c *call) Restore(key, payload []byte) (plugins.Entry, error) {
 	value, err := rdb.OpenPayload(payload)
 	if errors.Is(err, rdb.ErrPayload) {
@@ -129,11 +153,6 @@ func (c *call) Restore(key, payload []byte) (plugins.Entry, error) {
 		return nil, fmt.Errorf("Bad data format: %w", err)
 	}
 	e := c.Overwrite(key, loaded.typ)
-	if loaded.object != nil {
-		e.SetObject(loaded.object)
-		e.SetExpiry(0)
-	} else {
-		e.Put(loaded.packed, 0)
-	}
+	loaded.storeIn(e)
 	return e, nil
 }
