@@ -118,11 +118,12 @@ func (o *outcome) print(c console) {
 // progress prints each step as it begins, and reminders while it lasts.
 type progress struct {
 	steps   chan string
+	printed chan struct{}
 	printer sync.WaitGroup
 }
 
 func startProgress(c console) *progress {
-	p := &progress{steps: make(chan string)}
+	p := &progress{steps: make(chan string), printed: make(chan struct{})}
 	p.printer.Go(func() {
 		doing, since := "inspecting the cluster and waiting for earlier moves", time.Now()
 		for {
@@ -133,6 +134,7 @@ func startProgress(c console) *progress {
 				}
 				doing, since = "still going", time.Now()
 				fmt.Fprintln(c.progress, step)
+				p.printed <- struct{}{}
 			case <-time.After(reminderInterval):
 				fmt.Fprintf(c.progress, "      %s (%s)\n", doing, time.Since(since).Round(time.Second))
 			}
@@ -141,7 +143,11 @@ func startProgress(c console) *progress {
 	return p
 }
 
-func (p *progress) begin(step string) { p.steps <- step }
+// begin returns once the step is printed, so that no change goes before its line.
+func (p *progress) begin(step string) {
+	p.steps <- step
+	<-p.printed
+}
 
 func (p *progress) stop() {
 	close(p.steps)

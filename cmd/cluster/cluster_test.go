@@ -85,7 +85,7 @@ func TestLifeOfAValkeyCluster(t *testing.T) {
 }
 
 func lifeOfACluster(t *testing.T, server string) {
-	nodes := launchtest.Start(t, server, 5, "--cluster-node-timeout", "3000")
+	nodes := launchtest.Start(t, server, 6, "--cluster-node-timeout", "3000")
 	a, b, c, d, e := nodes[0].Addr, nodes[1].Addr, nodes[2].Addr, nodes[3].Addr, nodes[4].Addr
 
 	refuses(t, "not healthy", "status", a)
@@ -124,6 +124,43 @@ func lifeOfACluster(t *testing.T, server string) {
 	nodes[4].Kill()
 	out, _ = tool(t, exitFailed, "status", a)
 	assert.Contains(t, out, "Problem: "+e)
+	assert.Regexp(t, e+` +\w+ +replica +problem +- +-`, out)
+	refuses(t, e, "rebalance", a)
+	refuses(t, e, "drain", a, c)
+	changes(t, "add", a, nodes[5].Addr, "-replica-of", d)
+}
+
+func TestAChangeNeverWaitsForADeadNode(t *testing.T) {
+	t.Parallel()
+	nodes := launchtest.Start(t, launchtest.Node(t), 6, "--cluster-node-timeout", "3000")
+	addr := nodes.Addrs()
+	tool(t, exitOK, "create", addr[0], addr[1], addr[2])
+
+	// A bystander that dies holds up no move.
+	tool(t, exitOK, "add", addr[0], addr[3], "-replica-of", addr[0])
+	code, progress := runWithFault(t, "[2/", nodes[3].Kill, "drain", addr[0], addr[2])
+	require.Equal(t, exitOK, code, progress)
+
+	code, progress = runWithFault(t, "wait until", nodes[4].Kill, "add", addr[0], addr[4])
+	require.Equal(t, exitFailed, code)
+	assert.Contains(t, progress, addr[4]+" has stopped answering")
+
+	nodes[1].Kill()
+	refuses(t, "cannot follow "+addr[1]+": "+addr[1], "add", addr[0], addr[5], "-replica-of", addr[1])
+	refuses(t, "only 1 of the 2 masters with slots answer", "add", addr[0], addr[5], "-replica-of", addr[0])
+	changes(t, "add", addr[0], addr[5])
+}
+
+// runWithFault runs the tool, and causes a fault when a step with the given text begins.
+func runWithFault(t *testing.T, step string, fault func(), args ...string) (code int, progress string) {
+	var text strings.Builder
+	code = execute(launchtest.Context(t), args, console{io.Discard, writerFunc(func(line []byte) {
+		if text.Write(line); bytes.Contains(line, []byte(step)) && fault != nil {
+			fault()
+			fault = nil
+		}
+	})})
+	return code, text.String()
 }
 
 type writerFunc func([]byte)

@@ -65,8 +65,9 @@ func printShards(w io.Writer, s admin.Status) {
 		for _, id := range shard.InSync {
 			members = append(members, s.Member(id).Addr)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%d B\t%d\t%s\t%s\n", s.Member(shard.Master).Addr, cmp.Or(shard.Promise, "unknown"), shard.CommitLag,
-			shard.Held, time.Duration(shard.HoldMicros)*time.Microsecond, cmp.Or(strings.Join(members, " "), "none"))
+		master := s.Member(shard.Master)
+		figures := figuresOf(master, "%d B\t%d\t%s", shard.CommitLag, shard.Held, time.Duration(shard.HoldMicros)*time.Microsecond)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", master.Addr, cmp.Or(shard.Promise, "unknown"), figures, cmp.Or(strings.Join(members, " "), "none"))
 	}
 	table.Flush()
 	fmt.Fprintln(w)
@@ -86,8 +87,17 @@ func printNodes(w io.Writer, s admin.Status) {
 		if len(m.Slots) > 0 {
 			slots = fmt.Sprintf("%d: %s", len(m.Slots), m.Slots)
 		}
-		fmt.Fprintf(table, "%s\t%.8s\t%s\t%s\t%d\t%d\t%s\n", m.Addr, m.ID, m.Role, state, m.Keys, m.Offset, slots)
+		figures := figuresOf(m, "%d\t%d", m.Keys, m.Offset)
+		fmt.Fprintf(table, "%s\t%.8s\t%s\t%s\t%s\t%s\n", m.Addr, m.ID, m.Role, state, figures, slots)
 	}
 	table.Flush()
 	fmt.Fprintln(w)
+}
+
+// figuresOf formats columns, or fills them with dashes for a node that has not answered.
+func figuresOf(m admin.Member, format string, figures ...any) string {
+	if !m.Answered() {
+		return "-" + strings.Repeat("\t-", len(figures)-1)
+	}
+	return fmt.Sprintf(format, figures...)
 }

@@ -89,6 +89,13 @@ func faultOf(n, master Node) string {
 		return "has half-migrated slots " + n.OpenSlots
 	case n.Down:
 		return "says that the cluster is down"
+	}
+	return n.ReplicationFault(master)
+}
+
+// ReplicationFault says what a replica lacks to be a full copy of its master, if anything.
+func (n Node) ReplicationFault(master Node) string {
+	switch {
 	case n.Unlinked:
 		return "is not linked to its master"
 	case n.Promise != "" && master.AwaitsReplicas() && !inSync(n, master):

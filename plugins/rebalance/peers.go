@@ -55,6 +55,9 @@ func (p *peers) ask(ctx context.Context, to *master, question letter) (answer le
 }
 
 func (p *peers) exchange(ctx context.Context, nodeID string, question letter) (letter, error) {
+	if slices.ContainsFunc(p.host.Topology().Nodes, func(n plugins.Node) bool { return n.ID == nodeID && (n.Failed || n.Suspected) }) {
+		return letter{}, errors.New("it does not answer")
+	}
 	question.ID = rand.Uint64() // A counter could match a late answer from before a restart.
 	answered := make(chan letter, 1)
 	p.waiting.Store(question.ID, answered)

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -18,8 +17,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
 )
-
-const pollInterval = 20 * time.Millisecond
 
 // Dialer says how to reach nodes. The zero value suits an open cluster.
 type Dialer struct {
@@ -81,24 +78,10 @@ func Fields(reply *redis.StringCmd) (map[string]string, error) {
 	return fields, reply.Err()
 }
 
-// Await polls check until it returns nil. If ctx ends first, the error says
-// what was still wrong.
-func Await(ctx context.Context, check func() error) error {
-	var last error
-	for {
-		err := check()
-		if err == nil {
-			return nil
-		}
-		if last == nil || !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			last = err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w, while waiting because %w", context.Cause(ctx), last)
-		case <-time.After(pollInterval):
-		}
-	}
+// keysIn reads INFO keyspace. Unlike DBSIZE, it answers while the cluster is down.
+func keysIn(info map[string]string) (keys int64) {
+	_, _ = fmt.Sscanf(info["db0"], "keys=%d", &keys) // An empty node has no such field.
+	return keys
 }
 
 // A Step is one change, which has taken effect when it returns.

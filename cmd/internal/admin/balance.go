@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,6 +50,9 @@ func (a *Admin) steadyView(ctx context.Context, seed string) (view, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.silence(); err != nil {
+		return nil, fmt.Errorf("the cluster is not healthy: %w; start it again, or remove it with CLUSTER FORGET", err)
+	}
 	for _, m := range s.Members {
 		if m.Master == "" && m.Problem == "" {
 			if err := Await(ctx, func() error { return a.stillMoving(ctx, m.Addr) }); err != nil {
@@ -59,7 +63,13 @@ func (a *Admin) steadyView(ctx context.Context, seed string) (view, error) {
 	// The news of a move that has just ended needs a moment to spread.
 	ctx, cancel := context.WithTimeout(ctx, newsTimeout)
 	defer cancel()
-	latest, err := a.awaitHealthy(ctx, seed, func(view) error { return nil })
+	var latest Status
+	err = Await(ctx, func() (err error) {
+		if latest, err = a.Status(ctx, seed); err == nil && len(latest.Problems) > 0 {
+			return errors.New(latest.Problems[0])
+		}
+		return err
+	})
 	if err != nil && len(s.Problems) > 0 {
 		err = fmt.Errorf("the cluster is not healthy: %s", strings.Join(s.Problems, "; "))
 	}

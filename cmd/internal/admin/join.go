@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -56,7 +57,7 @@ func (a *Admin) Create(ctx context.Context, addrs []string, replicas int) (Plan,
 		}
 		join = append(join, a.joinSteps(r, members[0])...)
 	}
-	return a.untilHealthy(ctx, slices.Concat(assign, join), addrs[0], recruits...)
+	return a.untilPlaced(ctx, slices.Concat(assign, join), addrs[0], Status{}, recruits...)
 }
 
 // place shares the slots among the masters, and gives each replica to a master
@@ -87,14 +88,15 @@ func hostOf(addr string) string {
 // Add plans to join an empty node to the seed's cluster: as a replica of the
 // named master or, without a name, as a master that has no slots yet.
 func (a *Admin) Add(ctx context.Context, seed, addr, master string) (Plan, error) {
-	members, err := a.view(ctx, seed)
-	if err != nil {
-		return nil, err
-	}
 	r, err := a.recruit(ctx, addr)
 	if err != nil {
 		return nil, err
 	}
+	before, err := a.Status(ctx, seed)
+	if err != nil {
+		return nil, err
+	}
+	members := before.view
 	if master != "" {
 		m, err := a.resolve(ctx, members, master)
 		if err != nil {
@@ -103,6 +105,9 @@ func (a *Admin) Add(ctx context.Context, seed, addr, master string) (Plan, error
 		if m.Master != "" || m.ID == r.ID {
 			return nil, fmt.Errorf("%s cannot follow %s, which is itself or a replica", addr, master)
 		}
+		if err := before.checkFollowable(before.Member(m.ID)); err != nil {
+			return nil, fmt.Errorf("%s cannot follow %s: %w", addr, master, err)
+		}
 		r.master = &m
 	} else if _, joined := members.byID(r.ID); joined {
 		r.slots = r.Slots // it may have been given some since
@@ -110,7 +115,31 @@ func (a *Admin) Add(ctx context.Context, seed, addr, master string) (Plan, error
 	if err := a.checkFree(ctx, r, members); err != nil {
 		return nil, err
 	}
-	return a.untilHealthy(ctx, a.joinSteps(r, members.self()), seed, r)
+	return a.untilPlaced(ctx, a.joinSteps(r, members.self()), seed, before, r)
+}
+
+// checkFollowable returns why a new replica of a master could never come into sync.
+func (s Status) checkFollowable(master Member) error {
+	if !master.Answered() {
+		return master.fault()
+	}
+	var voters, living int
+	for _, m := range s.Members {
+		if len(m.Slots) > 0 {
+			if voters++; !m.silent {
+				living++
+			}
+		}
+	}
+	if master.facts.AwaitsReplicas() && living < voters && living <= voters/2 {
+		return fmt.Errorf("only %d of the %d masters with slots answer, and it takes a majority to admit a replica", living, voters)
+	}
+	for _, shard := range s.Shards {
+		if shard.Master == master.ID && shard.Advice != "" {
+			return errors.New(shard.Advice)
+		}
+	}
+	return nil
 }
 
 // checkFree refuses a node that is neither new nor on the way to its place.
@@ -128,8 +157,8 @@ func (a *Admin) checkFree(ctx context.Context, r *recruit, members view) error {
 	case r.Master != "" || len(r.Slots) > 0:
 		return nil
 	}
-	keys, err := a.Client(r.Addr).DBSize(ctx).Result()
-	if err == nil && keys > 0 {
+	info, err := Fields(a.Client(r.Addr).Info(ctx, "keyspace"))
+	if keys := keysIn(info); keys > 0 {
 		return fmt.Errorf("%s is not empty: it holds %d keys", r.Addr, keys)
 	}
 	return err
@@ -161,7 +190,7 @@ func (a *Admin) joinSteps(r *recruit, seed Node) (plan Plan) {
 		plan = append(plan, Step{
 			Action: "meet", Node: r.Addr, Target: seed.Addr,
 			text: fmt.Sprintf("introduce %s to %s", r.Addr, seed.Addr),
-			run:  func(ctx context.Context) error { return a.meet(ctx, r.Addr, seed) },
+			run:  a.needing([]string{r.Addr, seed.Addr}, func(ctx context.Context) error { return a.meet(ctx, r.Addr, seed) }),
 		})
 	}
 	if r.master != nil && r.Master == "" {
@@ -175,7 +204,7 @@ func (a *Admin) joinSteps(r *recruit, seed Node) (plan Plan) {
 }
 
 func (a *Admin) meet(ctx context.Context, addr string, peer Node) error {
-	// A node that has met nobody does not know its own IP, and MEET takes no names.
+	// A Valkey node that has met nobody gives no IP, and MEET takes no names.
 	ip, err := net.ResolveIPAddr("ip", cmp.Or(peer.host, hostOf(peer.Addr)))
 	if err != nil {
 		return err
@@ -194,25 +223,53 @@ func (a *Admin) meet(ctx context.Context, addr string, peer Node) error {
 	})
 }
 
-// untilHealthy ends a plan with a wait for every recruit to be in its place.
-func (a *Admin) untilHealthy(ctx context.Context, plan Plan, seed string, recruits ...*recruit) (Plan, error) {
-	placed := func(v view) error {
+// untilPlaced ends a plan with a wait for every recruit to be in its place.
+func (a *Admin) untilPlaced(ctx context.Context, plan Plan, seed string, before Status, recruits ...*recruit) (Plan, error) {
+	g := goal{seed: seed, before: before, reached: func(s Status) (err error) {
 		for _, r := range recruits {
-			if n, known := v.byID(r.ID); !known || r.master != nil && n.Master != r.master.ID {
-				return fmt.Errorf("%s has not heard of %s's place", seed, r.Addr)
+			if err = r.placed(s); err != nil {
+				break
 			}
 		}
-		return nil
+		return err
+	}}
+	if len(plan) == 0 {
+		if s, err := a.survey(ctx, seed, before); err != nil || g.lacks(s) == nil {
+			return nil, err
+		}
 	}
-	s, err := a.Status(ctx, seed)
-	if err != nil || len(plan) == 0 && len(s.Problems) == 0 && placed(s.view) == nil {
-		return nil, err
+	needed := []string{seed}
+	for _, r := range recruits {
+		if needed = append(needed, r.Addr); r.master != nil {
+			needed = append(needed, r.master.Addr)
+		}
 	}
 	return append(plan, Step{
 		Action: "wait", text: "wait until all nodes agree and replicas are in sync",
-		run: func(ctx context.Context) error {
-			_, err := a.awaitHealthy(ctx, seed, placed)
-			return err
-		},
+		run: a.needing(needed, func(ctx context.Context) error { return a.attain(ctx, g) }),
 	}), nil
+}
+
+// placed returns nil once the recruit and the members that answer know each other, and a replica is in sync.
+func (r *recruit) placed(s Status) error {
+	err := s.allHeard(r.Addr+"'s place", func(v view) bool {
+		n, known := v.byID(r.ID)
+		return known && (r.master == nil || n.Master == r.master.ID)
+	})
+	if err != nil {
+		return err
+	}
+	self := s.Member(r.ID)
+	if !self.Answered() {
+		return fmt.Errorf("%s %s", r.Addr, cmp.Or(self.Problem, "is not known"))
+	}
+	for _, m := range s.Members {
+		if _, known := self.view.byID(m.ID); m.Answered() && !known {
+			return fmt.Errorf("%s has not heard of %s", r.Addr, m.Addr)
+		}
+	}
+	if fault := self.facts.ReplicationFault(s.Member(self.Master).facts); fault != "" {
+		return fmt.Errorf("%s %s", r.Addr, fault)
+	}
+	return nil
 }

@@ -5,15 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/redis/go-redis/v9"
-)
-
-const (
-	// settleTimeout bounds waits that depend on gossip alone, not on data.
-	settleTimeout = time.Minute
-	newsTimeout   = 3 * time.Second
 )
 
 func (a *Admin) moveSteps(moves []transfer) (plan Plan) {
@@ -21,7 +14,7 @@ func (a *Admin) moveSteps(moves []transfer) (plan Plan) {
 		plan = append(plan, Step{
 			Action: "move", Node: m.from.Addr, Target: m.to.Addr, Slots: m.slots,
 			text: fmt.Sprintf("move slots %s from %s to %s", m.slots, m.from.Addr, m.to.Addr),
-			run:  func(ctx context.Context) error { return a.move(ctx, m) },
+			run:  a.needing([]string{m.from.Addr, m.to.Addr}, func(ctx context.Context) error { return a.move(ctx, m) }),
 		})
 	}
 	return plan
@@ -32,15 +25,12 @@ func (a *Admin) move(ctx context.Context, m transfer) error {
 	if err := MoveSlots(ctx, a.Client(m.from.Addr), m.slots, m.to.ID); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
-	defer cancel()
-	_, err := a.awaitHealthy(ctx, m.to.Addr, func(v view) error {
-		if !slices.Contains(v.self().Slots, m.slots[0]) {
-			return errors.New("the target does not own the slots")
-		}
-		return nil
-	})
-	return err
+	return a.attain(ctx, goal{seed: m.to.Addr, reached: func(s Status) error {
+		return s.allHeard("the slots' new owner", func(v view) bool {
+			owner, _ := v.byID(m.to.ID)
+			return slices.Contains(owner.Slots, m.slots[0])
+		})
+	}})
 }
 
 // MoveSlots moves slots atomically to the master with the given id, and waits

@@ -35,7 +35,14 @@ type Member struct {
 	Problem string `json:"problem,omitempty"` // the gravest one
 
 	facts health.Node
+	// view is the node's own, if it has answered.
+	view view
+	// silent marks a node that is dead, frozen or out of reach, and syncing a replica in a full sync.
+	silent, syncing bool
 }
+
+// Answered reports whether the node has told its Keys and Offset.
+func (m Member) Answered() bool { return m.view != nil }
 
 // Shard is how a shard keeps the promise that no reply is undone, and what that costs at its master.
 type Shard struct {
@@ -47,6 +54,11 @@ type Shard struct {
 
 // Status fails only if the seed cannot be asked. Other faults are its Problems.
 func (a *Admin) Status(ctx context.Context, seed string) (Status, error) {
+	return a.survey(ctx, seed, Status{})
+}
+
+// survey leaves out the nodes that have failed or were silent before, since a frozen one costs a timeout.
+func (a *Admin) survey(ctx context.Context, seed string, before Status) (Status, error) {
 	v, err := a.view(ctx, seed)
 	if err != nil {
 		return Status{}, err
@@ -62,6 +74,10 @@ func (a *Admin) Status(ctx context.Context, seed string) (Status, error) {
 		if n.Master != "" {
 			m.Role = "replica"
 		}
+		if m.silent = n.is("fail") || before.Member(n.ID).silent; m.silent {
+			m.facts.Unasked = "does not answer"
+			continue
+		}
 		asking.Go(func() {
 			if err := a.examine(ctx, m, v); err != nil {
 				m.facts.Unasked = err.Error()
@@ -69,6 +85,9 @@ func (a *Admin) Status(ctx context.Context, seed string) (Status, error) {
 		})
 	}
 	asking.Wait()
+	if ctx.Err() != nil {
+		return Status{}, context.Cause(ctx) // The nodes were not given time to answer.
+	}
 	slices.SortFunc(s.Members, v.compare)
 	s.judge()
 	return s, nil
@@ -98,6 +117,16 @@ func (s Status) Member(id string) Member {
 	return Member{}
 }
 
+// silence names a member that is dead, frozen or out of reach.
+func (s Status) silence() error {
+	if i := slices.IndexFunc(s.Members, func(m Member) bool { return m.silent }); i >= 0 {
+		return s.Members[i].fault()
+	}
+	return nil
+}
+
+func (m Member) fault() error { return fmt.Errorf("%s %s", m.Addr, m.Problem) }
+
 func (v view) compare(a, b Member) int {
 	shard := func(m Member) (firstSlot int, id string) {
 		master, _ := v.byID(cmp.Or(m.Master, m.ID))
@@ -114,49 +143,33 @@ func (v view) compare(a, b Member) int {
 // examine fills in a member's figures and facts, or returns why it cannot.
 func (a *Admin) examine(ctx context.Context, m *Member, seed view) error {
 	switch {
-	case m.is("fail"):
-		return nil // asking would only wait for a timeout
 	case m.is("handshake"):
 		return errors.New("is still joining")
 	case m.is("noaddr"):
+		m.silent = true
 		return errors.New("has no known address")
 	}
 	c := a.Client(m.Addr)
 	own, err := a.view(ctx, m.Addr)
-	if err != nil {
+	if m.silent = isSilence(err); err != nil {
 		return fmt.Errorf("cannot be asked: %w", errors.Unwrap(err))
 	}
 	cluster, err1 := Fields(c.ClusterInfo(ctx))
-	replication, err2 := Fields(c.Info(ctx, "replication"))
-	keys, err3 := c.DBSize(ctx).Result()
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	info, err2 := Fields(c.Info(ctx, "replication", "keyspace"))
+	err = cmp.Or(err1, err2)
+	if m.silent = isSilence(err); err != nil {
 		return fmt.Errorf("cannot be asked: %w", err)
 	}
-	m.Keys = keys
-	m.Offset, _ = strconv.ParseInt(replication["master_repl_offset"], 10, 64) // zero if absent
-
 	self := own.self()
 	if self.ID != m.ID {
 		return fmt.Errorf("is now another node, %s", self.ID)
 	}
+	m.view, m.Keys, m.syncing = own, keysIn(info), info["master_sync_in_progress"] == "1"
+	m.Offset, _ = strconv.ParseInt(info["master_repl_offset"], 10, 64) // zero if absent
 	if !own.agrees(seed) {
 		m.facts.Discord = fmt.Sprintf("disagrees with %s about nodes or slots", seed.self().Addr)
 	}
 	m.facts.OpenSlots, m.facts.Down = strings.Join(self.openSlots, " "), cluster["cluster_state"] != "ok"
-	m.facts.Report = health.ReportOf(replication)
+	m.facts.Report = health.ReportOf(info)
 	return nil
-}
-
-// awaitHealthy returns the first status without problems. Risks are no reason to wait: they last until the operator acts.
-func (a *Admin) awaitHealthy(ctx context.Context, seed string, also func(view) error) (s Status, err error) {
-	err = Await(ctx, func() (err error) {
-		if s, err = a.Status(ctx, seed); err != nil {
-			return err
-		}
-		if len(s.Problems) > 0 {
-			return errors.New(s.Problems[0])
-		}
-		return also(s.view)
-	})
-	return s, err
 }

@@ -115,6 +115,10 @@ func (v view) agrees(other view) bool {
 // resolve finds a member by any address that reaches it, its id, or the start of its id.
 func (a *Admin) resolve(ctx context.Context, v view, name string) (Node, error) {
 	prefix := strings.ToLower(name)
+	// The address that the cluster knows also names a node that cannot be asked.
+	if i := slices.IndexFunc(v, func(n Node) bool { return n.Addr == name && !n.is("noaddr") && !n.is("handshake") }); i >= 0 {
+		return v[i], nil
+	}
 	if strings.Contains(name, ":") {
 		own, err := a.view(ctx, name)
 		if err != nil {
