@@ -45,13 +45,19 @@ func OpenFunctions(payload []byte) ([][]byte, error) {
 	return sources, nil
 }
 
+const versionSize, checksumSize = 2, 8
+
+// PayloadVersion returns the version of a payload that has been opened.
+func PayloadVersion(payload []byte) int {
+	return int(binary.LittleEndian.Uint16(payload[len(payload)-versionSize-checksumSize:]))
+}
+
 func unseal(payload []byte) (body []byte, version int, err error) {
-	const versionSize, checksumSize = 2, 8
 	end := len(payload) - versionSize - checksumSize
 	if end < 0 {
 		return nil, 0, ErrPayload
 	}
-	version = int(binary.LittleEndian.Uint16(payload[end:]))
+	version = PayloadVersion(payload)
 	summed, sum := payload[:end+versionSize], payload[end+versionSize:]
 	if !knownVersion(version) || checksum(0, summed) != binary.LittleEndian.Uint64(sum) {
 		return nil, 0, ErrPayload

@@ -38,6 +38,10 @@ func operationNamed(word []byte, sources int) (operation, error) {
 	return nil, plugins.ErrSyntax
 }
 
+func everyServerHas(operation []byte) bool {
+	return plugins.Is(operation, "and") || plugins.Is(operation, "or") || plugins.Is(operation, "xor") || plugins.Is(operation, "not")
+}
+
 func bitop(c plugins.Call) error {
 	args := c.Args()
 	keys := args[3:]
@@ -57,9 +61,13 @@ func bitop(c plugins.Call) error {
 	clear(result)
 	combine(result, sources)
 	if e := c.Overwrite(args[2], strings.TypeName); size > 0 {
+		if !everyServerHas(args[1]) {
+			c.Effect("SET").Bytes(args[2], result)
+		}
 		e.Put(result, 0)
 		e.Changed(plugins.EventString, "set")
 	} else if e.Exists() {
+		c.Effect("DEL").Bytes(args[2])
 		e.Delete()
 		e.Changed(plugins.EventGeneric, "del")
 	}

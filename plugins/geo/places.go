@@ -22,7 +22,7 @@ func (p *plugin) geoadd(c plugins.Call) error {
 	}
 	changed, err := zset.AddAll(c, elements, mode, countUpdates, zset.LimitsOf(p.host))
 	if changed {
-		addElements(c.Effect("ZADD").Bytes(args[1:len(args)-len(places)]...), elements)
+		zset.AddToEffect(c.Effect("ZADD").Bytes(args[1:len(args)-len(places)]...), elements)
 	}
 	return err
 }
@@ -41,12 +41,6 @@ func parseAddOptions(args [][]byte) (mode zset.Mode, countUpdates bool, places [
 		}
 	}
 	return mode, countUpdates, nil
-}
-
-func addElements(zadd *resp.Request, elements []zset.Element) {
-	for _, e := range elements {
-		zadd.Float(e.Score).Bytes(e.Member)
-	}
 }
 
 func geopos(c plugins.Call) error { return describe(c, writePoint, (*resp.Writer).NullArray) }

@@ -24,7 +24,12 @@ func (p *plugin) search(c plugins.Call, f form) error {
 	if err := q.parse(c.Args()); err != nil {
 		return err
 	}
-	matches := q.arrange(q.find())
+	var matches []match
+	if c.Replaying() {
+		matches = q.replay()
+	} else {
+		matches = q.arrange(q.find(q.area.cover()))
+	}
 	if q.stores {
 		q.store(c, matches, zset.LimitsOf(p.host))
 	} else {
@@ -33,8 +38,8 @@ func (p *plugin) search(c plugins.Call, f form) error {
 	return nil
 }
 
-func (q *query) find() (matches []match) {
-	for _, scores := range q.area.cover() {
+func (q *query) find(within []interval) (matches []match) {
+	for _, scores := range within {
 		span := zset.Span{
 			From: q.set.CountByScore(float64(scores.first), false),
 			To:   q.set.CountByScore(float64(scores.last+1), false),
@@ -93,9 +98,6 @@ func (q *query) write(w *resp.Writer, matches []match) {
 	}
 }
 
-// effectSize is the most elements in one replicated ZADD.
-const effectSize = 1024
-
 // store replicates the result, not the search: sines differ between machines in their last digit.
 func (q *query) store(c plugins.Call, matches []match, limits zset.Limits) {
 	elements := make([]zset.Element, len(matches))
@@ -106,13 +108,7 @@ func (q *query) store(c plugins.Call, matches []match, limits zset.Limits) {
 	}
 	slices.SortFunc(elements, zset.Compare)
 
-	// The effects come first, since storing may overwrite the source's members.
-	if c.Overwrite(q.destination, zset.TypeName).Exists() {
-		c.Effect("DEL").Bytes(q.destination)
-	}
-	for chunk := range slices.Chunk(elements, effectSize) {
-		addElements(c.Effect("ZADD").Bytes(q.destination), chunk)
-	}
+	zset.ReplicateStore(c, q.destination, elements)
 	event := "georadiusstore"
 	if q.form.isSearchStore() {
 		event = "geosearchstore"

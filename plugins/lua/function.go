@@ -147,15 +147,19 @@ func (p *plugin) functionFlush(c plugins.Call) error {
 }
 
 func (p *plugin) functionDump(c plugins.Call) error {
+	payload, err := payloadOf(p.Sources())
+	c.Reply().Bulk(payload)
+	return err
+}
+
+// payloadOf seals libraries in a version that every server reads.
+func payloadOf(sources [][]byte) ([]byte, error) {
 	payload := rdb.NewEncoder(nil, rdb.Version10)
-	for _, source := range p.Sources() {
+	for _, source := range sources {
 		payload.Function(source)
 	}
-	if err := payload.Seal(); err != nil {
-		return err
-	}
-	c.Reply().Bulk(payload.Buffered())
-	return nil
+	err := payload.Seal()
+	return payload.Buffered(), err
 }
 
 func (p *plugin) functionRestore(c plugins.Call) error {
@@ -183,7 +187,14 @@ func (p *plugin) functionRestore(c plugins.Call) error {
 	} else if replace {
 		base = base.without(libraries...)
 	}
-	return okUnless(c, p.install(c, base, libraries...))
+	payload, err := payloadOf(sources)
+	if err == nil {
+		err = p.install(c, base, libraries...)
+	}
+	if err == nil {
+		c.Effect("FUNCTION").Text("RESTORE").Bytes(payload, policy)
+	}
+	return okUnless(c, err)
 }
 
 func (p *plugin) functionList(c plugins.Call) error {

@@ -74,13 +74,16 @@ func (op operation) list(c plugins.Call) error {
 	return nil
 }
 
-// store replicates as it came, since the order of its additions is fixed.
+// store replicates as it came, since the order of its additions is fixed. Only Redis 8 has COUNT.
 func (op operation) store(c plugins.Call, limits zset.Limits, event string) error {
 	m, err := parseCombination(c, c.Args()[2:], op.options())
 	if err != nil {
 		return err
 	}
 	elements := op.apply(m)
+	if m.aggregate == tally {
+		zset.ReplicateStore(c, c.Args()[1], elements)
+	}
 	zset.Store(c, c.Args()[1], elements, limits, event)
 	c.Reply().Int(int64(len(elements)))
 	return nil

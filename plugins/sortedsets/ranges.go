@@ -144,6 +144,9 @@ func (p *plugin) zrangestore(c plugins.Call) error {
 	for member, score := range set.Range(span, false) {
 		elements = append(elements, zset.Element{Member: member, Score: score})
 	}
+	if q.offset < 0 { // Valkey may count that from the end.
+		zset.ReplicateStore(c, c.Args()[1], elements)
+	}
 	zset.Store(c, c.Args()[1], elements, p.limits(), "zrangestore")
 	c.Reply().Int(int64(len(elements)))
 	return nil

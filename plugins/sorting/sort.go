@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/tiebreak"
 	"github.com/troupekv/troupe/plugins/internal/zset"
 	"github.com/troupekv/troupe/plugins/lists"
 	"github.com/troupekv/troupe/plugins/sets"
@@ -21,11 +22,15 @@ type item struct {
 	number float64
 }
 
-func compare(a, b item) int {
+func compareWeights(a, b item) int {
 	if a.number != b.number {
 		return cmp.Compare(a.number, b.number)
 	}
-	if order := bytes.Compare(a.text, b.text); order != 0 {
+	return bytes.Compare(a.text, b.text)
+}
+
+func compare(a, b item) int {
+	if order := compareWeights(a, b); order != 0 {
 		return order
 	}
 	return bytes.Compare(a.element, b.element)
@@ -75,10 +80,26 @@ func (r *request) arrange(c plugins.Call, source plugins.Value) ([]item, error) 
 			return nil, err
 		}
 	}
-	if slices.SortFunc(items, compare); r.descending {
+	if r.alpha && r.by != nil && c.Replaying() {
+		r.sortAsRedis(items, to-from < n)
+	} else if slices.SortFunc(items, compare); r.descending {
 		slices.Reverse(items)
 	}
 	return items[from:to], nil
+}
+
+// sortAsRedis repeats an ALPHA sort with BY that Redis or Valkey has replicated
+// as it came. They do not break ties by the element, and sort a part in another way than the whole.
+func (r *request) sortAsRedis(items []item, partly bool) {
+	order := compareWeights
+	if r.descending {
+		order = func(a, b item) int { return compareWeights(b, a) }
+	}
+	if partly {
+		tiebreak.Sort(items, order)
+	} else {
+		slices.SortStableFunc(items, order)
+	}
 }
 
 func length(source plugins.Value) (int, error) {

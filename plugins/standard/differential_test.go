@@ -33,7 +33,7 @@ const stepsPerRound = 1000
 //
 //	go test ./plugins/standard -run Differential -differential.rounds 5000 -timeout 1h
 func TestDifferential(t *testing.T) {
-	valkey, shapes := startValkey(t), loadShapes(t)
+	valkey, shapes := startValkey(t), loadShapes(t, "commands.txt")
 	// A long timeout keeps a busy machine from causing a failover.
 	addrs := testcluster.Start(t, testcluster.Options{Replicas: 1, Config: map[string]string{"cluster-node-timeout": "60000"}}).Addrs()
 	troupe, replica := plugintest.Node{Addr: addrs[0]}, plugintest.Node{Addr: addrs[1]}
@@ -204,15 +204,19 @@ func (r *round) exchangePayloads() {
 	}
 }
 
-// startValkey runs a cluster of one node, so that it refuses what a cluster refuses.
-func startValkey(t *testing.T) plugintest.Node {
-	binary, err := exec.LookPath(cmp.Or(os.Getenv("TROUPE_VALKEY_SERVER"), "valkey-server"))
+// realServer is Redis or Valkey, found by a variable or else by its name.
+type realServer struct{ variable, name string }
+
+var valkeyServer = realServer{"TROUPE_VALKEY_SERVER", "valkey-server"}
+
+func (s realServer) start(t *testing.T, flags ...string) plugintest.Node {
+	binary, err := exec.LookPath(cmp.Or(os.Getenv(s.variable), s.name))
 	if err != nil {
-		t.Skipf("no Valkey to compare with; set TROUPE_VALKEY_SERVER: %v", err)
+		t.Skipf("no %s to compare with; set %s: %v", s.name, s.variable, err)
 	}
 	ports := freePorts(t, 2)
-	server := exec.Command(binary, "--bind", "127.0.0.1", "--port", ports[0], "--cluster-port", ports[1],
-		"--cluster-enabled", "yes", "--save", "", "--dir", t.TempDir())
+	server := exec.Command(binary, append([]string{"--bind", "127.0.0.1", "--port", ports[0], "--cluster-port", ports[1],
+		"--cluster-enabled", "yes", "--save", "", "--dir", t.TempDir()}, flags...)...)
 	server.Env = append(os.Environ(), "LC_ALL=C") // SORT ALPHA follows the locale.
 	require.NoError(t, server.Start())
 	t.Cleanup(func() {
@@ -221,10 +225,16 @@ func startValkey(t *testing.T) plugintest.Node {
 	})
 
 	node := plugintest.Node{Addr: net.JoinHostPort("127.0.0.1", ports[0])}
-	waitFor(t, "Valkey to listen", func() bool {
+	waitFor(t, s.name+" to listen", func() bool {
 		conn, err := net.Dial("tcp", node.Addr)
 		return err == nil && conn.Close() == nil
 	})
+	return node
+}
+
+// startValkey runs a cluster of one node, so that it refuses what a cluster refuses.
+func startValkey(t *testing.T) plugintest.Node {
+	node := valkeyServer.start(t)
 	c := node.Dial(t, 2)
 	c.Must("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
 	waitFor(t, "Valkey to serve", func() bool { return strings.Contains(c.Must("CLUSTER", "INFO").Text, "cluster_state:ok") })

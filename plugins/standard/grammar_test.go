@@ -17,8 +17,8 @@ type shape struct{ words, traits []string }
 
 func (s shape) is(trait string) bool { return slices.Contains(s.traits, trait) }
 
-func loadShapes(t testing.TB) (shapes []shape) {
-	text, err := os.ReadFile("testdata/commands.txt")
+func loadShapes(t testing.TB, file string) (shapes []shape) {
+	text, err := os.ReadFile("testdata/" + file)
 	require.NoError(t, err)
 	for line := range strings.Lines(string(text)) {
 		words, traits, _ := strings.Cut(line, ";")

@@ -18,7 +18,7 @@ const trailerLen = 10
 // commands of its type run on it, and what they leave can be restored again.
 func FuzzRestore(f *testing.F) {
 	node, kinds := plugintest.Start(f), []string{"str", "hll", "hash", "list", "set", "zset", "places", "stream"}
-	all, shapes := loadShapes(f), map[string][]shape{}
+	all, shapes := loadShapes(f, "commands.txt"), map[string][]shape{}
 	c := node.Dial(f, 2)
 	for i, kind := range kinds {
 		shapes[kind] = slices.DeleteFunc(slices.Clone(all), func(s shape) bool { return !slices.Contains(s.words, kind) })

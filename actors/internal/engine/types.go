@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -78,9 +79,12 @@ func (t *Types) load(value *rdb.Value, d *draft) (id uint8, err error) {
 	return 0, MissingTypeError{value.TypeName()}
 }
 
-// Dump serializes a value of one of these types as DUMP does.
+// Dump serializes a value of one of these types as DUMP does, in at most the given version.
 func (t *Types) Dump(value plugins.Value, version int) []byte {
 	id, _ := t.named(value.Type())
+	if t.all[id].Kind != rdb.Stream {
+		version = rdb.Version10 // Only streams gain by a later one.
+	}
 	typ, out := &t.all[id], rdb.NewEncoder(nil, version)
 	out.BeginPayload(typ.Kind, typ.Name)
 	typ.Save(out, value)
@@ -109,11 +113,14 @@ func (t *Types) clone(value plugins.Value, d *draft) (err error) {
 
 // Dump writes version 11 only for streams, the one type that needs it, so that
 // Redis 7.0 can restore all others.
+// Dump returns a payload that all of this node's replicas can read, since it may become an effect.
 func (c *call) Dump(value plugins.Value) []byte {
-	if value.Type() == rdb.Stream.String() {
-		return c.runner.engine.Types.Dump(value, rdb.Version11)
+	e, version := c.runner.engine, rdb.Version10
+	if view := e.View(); value.Type() == rdb.Stream.String() &&
+		!slices.ContainsFunc(view.Replicas(view.Myself().ID), func(n *cluster.Node) bool { return !n.Is(cluster.Troupe) }) {
+		version = rdb.Version11
 	}
-	return c.runner.engine.Types.Dump(value, rdb.Version10)
+	return e.Types.Dump(value, version)
 }
 
 func (c *call) Move(to, from plugins.Entry) {
