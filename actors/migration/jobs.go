@@ -12,9 +12,6 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 )
 
-// maxEnded is how many moves stay listed after their end.
-const maxEnded = 1000
-
 var (
 	errCancelled = errors.New("cancelled")
 	errFlushed   = errors.New("Data was flushed")
@@ -251,7 +248,8 @@ func (m *Migration) close(j *job, err error) {
 			m.Logger.Warn("a slot move has failed", "name", j.Name, "reason", err)
 		}
 		m.active = slices.DeleteFunc(m.active, func(other *job) bool { return other == j })
-		m.ended = append(m.ended[max(len(m.ended)+1-maxEnded, 0):], j)
+		m.ended = append(m.ended, j)
+		m.ended = m.ended[max(len(m.ended)-int(m.maxEnded.Get()), 0):]
 		if j.confirmed || j.Import && !j.claiming {
 			m.condemn(j.Slots, "a slot move has ended")
 		} else {

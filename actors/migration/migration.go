@@ -33,6 +33,7 @@ package migration
 import (
 	"context"
 	"errors"
+	"math"
 	"net"
 	"strconv"
 	"sync"
@@ -46,6 +47,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/mailbox"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/setting"
 )
 
 // retryEvery paces the waits for states that announce no change, all of them rare.
@@ -105,6 +107,9 @@ type Migration struct {
 	// condemned wakes the reaper.
 	condemned chan struct{}
 
+	// maxEnded is how many moves stay listed after their end.
+	maxEnded *setting.Int
+
 	departures departures
 	tokens     tokens
 
@@ -125,15 +130,19 @@ type errand func()
 func New(options Options) *Migration {
 	m := &Migration{Options: options, exporting: make(chan struct{}, maxSnapshots), condemned: make(chan struct{}, 1)}
 	m.strays, m.departures = map[int]time.Time{}, newDepartures()
+	m.maxEnded = setting.NewInt(1000, 0, math.MaxInt)
 	m.life, m.end = context.WithCancelCause(context.Background())
 	return m
 }
 
-// Manifest declares migration's commands and INFO fields.
+// Manifest declares migration's commands, keys and INFO fields.
 func (m *Migration) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name: "migration", Commands: []plugins.Command{m.migrateCommand(), m.clusterCommands()},
 		Info: []plugins.InfoSection{{Name: "Stats", Fields: m.statFields}},
+		Settings: []setting.Key{
+			{Name: "cluster-slot-migration-log-max-len", Value: m.maxEnded, Doc: "How many ended moves CLUSTER GETSLOTMIGRATIONS remembers."},
+		},
 	}
 }
 

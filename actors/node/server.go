@@ -13,7 +13,7 @@ func (n *Node) serverManifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "server",
 		Settings: slices.Concat(n.settings.keys(), n.tls.Keys(), n.output.Keys(), n.service.Keys(), n.clusterSettings.Keys()),
-		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, IsLocal: isLocal}), n.infoCommand(), n.engine.Commands.Command()),
+		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, Inert: n.warnOfInertKey, IsLocal: isLocal}), n.infoCommand(), n.engine.Commands.Command()),
 		Info:     n.infoSections(),
 	}
 }
@@ -25,6 +25,10 @@ func (n *Node) resetStats() {
 	for _, reset := range n.statResetters {
 		reset()
 	}
+}
+
+func (n *Node) warnOfInertKey(name, reason string) {
+	n.log.Warn("CONFIG SET has no effect on a key that does not apply to Troupe", "name", name, "reason", reason)
 }
 
 func isLocal(client plugins.Client) bool {

@@ -1,11 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -21,6 +23,7 @@ import (
 var (
 	errStopped         = errors.New("the node was told to stop")
 	errShutdownAborted = errors.New("aborted by SHUTDOWN ABORT")
+	errUnsafe          = errors.New("SAFE was asked for, and this node is still a master with slots")
 )
 
 // shutdown is the orderly way to stop a node, by command or by signal.
@@ -32,10 +35,13 @@ type shutdown struct {
 	abort atomic.Pointer[context.CancelCauseFunc]
 }
 
-type shutdownOptions struct{ save, noSave, now, force bool }
+type shutdownOptions struct{ save, noSave, now, force, safe bool }
 
 func parseShutdownOptions(words []string) (o shutdownOptions, ok bool) {
-	options := map[string]*bool{"save": &o.save, "nosave": &o.noSave, "now": &o.now, "force": &o.force}
+	options := map[string]*bool{
+		"save": &o.save, "nosave": &o.noSave, "now": &o.now, "force": &o.force, "safe": &o.safe,
+		"failover": new(bool), // Valkey's word for a handover, which is the default here.
+	}
 	for _, word := range words {
 		option := options[strings.ToLower(word)]
 		if option == nil {
@@ -46,15 +52,14 @@ func parseShutdownOptions(words []string) (o shutdownOptions, ok bool) {
 	return o, !o.save || !o.noSave
 }
 
-// parseSignalOptions also takes Valkey's word for a handover, which is the default here.
 func parseSignalOptions(text string) (shutdownOptions, bool) {
-	return parseShutdownOptions(strings.Fields(strings.NewReplacer("default", "", "failover", "").Replace(strings.ToLower(text))))
+	return parseShutdownOptions(slices.DeleteFunc(strings.Fields(text), func(word string) bool { return strings.EqualFold(word, "default") }))
 }
 
 func newShutdown(n *Node) *shutdown {
 	valid := func(text string) error {
 		if _, ok := parseSignalOptions(text); !ok {
-			return errors.New("argument(s) must be default, or any of: save or nosave, now, force")
+			return errors.New("argument(s) must be default, or any of: save or nosave, now, force, safe, failover")
 		}
 		return nil
 	}
@@ -73,7 +78,7 @@ func (s *shutdown) Manifest() plugins.Manifest {
 			{Name: "shutdown-on-sigterm", Value: s.onTerminate, Multi: true, Doc: "The options of SHUTDOWN that SIGTERM stands for."},
 		},
 		Commands: []plugins.Command{{
-			Name: "shutdown", Syntax: "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", Arity: -1, Run: s.command,
+			Name: "shutdown", Syntax: "[NOSAVE | SAVE] [NOW] [FORCE] [SAFE] [FAILOVER] [ABORT]", Arity: -1, Run: s.command,
 			Flags:   plugins.Admin | plugins.NoScript | plugins.Loading | plugins.Stale | plugins.NoMulti | plugins.AllowBusy,
 			Summary: "Hands the shard to a replica, saves the data and stops the node.",
 		}},
@@ -156,7 +161,7 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 		if save {
 			err = errors.New("no snapshot can be taken while a script is running")
 		}
-		return func() {}, err
+		return func() {}, cmp.Or(s.checkSafety(options), err)
 	}
 	patience, cancel := context.WithTimeout(ctx, time.Duration(s.timeout.Get())*time.Second)
 	defer cancel()
@@ -165,6 +170,9 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 		if err := n.control.Handover(patience); err != nil {
 			n.log.Warn("no replica took over", "cause", err)
 		}
+	}
+	if err := s.checkSafety(options); err != nil {
+		return func() {}, err
 	}
 	resumeWrites = n.engine.Gate.Close(commitlog.Writes)
 	n.engine.Gate.Drain()
@@ -184,4 +192,13 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 		n.sessions.AwaitHeldReplies(ctx)
 	}
 	return resumeWrites, nil
+}
+
+// checkSafety leaves FORCE to go on to the save, which an error here would skip.
+func (s *shutdown) checkSafety(options shutdownOptions) error {
+	view := s.node.engine.View()
+	if slots := view.Slots(view.Myself().ID); options.safe && !options.force && slots.Len() > 0 {
+		return errUnsafe
+	}
+	return nil
 }

@@ -57,7 +57,7 @@ func (r *Replication) commands() []plugins.Command {
 		{Name: "role", Arity: 1, Flags: plugins.NoScript | plugins.Loading | plugins.Stale | plugins.Fast, Run: r.role,
 			Categories: plugins.CategoryAdmin | plugins.CategoryDangerous,
 			Summary:    "Answers whether this node is a master or a replica, and how far its stream has come."},
-		{Name: "wait", Syntax: "numreplicas timeout", Arity: 3, Categories: plugins.CategoryConnection, Run: r.wait,
+		{Name: "wait", Syntax: "numreplicas timeout", Arity: 3, Categories: plugins.CategoryConnection | plugins.CategoryBlocking, Run: r.wait,
 			Tips:    []string{"request_policy:all_shards", "response_policy:agg_min"},
 			Summary: "Waits until some replicas have this connection's writes."},
 		refusal("replicaof", "host port", 3, "REPLICAOF not allowed in cluster mode."),

@@ -63,7 +63,7 @@ func TestAMasterThatWakesUpReplacedAcknowledgesNothing(t *testing.T) {
 
 func TestSIGTERMHandsTheShardOver(t *testing.T) {
 	eachTransport(t, func(t *testing.T, flags ...string) {
-		nodes := formTroupe(t, 1, 1, append(flags, "--cluster-node-timeout", "600000")...)
+		nodes := formTroupe(t, 1, 1, append(flags, "--cluster-node-timeout", "600000", "--shutdown-on-sigterm", "safe")...)
 		master, replica := nodes[0], nodes[1]
 		awaitWrite(t, master)
 		acknowledged := make(chan int64)

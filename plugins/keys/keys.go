@@ -44,7 +44,7 @@ func keyCommands() []plugins.Command {
 		{Name: "unlink", Syntax: "key [key ...]", Summary: "Is the same as DEL: both leave large values to be freed in the background.",
 			Arity: -2, Flags: write | fast, Keys: plugins.AllKeys(plugins.RM | plugins.Delete), Tips: summed, Run: del},
 		{Name: "delex", Syntax: "key", Summary: "Deletes one key. It is Redis 8's command without the conditions, as its masters send it.",
-			Arity: 2, Flags: write | fast, Keys: plugins.FirstKey(plugins.RM | plugins.Delete), Run: delex},
+			Arity: 2, Flags: write | fast, Categories: plugins.CategoryString, Keys: plugins.FirstKey(plugins.RM | plugins.Delete), Run: delex},
 		{Name: "exists", Syntax: "key [key ...]", Summary: "Counts the given keys that exist.",
 			Arity: -2, Flags: read | fast, Keys: plugins.AllKeys(plugins.RO), Tips: summed, Run: exists},
 		{Name: "touch", Syntax: "key [key ...]", Summary: "Marks keys as just used, and counts those that exist.",

@@ -63,7 +63,7 @@ func New(options Options) *Service {
 	a := &Service{
 		options: options, password: setting.NewString("", nil), file: setting.NewString("", nil),
 		channelDefault: setting.NewEnum("resetchannels", "resetchannels", "allchannels"),
-		denials:        denials{limit: setting.NewInt(128, 0, math.MaxInt32)},
+		denials:        denials{limit: setting.NewInt(128, 0, math.MaxInt)},
 		accounts:       map[string]*account{},
 	}
 	a.configured.service = a

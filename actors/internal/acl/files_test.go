@@ -20,7 +20,7 @@ func TestACLFile(t *testing.T) {
 
 	before := admin.do("acl list")
 	for text, cause := range map[string]string{
-		"user ann on\nuser bob hunter2": "users.acl:2: rule 1: Syntax error",
+		"user ann on\nuser bob hunter2": "users.acl:2: word 1 after the name is no ACL rule",
 		"user ann +nope":                "users.acl:1: Error in applying operation '+nope'",
 		"user ann\nuser ann":            "users.acl:2: Duplicate user 'ann'",
 		"ann on >hunter2":               "should start with user",
@@ -72,7 +72,7 @@ func TestUsersInTheConfiguration(t *testing.T) {
 func TestBadUsersStopTheStart(t *testing.T) {
 	t.Parallel()
 	for config, cause := range map[string]string{
-		"\nuser ann on hunter2":       "troupe.conf:2: user: rule 2: Syntax error",
+		"\nuser ann on hunter2":       "troupe.conf:2: user: word 2 after the name is no ACL rule",
 		"user ann\nuser ann":          "Duplicate user 'ann'",
 		"user ann\naclfile users.acl": "both aclfile and user lines",
 		"aclfile users.acl":           "users.acl: no such file",

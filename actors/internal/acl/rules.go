@@ -41,6 +41,9 @@ func (e *ruleError) Error() string {
 	if errors.Is(e.cause, errUnknownName) {
 		return fmt.Sprintf("Error in applying operation '%.128s': %v", e.rule, e.cause)
 	}
+	if errors.Is(e.cause, errSyntax) {
+		return fmt.Sprintf("word %d after the name is no ACL rule, or is out of place; a password needs > before it, and a command + or -", e.position)
+	}
 	return fmt.Sprintf("rule %d: %v", e.position, e.cause)
 }
 
@@ -167,7 +170,7 @@ func (p parser) addSelector(u *user, rules []string) error {
 	return nil
 }
 
-func (p parser) applyToSelector(s *selector, rule string) error {
+func (p parser) applyToSelector(s *selector, rule string) (err error) {
 	switch word := strings.ToLower(rule); {
 	case strings.ContainsAny(rule, separators):
 		return errSyntax
@@ -179,6 +182,9 @@ func (p parser) applyToSelector(s *selector, rule string) error {
 		s.allCommands, s.rules = true, nil
 	case word == "nocommands" || word == "-@all":
 		s.allCommands, s.rules = false, nil
+	case word == "alldbs" || word == "resetdbs" || strings.HasPrefix(word, "db="):
+		s.databases, err = parseDatabases(word)
+		return err
 	case rule[0] == '~' || rule[0] == '%':
 		return s.addKeys(rule)
 	case rule[0] == '&':
@@ -240,12 +246,12 @@ func (s *selector) addChannels(pattern string) error {
 func (p parser) addCommands(s *selector, rule commandRule) error {
 	if category, ok := strings.CutPrefix(rule.name, "@"); ok {
 		rule.category = command.Category(category)
-	} else if rule.spec = p.commands.FindFull(rule.name); rule.spec == nil && rule.allow {
+	} else if rule.spec = p.commands.FindFull(ownName(rule.name)); rule.spec == nil && rule.allow && !isForeign(rule.name) {
 		if err := p.findFirstArg(&rule); err != nil {
 			return err
 		}
 	}
-	if rule.category == 0 && rule.spec == nil {
+	if rule.category == 0 && rule.spec == nil && !isForeign(rule.name) {
 		return errUnknownName
 	}
 	// Dropping the rules that this one overrides keeps the list from growing for ever.

@@ -67,6 +67,16 @@ func TestRulesDecide(t *testing.T) {
 		{"(+get ~a) (+set ~b)", "get b", badKey},
 		{"(+mget ~a) (+mget ~b)", "mget a b", badKey},
 		{"(+get ~a) clearselectors", "get a", badCommand},
+		{"~* alldbs +@all -hexpire -@array +commandlog|get", "get a", allowed},
+		{"~* +hexpire +@array", "get a", badCommand},
+		{"~* &* db=1,00 +@all", "get a", allowed},
+		{"~* &* db=0 +@all", "flushall", allowed},
+		{"~* &* db=1,10 +@all", "get a", badCommand},
+		{"~* &* resetdbs +@all", "dbsize", badCommand},
+		{"~* &* resetdbs +@all", "eval x 0", badCommand},
+		{"~* &* resetdbs +@all", "acl whoami", allowed},
+		{"~* resetdbs +@all (db=0 ~a +get)", "get a", allowed},
+		{"~* resetdbs +@all alldbs", "get a", allowed},
 		{"~* +@all reset", "get a", badCommand},
 	} {
 		u, err := p.define("u", splitRules(c.rules))
@@ -81,6 +91,7 @@ func TestBadRules(t *testing.T) {
 		"bogus": errSyntax, "%": errSyntax, "%~a": errSyntax, "%R": errSyntax, "%RR~a": errSyntax, "+get|": errSyntax,
 		"(on)": errSyntax, "(~a))": errSyntax, "( +get": errUnclosed, "(": errUnclosed,
 		"+": errUnknownName, "+nope": errUnknownName, "-@nope": errUnknownName, "-get|a": errUnknownName, "+acl|nope": errUnknownName,
+		"-hexpir": errUnknownName, "db=": errBadDatabase, "db=0,a": errBadDatabase,
 		"+acl|log|reset": errNestedFirstArg, "<absent": errNoSuchPassword,
 		"#abc": errBadHash, "#" + strings.ToUpper(hashOf("a").String()): errBadHash, "!" + hashOf("a").String() + "00": errBadHash,
 	} {
@@ -94,7 +105,8 @@ func TestBadRules(t *testing.T) {
 func TestAnyUserReadsBackAndLeavesItsPredecessorAlone(t *testing.T) {
 	p := newParser(t)
 	pool := splitRules(`on off nopass resetpass >a >b <a reset ~* ~a ~ %R~a %W~a %R~* %W~* ~b) resetkeys &* &c &d* resetchannels
-		+@all -@all +@read -@string +get -get +get|x +GET|É +acl -acl +acl|log -acl|log (+set) (~a) () clearselectors skip-sanitize-payload`)
+		+@all -@all +@read -@string +get -get +get|x +GET|É +acl -acl +acl|log -acl|log (+set) (~a) () clearselectors skip-sanitize-payload
+		alldbs resetdbs db=0,1 (db=2) -hexpire +@array`)
 	random, u := rand.New(rand.NewPCG(1, 2)), p.newUser("u")
 	for range 1000 {
 		before := u.String()

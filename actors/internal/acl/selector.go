@@ -18,6 +18,7 @@ type selector struct {
 	// commands is the outcome of those, by command.Spec.ID.
 	commands []grant
 
+	databases            databases
 	allKeys, allChannels bool
 	keys                 []keyPattern
 	channels             [][]byte
@@ -71,12 +72,14 @@ func (s *selector) compile(all []*command.Spec) {
 				g = grant{always: rule.allow}
 			}
 		}
-		s.commands[id] = g
+		if s.databases.allow(spec) {
+			s.commands[id] = g
+		}
 	}
 }
 
 func (s *selector) allowsEverything() bool {
-	return s.allCommands && len(s.rules) == 0 && s.allKeys && s.allChannels
+	return s.allCommands && len(s.rules) == 0 && s.allKeys && s.allChannels && s.databases == ""
 }
 
 func (s *selector) check(spec *command.Spec, args [][]byte) verdict {
@@ -153,6 +156,9 @@ func (s *selector) allowsChannel(name []byte, isPattern bool) bool {
 func (s *selector) commandRules() []string {
 	sign := map[bool]string{true: "+", false: "-"}
 	words := []string{sign[s.allCommands] + "@all"}
+	if s.databases != "" {
+		words = slices.Insert(words, 0, string(s.databases))
+	}
 	for _, rule := range s.rules {
 		words = append(words, sign[rule.allow]+rule.name)
 	}

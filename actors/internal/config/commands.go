@@ -13,6 +13,8 @@ import (
 type Hooks struct {
 	// ResetStats serves CONFIG RESETSTAT.
 	ResetStats func()
+	// Inert, if set, is told of each key that CONFIG SET took although it does not apply.
+	Inert func(name, reason string)
 	// IsLocal reports whether a client came over loopback or a Unix socket. If
 	// it is nil, none did.
 	IsLocal func(plugins.Client) bool
@@ -34,7 +36,11 @@ func (r *Registry) Commands(hooks Hooks) []plugins.Command {
 			Secret:  func(args [][]byte, i int) bool { return i > 2 && i%2 == 1 && r.isSecret(string(args[i-1])) },
 			Run: func(call plugins.Call) error {
 				isLocal := hooks.IsLocal != nil && hooks.IsLocal(call.Client())
-				return replyOK(call, r.change(call.Args()[2:], isLocal))
+				err := r.change(call.Args()[2:], isLocal)
+				if err == nil && hooks.Inert != nil {
+					r.reportInert(call.Args()[2:], hooks.Inert)
+				}
+				return replyOK(call, err)
 			},
 		}, {
 			Name: "rewrite", Arity: 2, Flags: flags, Tips: everywhere,
@@ -127,6 +133,14 @@ func (r *Registry) change(pairs [][]byte, isLocal bool) error {
 		}
 	}
 	return nil
+}
+
+func (r *Registry) reportInert(pairs [][]byte, report func(name, reason string)) {
+	for pair := range slices.Chunk(pairs, 2) {
+		if k := r.find(string(pair[0])); k.isInert() {
+			report(k.Name, k.foreign.reason)
+		}
+	}
 }
 
 func (k *key) apply() error {

@@ -84,25 +84,26 @@ func TestFlagsOverrideTheFile(t *testing.T) {
 	notices, err := r.Load([]string{file, "--port=2", "--save", "--size 3", "--title", "a b", "--secret", "--x", "--syslog-enabled", "NO"})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"2", "", "3", "a b", "--x", "50"}, values(r, "port", "save", "size", "title", "secret", "hz"))
-	assert.Equal(t, []string{"these keys tune the internals of Redis or Valkey and have no effect here: hz, io-threads"}, notices)
+	assert.Equal(t, []string{"these keys of Redis or Valkey do not apply to Troupe, and have no effect: hz, io-threads"}, notices)
 }
 
 func TestErrorsNameThePlaceAndTheCause(t *testing.T) {
 	t.Chdir(t.TempDir())
 	for text, want := range map[string]string{
-		"\nprot 1":           `c:2: unknown config key "prot"`,
-		"port 70000":         `c:1: port "70000": argument must be between 0 and 65535 inclusive`,
-		"port":               `c:1: port needs a value; write "" for an empty one`,
-		"port 1 # why":       "c:1: port: a comment must have a line of its own",
-		"title a b":          "c:1: title takes one value, not 2; put quotes around a value with spaces",
-		`title "a`:           "c:1: unbalanced quotes",
-		"secret bad-word":    "c:1: secret: too weak",
-		"\xff\xfep\x00o\x00": "c:1: the file is not plain text; save it as UTF-8",
-		"include c":          "c:1: includes nest too deeply; does a file include itself?",
-		"include gone":       "c:1: cannot read the config file: open gone: no such file or directory",
-		"hz fast":            `c:1: hz "fast": argument must be a memory value`,
-		"loadmodule json.so": `c:1: loadmodule "json.so": not supported: C modules cannot be loaded; Troupe is extended with Go plugins`,
-		"slave-read-only no": `c:1: replica-read-only "no": not supported: a replica holds exactly its master's data`,
+		"\nprot 1":                               `c:2: unknown config key "prot"`,
+		"port 70000":                             `c:1: port "70000": argument must be between 0 and 65535 inclusive`,
+		"port":                                   `c:1: port needs a value; write "" for an empty one`,
+		"port 1 # why":                           "c:1: port: a comment must have a line of its own",
+		"title a b":                              "c:1: title takes one value, not 2; put quotes around a value with spaces",
+		`title "a`:                               "c:1: unbalanced quotes",
+		"secret bad-word":                        "c:1: secret: too weak",
+		"\xff\xfep\x00o\x00":                     "c:1: the file is not plain text; save it as UTF-8",
+		"include c":                              "c:1: includes nest too deeply; does a file include itself?",
+		"include gone":                           "c:1: cannot read the config file: open gone: no such file or directory",
+		"hz fast":                                `c:1: hz "fast": argument couldn't be parsed into an integer`,
+		"loadmodule json.so":                     `c:1: loadmodule "json.so": not supported: C modules cannot be loaded; Troupe is extended with Go plugins`,
+		"locale-collate C\nlocale-collate de_DE": `c:2: locale-collate "de_DE": not supported: strings are always compared by their bytes`,
+		"slave-read-only no":                     `c:1: replica-read-only "no": not supported: a replica holds exactly its master's data`,
 	} {
 		_, err := newRegistry(t).Load([]string{write(t, "c", text)})
 		assert.EqualError(t, err, want)
@@ -175,7 +176,7 @@ func TestRewriteKeepsCommentsAndSurvivesARestart(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add("port 1\r\n# c\ntitle \"a\\x00 b\"\nsave 1 2\nsave ''\nhz 1kb\nlocale-collate a 'b c'")
+	f.Add("port 1\r\n# c\ntitle \"a\\x00 b\"\nsave 1 2\nsave ''\nhz 1kb\nignore-warnings a 'b c'")
 	path := filepath.Join(f.TempDir(), "node.conf")
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, line := range SplitLines([]byte(text)) {

@@ -101,12 +101,12 @@ func (l *loader) finish() (notices []string, err error) {
 		if err := l.refused[k]; err != nil {
 			return nil, err
 		}
-		if l.seen[k] && k.foreign != nil && k.foreign.reason == "" {
+		if l.seen[k] && k.isInert() {
 			inert = append(inert, k.Name)
 		}
 	}
 	if len(inert) > 0 {
-		notices = append(notices, "these keys tune the internals of Redis or Valkey and have no effect here: "+strings.Join(inert, ", "))
+		notices = append(notices, "these keys of Redis or Valkey do not apply to Troupe, and have no effect: "+strings.Join(inert, ", "))
 	}
 	return notices, nil
 }

@@ -34,6 +34,8 @@ type key struct {
 
 func (k *key) names() []string { return append([]string{k.Name}, k.Aliases...) }
 
+func (k *key) isInert() bool { return k.foreign != nil && !k.foreign.refused }
+
 // NewRegistry returns a registry that knows only enable-protected-configs, and
 // the keys of Redis and Valkey that Troupe tolerates or refuses.
 func NewRegistry() *Registry {

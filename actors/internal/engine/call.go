@@ -79,7 +79,7 @@ func (c *call) Read(key []byte, typ string) (plugins.Value, error) {
 		return e.orMissing(), nil
 	}
 	r.tally.hits++
-	if !r.client.NoTouch || c.request.Spec.Name == "touch" {
+	if (!r.client.NoTouch || c.request.Spec.Name == "touch") && !r.engine.Usage.IgnoresReads.Load() {
 		e.touch()
 	}
 	return e, e.checkType(typ)

@@ -17,6 +17,8 @@ const (
 // last use or, by frequency, the minute of its last use and a logarithmic count.
 type UsagePolicy struct {
 	ByFrequency atomic.Bool
+	// IgnoresReads counts only a write as a use.
+	IgnoresReads atomic.Bool
 	// LogFactor and DecayMinutes are lfu-log-factor and lfu-decay-time.
 	LogFactor, DecayMinutes atomic.Int64
 }

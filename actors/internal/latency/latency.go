@@ -33,8 +33,11 @@ type Service struct {
 // New returns the service of an engine.
 func New(e *engine.Engine) *Service {
 	return &Service{
-		engine:         e,
-		log:            slowLog{maxLen: setting.NewInt(128, 0, math.MaxInt64)},
+		engine: e,
+		log: slowLog{
+			maxLen:  setting.NewInt(128, 0, math.MaxInt64),
+			maxArgs: setting.NewInt(32, 2, math.MaxInt32), maxArgLen: setting.NewBytes(128, 1, math.MaxInt),
+		},
 		slowerThan:     setting.NewInt(10000, -1, math.MaxInt64),
 		spikeThreshold: setting.NewInt(0, 0, math.MaxInt64),
 		tracking:       setting.NewBool(true),
@@ -54,6 +57,8 @@ func (s *Service) Manifest() plugins.Manifest {
 		Settings: []setting.Key{
 			{Name: "slowlog-log-slower-than", Aliases: []string{"commandlog-execution-slower-than"}, Value: s.slowerThan, Apply: s.apply,
 				Doc: "The microseconds from which a command enters the slow log, or -1 for none."},
+			{Name: "slowlog-entry-max-argc", Value: s.log.maxArgs, Doc: "How many of a command's arguments the slow log keeps."},
+			{Name: "slowlog-entry-max-string-len", Value: s.log.maxArgLen, Doc: "How many bytes of each argument it keeps."},
 			{Name: "slowlog-max-len", Aliases: []string{"commandlog-slow-execution-max-len"}, Value: s.log.maxLen, Apply: s.apply,
 				Doc: "How many commands the slow log keeps."},
 			{Name: "latency-monitor-threshold", Value: s.spikeThreshold, Apply: s.apply,

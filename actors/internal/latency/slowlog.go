@@ -13,14 +13,10 @@ import (
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
-// An entry keeps only so much of a command.
-const (
-	maxArgs   = 32
-	maxArgLen = 128
-)
-
 type slowLog struct {
 	maxLen *setting.Int
+	// An entry keeps only so much of a command.
+	maxArgs, maxArgLen *setting.Int
 
 	mu      sync.Mutex
 	entries []slowEntry // oldest first
@@ -48,7 +44,7 @@ func (l *slowLog) command() plugins.Command {
 }
 
 func (l *slowLog) add(run engine.Run, took time.Duration) {
-	entry := slowEntry{second: time.Now().Unix(), took: took, args: abridge(run)}
+	entry := slowEntry{second: time.Now().Unix(), took: took, args: l.abridge(run)}
 	if s, ok := run.Client.(*session.Session); ok {
 		entry.addr, entry.name = s.RemoteAddr().String(), s.Info().Name
 	}
@@ -60,7 +56,8 @@ func (l *slowLog) add(run engine.Run, took time.Duration) {
 	l.trim()
 }
 
-func abridge(run engine.Run) (args []string) {
+func (l *slowLog) abridge(run engine.Run) (args []string) {
+	maxArgs, maxArgLen := int(l.maxArgs.Get()), int(l.maxArgLen.Get())
 	for i := range run.Args {
 		if i == maxArgs-1 && len(run.Args) > maxArgs {
 			return append(args, fmt.Sprintf("... (%d more arguments)", len(run.Args)-i))

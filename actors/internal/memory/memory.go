@@ -22,16 +22,16 @@ import (
 
 const (
 	checkEvery = 100 * time.Millisecond
-	// evictionSlice is how long anyone evicts at a stretch, if memory is tolerable.
-	evictionSlice = 500 * time.Microsecond
+	// evictionPause is how long the actor rests between two stretches of evicting.
+	evictionPause = 500 * time.Microsecond
 )
 
 // Keeper is the node's memory service.
 type Keeper struct {
 	engine *engine.Engine
 
-	limit, samples, logFactor, decayMinutes *setting.Int
-	policyName                              *setting.Enum
+	limit, samples, tenacity, logFactor, decayMinutes *setting.Int
+	policyName                                        *setting.Enum
 
 	policy atomic.Pointer[policy]
 	// inherited is the use that no writer is to blame for: what there was when
@@ -54,6 +54,7 @@ func New(e *engine.Engine) *Keeper {
 		engine:       e,
 		limit:        setting.NewBytes(0, 0, math.MaxInt64),
 		samples:      setting.NewInt(5, 1, 64),
+		tenacity:     setting.NewInt(10, 0, 100),
 		logFactor:    setting.NewInt(10, 0, math.MaxInt32),
 		decayMinutes: setting.NewInt(1, 0, math.MaxInt32),
 		policyName:   setting.NewEnum(noEviction, policyNames()...),
@@ -67,6 +68,8 @@ func (k *Keeper) Manifest() plugins.Manifest {
 		{Name: "maxmemory", Value: k.limit, Doc: "The most memory that the data may take, or 0 for no limit."},
 		{Name: "maxmemory-policy", Value: k.policyName, Doc: "Which keys make room once maxmemory is reached."},
 		{Name: "maxmemory-samples", Value: k.samples, Doc: "How many keys are compared for each one that is evicted."},
+		{Name: "maxmemory-eviction-tenacity", Value: k.tenacity,
+			Doc: "How long a write may spend evicting before it goes ahead: 10 is half a millisecond, and 100 until memory is within the limit."},
 		{Name: "lfu-log-factor", Value: k.logFactor, Doc: "How slowly a key's count of uses grows."},
 		{Name: "lfu-decay-time", Value: k.decayMinutes, Doc: "The minutes after which an unused key's count of uses drops by one, or 0 for never."},
 	}
@@ -84,6 +87,7 @@ func (k *Keeper) apply() error {
 	p, usage := policyNamed(k.policyName.Get()), &k.engine.Usage
 	k.policy.Store(&p)
 	usage.ByFrequency.Store(p.order == leastFrequent)
+	usage.IgnoresReads.Store(p.order == leastChanged)
 	usage.LogFactor.Store(k.logFactor.Get())
 	usage.DecayMinutes.Store(k.decayMinutes.Get())
 	k.inherited.Store(k.engine.Used())
@@ -129,7 +133,7 @@ func (k *Keeper) reclaim() bool {
 			return !k.overLimit() || !k.mayEvict()
 		}
 		k.evicted.Add(1)
-		if time.Since(began) > evictionSlice && k.tolerable() {
+		if time.Since(began) > evictionSlice(k.tenacity.Get()) && k.tolerable() {
 			break
 		}
 	}
@@ -187,7 +191,7 @@ func (k *Keeper) check() time.Duration {
 		k.averageTTL.Store(ttl)
 	}
 	if k.overLimit() && k.mayEvict() && k.reclaim() && k.overLimit() {
-		return evictionSlice
+		return evictionPause
 	}
 	return checkEvery
 }

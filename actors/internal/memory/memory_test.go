@@ -93,6 +93,7 @@ func TestMemory(t *testing.T) {
 	}
 	run("keeps used keys", "allkeys-lru", testUsedKeysStay)
 	run("keeps used keys", "allkeys-lfu", testUsedKeysStay)
+	run("keeps changed keys", "allkeys-lrm", testChangedKeysStay)
 	run("keeps late expiries", "volatile-ttl", testLateExpiriesStay)
 	run("is fair to a crowded slot", "allkeys-random", testCrowdedSlot)
 	run("reaches a lowered limit unprompted", "allkeys-lru", testLoweredLimit)
@@ -133,6 +134,19 @@ func testUsedKeysStay(f fixture) {
 	f.limitToPresentUse()
 	require.NoError(f, f.fill("new", 200))
 	assert.Greater(f, f.surviving("hot", 100), int64(90))
+}
+
+func testChangedKeysStay(f fixture) {
+	require.NoError(f, f.fill("changed", 100))
+	require.NoError(f, f.fill("read", 400))
+	f.cluster.AdvanceClock(10 * time.Minute)
+	require.NoError(f, f.fill("changed", 100))
+	f.cluster.AdvanceClock(10 * time.Minute)
+	_, err := f.each("read", 400, "GET")
+	require.NoError(f, err)
+	f.limitToPresentUse()
+	require.NoError(f, f.fill("new", 200))
+	assert.Greater(f, f.surviving("changed", 100), int64(90))
 }
 
 func testLateExpiriesStay(f fixture) {

@@ -1,7 +1,9 @@
 package memory
 
 import (
+	"math"
 	"strings"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace"
@@ -15,6 +17,7 @@ type order string
 const (
 	none           order = ""
 	leastRecent    order = "lru"
+	leastChanged   order = "lrm"
 	leastFrequent  order = "lfu"
 	soonestExpired order = "ttl"
 	anyKey         order = "random"
@@ -27,8 +30,8 @@ type policy struct {
 
 func policyNames() []string {
 	return []string{
-		"volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl",
-		"allkeys-lru", "allkeys-lfu", "allkeys-random", noEviction,
+		"volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl", "volatile-lrm",
+		"allkeys-lru", "allkeys-lfu", "allkeys-random", "allkeys-lrm", noEviction,
 	}
 }
 
@@ -41,7 +44,7 @@ func policyNamed(name string) policy {
 // used or changed, so a remembered rank shows whether that happened.
 func (p policy) rank(item *keyspace.Item, usage *engine.UsagePolicy, now int64) int64 {
 	switch p.order {
-	case leastRecent:
+	case leastRecent, leastChanged:
 		return now/1000 - usage.Idle(item.Access(), now)
 	case leastFrequent:
 		return int64(usage.Count(item.Access(), now))
@@ -49,4 +52,13 @@ func (p policy) rank(item *keyspace.Item, usage *engine.UsagePolicy, now int64) 
 		return item.ExpiresAt()
 	}
 	return 0
+}
+
+// evictionSlice is how long anyone evicts at a stretch, if memory is tolerable. The scale is Valkey's.
+func evictionSlice(tenacity int64) time.Duration {
+	if tenacity == 100 {
+		return math.MaxInt64
+	}
+	linear := time.Duration(min(tenacity, 10)) * 50 * time.Microsecond
+	return time.Duration(float64(linear) * math.Pow(1.15, float64(max(tenacity-10, 0))))
 }

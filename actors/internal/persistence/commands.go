@@ -35,7 +35,7 @@ func (k *Keeper) Manifest() plugins.Manifest {
 			Summary: "Starts to replace the append-only files with a snapshot of the data.",
 		}, {
 			Name: "waitaof", Syntax: "numlocal numreplicas timeout", Arity: 4, Run: k.waitForDisks,
-			Categories: plugins.CategoryConnection, Tips: []string{"request_policy:all_shards", "response_policy:agg_min"},
+			Categories: plugins.CategoryConnection | plugins.CategoryBlocking, Tips: []string{"request_policy:all_shards", "response_policy:agg_min"},
 			Summary: "Waits until the client's writes are synced to the append-only file here and on replicas.",
 		}, {
 			Name: "debug", Arity: -2, Subcommands: []plugins.Command{{
