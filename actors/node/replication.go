@@ -11,7 +11,7 @@ import (
 
 func (n *Node) newReplication() *replication.Replication {
 	r := replication.New(replication.Options{
-		Engine: n.engine, Logger: n.log.Named("replication"), Dir: n.settings.dir.String,
+		Engine: n.engine, Logger: n.log.Named("replication"), Dir: n.settings.dir.String, Room: n.memory.RoomForData,
 		Dial: n.dialMaster, ListMaster: n.sessions.ListMaster,
 		MasterAddr: func(master *cluster.Node) string { return master.ClientAddr(n.tls.Replication.Get()) },
 		Port:       func() int { return n.engine.View().Myself().ClientPort(n.tls.Replication.Get()) },

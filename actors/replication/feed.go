@@ -85,7 +85,7 @@ func (r *Replication) admit(f *feed) {
 		}
 		r.counters.fullSyncs.Add(1)
 		r.Logger.Info("a replica needs a full sync", "replica", f.name(), "reason", err)
-		f.sync = r.joinSync(f.kind)
+		f.sync = r.joinSync(f)
 	}
 	r.update(func() {
 		f.cursor, f.state, f.online = cursor, "wait_bgsave", cursor != nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
@@ -28,9 +27,8 @@ type syncKind struct {
 	functionsOnly bool
 }
 
-// fullSync is one snapshot on its way to any number of replicas. It is spooled
-// to a nameless file that each of them reads at its own pace, so a slow one
-// holds up neither the others nor the master's writes, and a late one can join.
+// fullSync is one snapshot on its way to any number of replicas. Each reads the
+// spool at its own pace. While that is on disk, a slow one holds up no other, and a late one can join.
 type fullSync struct {
 	cancel context.CancelCauseFunc
 
@@ -39,30 +37,31 @@ type fullSync struct {
 	progress
 	// anchor keeps the stream from the cut on, for the replicas that have yet to join.
 	anchor *commitlog.Cursor
-	feeds  int
+	// readers holds how much each feed has sent.
+	readers map[*feed]int64
 }
 
 type progress struct {
 	// historyID is set once the snapshot is cut.
 	historyID string
 	offset    int64
-	file      *os.File
-	size      int64
-	done      bool
-	err       error
+	spool
+	done bool
+	err  error
 }
 
 // joinSync returns the snapshot that is being made, or starts one. The caller must leave it.
-func (r *Replication) joinSync(kind syncKind) *fullSync {
-	if s := r.syncs[kind]; s != nil && s.join() {
+func (r *Replication) joinSync(f *feed) *fullSync {
+	kind := f.kind
+	if s := r.syncs[kind]; s != nil && s.join(f) {
 		r.Logger.Info("it shares the snapshot that is being made")
 		return s
 	}
 	ctx, cancel := context.WithCancelCause(r.life)
-	s := &fullSync{cancel: cancel, changed: make(chan struct{}), feeds: 1}
+	s := &fullSync{cancel: cancel, changed: make(chan struct{}), readers: map[*feed]int64{f: 0}}
 	r.syncs[kind] = s
 	r.running.Go(func() {
-		err := r.spool(ctx, s, kind)
+		err := r.writeSnapshot(ctx, s, kind)
 		if err != nil {
 			r.Logger.Warn("a full sync's snapshot failed", "error", err)
 		}
@@ -71,17 +70,14 @@ func (r *Replication) joinSync(kind syncKind) *fullSync {
 	return s
 }
 
-func (r *Replication) spool(ctx context.Context, s *fullSync, kind syncKind) error {
+func (r *Replication) writeSnapshot(ctx context.Context, s *fullSync, kind syncKind) error {
 	select {
 	case <-time.After(time.Duration(r.settings.syncDelay.Get()) * time.Second):
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	file, err := os.CreateTemp(r.Dir(), "temp-sync-*.rdb")
-	if err != nil {
-		return err
-	}
-	os.Remove(file.Name())
+	file, err := createNameless(r.Dir())
+	w := &spooler{fullSync: s, pacing: usualPacing, ctx: ctx, began: time.Now(), onDisk: err == nil, room: r.Room()}
 	s.update(func() { s.file = file })
 	options := engine.SnapshotOptions{Version: kind.version, Record: true, AtCut: func(cut *engine.Snapshot) {
 		anchor, _ := r.Engine.Stream.Open(cut.Offset, r.hardLagLimit) // The stream's end is always there.
@@ -95,14 +91,7 @@ func (r *Replication) spool(ctx context.Context, s *fullSync, kind syncKind) err
 		return err
 	}
 	defer snapshot.Close()
-	return snapshot.WriteRDB(ctx, s, unplacedField, r.Engine.Unplaced().Pack())
-}
-
-// Write appends to the spool.
-func (s *fullSync) Write(data []byte) (int, error) {
-	n, err := s.file.Write(data)
-	s.update(func() { s.size += int64(n) })
-	return n, err
+	return snapshot.WriteRDB(ctx, w, unplacedField, r.Engine.Unplaced().Pack())
 }
 
 func (s *fullSync) update(change func()) {
@@ -111,7 +100,7 @@ func (s *fullSync) update(change func()) {
 	change()
 	close(s.changed)
 	s.changed = make(chan struct{})
-	if s.feeds > 0 {
+	if len(s.readers) > 0 {
 		return
 	}
 	s.cancel(errors.New("no replica waits for it"))
@@ -121,19 +110,22 @@ func (s *fullSync) update(change func()) {
 	if s.done && s.file != nil {
 		s.file.Close()
 	}
+	if s.done {
+		s.chunks = nil
+	}
 }
 
-func (s *fullSync) join() bool {
+func (s *fullSync) join(f *feed) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.done || s.feeds == 0 {
+	if s.done || len(s.readers) == 0 || !s.whole() {
 		return false
 	}
-	s.feeds++
+	s.readers[f] = 0
 	return true
 }
 
-func (s *fullSync) leave() { s.update(func() { s.feeds-- }) }
+func (s *fullSync) leave(f *feed) { s.update(func() { delete(s.readers, f) }) }
 
 // await returns the progress once ready is satisfied or the snapshot has
 // ended. If idle is set, it is called for every second of waiting.
@@ -165,7 +157,7 @@ func (s *fullSync) await(ctx context.Context, idle func() error, ready func(prog
 // sendSnapshot returns when the replica is ready for the stream.
 func (f *feed) sendSnapshot(ctx context.Context) error {
 	err := f.transfer(ctx)
-	f.sync.leave()
+	f.sync.leave(f)
 	switch {
 	case err != nil:
 		return err
@@ -222,15 +214,20 @@ func (f *feed) transfer(ctx context.Context) error {
 }
 
 func (f *feed) copySpool(ctx context.Context) error {
-	buf := make([]byte, transferChunk)
+	s, buf := f.sync, make([]byte, transferChunk)
 	for sent := int64(0); ; {
-		p, err := f.sync.await(ctx, nil, func(p progress) bool { return p.size > sent })
+		p, err := s.await(ctx, nil, func(p progress) bool { return p.size > sent })
 		if err != nil || sent == p.size {
 			return err
 		}
-		n, err := io.CopyBuffer(f, io.NewSectionReader(p.file, sent, p.size-sent), buf)
-		if sent += n; err != nil {
+		data, err := p.read(sent, buf)
+		if err != nil {
 			return err
 		}
+		if _, err := f.Write(data); err != nil {
+			return err
+		}
+		sent += int64(len(data))
+		s.update(func() { s.readers[f] = sent })
 	}
 }

@@ -89,7 +89,7 @@ func (l *link) synchronize(ctx context.Context) error {
 	return fmt.Errorf("the master answered PSYNC with %.80q", line)
 }
 
-// receiveSnapshot loads the snapshot beside the old data, which is served until the new is whole.
+// receiveSnapshot loads the snapshot beside the old data, which is served until the new is whole if there is room.
 func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) error {
 	r, began := l.replication, time.Now()
 	l.current.Store(new(linkSyncing))
@@ -100,13 +100,16 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 	if header[0] != '$' {
 		return fmt.Errorf("the master began its snapshot with %.80q", header)
 	}
-	lastSign := began
+	old, lastSign := r.measureOldData(), began
+	if err := old.makeRoom(ctx); err != nil {
+		return dataError{err}
+	}
 	staged, err := r.Engine.Load(l.in, func(int64, int64) error {
 		if time.Since(lastSign) > time.Second {
 			lastSign = time.Now()
 			_ = l.write([]byte("\n")) // A broken link fails the next read.
 		}
-		return context.Cause(ctx)
+		return cmp.Or(context.Cause(ctx), old.makeRoom(ctx))
 	})
 	if err != nil {
 		return l.blame(ctx, fmt.Errorf("cannot load the master's snapshot: %w", err))

@@ -36,8 +36,10 @@ var (
 type Options struct {
 	Engine *engine.Engine
 	Logger hclog.Logger
-	// Dir is where a full sync's snapshot is spooled.
+	// Dir is where a full sync's snapshot is spooled, if it can be.
 	Dir func() string
+	// Room returns how much more memory data may take. It need not be fast.
+	Room func() int64
 	// Dial connects to a master, and MasterAddr says where.
 	Dial       func(ctx context.Context, addr string) (net.Conn, error)
 	MasterAddr func(master *cluster.Node) string

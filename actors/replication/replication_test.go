@@ -6,6 +6,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -201,10 +203,19 @@ func (s slowType) Manifest() plugins.Manifest {
 
 func TestAReplicaThatAsksDuringASnapshotSharesItAndALaterOneDoesNot(t *testing.T) {
 	t.Parallel()
+	t.Run("with a disk", func(t *testing.T) { testSharing(t, true) })
+	t.Run("without", func(t *testing.T) { testSharing(t, false) })
+}
+
+func testSharing(t *testing.T, writable bool) {
 	slow := slowType{make(chan struct{}, 8), make(chan struct{})}
 	c := testcluster.Start(t, testcluster.Options{Transport: "tcp", Plugins: func() []plugins.Plugin { return []plugins.Plugin{slow} }})
 	master := c.Nodes()[0]
 	do(t, master, "SLOW", "k")
+	if !writable {
+		// Permissions would not stop root.
+		require.NoError(t, os.Rename(master.Dir(), filepath.Join(t.TempDir(), "gone")))
+	}
 	early := dial(t, master)
 	cut := early.ask("PSYNC ? -1")
 	<-slow.saving

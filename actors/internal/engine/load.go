@@ -13,7 +13,9 @@ import (
 )
 
 const (
+	// A load reports its progress after so many records, or so many bytes.
 	progressEvery = 4096
+	progressBytes = 1 << 20
 	maxAuxFields  = 256
 	// clearInline is the most keys that are freed without a goroutine.
 	clearInline = 50_000
@@ -50,7 +52,7 @@ func (e *Engine) Load(in *bufio.Reader, progress func(bytes, keys int64) error) 
 func (s *Staged) read(reader *rdb.Reader, progress func(bytes, keys int64) error) error {
 	var value draft
 	now := s.engine.Now()
-	for records := 1; ; records++ {
+	for records, reported := 1, int64(0); ; records++ {
 		record, err := reader.Next()
 		if err != nil {
 			return err
@@ -67,8 +69,9 @@ func (s *Staged) read(reader *rdb.Reader, progress func(bytes, keys int64) error
 				s.Aux[string(record.Key)] = string(record.Data)
 			}
 		}
-		if progress != nil && records%progressEvery == 0 {
-			if err := progress(reader.Offset(), s.Keys); err != nil {
+		if progress != nil && (records%progressEvery == 0 || reader.Offset()-reported >= progressBytes) {
+			reported = reader.Offset()
+			if err := progress(reported, s.Keys); err != nil {
 				return err
 			}
 		}

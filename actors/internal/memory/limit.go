@@ -33,6 +33,14 @@ func (k *Keeper) Room() int64 {
 	return max(0, usable(limit)-k.engine.Store.Mapped()-runtimeNeed())
 }
 
+// RoomForData is Room, within maxmemory.
+func (k *Keeper) RoomForData() int64 {
+	if limit := k.limit.Get(); limit > 0 {
+		return min(k.Room(), max(0, limit-k.engine.Used()))
+	}
+	return k.Room()
+}
+
 // usable leaves a tenth of a limit to the program's file and the kernel's buffers, which a cgroup counts too.
 func usable(limit int64) int64 { return limit - limit/10 }
 
