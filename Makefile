@@ -55,8 +55,9 @@ dist: ## Static archives and their checksums, into bin/dist/.
 	cd bin/dist && shasum -a 256 *.tar.gz > SHA256SUMS
 
 # With these flags, the linters share their compiled packages with the tests.
+# Each checkout has its own cache of findings, since those name files by their full paths.
 lint: ## Formatting, go vet and golangci-lint.
 	@unformatted=$$(gofmt -l $$(go list -pgo=off -f '{{.Dir}}' ./...)); \
 		test -z "$$unformatted" || { echo "gofmt would change:"; echo "$$unformatted"; exit 1; }
 	go vet -race -pgo=off ./...
-	GOFLAGS='-race -pgo=off' $(GOLANGCI_LINT) run ./...
+	GOFLAGS='-race -pgo=off' GOLANGCI_LINT_CACHE=$(CURDIR)/bin/.cache/lint $(GOLANGCI_LINT) run ./...
