@@ -64,6 +64,11 @@ func (r *Runner) clear() (*Pending, error) {
 	}
 	// One view decides both where the job belongs and whether it is a master's.
 	view := r.engine.View()
+	if r.isPlain(view) {
+		r.dependOnSlot(j.slot)
+		r.leaseUsed = r.leaseUsed || j.flags&plugins.Write != 0
+		return nil, nil
+	}
 	var redirect error
 	if r.source == fromClient && j.slot >= 0 {
 		if redirect = r.route(view, j.slot, j.flags, j.lead, j.transactionRequests()); redirect != nil && !dependsOnKeys(redirect) {
@@ -87,6 +92,15 @@ func (r *Runner) clear() (*Pending, error) {
 		}
 	}
 	return nil, redirect
+}
+
+// isPlain reports that none of the checks can apply, as for nearly every job: it is one command
+// of a client, in a batch whose leases are checked, on a slot that this master serves undisturbed.
+func (r *Runner) isPlain(view *cluster.View) bool {
+	const unusual = plugins.PubSub | plugins.NodeWide | plugins.Exclusive
+	j, e := &r.job, r.engine
+	return r.leases.view == view && j.slot >= 0 && j.flags&unusual == 0 && !j.transaction && !j.dry && !r.overMemory &&
+		view.Serves(j.slot) && e.slots[j.slot].extra == nil && e.Gate.Closed() == 0 && e.conditions.inForce.Load() == 0
 }
 
 // vouch sees to it that what a master's job says of its data stays true.

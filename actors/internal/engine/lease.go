@@ -11,7 +11,11 @@ import (
 
 // leases is what a runner has checked since it last read the clock afresh.
 // Once for a batch is enough: its commands had all arrived by then.
-type leases struct{ majority, unreplaced bool }
+type leases struct {
+	majority, unreplaced bool
+	// view is the one under which both held, if it is up and has no open migration.
+	view *cluster.View
+}
 
 // checkLeases refuses or parks a job for which this master's data may be stale.
 func (r *Runner) checkLeases(view *cluster.View) (*Pending, error) {
@@ -32,7 +36,9 @@ func (r *Runner) checkLeases(view *cluster.View) (*Pending, error) {
 	if r.ticket.Tenure != e.Watermark.Tenure() {
 		return retryAfter(nil), nil
 	}
-	r.leases.unreplaced = true
+	if r.leases.unreplaced = true; view.Up() && len(view.Moves()) == 0 {
+		r.leases.view = view
+	}
 	return nil, nil
 }
 
