@@ -67,6 +67,12 @@ func TestKeyThatIsDeletedAfterAnInterruptedMigrateStaysDeleted(t *testing.T) {
 			require.Contains(t, refused(t, m.source, script...), "IOERR")
 			m.hold.await(t)
 		}},
+		{"deletion in the same script", 0, func(t *testing.T, m *interrupted) {
+			const source = "redis.pcall(unpack(ARGV)) return redis.call('DEL', KEYS[1])"
+			script := append([]any{"EVAL", source, 1, "{b}1"}, migrateWithin(time.Second, m.hold.addr, "{b}1")...)
+			require.Contains(t, refused(t, m.source, script...), "TRYAGAIN")
+			m.hold.await(t)
+		}},
 		{"source restarts", 0, func(t *testing.T, m *interrupted) {
 			m.begin(t, patience)
 			m.source.Restart()

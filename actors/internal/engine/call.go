@@ -178,7 +178,7 @@ func (c *call) unseal(e *entry, typ string) error {
 func (c *call) mayChange(e *entry) error {
 	r := c.runner
 	switch {
-	case e.slot().held(e.item.Key()):
+	case e.slot().held(e.item.Key()), r.trial != nil && c.meetsDoubt(e.index):
 		return r.giveUp(errKeyMoving)
 	case c.flags&plugins.Write != 0 && !r.exclusive:
 		return nil

@@ -114,8 +114,6 @@ func (c *call) clearInvocation(req *Request, flags plugins.Flags) error {
 	}
 	// Whether this node answers for a key of a half-moved slot is decided when it is opened.
 	switch err := r.route(view, req.slot, flags, req, nil); {
-	case flags&plugins.Write != 0 && r.engine.inDoubt(view, req.slot) != nil:
-		return r.giveUp(errKeyMoving)
 	case err == nil || dependsOnKeys(err):
 		return nil
 	case !view.Up():

@@ -107,6 +107,12 @@ func (r *Runner) checkKey(slot int, key []byte) {
 	t.answerable[string(key)] = true
 }
 
+// meetsDoubt reports whether a slot that the job has reached is in doubt, as after
+// its own MIGRATE has failed. A MIGRATE waits for that by itself.
+func (c *call) meetsDoubt(slot int) bool {
+	return c.request.Spec.Name != "migrate" && c.runner.engine.inDoubt(c.runner.trial.view, slot) != nil
+}
+
 // keepOriginal copies a key that is about to change.
 func (r *Runner) keepOriginal(e *entry) error {
 	t, key := r.trial, e.item.Key()
