@@ -90,7 +90,7 @@ func (v *View) indexMoves() {
 	moves := v.layout.Moves
 	v.layout.Moves = nil
 	for _, m := range moves {
-		if !m.Importing && v.byID[m.Peer].ShardID == v.myself.ShardID {
+		if v.byID[m.Peer].ShardID == v.myself.ShardID {
 			v.handovers = append(v.handovers, m.Slot)
 			continue
 		}
@@ -181,9 +181,9 @@ func (v *View) ImportingFrom(slot int) *Node {
 // Moves returns the open migrations in slot order.
 func (v *View) Moves() []Move { return v.layout.Moves }
 
-// Handovers returns one slot of each atomic move whose target may be claiming
-// it from this shard. A master records that as a migration to itself, which is
-// saved and inherited like any other, but is not among Moves.
+// Handovers returns one slot of each atomic move whose slots may be changing
+// hands, to or from this shard. A master records that as a migration with itself,
+// which is saved and inherited like any other, but is not among Moves.
 func (v *View) Handovers() []int { return v.handovers }
 
 // CurrentEpoch returns the highest epoch that this node has heard of.

@@ -200,6 +200,33 @@ func TestClaimThatArrivesAfterTheSourceHasCrashedUndoesNoWrite(t *testing.T) {
 	}
 }
 
+func TestTargetThatRestartsWithAnUnheardClaimBidsBeforeItWrites(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, durable(3, 0))
+	source, target := ends(c, "b")
+	fill(t, source, "b", 10)
+	hold := holdAt(t, beforeClaim, source, target)
+	startMove(t, source, target, "b")
+	hold.await(t)
+	c.Partition(target)
+	hold.release()
+	awaitLog(t, target, "slots have been moved here")
+	assert.Contains(t, do(t, target, "CLUSTER", "NODES"), "[3300-<-"+target.ID())
+	source.Kill()
+	target.Restart()
+	c.Heal()
+	for _, n := range c.Nodes() {
+		_, _ = n.Do("CONFIG", "SET", "cluster-require-full-coverage", "no") // The source is down.
+	}
+	eventually(t, "OK", target, "SET", "{b}0", "new")
+	assert.Contains(t, target.Log(), "may hold a claim that nobody has heard of")
+
+	source.Restart()
+	c.Settle()
+	eventually(t, "new", c.Owner("b"), "GET", "{b}0")
+	assert.NotContains(t, do(t, target, "CLUSTER", "NODES"), "-<-")
+}
+
 func TestSourceKeepsItsKeysWhileTheTargetIsDownWithItsClaimUnconfirmed(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, durable(3, 0))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -30,10 +31,6 @@ const (
 	// doneTimeout bounds the wait for the answer to DONE.
 	doneTimeout = time.Second
 )
-
-// doubtTime is how long an end that has lost the other lets a claim spread. A
-// lease that is valid afterwards rests on answers that would have told of it.
-func (m *Migration) doubtTime() time.Duration { return 2*m.NodeTimeout() + claimWindow }
 
 // owns reports whether this node has any of a move's slots.
 func (j *job) owns(view *cluster.View) bool {
@@ -62,18 +59,26 @@ func (m *Migration) pauseSlots(j *job, what commitlog.Closure, allowed func() bo
 	})
 }
 
-// outlast waits until this node has lost the slots or, once doubtTime has
-// passed, uphold succeeds. It reports whether the node still has them.
-func (m *Migration) outlast(j *job, uphold func() bool) (kept bool) {
+// settle is for an end that has lost the other. It waits until this node has
+// lost the slots or has won a bid for them, and reports whether it still has them.
+func (m *Migration) settle(j *job) (kept bool) {
 	m.Logger.Warn("the other end of a slot move is lost; the slots stay paused until their owner is certain", "name", j.Name)
-	for wait := m.doubtTime(); m.life.Err() == nil; wait = reapRetry {
-		ctx, cancel := context.WithTimeout(m.life, wait)
-		lost := m.awaitView(ctx, func(view *cluster.View) bool { return !j.owns(view) })
-		if cancel(); lost || m.life.Err() == nil && uphold() {
-			break
+	m.secure(m.life, j.owns)
+	return j.owns(m.Engine.View())
+}
+
+// secure bids for as long as this master has slots at stake. It reports false if ctx ends first.
+func (m *Migration) secure(ctx context.Context, atStake func(*cluster.View) bool) bool {
+	for atStake(m.Engine.View()) {
+		if m.Control().Bid(ctx) == nil {
+			return m.awaitKnown(ctx)
+		}
+		// Two bidders that kept in step would outbid each other for ever.
+		if !sleep(ctx, retryEvery+rand.N(reapRetry)) {
+			return false
 		}
 	}
-	return j.owns(m.Engine.View())
+	return true
 }
 
 // handOver is the source's part. No write is taken while the target may claim.
@@ -101,7 +106,7 @@ func (x *exporter) handOver() error {
 	}
 	if inDoubt {
 		x.conn.Close()
-		if x.outlast(j, x.outbid) {
+		if x.settle(j) {
 			return err
 		}
 	} else if err != nil {
@@ -119,12 +124,6 @@ func (x *exporter) handOver() error {
 	_, _ = x.ask(stepDone, time.Now().Add(doneTimeout)) // Without DONE the target only waits longer.
 	x.Logger.Info("handed slots over", "name", j.Name, "pause", time.Since(paused))
 	return nil
-}
-
-// outbid reports whether this master has taken an epoch that beats an unheard claim, and a majority knows.
-// It asks the masters first: an epoch that nobody hears of could later beat a claim that they have upheld.
-func (m *Migration) outbid() bool {
-	return m.awaitKnown(m.life) && m.Control().Outbid() == nil && m.awaitKnown(m.life)
 }
 
 // pause waits out a closed gate, so that no handover begins during a manual failover.

@@ -45,6 +45,8 @@ type importer struct {
 	step string
 	// paced is the offset that the replicas must reach before the import goes on.
 	paced int64
+	// syncedEpoch is the current epoch as of the last answer to SYNC.
+	syncedEpoch uint64
 }
 
 // detacher is a client whose connection can be taken over.
@@ -88,10 +90,7 @@ func (im *importer) serve(move Move) {
 		defer close(reported)
 		im.giveUp(context.Cause(j.ctx))
 	})
-	err := j.reason(im.receive())
-	if err == nil {
-		err = im.claim()
-	}
+	err := im.takeSlots()
 	silent := unwatch()
 	im.close(j, err)
 	switch {
@@ -142,8 +141,23 @@ func (im *importer) admit(move Move) (err error) {
 	}
 }
 
-// receive returns nil when the source, with the slots paused, asks for the claim.
-func (im *importer) receive() error {
+func (im *importer) takeSlots() error {
+	j := im.job
+	if err := im.receiveSnapshot(); err != nil {
+		return j.reason(err)
+	}
+	erase, err := im.recordHandover(j)
+	defer erase()
+	if err != nil {
+		return err
+	}
+	if err := im.receiveWrites(); err != nil {
+		return j.reason(err)
+	}
+	return im.claim()
+}
+
+func (im *importer) receiveSnapshot() error {
 	j := im.job
 	if err := im.dropLeftovers(); err != nil {
 		return err
@@ -152,10 +166,12 @@ func (im *importer) receive() error {
 		return err
 	}
 	im.advance(j, Snapshotting)
-	if err := im.Engine.Import(j.ctx, im.conn.in, j.Slots, im.pace); err != nil {
-		return err
-	}
-	im.advance(j, Replicating)
+	return im.Engine.Import(j.ctx, im.conn.in, j.Slots, im.pace)
+}
+
+// receiveWrites returns nil when the source, with the slots paused, asks for the claim.
+func (im *importer) receiveWrites() error {
+	im.advance(im.job, Replicating)
 	im.applier = im.Engine.NewApplier(engine.FromImport)
 	im.applier.Control = im.noteStep
 	for synced := (time.Time{}); ; {
@@ -165,7 +181,7 @@ func (im *importer) receive() error {
 		case step == stepSync:
 			if err = im.awaitOffset(im.Engine.Stream.Offset()); err == nil {
 				im.awaitLease()
-				synced = time.Now()
+				synced, im.syncedEpoch = time.Now(), im.Engine.View().CurrentEpoch()
 				err = im.answer("OK")
 			}
 		case step != stepClaim:
@@ -269,11 +285,11 @@ func (im *importer) claim() error {
 	if err := im.beginClaim(j); err != nil {
 		return err
 	}
-	if err := im.Control().ClaimSlots(j.Slots, j.Source); err != nil {
+	if err := im.Control().ClaimSlots(j.Slots, j.Source, im.syncedEpoch); err != nil {
 		return err
 	}
 	owns := func() bool { return j.owns(im.Engine.View()) }
-	if im.awaitKnown(im.life) && owns() && (im.awaitDone() || owns() && im.outlast(j, im.upheld)) {
+	if im.awaitKnown(im.life) && owns() && (im.awaitDone() || owns() && im.settle(j)) {
 		return nil
 	}
 	// This node's heir may have the slots, so the source must not be told that the claim is void.
@@ -300,13 +316,4 @@ func (im *importer) awaitDone() bool {
 	})
 	im.awaitView(ctx, func(view *cluster.View) bool { return !im.job.owns(view) })
 	return len(done) > 0 && <-done
-}
-
-// upheld reports whether a majority stands behind this node's claim. A node
-// that has taken every slot is a majority by itself, and so may the source be.
-func (im *importer) upheld() bool {
-	view := im.Engine.View()
-	source := view.Node(im.job.Source)
-	alone := view.Size() == 1 && source != nil && source.Is(cluster.Suspected|cluster.Failed)
-	return !alone && im.Control().LeaseValid(time.Now())
 }

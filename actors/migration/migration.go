@@ -17,17 +17,16 @@
 //	an RDB file           the slots as they were at one offset of the stream
 //	commands              the writes to them since
 //	HANDOVER SYNC         answered once the target has committed all that
-//	                      (the source records the handover, pauses the slots,
-//	                      commits their writes, and repeats the last two)
+//	                      (both ends record the handover; the source pauses the
+//	                      slots, commits their writes, and repeats the last two)
 //	HANDOVER CLAIM        the target pauses the slots and claims them under a new epoch;
 //	                      answered once its in-sync set and a majority know
 //	HANDOVER DONE         the source's in-sync set knows too; the target serves the slots
 //
 // Between CLAIM and DONE both ends hold the same data and neither changes it, so
-// it does not matter whose epoch wins. An end that loses the other there stays
-// paused until it has lost the slots, or a majority of masters has upheld its
-// own claim for long enough that the other's cannot stand. A source that
-// restarts, or its heir, finds the record and does the same.
+// it does not matter which of them gets the slots. An end that loses the other
+// there stays paused until it has lost the slots or won a bid for them, which only
+// one end can. An end that restarts, or its heir, finds the record and does the same.
 package migration
 
 import (
@@ -80,13 +79,13 @@ type Options struct {
 // Control is the control plane's part in a slot move.
 type Control interface {
 	// ClaimSlots takes slots from their owner under a new highest epoch.
-	ClaimSlots(slots *cluster.SlotSet, fromID string) error
+	ClaimSlots(slots *cluster.SlotSet, fromID string, seenEpoch uint64) error
 	// SetSlot is CLUSTER SETSLOT.
 	SetSlot(slot int, action, nodeID string, hasKeys bool) error
 	// AwaitReplicas returns nil once no failover can undo this master's slots and open migrations.
 	AwaitReplicas(ctx context.Context, timeout time.Duration) error
-	// Outbid takes an epoch that beats any claim that a target may have made unheard.
-	Outbid() error
+	// Bid returns nil once no claim that the other end of a move has made can take this master's slots.
+	Bid(ctx context.Context) error
 	LeaseValid(now time.Time) bool
 }
 
@@ -101,6 +100,8 @@ type Migration struct {
 	// underWay counts the transfers and handovers that a manual failover must
 	// wait for, and finishing the failovers that do.
 	underWay, finishing atomic.Int32
+	// inherited counts the settlements of handovers that an earlier master has recorded.
+	inherited atomic.Int32
 
 	// exporting has a place for each snapshot that moves may take at once.
 	exporting chan struct{}

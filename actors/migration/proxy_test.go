@@ -5,6 +5,7 @@ import (
 	"context"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -71,6 +72,8 @@ func holdAt(t *testing.T, at step, source, target *testcluster.Node) *proxy {
 		p.release()
 		p.running.Wait()
 	})
+	joins := func() int { return strings.Count(target.Log(), "a replica joins the in-sync set") }
+	rejoined := joins() + len(target.Replicas())
 	do(t, target, "CONFIG", "SET", "cluster-announce-port", listener.Addr().(*net.TCPAddr).Port)
 	for _, n := range slices.Concat(target.Replicas(), source.Replicas(), []*testcluster.Node{source}) {
 		require.EventuallyWithT(t, func(t *assert.CollectT) {
@@ -78,6 +81,8 @@ func holdAt(t *testing.T, at step, source, target *testcluster.Node) *proxy {
 			require.Contains(t, nodes, listener.Addr().String()+"@")
 		}, patience, 5*time.Millisecond)
 	}
+	// The replicas follow their master to the proxy, and are out of sync meanwhile.
+	require.Eventually(t, func() bool { return joins() >= rejoined }, patience, 5*time.Millisecond)
 	return p
 }
 

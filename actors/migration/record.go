@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -8,20 +9,27 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 )
 
-// recordHandover makes sure that whoever leads this shard next knows that a claim
-// may be out. It would otherwise take writes, and lose them when the claim arrives.
+// recordHandover makes sure that whoever leads this shard next knows that the other
+// end may claim the slots. It would otherwise take writes, and lose them when that claim arrives.
 func (m *Migration) recordHandover(j *job) (erase func(), err error) {
-	view := m.Engine.View()
+	// An inherited record could be on the same slot, and is yet to be erased.
+	if !retry(j.ctx, func() bool { return m.inherited.Load() == 0 }) {
+		return func() {}, context.Cause(j.ctx)
+	}
+	view, action := m.Engine.View(), "migrating"
 	// A Foreign heir would take the record for a migration.
 	if view.Promise().State == cluster.PromiseOff {
 		return func() {}, nil
+	}
+	if j.Import {
+		action = "importing"
 	}
 	var slot int
 	for slot = range j.Slots.All() {
 		break
 	}
 	erase = func() { m.eraseHandover(slot) }
-	if err = m.Control().SetSlot(slot, "migrating", view.Myself().ID, true); err == nil {
+	if err = m.Control().SetSlot(slot, action, view.Myself().ID, true); err == nil {
 		err = m.Control().AwaitReplicas(j.ctx, maxPause)
 	}
 	if err != nil {
@@ -30,7 +38,6 @@ func (m *Migration) recordHandover(j *job) (erase func(), err error) {
 	return erase, nil
 }
 
-// eraseHandover is for a slot that has stayed. The record of one that has gone goes with it.
 func (m *Migration) eraseHandover(slot int) {
 	if m.life.Err() == nil && slices.Contains(m.Engine.View().Handovers(), slot) {
 		_ = m.Control().SetSlot(slot, "stable", "", true) // It fails on a replica, whose master erases it.
@@ -46,10 +53,13 @@ func (m *Migration) inheritHandovers(view *cluster.View) {
 	m.Logger.Warn("a slot move was cut off in its handover; writes wait until the slots' owner is certain")
 	// The record does not tell which other slots the move had.
 	reopen := m.Engine.Gate.Close(commitlog.Writes)
+	m.inherited.Add(1)
 	m.spawn(func() {
+		defer m.inherited.Add(-1)
 		ctx, cancel := m.whileMaster()
 		defer cancel()
-		if retry(ctx, func() bool { return m.awaitKnown(ctx) && (len(m.Engine.View().Handovers()) == 0 || m.outbid()) }) {
+		atStake := func(view *cluster.View) bool { return slices.ContainsFunc(slots, view.Serves) }
+		if m.awaitKnown(ctx) && m.secure(ctx, atStake) {
 			for _, slot := range slots {
 				m.eraseHandover(slot)
 			}

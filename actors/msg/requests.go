@@ -103,6 +103,8 @@ type ClaimSlots struct {
 	order
 	Slots *cluster.SlotSet
 	From  string
+	// EpochLimit, unless 0, refuses the claim once the current epoch is higher.
+	EpochLimit uint64
 }
 
 // SetConfigEpoch is CLUSTER SET-CONFIG-EPOCH.
@@ -111,8 +113,12 @@ type SetConfigEpoch struct {
 	Epoch uint64
 }
 
-// Outbid takes an epoch above any under which the target of an abandoned slot move may have claimed.
-type Outbid struct{ order }
+// Bid is answered without an error once no claim that another node has made,
+// heard or not, can take the slots that this master has by then.
+type Bid struct{ order }
+
+// BidMargin is how many epochs a bid skips, for those that the other end of a move may have taken unheard.
+const BidMargin = 16
 
 // BumpEpoch is CLUSTER BUMPEPOCH; its reply is in Text.
 type BumpEpoch struct{ order }

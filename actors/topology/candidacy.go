@@ -94,7 +94,7 @@ func (m *Machine) claimRecord(c *candidacy) {
 		m.env.Log.Warn("gives up an election: this replica is not in the in-sync set", "epoch", c.epoch)
 		m.candidacy = nil
 	case c.voters == nil || !m.fence.complete:
-		m.bid()
+		m.takeBallot()
 		m.canvass()
 	case m.now.Before(c.master.promised) && !c.forced:
 		m.out.WakeBy(c.master.promised) // Until then the master may serve reads.

@@ -239,7 +239,6 @@ func (m *Machine) follow(master *member, reason string) {
 	m.me.ShardID, m.candidacy, m.recovery = master.ShardID, nil, nil
 	m.leadership, m.successor = leadership{}, nil
 	m.followShard()
-	clear(m.imported)
 	m.resume()
 	m.announce(everyone)
 }
@@ -264,6 +263,10 @@ func (m *Machine) inheritShards() {
 // bump takes a new highest epoch without an election.
 func (m *Machine) bump(reason string) {
 	m.currentEpoch++
+	m.takeEpoch(reason)
+}
+
+func (m *Machine) takeEpoch(reason string) {
 	m.me.ConfigEpoch = m.currentEpoch
 	m.env.Log.Info("took a new config epoch", "epoch", m.currentEpoch, "reason", reason)
 	m.changed()

@@ -20,6 +20,9 @@ func (m *Machine) request(in msg.Request) {
 	case msg.Handover:
 		m.beginHandover(in.ReplyTo)
 		return
+	case msg.Bid:
+		m.beginBid(in.ReplyTo)
+		return
 	case msg.ListNodes:
 		result.Text, result.Err = m.listNodes(c)
 	case msg.Inspect:
@@ -40,8 +43,6 @@ func (m *Machine) execute(c msg.Command) error {
 	switch c := c.(type) {
 	case msg.Meet:
 		m.startHandshake(c.Address, true)
-	case msg.Outbid:
-		return m.outbid()
 	case msg.SaveConfig:
 		m.unsaved = true
 	case msg.Forget:
@@ -103,7 +104,6 @@ func (m *Machine) reset(c msg.Reset) error {
 	m.me.ShardID = m.randomID()
 	m.candidacy, m.recovery, m.collision, m.held, m.news = nil, nil, nil, nil, news{}
 	clear(m.moves)
-	clear(m.imported)
 	clear(m.bans)
 	m.resume()
 	if c.Hard {

@@ -142,7 +142,7 @@ func FuzzLoad(f *testing.F) {
 // FuzzPackets has known peers say anything. The node must survive, and be able to start again.
 func FuzzPackets(f *testing.F) {
 	header := bus.Header{Sender: id("b"), CurrentEpoch: 10, ConfigEpoch: 10, Slots: &bus.Slots{1}, BusPort: 16379, ReadsExtensions: true}
-	header.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.KeepsRecords | bus.Campaigning}
+	header.Troupe = bus.Troupe{Marks: bus.IsTroupe | bus.KeepsRecords}
 	replica := header
 	replica.Sender, replica.MasterID, replica.ForceAck = id("c"), id("a"), true
 	for _, m := range []bus.Message{

@@ -47,7 +47,7 @@ func (m *Machine) listNodes(c msg.ListNodes) (string, error) {
 		if p.Hostname != "" {
 			text = append(append(text, ','), p.Hostname...)
 		}
-		text = m.appendState(text, p)
+		text = m.appendState(text, p, m.openMoves)
 	}
 	return string(text), nil
 }
@@ -69,7 +69,7 @@ func (m *Machine) encode() []byte {
 		if p.Name != "" {
 			text = append(append(text, ",nodename="...), p.Name...)
 		}
-		text = m.appendState(append(append(text, ",shard-id="...), p.ShardID...), p)
+		text = m.appendState(append(append(text, ",shard-id="...), p.ShardID...), p, m.sortedMoves)
 	}
 	text = fmt.Appendf(text, "vars currentEpoch %d lastVoteEpoch %d", m.currentEpoch, m.lastVoteEpoch)
 	text = append(text, " format 2"...)
@@ -112,7 +112,7 @@ func appendAddress(text []byte, p *member, ip string, port int) []byte {
 }
 
 // appendState writes the rest of a member's line, from its flags on.
-func (m *Machine) appendState(text []byte, p *member) []byte {
+func (m *Machine) appendState(text []byte, p *member, moves func() []cluster.Move) []byte {
 	text = append(append(appendFlags(text, p.Flags), ' '), cmp.Or(p.MasterID, "-")...)
 	text = appendInt(appendInt(text, " ", unixMilli(p.pingSent)), " ", unixMilli(p.pongReceived))
 	text = strconv.AppendUint(append(text, ' '), m.shardMaster(p).ConfigEpoch, 10)
@@ -129,7 +129,7 @@ func (m *Machine) appendState(text []byte, p *member) []byte {
 		}
 	}
 	if p == m.me {
-		for _, move := range m.sortedMoves() {
+		for _, move := range moves() {
 			arrow := "->-"
 			if move.Importing {
 				arrow = "-<-"

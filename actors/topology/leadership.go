@@ -182,9 +182,7 @@ func (m *Machine) noteSaved() {
 // reviewStall gives up on held replies when a member has long been in the way.
 func (m *Machine) reviewStall() {
 	l := &m.leadership
-	dropping := slices.ContainsFunc(l.counted, func(id string) bool {
-		return !slices.ContainsFunc(l.proposal.Members, func(each bus.Member) bool { return each.Node == id })
-	})
+	dropping := slices.ContainsFunc(l.counted, func(id string) bool { return !quorum.Among(l.proposal.Members, id) })
 	if !dropping {
 		l.droppingSince = time.Time{}
 	} else if l.droppingSince.IsZero() {

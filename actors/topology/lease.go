@@ -49,6 +49,7 @@ func (m *Machine) takeShare(l *link, pong *bus.Message) {
 	}
 	l.peer.informed = l.pings[answered].sent
 	if span > 0 {
+		l.peer.backed = l.pings[answered].seq
 		m.setShare(l.peer, shareEnd(l.pings[answered].sent, span))
 	}
 	l.pings = slices.Delete(l.pings, 0, answered+1)

@@ -39,8 +39,9 @@ type member struct {
 	offset                        int64
 	marks                         bus.Marks
 	run, seq                      uint32
-	// echoed is the sequence number of the last ping that the member answered.
-	echoed uint32
+	// echoed is the sequence number of the last ping that the member answered, and
+	// backed that of the last one that it answered with a promise.
+	echoed, backed uint32
 	// lastPing is that of the last ping sent on the present link.
 	lastPing uint32
 	// adoptedAt is that of the last packet before the member became this node's replica.

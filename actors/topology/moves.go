@@ -26,7 +26,9 @@ func (m *Machine) setSlot(c msg.SetSlot) error {
 	mine := owner == m.shardMaster(m.me)
 	switch {
 	case c.Action == msg.Stable:
-		delete(m.moves, c.Slot)
+		if !m.imported(m.moves[c.Slot]) {
+			delete(m.moves, c.Slot)
+		}
 	case c.Action == msg.Migrating && !mine:
 		return fmt.Errorf("ERR I'm not the owner of hash slot %d", c.Slot)
 	case c.Action == msg.Importing && mine:
@@ -39,11 +41,10 @@ func (m *Machine) setSlot(c msg.SetSlot) error {
 		return errors.New("ERR Target node is not a master")
 	case c.Action != msg.Assign:
 		m.moves[c.Slot] = cluster.Move{Slot: c.Slot, Importing: c.Action == msg.Importing, Peer: peer.ID}
-		m.stopDefending(c.Slot)
 		m.withdrawGift(c.Slot)
 	case owner == m.me && peer != m.me && c.HasKeys:
 		return fmt.Errorf("ERR Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", c.Slot)
-	case peer == m.me && m.moves[c.Slot].Importing && !m.mayBump() && len(m.replicasOf(m.me)) > 0:
+	case peer == m.me && !mine && m.moves[c.Slot].Importing && !m.mayBump() && len(m.replicasOf(m.me)) > 0:
 		return errReplaceable
 	default:
 		m.assign(c, owner, peer)
@@ -55,77 +56,69 @@ func (m *Machine) setSlot(c msg.SetSlot) error {
 
 func (m *Machine) assign(c msg.SetSlot, owner, to *member) {
 	move, open := m.moves[c.Slot]
-	if open && !move.Importing && !c.HasKeys {
+	if open && (m.imported(move) && owner != to || !move.Importing && !c.HasKeys) {
 		delete(m.moves, c.Slot)
 	}
-	if owner == to && !(open && move.Importing && to == m.me) {
+	if owner == to {
 		return
 	}
 	m.give(oneSlot(c.Slot), to)
 	m.withdrawGift(c.Slot)
-	if owner == m.me && to != m.me {
+	if owner == m.me {
 		m.noteGift(to, oneSlot(c.Slot))
 	}
 	switch {
-	case to == m.me && open && move.Importing:
-		m.finishImport(move)
+	case to == m.me && move.Importing:
+		m.bump(fmt.Sprintf("slot %d has been imported", c.Slot))
 	case to == m.me:
 		m.announce(everyone)
 	case owner == m.shardMaster(m.me):
-		m.stopDefending(c.Slot)
 		m.lostSlots(owner, to, false)
 	}
 }
 
-func (m *Machine) finishImport(move cluster.Move) {
-	delete(m.moves, move.Slot)
-	if source := m.known(move.Peer); source != nil {
-		if m.imported[source.ShardID] == nil {
-			m.imported[source.ShardID] = new(cluster.SlotSet)
-		}
-		m.imported[source.ShardID].Add(move.Slot)
-	}
-	m.bump(fmt.Sprintf("slot %d has been imported", move.Slot))
+// imported reports whether an import has given this shard its slot. Such a move is
+// over for clients. It is kept, saved and inherited until its source has let the slot go.
+func (m *Machine) imported(move cluster.Move) bool {
+	return move.Importing && m.shardMaster(m.me).slots.Has(move.Slot) && !m.inShard(move.Peer, m.me.ShardID)
 }
 
 // defendImports returns wanted without the slots just imported from the
 // claimant's shard. A source that takes a newer epoch before it hears of the
 // handover would otherwise win back a slot whose keys it has given away.
 func (m *Machine) defendImports(claimant *member, wanted *cluster.SlotSet) *cluster.SlotSet {
-	imported := m.imported[claimant.ShardID]
-	if imported == nil || !imported.Intersect(m.me.slots).Overlaps(wanted) {
-		return wanted
+	disputed := new(cluster.SlotSet)
+	for slot, move := range m.moves {
+		if wanted.Has(slot) && m.imported(move) && m.inShard(move.Peer, claimant.ShardID) {
+			disputed.Add(slot)
+		}
 	}
 	// The dispute itself costs this node its lease, so recent answers must do:
 	// they would have told it of an heir.
-	if !m.unsettled() && m.now.Sub(m.majority(func(p *member) time.Time { return p.informed })) < m.timeout()/2 {
+	if disputed.Len() > 0 && !m.unsettled() && m.now.Sub(m.majority(func(p *member) time.Time { return p.informed })) < m.timeout()/2 {
 		m.bump("the source of an imported slot claims it still")
 	}
-	return wanted.Minus(imported.Intersect(m.me.slots))
+	return wanted.Minus(disputed)
 }
 
-func (m *Machine) stopDefending(slot int) {
-	for _, imported := range m.imported {
-		imported.Remove(slot)
-	}
-}
-
-// noteReleased follows up on slots that a master has ceased to claim: they
-// need no defence, and an import that its source has finished is finished here.
+// noteReleased ends the imports of slots that their source has ceased to claim.
 func (m *Machine) noteReleased(p *member) {
-	if imported := m.imported[p.ShardID]; imported != nil {
-		if m.imported[p.ShardID] = imported.Intersect(p.claimed); !imported.Overlaps(p.claimed) {
-			delete(m.imported, p.ShardID)
-		}
-	}
-	if p.slots == p.claimed || len(m.moves) == 0 {
+	if len(m.moves) == 0 {
 		return
 	}
-	for slot := range p.slots.Minus(p.claimed).All() {
-		if move := m.moves[slot]; move.Importing && move.Peer == p.ID && m.mayBump() {
-			m.give(oneSlot(slot), m.me)
-			m.finishImport(move)
+	taken := new(cluster.SlotSet)
+	for slot, move := range m.moves {
+		switch {
+		case m.me.Is(cluster.Replica) || !move.Importing || p.claimed.Has(slot):
+		case m.imported(move) && m.inShard(move.Peer, p.ShardID):
+			delete(m.moves, slot)
+		case move.Peer == p.ID && p.slots.Has(slot):
+			taken.Add(slot)
 		}
+	}
+	if taken.Len() > 0 && m.mayBump() {
+		m.give(taken, m.me)
+		m.bump("the source of an import has let its slot go")
 	}
 }
 
@@ -153,7 +146,11 @@ func (m *Machine) current(move cluster.Move) (cluster.Move, bool) {
 		return move, false
 	}
 	move.Peer = m.heirOrSelf(m.shardMaster(peer)).ID
-	return move, m.shardMaster(m.me).slots.Has(move.Slot) != move.Importing
+	if move.Importing {
+		// An import from this shard's own master is the record of a handover.
+		return move, peer.Is(cluster.Master) || !m.inShard(move.Peer, m.me.ShardID)
+	}
+	return move, m.shardMaster(m.me).slots.Has(move.Slot)
 }
 
 // heirOrSelf looks past a replaced master, which whoever named it may have taken for the present one.
@@ -205,20 +202,10 @@ func (m *Machine) claimSlots(c msg.ClaimSlots) error {
 		return fmt.Errorf("ERR The slots no longer belong to node %s", c.From)
 	case !m.mayBump():
 		return errReplaceable
+	case c.EpochLimit != 0 && m.currentEpoch > c.EpochLimit:
+		return errors.New("ERR The source may have made a bid to keep the slots")
 	}
 	m.give(c.Slots, m.me)
 	m.bump("slots have been moved here from " + c.From)
-	return nil
-}
-
-// outbidMargin allows for the epochs that a node which is cut off may have taken unheard.
-const outbidMargin = 8
-
-func (m *Machine) outbid() error {
-	if !m.mayBump() {
-		return errors.New("CLUSTERDOWN This node cannot take an epoch while it may be replaced")
-	}
-	m.currentEpoch += outbidMargin
-	m.bump("the target of a slot move may hold a claim that nobody has heard of")
 	return nil
 }

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -36,7 +35,7 @@ func (m *Machine) markShards() {
 		if l.leading && p.ShardID == m.me.ShardID {
 			// The master alone knows which records are saved.
 			guarded = l.spell != 0
-			inSync = guarded && (p == m.me || inSync && slices.ContainsFunc(l.saved.Members, func(each bus.Member) bool { return each.Node == p.ID }))
+			inSync = guarded && (p == m.me || inSync && quorum.Among(l.saved.Members, p.ID))
 		}
 		m.setFlag(p, cluster.InSync, inSync)
 		m.setFlag(p, cluster.Unsynced, p.unsynced())

@@ -26,7 +26,7 @@ func soleWish(master bus.Member, open bool) quorum.Wish {
 
 // pursue takes the next step towards a record, and reports whether a majority has saved it.
 func (m *Machine) pursue(wish quorum.Wish) (saved bool) {
-	m.bid()
+	m.takeBallot()
 	last := m.ownRecord()
 	if m.proposer.Write(wish) {
 		m.wrote(last)
@@ -36,8 +36,8 @@ func (m *Machine) pursue(wish quorum.Wish) (saved bool) {
 	return m.proposer.Saved() && wish.MetBy(m.ownRecord())
 }
 
-// bid makes sure that the highest ballot is this node's, or soon will be.
-func (m *Machine) bid() {
+// takeBallot makes sure that the highest ballot is this node's, or soon will be.
+func (m *Machine) takeBallot() {
 	c := &m.canvassing
 	switch {
 	case !m.proposer.Outbid():

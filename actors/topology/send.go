@@ -106,9 +106,6 @@ func (m *Machine) ownMarks() bus.Marks {
 			marks |= bus.Yielding
 		}
 	}
-	if m.campaigning() {
-		marks |= bus.Campaigning
-	}
 	if m.me.Is(cluster.Replica) {
 		r := m.env.Replication()
 		if !r.Synced || r.Loading {

@@ -56,10 +56,8 @@ type Machine struct {
 	ownIPSet bool
 
 	bans, pardons map[string]time.Time
-	// imported holds, by the source's shard, slots taken over that it may still claim.
-	imported    map[string]*cluster.SlotSet
-	reservation reservation
-	collision   *member
+	reservation   reservation
+	collision     *member
 	// successor has replaced this master in all but some slots, which it may have moved elsewhere.
 	successor      *member
 	held           []*voteRequest
@@ -68,6 +66,7 @@ type Machine struct {
 	pauses         int
 	recovery       *recovery
 	handover       *handover
+	bid            *bid
 	waiters        []*waiter
 	leaving        bool
 	announcedMarks bus.Marks
@@ -102,7 +101,7 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 		env: env, now: now, run: env.Rand.Uint32(),
 		byID: map[string]*member{}, none: new(cluster.SlotSet), moves: map[int]cluster.Move{},
 		links: map[msg.LinkID]*link{}, bans: map[string]time.Time{}, pardons: map[string]time.Time{},
-		imported: map[string]*cluster.SlotSet{}, registers: map[string]*register{},
+		registers: map[string]*register{},
 	}
 	if err := m.load(string(conf)); err != nil {
 		return nil, err
@@ -189,6 +188,7 @@ func (m *Machine) settle() {
 		m.sweepVotes()
 		m.sweepRegisters()
 	}
+	m.reviewBid()
 	if m.unsaved {
 		m.followGrandmaster()
 		m.inheritShards()

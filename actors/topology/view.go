@@ -14,7 +14,7 @@ import (
 func (m *Machine) buildView() *cluster.View {
 	m.markShards()
 	layout := cluster.Layout{
-		Nodes: make([]*cluster.Node, 0, len(m.members)), Ranges: m.sortedRanges(), Moves: m.sortedMoves(),
+		Nodes: make([]*cluster.Node, 0, len(m.members)), Ranges: m.sortedRanges(), Moves: m.openMoves(),
 		CurrentEpoch: m.currentEpoch, Up: m.up(m.leaseEnd()), Recovering: m.recovery != nil, Promise: m.ownPromise(),
 	}
 	for _, p := range m.members {
@@ -86,6 +86,9 @@ func (m *Machine) outage() string {
 	}
 	return ""
 }
+
+// openMoves returns the moves that clients and operators see.
+func (m *Machine) openMoves() []cluster.Move { return slices.DeleteFunc(m.sortedMoves(), m.imported) }
 
 func (m *Machine) sortedMoves() []cluster.Move {
 	if len(m.moves) == 0 {

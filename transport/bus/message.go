@@ -139,7 +139,7 @@ const (
 	Unfit              // a replica that will not campaign
 	Recovering         // a restarted master that serves nothing yet
 	Yielding           // a restarted master that wants to be replaced
-	Campaigning        // a replica that may yet win its last election
+	_                  // Troupe 0.1 sets it on a replica that campaigns
 	KeepsRecords       // the sender knows of in-sync sets, as Troupe 0.1 does not
 	Excluded           // its copy is not in the in-sync set
 	Stalled            // a master that cannot commit

@@ -234,15 +234,17 @@ func (p *Plane) FollowSetSlot(slot int, action, nodeID string) error {
 }
 
 // ClaimSlots makes this master the owner of slots under a new highest epoch,
-// provided that it holds its lease and fromID still owns them all. It returns
-// once that is saved, shown in the view and on its way to every node.
-func (p *Plane) ClaimSlots(slots *cluster.SlotSet, fromID string) error {
-	return coded(p.ask(msg.ClaimSlots{Slots: new(*slots), From: fromID}).Err)
+// provided that it holds its lease, fromID still owns them all, and the epoch
+// has not leapt since seenEpoch, as it does in a bid. It returns once that is
+// saved, shown in the view and on its way to every node.
+func (p *Plane) ClaimSlots(slots *cluster.SlotSet, fromID string, seenEpoch uint64) error {
+	return coded(p.ask(msg.ClaimSlots{Slots: new(*slots), From: fromID, EpochLimit: seenEpoch + msg.BidMargin/2}).Err)
 }
 
-// Outbid takes an epoch that beats any claim by the target of an abandoned
-// slot move, provided that this master holds its lease.
-func (p *Plane) Outbid() error { return coded(p.ask(msg.Outbid{}).Err) }
+// Bid returns nil once no claim that the other end of a slot move has made can take this master's slots.
+func (p *Plane) Bid(ctx context.Context) error {
+	return coded(p.askOf(ctx, msg.Topology, msg.Bid{}).Err)
+}
 
 // Report returns the nodes' replication offsets and the links of the bus.
 func (p *Plane) Report() (*msg.Report, error) {

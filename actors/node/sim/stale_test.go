@@ -52,7 +52,7 @@ func TestARestartedNodeDoesNotVouchForASlotThatItsOwnerLetGo(t *testing.T) {
 	s.watch(func(p sent) bool { return p.from == target && p.to == witness })
 	s.setSlot(target, moved, msg.Assign, target)
 	s.advance(moment)
-	s.do(source, msg.Outbid{})
+	s.do(source, msg.BumpEpoch{})
 	s.advance(moment)
 	source.freeze()
 	witness.restart()
@@ -71,7 +71,7 @@ func TestAnHeirDoesNotInheritASlotThatHasMovedOn(t *testing.T) {
 	})
 	s.setSlot(target, moved, msg.Assign, target)
 	s.advance(moment)
-	s.do(source, msg.Outbid{})
+	s.do(source, msg.BumpEpoch{})
 	s.advance(timeout / 2)
 	require.Equal(t, source.id, heir.view().Owner(moved).ID)
 	for _, p := range s.sent {

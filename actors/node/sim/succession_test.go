@@ -116,17 +116,21 @@ func TestAPausedMasterTakesNoEpochThatWouldBeatItsHeir(t *testing.T) {
 }
 
 func TestAReplacedMasterStaysReplacedWhateverItsEpoch(t *testing.T) {
-	s, n := begin(t, 3, 3)
-	s.isolate(n[0])
-	for range 3 {
-		s.do(n[0], msg.Outbid{})
+	s, n := begin(t, 5, 1, func(c *msg.Config) { c.RequireFullCoverage = false })
+	old, heir := n[0], n[5]
+	s.isolate(old, n[1])
+	for range 4 {
+		for _, master := range []*node{n[1], old} {
+			s.do(master, msg.BumpEpoch{})
+			s.advance(moment / 10)
+		}
 	}
-	s.within(timeout+moment, "a failover", n[3].writable)
-	require.Greater(t, n[0].me().ConfigEpoch, n[3].me().ConfigEpoch)
+	s.within(timeout+moment, "a failover", heir.writable)
+	require.Greater(t, old.me().ConfigEpoch, heir.me().ConfigEpoch)
 	s.advance(moment)
 	s.heal()
 	s.converge()
-	require.True(t, n[0].follows(n[3]))
+	require.True(t, old.follows(heir))
 }
 
 func TestAMasterStaysReplacedThoughItsSuccessorIsOutOfReach(t *testing.T) {

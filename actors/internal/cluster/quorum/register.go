@@ -45,7 +45,12 @@ func Admits(record *bus.Record, candidate bus.Member) bool {
 
 // Names reports whether a copy on the node is in the in-sync set. The node may have lost it since.
 func Names(record *bus.Record, node string) bool {
-	return Guards(record) && slices.ContainsFunc(record.Members, func(m bus.Member) bool { return m.Node == node })
+	return Guards(record) && Among(record.Members, node)
+}
+
+// Among reports whether one of the members is a copy on the node.
+func Among(members []bus.Member, node string) bool {
+	return slices.ContainsFunc(members, func(m bus.Member) bool { return m.Node == node })
 }
 
 // HasVoter reports whether the node votes on the record's successor.
