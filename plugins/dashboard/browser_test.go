@@ -112,6 +112,16 @@ func (b *browser) evaluate(expression string) string {
 	return b.call("Runtime.evaluate", params{"expression": "String(" + expression + ")"}).Result.Value
 }
 
+// until waits for an expression to be true.
+func (b *browser) until(expression string) {
+	b.t.Helper()
+	deadline := time.Now().Add(patience)
+	for tick := time.Tick(100 * time.Millisecond); b.evaluate(expression) != "true"; <-tick {
+		require.Empty(b.t, b.problems)
+		require.True(b.t, time.Now().Before(deadline), expression)
+	}
+}
+
 // waitFor waits until an element shows a text. Runs of white space count as one space.
 func (b *browser) waitFor(selector, want string) {
 	b.t.Helper()

@@ -1,15 +1,16 @@
 // Package dashboard serves a live, read-only page about the cluster at / on
 // the node's http-port. The page is embedded and loads nothing from elsewhere.
 //
-// It polls /dashboard/state while it is visible. Each poll has the node ask its
-// peers for their figures over the bus, so nothing is measured or sent while
-// nobody looks. Peers answer whether or not they have an http-port themselves.
+// It polls /dashboard/state. Each poll has the node ask its peers for their
+// figures over the bus, so nothing is measured or sent while no page is
+// open. Peers answer whether or not they have an http-port themselves.
 // The JSON belongs to the page, and may change with any release.
 package dashboard
 
 import (
 	"embed"
 	"encoding/json"
+	"net"
 	"net/http"
 	"time"
 
@@ -28,6 +29,7 @@ type dashboard struct {
 	host     plugins.Host
 	meter    meter
 	peers    peers
+	roster   roster
 	timeline timeline
 }
 
@@ -62,18 +64,26 @@ func route(pattern string, serve http.HandlerFunc) plugins.Route {
 	})}
 }
 
-func (d *dashboard) serveState(w http.ResponseWriter, _ *http.Request) {
-	now := time.Now()
-	topology, reports := d.host.Topology(), d.peers.fresh(now)
-	d.askAll(topology.Myself, now)
-	if reports[topology.Myself] == nil {
-		reports[topology.Myself] = d.meter.read(d.host, now)
-	}
+func (d *dashboard) serveState(w http.ResponseWriter, r *http.Request) {
+	now, topology := time.Now(), d.host.Topology()
+	completeOwnAddr(topology, r)
+	answers := d.survey(r.Context(), topology, now)
 
-	s := newState(topology, reports, d.timeline.newestFirst())
+	s := newState(topology, answers, d.timeline.newestFirst())
+	d.roster.arrange(s.Shards)
 	s.Time, s.Version, s.Actors = now, d.host.Info("server")["troupe_version"], newActor(d.host.Actors())
 	w.Header().Set("Content-Type", "application/json")
 	if err := json.NewEncoder(w).Encode(s); err != nil {
 		d.host.Logger().Debug("could not send the state", "error", err)
+	}
+}
+
+// completeOwnAddr gives a node that has yet to learn its IP the one that the request came by.
+func completeOwnAddr(topology plugins.Topology, r *http.Request) {
+	local, isTCP := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	for i, n := range topology.Nodes {
+		if ip, port, _ := net.SplitHostPort(n.Addr); isTCP && ip == "" && n.ID == topology.Myself {
+			topology.Nodes[i].Addr = net.JoinHostPort(local.IP.String(), port)
+		}
 	}
 }

@@ -65,6 +65,8 @@ func TestStateCoversOtherNodesOnceSomeoneLooks(t *testing.T) {
 
 func TestRoutesNeedThePasswordAndCarryThePolicy(t *testing.T) {
 	node := testcluster.Start(t, testcluster.Options{HTTP: true, Transport: "tcp"}).Nodes()[0]
+	_, body := get(t, node.URL()+"/dashboard/state")
+	assert.Contains(t, string(body), `"addr":"`+node.Addr())
 	must(t, node, "CONFIG", "SET", "requirepass", "secret")
 	signedIn, err := url.Parse(node.URL())
 	require.NoError(t, err)
@@ -84,4 +86,22 @@ func TestRoutesNeedThePasswordAndCarryThePolicy(t *testing.T) {
 		response, _ := get(t, signedIn.String()+path)
 		assert.Equal(t, http.StatusNotFound, response.StatusCode, path)
 	}
+}
+
+func TestAFailedMoveAndAnUnlinkedReplicaShowOnAnyNode(t *testing.T) {
+	cluster := testcluster.Start(t, testcluster.Options{Masters: 3, HTTP: true, Transport: "tcp"})
+	viewer, source, target := cluster.Nodes()[0], cluster.Nodes()[1], cluster.Nodes()[2]
+	replica := cluster.AddNode(source)
+	must(t, target, "ACL", "SETUSER", "default", "-cluster|importslots")
+	must(t, source, "CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", 6000, 6001, "NODE", target.ID())
+	must(t, source, "ACL", "SETUSER", "default", "-psync", "-sync")
+	must(t, source, "CLIENT", "KILL", "TYPE", "replica")
+
+	require.EventuallyWithT(t, func(t *assert.CollectT) {
+		var state dashboard.State
+		_, body := get(t, viewer.URL()+"/dashboard/state")
+		require.NoError(t, json.Unmarshal(body, &state))
+		require.Contains(t, state.Problems, replica.Addr()+" is not linked to its master")
+		require.Regexp(t, `"kind":"move failed"[^}]*"slots":\[\[6000,6001]][^}]*"cause":"[^"]*NOPERM`, string(body))
+	}, patience, 50*time.Millisecond)
 }

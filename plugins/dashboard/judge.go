@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -11,7 +12,9 @@ import (
 )
 
 // judge takes each node's word for itself, and gossip's where it has not reported lately.
-func judge(topology plugins.Topology, reports map[string]*report) health.Verdict {
+func judge(topology plugins.Topology, answers survey) health.Verdict {
+	// Reports are a round old, and so may lack the latest change.
+	agreed := []uint32{0, digest(topology), answers.reports[topology.Myself].View}
 	members := map[string][]string{}
 	for _, n := range topology.Nodes {
 		if master := cmp.Or(n.Master, n.ID); n.InSync {
@@ -27,7 +30,13 @@ func judge(topology plugins.Topology, reports map[string]*report) health.Verdict
 		for _, r := range n.Slots {
 			facts.Slots += r.Last - r.First + 1
 		}
-		if r := reports[n.ID]; r != nil {
+		if answers.silent[n.ID] && reportsOwed(n) {
+			facts.Unasked = "does not answer"
+		}
+		if r := answers.reports[n.ID]; r != nil {
+			if !slices.Contains(agreed, r.View) {
+				facts.Discord = "disagrees with this node about nodes or slots"
+			}
 			if facts.Down, facts.Unlinked = r.Down, r.Load.Unlinked; r.Health != nil {
 				facts.Report = *r.Health
 			}
@@ -38,6 +47,15 @@ func judge(topology plugins.Topology, reports map[string]*report) health.Verdict
 		nodes = append(nodes, facts)
 	}
 	return health.Judge(nodes)
+}
+
+// digest is the same for views that have the same members, roles and slots.
+func digest(topology plugins.Topology) uint32 {
+	sum := crc32.NewIEEE()
+	for _, n := range topology.Nodes {
+		fmt.Fprintln(sum, n.ID, n.Master, n.Slots)
+	}
+	return sum.Sum32()
 }
 
 func openSlots(moves []move) string {

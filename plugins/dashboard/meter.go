@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"fmt"
 	"math"
 	"strconv"
 	"sync"
@@ -16,7 +17,8 @@ const (
 	// longestWindow is the age at which figures no longer describe the present.
 	longestWindow = 5 * time.Second
 
-	mostMoves = 64
+	mostMoves    = 64
+	mostFailures = 16
 )
 
 // report is what one node says of itself. It is not changed once made.
@@ -24,6 +26,10 @@ type report struct {
 	Load    load    `json:"load"`
 	Traffic traffic `json:"traffic"`
 	Moves   []move  `json:"moves"`
+	// Failures holds the latest atomic moves that did not succeed.
+	Failures []event `json:"failures,omitempty"`
+	// View is the digest of the node's topology. It is zero from an older Troupe.
+	View uint32 `json:"view"`
 	// Lags is by replica. A master knows them better than gossip does.
 	Lags map[string]int64 `json:"lags"`
 	// Health is nil from an older Troupe.
@@ -70,10 +76,10 @@ func (m *meter) read(host plugins.Host, now time.Time) *report {
 		return m.report
 	}
 	next := reading{now, host.Slots(), host.Commands()}
-	info, topology := host.Info("memory", "clients", "replication"), host.Topology()
+	info, topology, moves := host.Info("memory", "clients", "replication", "keyspace"), host.Topology(), host.Moves()
 	r := &report{
-		Load: readLoad(info, next.slots), Moves: openMoves(host.Moves()), Lags: replicaLags(topology),
-		Health: new(health.ReportOf(info)), Down: !topology.Up,
+		Load: readLoad(info), Moves: openMoves(moves), Failures: failedMoves(moves), Lags: replicaLags(topology),
+		Health: new(health.ReportOf(info)), Down: !topology.Up, View: digest(topology),
 	}
 	if window <= longestWindow {
 		r.Traffic = trafficBetween(m.last, next)
@@ -85,8 +91,8 @@ func (m *meter) read(host plugins.Host, now time.Time) *report {
 
 func trafficBetween(last, next reading) traffic {
 	seconds := next.time.Sub(last.time).Seconds()
-	// Rounding up keeps a rare command from vanishing.
-	perSecond := func(n int64) int64 { return int64(math.Ceil(float64(n) / seconds)) }
+	// A rare command must not be rounded away.
+	perSecond := func(n int64) int64 { return max(int64(math.Round(float64(n)/seconds)), min(n, 1)) }
 	t := traffic{Measured: true}
 
 	before := make([]uint32, slotCount)
@@ -121,13 +127,12 @@ func trafficBetween(last, next reading) traffic {
 	return t
 }
 
-func readLoad(info map[string]string, slots []plugins.SlotStats) load {
+func readLoad(info map[string]string) load {
 	l := load{Unlinked: info["master_link_status"] == "down"}
 	l.Memory, _ = strconv.ParseInt(info["used_memory"], 10, 64)
 	l.Clients, _ = strconv.ParseInt(info["connected_clients"], 10, 64)
-	for _, slot := range slots {
-		l.Keys += slot.Keys
-	}
+	// Slots would count the keys of a move at both of its ends.
+	_, _ = fmt.Sscanf(info["db0"], "keys=%d", &l.Keys) // An empty node has no such field.
 	return l
 }
 
@@ -138,6 +143,18 @@ func openMoves(all []plugins.Move) (open []move) {
 		}
 	}
 	return open
+}
+
+func failedMoves(all []plugins.Move) (failures []event) {
+	for _, m := range all {
+		if m.Failure != "" && len(failures) < mostFailures {
+			failures = append(failures, event{
+				Kind: moveFailed, Time: m.Updated, Node: m.Target, From: m.Source, Slots: slotRanges(m.Slots),
+				Move: m.ID, Cause: fmt.Sprintf("%.300s", m.Failure),
+			})
+		}
+	}
+	return failures
 }
 
 func replicaLags(topology plugins.Topology) map[string]int64 {

@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -64,10 +65,18 @@ func TestPageFollowsAFailover(t *testing.T) {
 	page.waitFor("#actors", "topology")
 	page.waitFor("#moves", "slot 100 from viewer to other")
 
+	const shards = `[...document.querySelectorAll(".shard")].map(card => card.className + card.querySelector("h2").childNodes[1].data)`
+	before := page.evaluate(shards)
 	finishMove()
+	must(t, viewer, "CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", 0, 9, "NODE", other.ID())
+	page.waitFor(".shard:nth-child(2) .ranges", "0–9, 100, 5461–10921")
+	assert.Equal(t, before, page.evaluate(shards), "a shard keeps its name, colour and place")
+	page.evaluate(`slot.focus()`)
+	page.call("Input.insertText", params{"text": "100"})
+	page.waitFor("#picked", fmt.Sprintf("belongs to shard %.6s, on other.", must(t, other, "CLUSTER", "MYSHARDID")))
 	page.waitFor("#health", "Serving, at risk")
 	doomed.Kill()
-	page.waitFor("#timeline", "other got slot 100 from viewer")
+	page.waitFor("#timeline", "100 from viewer")
 	page.waitFor("#timeline", "doomed failed")
 	page.waitFor("#timeline", markup+" took over from doomed")
 	page.waitFor("#moves", "No slot is moving")
@@ -83,6 +92,8 @@ func TestPageFollowsAFailover(t *testing.T) {
 	page.waitFor("#lost", "Lost contact with this node")
 	viewer.Restart()
 	page.waitFor("body:not(.lost) #viewpoint", "Seen from")
+	page.waitFor(lastShard, "doomed former master")
+	assert.Equal(t, "3", page.evaluate(`document.querySelectorAll(".shard").length`))
 }
 
 func TestPageNamesWhatAWaitingShardNeeds(t *testing.T) {
@@ -91,6 +102,10 @@ func TestPageNamesWhatAWaitingShardNeeds(t *testing.T) {
 	viewer, master, replica := cluster.Nodes()[0], cluster.Nodes()[2], cluster.Nodes()[5]
 	page.open(viewer.URL())
 	page.waitFor("#health", "Healthy")
+	assert.Equal(t, "Paused · Troupe", page.evaluate(`document.dispatchEvent(new Event("freeze")) && document.title`))
+	page.evaluate(`Object.defineProperty(document, "hidden", {value: true, configurable: true})`)
+	page.until(`document.title === "Healthy · Troupe"`)
+	page.evaluate(`delete document.hidden && document.dispatchEvent(new Event("visibilitychange"))`)
 
 	cluster.Partition(replica)
 	must(t, master, "SET", "foo", "only on the master")

@@ -21,13 +21,19 @@ type state struct {
 	Traffic traffic   `json:"traffic"`
 	Events  []event   `json:"events"`
 	Actors  actor     `json:"actors"`
+	// Awaited counts the nodes that have yet to report. While there are any, the judgement and the sums are incomplete.
+	Awaited int `json:"awaited"`
 	// Problems and Risks are those of a health.Verdict.
 	Problems []string `json:"problems"`
 	Risks    []string `json:"risks"`
 }
 
 type shard struct {
+	ID    string      `json:"id"`
+	Hue   int         `json:"hue"`
 	Slots []slotRange `json:"slots"`
+	// Heat is the master's part of the traffic's Heat, as pairs of an index and a rate.
+	Heat [][2]int64 `json:"heat"`
 	// Nodes has the master first.
 	Nodes []node `json:"nodes"`
 	health.Shard
@@ -46,6 +52,8 @@ type node struct {
 	Lag    int64  `json:"lag"`
 	// Load is null if the node has not reported lately.
 	Load *load `json:"load"`
+	// Measured tells that the Load's rate is known.
+	Measured bool `json:"measured"`
 }
 
 type actor struct {
@@ -55,17 +63,24 @@ type actor struct {
 	Children []actor `json:"children"`
 }
 
-func newState(topology plugins.Topology, reports map[string]*report, events []event) state {
+func newState(topology plugins.Topology, answers survey, events []event) state {
+	reports := answers.reports
 	s := state{Myself: topology.Myself, Up: topology.Up, Epoch: topology.Epoch, Events: events, Moves: []move{}}
 	s.Traffic.Measured = reports[topology.Myself].Traffic.Measured
-	verdict := judge(topology, reports)
+	verdict := judge(topology, answers)
 	s.Problems, s.Risks = verdict.Problems, verdict.Risks
-	for _, members := range groupByShard(topology.Nodes, events) {
+	for _, members := range groupByShard(topology.Nodes) {
 		sh := newShard(members[0], verdict, reports[members[0].ID])
+		if slices.ContainsFunc(s.Shards, func(other shard) bool { return other.ID == sh.ID }) {
+			sh.ID = members[0].ID // Two masters of one shard have yet to agree.
+		}
 		for _, member := range members {
-			n := newNode(member, reports[member.Master])
+			n := newNode(member, answers)
+			if answers.awaits(member) {
+				s.Awaited++
+			}
 			if r := reports[member.ID]; r != nil && !member.Failed {
-				n.Load = &r.Load
+				n.Load, n.Measured = &r.Load, r.Traffic.Measured
 				// A replica's counters repeat its master's writes.
 				if member.Master == "" {
 					s.addMaster(r)
@@ -78,17 +93,26 @@ func newState(topology plugins.Topology, reports map[string]*report, events []ev
 		}
 		s.Shards = append(s.Shards, sh)
 	}
+	s.Traffic.Measured = s.Traffic.Measured && s.Awaited == 0
 	s.Traffic.rank(mostShown)
 	return s
 }
 
 func newShard(head plugins.Node, verdict health.Verdict, r *report) shard {
-	sh := shard{Slots: slotRanges(head.Slots), Shard: health.Shard{InSync: []string{}}}
+	sh := shard{ID: cmp.Or(head.Shard, head.ID), Slots: slotRanges(head.Slots), Heat: [][2]int64{}, Shard: health.Shard{InSync: []string{}}}
 	if i := slices.IndexFunc(verdict.Shards, func(s health.Shard) bool { return s.Master == head.ID }); i >= 0 {
 		sh.Shard = verdict.Shards[i]
 	}
-	if r != nil && r.Health != nil && !head.Failed {
+	if r == nil || head.Failed || head.Master != "" {
+		return sh
+	}
+	if r.Health != nil {
 		sh.CommitLag, sh.Hold = r.Health.CommitLag, r.Hold
+	}
+	for i, rate := range r.Traffic.Heat {
+		if rate > 0 {
+			sh.Heat = append(sh.Heat, [2]int64{int64(i), rate})
+		}
 	}
 	return sh
 }
@@ -105,17 +129,20 @@ func (s *state) addMaster(r *report) {
 	}
 }
 
-func newNode(member plugins.Node, ofMaster *report) node {
-	n := node{ID: member.ID, Addr: member.Addr, Name: member.Name, Role: "master", Health: "ok", Troupe: member.Troupe, Lag: member.Lag}
+func newNode(member plugins.Node, answers survey) node {
+	n := node{ID: member.ID, Addr: member.Addr, Name: member.Name, Role: "master", Health: "ok", Troupe: !isForeign(member), Lag: member.Lag}
 	if member.Master != "" {
 		n.Role = "replica"
 	}
-	if member.Failed {
+	switch {
+	case member.Failed:
 		n.Health = "failed"
-	} else if member.Suspected {
+	case member.Suspected:
 		n.Health = "suspected"
+	case answers.silent[member.ID]:
+		n.Health = "silent"
 	}
-	if ofMaster != nil {
+	if ofMaster := answers.reports[member.Master]; ofMaster != nil {
 		if lag, known := ofMaster.Lags[member.ID]; known {
 			n.Lag = lag
 		}
@@ -131,16 +158,18 @@ func markReplaced(followers []node) {
 	}
 }
 
-// groupByShard orders shards by their first slot, so that a failover does not shuffle them.
-func groupByShard(nodes []plugins.Node, events []event) (shards [][]plugins.Node) {
+// groupByShard orders shards by their first slot.
+func groupByShard(nodes []plugins.Node) (shards [][]plugins.Node) {
 	nodes = slices.SortedFunc(slices.Values(nodes), byPlace)
-	byID := map[string]plugins.Node{}
+	byID, leaders := map[string]plugins.Node{}, map[string]string{}
 	for _, n := range nodes {
-		byID[n.ID] = n
+		if byID[n.ID] = n; n.Master == "" && n.Shard != "" && leaders[n.Shard] == "" && (len(n.Slots) > 0 || !n.Failed) {
+			leaders[n.Shard] = n.ID
+		}
 	}
 	followers := map[string][]plugins.Node{}
 	for _, n := range nodes {
-		if head := headOf(n, byID, events); head == n.ID {
+		if head := headOf(n, byID, leaders); head == n.ID {
 			shards = append(shards, []plugins.Node{n})
 		} else {
 			followers[head] = append(followers[head], n)
@@ -163,16 +192,14 @@ func firstSlot(n plugins.Node) int {
 	return n.Slots[0].First
 }
 
-// headOf returns the id of the node under which n is shown. A replaced master
-// that is still down counts as a master without slots, but belongs with its successor.
-func headOf(n plugins.Node, byID map[string]plugins.Node, events []event) string {
+// headOf returns the id of the node under which n is shown. leaders holds each shard's master. A replaced
+// master that is still away counts as a master without slots, but belongs with its successor.
+func headOf(n plugins.Node, byID map[string]plugins.Node, leaders map[string]string) string {
 	at := n
 	for range len(byID) {
 		next := at.Master
-		if next == "" && at.Failed && len(at.Slots) == 0 {
-			if i := slices.IndexFunc(events, func(e event) bool { return e.Kind == plugins.NodePromoted && e.From == at.ID }); i >= 0 {
-				next = events[i].Node
-			}
+		if next == "" && len(at.Slots) == 0 && leaders[at.Shard] != at.ID {
+			next = leaders[at.Shard]
 		}
 		leader, known := byID[next]
 		if !known {

@@ -12,6 +12,9 @@ const (
 	mostEvents = 100
 	// sameMove is the longest pause between slots that are told of as one move.
 	sameMove = time.Minute
+
+	// moveFailed is no change to the cluster, so only the ends of the move can tell of it.
+	moveFailed plugins.ClusterEventKind = "move failed"
 )
 
 type event struct {
@@ -21,6 +24,9 @@ type event struct {
 	From   string                   `json:"from"`
 	Slots  []slotRange              `json:"slots"`
 	Missed int64                    `json:"missed"`
+	// Move is the id of a failed move, and Cause why it failed.
+	Move  string `json:"move,omitempty"`
+	Cause string `json:"cause,omitempty"`
 }
 
 // timeline keeps the latest cluster events.
@@ -32,7 +38,7 @@ type timeline struct {
 func (t *timeline) add(e plugins.ClusterEvent) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	next := event{e.Kind, e.Time, e.Node, e.From, slotRanges(e.Slots), e.Missed}
+	next := event{Kind: e.Kind, Time: e.Time, Node: e.Node, From: e.From, Slots: slotRanges(e.Slots), Missed: e.Missed}
 	// Resharding slot by slot would otherwise push everything else out.
 	if len(t.events) > 0 && next.continues(t.events[0]) {
 		next.Slots, next.Missed = union(t.events[0].Slots, next.Slots), t.events[0].Missed+next.Missed
@@ -40,6 +46,24 @@ func (t *timeline) add(e plugins.ClusterEvent) {
 		return
 	}
 	t.events = slices.Insert(t.events[:min(len(t.events), mostEvents-1)], 0, next)
+}
+
+// addFailure takes the source's word over the target's, which often knows only that the source hung up.
+func (t *timeline) addFailure(failure event, teller string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if i := slices.IndexFunc(t.events, func(e event) bool { return e.Move == failure.Move }); i >= 0 {
+		if teller == failure.From {
+			t.events[i].Cause = failure.Cause
+		}
+		return
+	}
+	at := 0
+	for at < len(t.events) && t.events[at].Time.After(failure.Time) {
+		at++
+	}
+	t.events = slices.Insert(t.events, at, failure)
+	t.events = t.events[:min(len(t.events), mostEvents)]
 }
 
 func (t *timeline) newestFirst() []event {

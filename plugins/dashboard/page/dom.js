@@ -34,6 +34,8 @@ function patchChildren(shown, wanted) {
 
 function patch(shown, wanted) {
   if (shown.isEqualNode(wanted)) return;
+  // Whether a <details> is open is for the user to say.
+  if (shown.open) wanted.open = true;
   if (shown.cloneNode().isEqualNode(wanted.cloneNode())) patchChildren(shown, wanted);
   else shown.replaceWith(wanted);
 }

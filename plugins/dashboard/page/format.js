@@ -22,12 +22,23 @@ export const duration = (nanoseconds) => scaled(nanoseconds, 1000, ["ns", "µs",
 
 export const slotCount = (ranges) => ranges.reduce((sum, [first, last]) => sum + last - first + 1, 0);
 
-export function slotRanges(ranges) {
-  const most = 2;
-  const listed = ranges.slice(0, most).map(([first, last]) => (first === last ? first : `${first}–${last}`));
-  return listed.join(", ") + (ranges.length > most ? ` and ${number(slotCount(ranges.slice(most)))} more` : "");
+export const slotRange = ([first, last]) => (first === last ? `${first}` : `${first}–${last}`);
+
+// largest splits ranges into the n largest and the rest, each in order.
+export function largest(ranges, n) {
+  const kept = new Set(ranges.toSorted((a, b) => slotCount([b]) - slotCount([a])).slice(0, n));
+  return [ranges.filter((range) => kept.has(range)), ranges.filter((range) => !kept.has(range))];
 }
 
-export const slots = (ranges) => `${slotCount(ranges) === 1 ? "slot" : "slots"} ${slotRanges(ranges)}`;
+export function slots(ranges) {
+  if (ranges.length === 0) return "no slots";
+  const [listed, rest] = largest(ranges, 4);
+  return `${slotCount(ranges) === 1 ? "slot" : "slots"} ${listed.map(slotRange).join(", ")}` +
+    (rest.length > 0 ? ` and ${number(slotCount(rest))} more` : "");
+}
 
-export const colour = (shardIndex) => (shardIndex < 0 ? "unowned" : `hue${shardIndex % 8}`);
+// A shard is named by the start of its id, which no move, failover or restart changes.
+export const shardName = (shard) => shard.id.slice(0, 6);
+export const colour = (shard) => (shard ? `hue${shard.hue}` : "unowned");
+
+export const unknown = "–";

@@ -1,19 +1,22 @@
-// Polls the node while the page is visible, and hands its state to the panels.
+// Polls the node, and hands its state to the panels.
 
 import { showActors } from "./actors.js";
 import { show } from "./dom.js";
 import { clock } from "./format.js";
 import { showShards } from "./shards.js";
-import { showMoves, showSlotMap } from "./slots.js";
-import { showFindings, showHealth, showLost, showTotals } from "./summary.js";
+import { showMoves, slotMap } from "./slots.js";
+import { showFindings, showHealth, showTotals, showVerdict } from "./summary.js";
 import { showTimeline } from "./timeline.js";
 import { showCommands, showHottest, trafficChart } from "./traffic.js";
 
 const interval = 1000;
+// A hidden tab still shows its title.
+const hiddenInterval = 3000;
 const patience = 4000;
+const outdatedAfter = 5000;
 
 const panels = [
-  showHealth, showFindings, showTotals, showShards, showSlotMap, showMoves,
+  showHealth, showFindings, showTotals, showShards, slotMap(), showMoves,
   trafficChart(), showCommands, showHottest, showTimeline, showActors,
 ];
 
@@ -34,6 +37,7 @@ function withLookups(state) {
 
 function setLost(lost) {
   document.body.classList.toggle("lost", lost);
+  document.body.classList.remove("outdated");
   document.getElementById("lost").hidden = !lost;
 }
 
@@ -47,7 +51,7 @@ async function refresh() {
     const reason = error.cause instanceof Response ? error.message : "it does not answer";
     show("lost", `Lost contact with this node: ${reason}. Still trying.`,
       lastHeard ? ` The page shows the cluster as of ${clock(lastHeard)}.` : "");
-    showLost();
+    showVerdict("bad", "No contact");
     setLost(true);
     return;
   }
@@ -58,12 +62,29 @@ async function refresh() {
   document.querySelector("main").hidden = false;
 }
 
+function showOutdated(text) {
+  if (document.body.classList.contains("lost")) return;
+  document.body.classList.add("outdated");
+  showVerdict("", text);
+}
+
+let timer;
+let polling = false;
+
 async function poll() {
+  if (polling) return;
+  polling = true;
+  clearTimeout(timer);
+  if (Date.now() - lastHeard > outdatedAfter) showOutdated("Checking");
   try {
-    if (!document.hidden) await refresh();
+    await refresh();
   } finally {
-    setTimeout(poll, interval);
+    polling = false;
+    timer = setTimeout(poll, document.hidden ? hiddenInterval : interval);
   }
 }
 
+// A browser may put a hidden tab to sleep.
+document.addEventListener("freeze", () => showOutdated("Paused"));
+document.addEventListener("visibilitychange", poll);
 poll();

@@ -1,19 +1,20 @@
 // A card for each shard, with a row for each of its nodes.
 
 import { html, show, span } from "./dom.js";
-import { bytes, colour, count, duration, short, slotCount, slotRanges } from "./format.js";
+import { bytes, colour, count, duration, largest, shardName, short, slotCount, slotRange } from "./format.js";
 
-const tones = { ok: "good", suspected: "warn", failed: "bad" };
+const tones = { ok: "good", silent: "warn", suspected: "warn", failed: "bad" };
 
 function condition(node, shard) {
   if (node.health !== "ok") return span(`pill ${tones[node.health]}`, node.health);
+  if (node.troupe && !node.load) return "";
   if (node.role === "replica") {
     if (node.load?.unlinked) return span("pill warn", "not linked");
     if (shard.in_sync.includes(node.id)) return "in sync";
     if (shard.promise !== "off" && node.troupe) return span("pill warn", "not in sync");
     return node.lag > 0 ? `${bytes(node.lag)} behind` : "caught up";
   }
-  return node.load ? `${short(node.load.rate)}/s` : "";
+  return node.measured ? `${short(node.load.rate)}/s` : "";
 }
 
 function holdings(node) {
@@ -40,16 +41,25 @@ function promiseRow(shard) {
       span("", `${shard.in_sync.length} of ${shard.nodes.length} in sync`),
       shard.nodes[0].load !== null && [
         span("", `commit lag ${bytes(shard.commitLag)}`),
-        span("", shard.hold > 0 ? `replies held ${duration(shard.hold)}` : "no reply held")]);
+        shard.nodes[0].measured && span("", shard.hold > 0 ? `replies held ${duration(shard.hold)}` : "no reply held")]);
     default: return false;
   }
 }
 
+function slotList(ranges) {
+  const [listed, rest] = largest(ranges, 8);
+  return html("div", "ranges detail",
+    listed.map((range, i) => [i > 0 && ", ", span("range", slotRange(range))]),
+    rest.length > 0 && html("details", "",
+      html("summary", "", `and ${count(slotCount(rest), "slot")} in ${count(rest.length, "other range")}`),
+      rest.map(slotRange).join(", ")));
+}
+
 export function showShards({ shards, myself }) {
-  show("shards", shards.map((shard, i) =>
-    html("article", `card shard ${colour(i)}`,
-      html("h2", "", span("swatch"), `Shard ${i + 1}`,
-        html("small", { title: count(slotCount(shard.slots), "slot") }, slotRanges(shard.slots) || "no slots")),
+  show("shards", shards.map((shard) =>
+    html("article", `card shard ${colour(shard)}`,
+      html("h2", "", span("swatch"), `Shard ${shardName(shard)}`, html("small", "", count(slotCount(shard.slots), "slot"))),
+      slotList(shard.slots),
       html("ul", "", shard.nodes.map((node) => nodeRow(node, shard, myself))),
       promiseRow(shard))));
 }

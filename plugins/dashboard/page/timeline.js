@@ -11,6 +11,8 @@ function describe(event, label) {
     case "recovered": return ["good", node, " recovered"];
     case "promoted": return ["busy", node, " took over from ", from];
     case "slots moved": return ["busy", node, ` got ${slots(event.slots)}`, event.from !== "" && [" from ", from]];
+    case "move failed": return ["bad", `The move of ${slots(event.slots)} from `, from, " to ", node,
+      event.cause === "cancelled" ? " was cancelled" : ` failed: ${event.cause}`];
     case "joined": return ["", node, " joined"];
     case "forgotten": return ["", node, " was forgotten"];
     case "cluster up": return ["good", "The cluster is up"];
@@ -27,5 +29,5 @@ export function showTimeline({ events, label }) {
       span(`dot ${tone}`),
       span("", words, event.missed > 0 && span("quiet", ` (${count(event.missed, "earlier event")} lost)`)));
   });
-  show("timeline", rows.length > 0 ? rows : html("li", "quiet", "Nothing has happened yet."));
+  show("timeline", rows.length > 0 ? rows : html("li", "quiet", "Nothing has happened since this node started."));
 }

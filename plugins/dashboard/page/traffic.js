@@ -1,10 +1,10 @@
 // The chart of traffic, the busiest commands and the hottest slots.
 
 import { bar, html, show, span, svg, table } from "./dom.js";
-import { bytes, colour, duration, number, short } from "./format.js";
+import { bytes, colour, duration, number, shardName, short } from "./format.js";
 
 const seconds = 60;
-// A longer silence means that the page was hidden or had lost its node: the line breaks there.
+// A longer silence means that the page was asleep or had lost its node: the line breaks there.
 const longestGap = 5000;
 
 // trafficChart returns a panel that remembers the rates that it was shown.
@@ -63,11 +63,13 @@ export function showCommands({ traffic }) {
   show("commands", rows.length > 0 ? table(["Command", "Per second", "Mean"], rows) : idle(traffic));
 }
 
-export function showHottest({ traffic, owners }) {
-  const rows = traffic.hottest.map(({ slot, rate, keys, bytes: size }) => [
-    span({ title: owners[slot] < 0 ? "No owner" : `Shard ${owners[slot] + 1}` }, slot),
-    bar(rate / traffic.hottest[0].rate, colour(owners[slot])),
-    short(rate), number(keys), bytes(size),
-  ]);
-  show("hottest", rows.length > 0 ? table(["Slot", "", "Per second", "Keys", "Size"], rows) : idle(traffic));
+export function showHottest({ traffic, shards, owners }) {
+  const rows = traffic.hottest.map(({ slot, rate, keys, bytes: size }) => {
+    const shard = shards[owners[slot]];
+    return [
+      slot, [span("detail", shard ? shardName(shard) : "no owner"), bar(rate / traffic.hottest[0].rate, colour(shard))],
+      short(rate), number(keys), bytes(size),
+    ];
+  });
+  show("hottest", rows.length > 0 ? table(["Slot", "Shard", "Per second", "Keys", "Size"], rows) : idle(traffic));
 }
