@@ -35,7 +35,7 @@ type Verdict struct {
 	Problems, Risks []string
 	// Faults holds, by id, the gravest problem of each node that has one.
 	Faults map[string]string
-	// Shards has an entry for each master, in the order of the nodes.
+	// Shards has an entry for each master but those that have failed and hold nothing, in the order of the nodes.
 	Shards []Shard
 }
 
@@ -51,6 +51,9 @@ func Judge(nodes []Node) Verdict {
 	}
 	var masters, slots int
 	for _, master := range replicas[""] {
+		if master.Failed && master.Slots == 0 && len(replicas[master.ID]) == 0 {
+			continue // It has been replaced, or never had a shard to lose.
+		}
 		g := group{master, replicas[master.ID]}
 		shard := g.describe()
 		if shard.Promise == Waiting {

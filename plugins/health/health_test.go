@@ -92,3 +92,9 @@ func TestMeanHoldIsOfTheTimeBetweenReports(t *testing.T) {
 	assert.Equal(t, 2*time.Millisecond, second.MeanHold(first))
 	assert.Zero(t, first.MeanHold(second), "the counters were reset")
 }
+
+func TestAReplacedMasterIsNoShard(t *testing.T) {
+	v := health.Judge([]health.Node{{ID: "heir", Slots: 16384}, {ID: "dead", Name: "dead", Failed: true}})
+	assert.Len(t, v.Shards, 1)
+	assert.Equal(t, []string{"dead has failed"}, v.Problems)
+}
