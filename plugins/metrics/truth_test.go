@@ -49,6 +49,7 @@ func TestCountersTellWhatClientsDid(t *testing.T) {
 			_, _ = n.Do(command, key) // A missing key is an error to the client library.
 		}
 	}
+	must(t, n, "MEMORY", "USAGE", "k")
 	assert.Equal(t, "8", sample(t, n, "keyspace_hits_total"))
 	assert.Equal(t, "4", sample(t, n, "keyspace_misses_total"))
 

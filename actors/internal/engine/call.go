@@ -88,7 +88,7 @@ func (c *call) Read(key []byte, typ string) (plugins.Value, error) {
 func (c *call) Peek(key []byte) plugins.Value {
 	r := c.runner
 	e := c.open(key)
-	isRead := c.flags&plugins.ReadOnly != 0
+	isRead := c.flags&plugins.ReadOnly != 0 && c.request.Spec.FullName != "memory|usage"
 	if !e.item.Exists() || r.expired(e) && r.expire(e) {
 		if isRead {
 			r.miss(key)
