@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -31,13 +32,25 @@ func Context(t testing.TB) context.Context {
 // Node returns the path of the node's binary. It is built into the module's bin
 // directory, where the go command relinks it only if the source has changed, so
 // all the packages of a test run share one build.
-func Node(t testing.TB) string {
+func Node(t testing.TB) string { return build(t, "node") }
+
+// ClusterTool is Node for troupe-cluster.
+func ClusterTool(t testing.TB) string { return build(t, "cluster") }
+
+// built saves each test from asking the go command again.
+var built sync.Map
+
+func build(t testing.TB, program string) string {
 	t.Helper()
+	if path, ok := built.Load(program); ok {
+		return path.(string)
+	}
 	root := strings.TrimSpace(Run(t, "go", "list", "-m", "-f", "{{.Dir}}"))
-	path := filepath.Join(root, "bin", "test", "troupe-node")
+	path := filepath.Join(root, "bin", "test", "troupe-"+program)
 	defer lock(t, path+".lock")()
-	out, err := exec.Command("go", "build", "-C", root, "-buildvcs=false", "-o", path, "./cmd/node").CombinedOutput()
+	out, err := exec.Command("go", "build", "-C", root, "-buildvcs=false", "-o", path, "./cmd/"+program).CombinedOutput()
 	require.NoError(t, err, "%s", out)
+	built.Store(program, path)
 	return path
 }
 
