@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,13 +30,13 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-// host is the little of a node that the two plugins use.
+// host is the little of a node that the data plugins use.
 type host struct{ plugins.Host }
 
-func (host) MaxBulkLen() int64 { return 1 << 20 }
+func (host) MaxBulkLen() int64 { return 1 << 30 }
 
-// newEngine returns a master of all slots, with strings and keys and no network.
-func newEngine(t testing.TB) *Engine {
+// newEngine returns a master of all slots, with strings, keys and any further plugins, and no network.
+func newEngine(t testing.TB, further ...plugins.Plugin) *Engine {
 	e := New(Options{
 		Logger: hclog.NewNullLogger(), Commands: &command.Table{}, Types: &Types{},
 		BacklogSize: setting.NewInt(1<<20, 0, math.MaxInt64), AllowReadsWhenDown: setting.NewBool(false),
@@ -46,7 +47,7 @@ func newEngine(t testing.TB) *Engine {
 	e.Hooks.SlowAfter.Store(math.MaxInt64)
 	unused := func(plugins.Call) error { return nil }
 	require.NoError(t, e.Commands.Add("test", plugins.Command{Name: "multi", Arity: 1, Run: unused}, plugins.Command{Name: "exec", Arity: 1, Run: unused}))
-	for _, p := range []plugins.Plugin{stringsplugin.New(), keys.New()} {
+	for _, p := range append([]plugins.Plugin{stringsplugin.New(), keys.New()}, further...) {
 		m := p.Manifest()
 		require.NoError(t, e.Commands.Add(m.Name, m.Commands...))
 		require.NoError(t, e.Types.Add(m.Name, m.Types...))
@@ -300,4 +301,11 @@ func BenchmarkCores(b *testing.B) {
 	b.Run("SET", run("SET %s fedcba9876543210"))
 	e.Stream.Activate()
 	b.Run("SET-recorded", run("SET %s fedcba9876543210"))
+}
+
+func TestAReplayedCommandMayHaveKeysOfSeveralSlots(t *testing.T) {
+	e := newEngine(t)
+	_, err := e.NewApplier(FromFile).Apply(t.Context(), slices.Concat(request("MSET a 1 b 2").Raw, request("RENAME a c").Raw))
+	require.NoError(t, err)
+	require.Equal(t, map[string]string{"b": "2", "c": "1"}, contents(e))
 }

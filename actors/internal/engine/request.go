@@ -59,7 +59,7 @@ func (r *Runner) resolve(req *Request) {
 			if slot := hashslot.Of(key); req.slot == noSlot {
 				req.slot, req.key = slot, key
 			} else if slot != req.slot {
-				req.slot = manySlots
+				req.slot, req.key = manySlots, nil
 				return
 			}
 		}
