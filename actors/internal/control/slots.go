@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
@@ -106,7 +107,7 @@ func (p *Plane) setSlot(c plugins.Call) error {
 		return nil
 	}
 	// No command may add a key between the count and the change of owner.
-	c.Keyspace().Hold(slot, func(keys int) { err = p.SetSlot(slot, action, node, keys > 0) })
+	engine.FenceSlot(c, slot, func(keys int) { err = p.SetSlot(slot, action, node, keys > 0) })
 	if err != nil {
 		return err
 	}

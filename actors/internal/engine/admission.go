@@ -147,8 +147,8 @@ func (r *Runner) checkState() (*Pending, error) {
 		if j.flags&mayChange != 0 && r.engine.Gate.Closed()&commitlog.Writes != 0 {
 			return retryAfter(r.engine.Gate.Reopened(commitlog.Writes)), nil
 		}
-		if r.exclusive && j.flags&mayChange != 0 && len(r.engine.pauses) > 0 {
-			return retryAfter(r.engine.pauses[0]), nil
+		if r.exclusive && j.flags&mayChange != 0 && r.engine.anyPause() != nil {
+			return retryAfter(r.engine.anyPause()), nil
 		}
 		if j.slot >= 0 && r.engine.slots[j.slot].extra != nil {
 			if wait, err := r.awaitSlot(r.engine.slots[j.slot].extra); err != nil || wait != nil {
@@ -183,6 +183,9 @@ func (r *Runner) awaitSlot(x *extras) (*Pending, error) {
 	j := &r.job
 	if x.paused != nil && (j.flags&mayChange != 0 || x.readsPaused) {
 		return retryAfter(x.paused), nil
+	}
+	if x.fence != nil && j.flags&mayChange != 0 {
+		return retryAfter(x.fence), nil
 	}
 	var unlocked <-chan struct{}
 	if len(x.locks) > 0 {

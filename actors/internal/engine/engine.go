@@ -82,6 +82,7 @@ type Engine struct {
 	unplaced  unplaced
 	// pauses holds a channel for each group of paused slots. It belongs to the exclusive gate.
 	pauses []chan struct{}
+	fences fences
 	// Turns write to the outbox, and only read what is above.
 	_      [64]byte
 	outbox outbox
@@ -91,7 +92,7 @@ type Engine struct {
 func New(options Options) *Engine {
 	e := &Engine{Options: options, Store: keyspace.NewStore(), slots: new([hashslot.Count]slot)}
 	e.Gate = commitlog.NewGate(e.drain)
-	e.outbox.gate = e.Gate
+	e.outbox.gate, e.fences.bySlot = e.Gate, map[int]chan struct{}{}
 	e.Stream = commitlog.NewStream(options.BacklogSize.Get)
 	e.Watermark = commitlog.NewWatermark(e.Stream)
 	e.viewChanged.Store(new(make(chan struct{})))

@@ -32,6 +32,8 @@ type extras struct {
 	// paused, if set, parks the slot's writes until it closes.
 	paused      <-chan struct{}
 	readsPaused bool
+	// fence, if set, parks its writes too; see FenceSlot.
+	fence <-chan struct{}
 }
 
 func (s *slot) extras() *extras {
@@ -43,7 +45,7 @@ func (s *slot) extras() *extras {
 
 // tidy puts the slot back on the fast path once nothing is left in its extras.
 func (s *slot) tidy() {
-	if x := s.extra; x != nil && len(x.waiters)+len(x.watchers)+len(x.locks) == 0 && x.paused == nil {
+	if x := s.extra; x != nil && len(x.waiters)+len(x.watchers)+len(x.locks) == 0 && x.paused == nil && x.fence == nil {
 		s.extra = nil
 	}
 }

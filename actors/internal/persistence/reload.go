@@ -63,18 +63,23 @@ func (k *Keeper) reload(ctx context.Context, save bool) error {
 // swapIn commits staged unless the stream has moved, as a master's does even through a closed gate.
 func (k *Keeper) swapIn(staged *engine.Staged, history commitlog.History, offset int64, differs bool) (err error) {
 	stream, runner := k.Engine.Stream, k.Engine.NewRunner(engine.Client{})
+	moved := func() bool {
+		now, end := stream.Position()
+		return now.ID != history.ID || end != offset
+	}
+	if differs && !moved() {
+		// This waits for the disk, so it cannot be done under the gate.
+		if err = k.RenewCopy(); err != nil {
+			staged.Discard()
+			return err
+		}
+	}
 	runner.Begin()
 	runner.Exclusively(func() {
-		if now, end := stream.Position(); now.ID != history.ID || end != offset {
+		if moved() {
 			staged.Discard()
 			err = errors.New("the replication stream moved during the reload; try again")
 			return
-		}
-		if differs {
-			if err = k.RenewCopy(); err != nil {
-				staged.Discard()
-				return
-			}
 		}
 		err = staged.Commit(runner, func() {
 			if differs && stream.Active() {
