@@ -9,6 +9,8 @@ type box struct {
 	value  []byte
 	key    []byte // only if it is too long for the record
 	size   int    // as last counted
+	// frozen lists those who may still read the buffer of value.
+	frozen *Frozen
 }
 
 // boxes numbers a table's boxes, since a record cannot hold a Go pointer.

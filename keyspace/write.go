@@ -18,7 +18,7 @@ func (it *Item) Put(typ uint8, value []byte, expiresAt int64) {
 	}
 	// A shorter value gets a new buffer sooner than in Splice: it is not growing.
 	b := it.table.boxOf(it.record)
-	if b != nil && len(value) <= cap(b.value) && len(value) >= cap(b.value)/4*3 {
+	if b != nil && len(value) <= cap(b.value) && len(value) >= cap(b.value)/4*3 && b.readers() == nil {
 		it.writeBoxed(h, expiresAt, append(b.value[:0], value...), nil)
 	} else {
 		it.writeBoxed(h, expiresAt, append([]byte{}, value...), nil)
@@ -36,6 +36,7 @@ func (it *Item) Take(from *Item) {
 	typ, expiresAt := from.Type(), from.ExpiresAt()
 	if b := from.table.boxOf(from.record); b != nil && (b.object != nil || !fitsInline(len(it.key), len(b.value))) {
 		it.writeBoxed(it.header().with(typeField(), uint32(typ)), expiresAt, b.value, b.object)
+		it.table.boxOf(it.record).frozen = b.frozen
 	} else {
 		it.Put(typ, from.Bytes(), expiresAt)
 	}
@@ -64,7 +65,7 @@ func (it *Item) Splice(offset, remove, insert int) []byte {
 		return it.record.value()
 	}
 	var value []byte
-	if b := it.table.boxOf(it.record); b != nil && b.suits(size) {
+	if b := it.table.boxOf(it.record); b != nil && b.suits(size) && b.readers() == nil {
 		value = b.value[:size]
 		assemble(value, head, insert, tail)
 	} else {
@@ -74,6 +75,24 @@ func (it *Item) Splice(offset, remove, insert int) []byte {
 	}
 	it.writeBoxed(h, it.record.expiresAt(), value, nil)
 	return value[:size:size]
+}
+
+// Edit returns the whole packed value, for the caller to write in the n bytes at
+// offset and nowhere else. A value that is too short is padded with zeros first.
+// Unlike Splice, it copies no more than those bytes of a value that is frozen.
+func (it *Item) Edit(offset, n int) []byte {
+	old := len(it.Bytes())
+	size := max(old, offset+n)
+	b := it.table.boxOf(it.record)
+	if b == nil || b.frozen == nil || size > cap(b.value) {
+		return it.Splice(old, 0, size-old)
+	}
+	for f := b.readers(); f != nil; f = f.next {
+		f.preserve(offset, offset+n)
+	}
+	b.value = b.value[:size]
+	clear(b.value[old:])
+	return b.value[:size:size]
 }
 
 // SetExpiry sets the key's expiry in Unix milliseconds; 0 removes it.
@@ -123,7 +142,7 @@ func (it *Item) writeBoxed(h header, expiresAt int64, value []byte, obj Object) 
 		}
 		binary.LittleEndian.PutUint32(index[:], t.addBox(b))
 	}
-	b.value, b.object = value, obj
+	b.value, b.object, b.frozen = value, obj, nil
 	t.measure(b)
 	it.write(h.shaped(len(it.key)-len(b.key), boxIndexSize, expiresAt != 0, true), expiresAt, index[:], 0, nil)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins/setting"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // Plugin extends one node. Each node needs an instance of its own.
@@ -85,7 +86,24 @@ type Type struct {
 	Load func(*rdb.Value, Entry) error
 	// Encoding, if set, answers OBJECT ENCODING.
 	Encoding func(Value) string
+
+	// The rest is optional, and keeps a large value from holding up other clients.
+
+	// Freeze quickly fixes what Save would write of an Object now, so that a
+	// snapshot can save it in steps while commands go on changing it.
+	Freeze func(Value) Frozen
+	// Verbatim does the same for packed values. It tells that Kind is
+	// rdb.String, and that Save writes the packed bytes as they are.
+	Verbatim bool
+	// Rebuild reads what Save wrote, and passes run small commands that make the
+	// same value at key. A slot move's target stores and replicates those.
+	Rebuild func(in *rdb.Value, key []byte, run func(*resp.Request)) error
 }
+
+// Frozen writes the body of a value as it was when it was frozen. It is called
+// once, later, outside the slot's turn. To look at the Object, which may have
+// changed or lost its key, it passes a short step to inTurn.
+type Frozen func(out *rdb.Encoder, inTurn func(step func()))
 
 // Object is a value that lives on the Go heap. Its one method, Size() int,
 // estimates the bytes held, in constant time.

@@ -41,6 +41,10 @@ type Entry interface {
 	// content is undefined, and returns the whole packed value for writing. A
 	// missing key is created empty first. Splice(0, 0, 0) edits in place.
 	Splice(offset, remove, insert int) []byte
+	// Edit returns the whole packed value, for writing in the n bytes at offset
+	// and nowhere else. A missing or shorter value is padded with zeros first.
+	// While a snapshot reads a long value, it is much cheaper than Splice.
+	Edit(offset, n int) []byte
 	// SetExpiry sets an existing key's expiry in Unix milliseconds; 0 clears it.
 	SetExpiry(at int64)
 	// Delete removes the key.

@@ -88,7 +88,7 @@ func (x *exporter) sendSnapshot() error {
 	}
 	x.advance(x.job, Snapshotting)
 	var uncovered error
-	options := engine.SnapshotOptions{Version: rdb.Version11, Slots: x.job.Slots, Record: true,
+	options := engine.SnapshotOptions{Version: rdb.Version11, Slots: x.job.Slots, Record: true, ForImport: true,
 		AtCut: func(s *engine.Snapshot) { x.cursor, uncovered = x.Engine.Stream.Open(s.Offset, x.LagLimit) }}
 	snapshot, err := x.Engine.Snapshot(options)
 	for errors.Is(err, engine.ErrTooManySnapshots) && sleep(ctx, retryEvery) {
@@ -102,7 +102,16 @@ func (x *exporter) sendSnapshot() error {
 		return uncovered
 	}
 	x.inTurn(func() { x.job.cursor = x.cursor })
+	x.reading.Go(x.stopWhenBehind)
 	return snapshot.WriteRDB(ctx, x.conn)
+}
+
+// stopWhenBehind ends a move that can no longer catch up, and so frees what writes have saved for its snapshot.
+func (x *exporter) stopWhenBehind() {
+	<-x.cursor.Dropped()
+	if _, err := x.cursor.Poll(); errors.Is(err, commitlog.ErrBehind) {
+		x.inTurn(func() { x.job.stop(err) })
+	}
 }
 
 func (x *exporter) connect() (err error) {

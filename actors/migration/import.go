@@ -21,8 +21,10 @@ const (
 	readBuffer = 128 << 10
 	// maxCommand bounds what is held of a command until its end arrives.
 	maxCommand = 4 << 30
-	// replicaLead is about how far an import may run ahead of the replicas.
-	replicaLead = 16 << 20
+	// An import runs at most two strides ahead of what is committed, since the replies of
+	// all slots wait behind it. A stride has both this length and this duration.
+	strideBytes = 256 << 10
+	strideTime  = 10 * time.Millisecond
 	// admitTime is how long the target may take to see the cluster as the source does.
 	admitTime = time.Second
 )
@@ -43,8 +45,9 @@ type importer struct {
 	unapplied []byte
 	// step is the step of the handover that the source has just asked for.
 	step string
-	// paced is the offset that the replicas must reach before the import goes on.
-	paced int64
+	// paced is the offset at which the stride began, and pacedAt the time.
+	paced   int64
+	pacedAt time.Time
 	// syncedEpoch is the current epoch as of the last answer to SYNC.
 	syncedEpoch uint64
 }
@@ -215,7 +218,8 @@ func (im *importer) pace() error {
 	if !im.Engine.HasRoom() {
 		return errNoRoom
 	}
-	if offset := im.Engine.Stream.Offset(); offset-im.paced > replicaLead {
+	if offset := im.Engine.Stream.Offset(); offset-im.paced > strideBytes && time.Since(im.pacedAt) > strideTime {
+		defer func() { im.pacedAt = time.Now() }()
 		behind := im.paced
 		if im.paced = offset; behind > 0 {
 			return im.awaitOffset(behind)

@@ -19,10 +19,16 @@ type Encoder struct {
 	err      error
 	version  int
 	inModule bool
+	isPart   bool
 }
 
 // NewEncoder returns an encoder of Version10 or Version11. out may be nil.
 func NewEncoder(out io.Writer, version int) *Encoder { return &Encoder{out: out, version: version} }
+
+// NewPartEncoder is NewEncoder for records that another Encoder will take with Raw. It keeps no checksum.
+func NewPartEncoder(out io.Writer, version int) *Encoder {
+	return &Encoder{out: out, version: version, isPart: true}
+}
 
 // Version returns the version that is being written. Only streams differ by it.
 func (e *Encoder) Version() int { return e.version }
@@ -69,7 +75,7 @@ func (e *Encoder) Text(s string) {
 }
 
 // Raw writes bytes whose number the reader knows, such as a stream id. Between
-// keys, it adds whole records that another Encoder made.
+// keys, it adds records that another Encoder made.
 func (e *Encoder) Raw(b []byte) {
 	if e.inModule {
 		e.Bytes(b)
@@ -111,15 +117,19 @@ func write[T string | []byte](e *Encoder, data T) {
 func (e *Encoder) Buffered() []byte { return e.buf }
 
 // Reset starts afresh and appends to buf, which may be nil or Buffered()[:0].
-func (e *Encoder) Reset(buf []byte) { *e = Encoder{buf: buf, out: e.out, version: e.version} }
+func (e *Encoder) Reset(buf []byte) {
+	*e = Encoder{buf: buf, out: e.out, version: e.version, isPart: e.isPart}
+}
 
 // Flush passes the buffer to the writer, if there is one, and returns the first error so far.
 func (e *Encoder) Flush() error {
 	if e.out == nil || len(e.buf) == 0 {
 		return e.err
 	}
-	if e.err == nil {
+	if !e.isPart {
 		e.crc = checksum(e.crc, e.buf)
+	}
+	if e.err == nil {
 		_, e.err = e.out.Write(e.buf)
 	}
 	e.buf = e.buf[:0]

@@ -145,8 +145,10 @@ func (s *source) size(n uint64) int {
 }
 
 // text reads a string. One that is stored as an integer or compressed is decoded into scratch.
-func (s *source) text(scratch *[]byte) []byte {
-	switch first := s.byte(); {
+func (s *source) text(scratch *[]byte) []byte { return s.textFrom(s.byte(), scratch) }
+
+func (s *source) textFrom(first byte, scratch *[]byte) []byte {
+	switch {
 	case first < length14:
 		return s.take(int(first))
 	case first >= stringInt8 && first <= stringInt32:

@@ -3,7 +3,9 @@ package rdb
 import (
 	"bytes"
 	"errors"
+	"iter"
 	"math"
+	"slices"
 )
 
 var errEmpty = errors.New("the value has no elements")
@@ -58,6 +60,26 @@ func (v *Value) Bytes() []byte {
 		return b
 	}
 	return bytes.Clone(b)
+}
+
+// Pieces reads a string without holding all of it. It returns its length, and
+// its pieces, each lent until the next. Like Len, the length is only a claim.
+func (v *Value) Pieces() (size int, pieces iter.Seq[[]byte]) {
+	const pieceSize = 32 << 10
+	v.expect(moduleString)
+	first := v.in.byte()
+	if first >= stringInt8 {
+		decoded := v.in.textFrom(first, &v.buffer)
+		return len(decoded), slices.Chunk(decoded, pieceSize)
+	}
+	size = v.in.size(v.in.lengthFrom(first))
+	return size, func(yield func([]byte) bool) {
+		for left := size; left > 0 && v.in.err == nil; left -= pieceSize {
+			if piece := v.in.take(min(left, pieceSize)); v.in.err == nil && !yield(piece) {
+				v.in.fail(errUnfinished)
+			}
+		}
+	}
 }
 
 // Text is Bytes for a Go string.

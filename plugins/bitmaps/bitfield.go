@@ -79,13 +79,13 @@ func writeFields(c plugins.Call, steps []step, size int) error {
 	// The string is opened for writing only once something changes.
 	value, changed := e.Bytes(), size > len(e.Bytes())
 	if changed {
-		value = writable(e, size)
+		value = e.Edit(size, 0)
 	}
 	c.Reply().Array(len(steps))
 	for _, s := range steps {
 		old := s.get(value)
 		if next := s.apply(old, c.Reply()); next != old {
-			value, changed = writable(e, size), true
+			value, changed = e.Edit(s.offset/8, s.size()-s.offset/8), true
 			s.put(value, next)
 		}
 	}

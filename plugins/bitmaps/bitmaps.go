@@ -75,14 +75,6 @@ func bitAt(value []byte, offset int) int64 {
 	return int64(value[offset/8] >> (7 - offset%8) & 1)
 }
 
-// writable returns the string for editing, padded to hold at least size bytes.
-func writable(e plugins.Entry, size int) []byte {
-	old := len(e.Bytes())
-	value := e.Splice(old, 0, max(size-old, 0))
-	clear(value[old:])
-	return value
-}
-
 func (p *plugin) getbit(c plugins.Call) error {
 	offset, err := p.offset(c, c.Args()[2], 1)
 	if err != nil {
@@ -112,7 +104,7 @@ func (p *plugin) setbit(c plugins.Call) error {
 	}
 	old := bitAt(e.Bytes(), offset)
 	if old != bit || offset/8 >= len(e.Bytes()) {
-		writable(e, offset/8+1)[offset/8] ^= byte(old^bit) << (7 - offset%8)
+		e.Edit(offset/8, 1)[offset/8] ^= byte(old^bit) << (7 - offset%8)
 		e.Changed(plugins.EventString, "setbit")
 	}
 	c.Reply().Int(old)

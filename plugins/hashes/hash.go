@@ -6,8 +6,10 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/batch"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/packed"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // hash is a view of a value, which is valid until the value changes. A missing
@@ -167,6 +169,26 @@ func save(e *rdb.Encoder, v plugins.Value) {
 		e.Bytes(field)
 		e.Bytes(value)
 	}
+}
+
+func freeze(v plugins.Value) plugins.Frozen {
+	frozen := view(v).table.Freeze()
+	return func(e *rdb.Encoder, inTurn func(func())) {
+		e.Len(frozen.Len())
+		for field, value := range frozen.All(inTurn) {
+			e.Bytes(field)
+			e.Bytes(value)
+		}
+	}
+}
+
+func rebuild(v *rdb.Value, key []byte, run func(*resp.Request)) error {
+	hset := batch.New("HSET", key, run)
+	for field, value := range v.Pairs() {
+		hset.Add(field, value)
+	}
+	hset.Flush()
+	return nil
 }
 
 func (p *plugin) load(v *rdb.Value, entry plugins.Entry) error {

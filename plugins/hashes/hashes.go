@@ -39,7 +39,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "hashes",
 		Commands: commands,
-		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.Hash, Save: save, Load: p.load, Encoding: encoding}},
+		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.Hash, Save: save, Load: p.load, Encoding: encoding, Freeze: freeze, Rebuild: rebuild}},
 		Settings: []setting.Key{{
 			Name: "hash-max-listpack-entries", Aliases: []string{"hash-max-ziplist-entries"}, Value: p.maxEntries,
 			Doc: "The most fields that a hash can have in its compact form.",

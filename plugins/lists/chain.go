@@ -89,7 +89,11 @@ func (l *chain) removeCopies(element []byte, most int, from end, lim limit) {
 	}
 	for c != nil && most > 0 {
 		following := c.following(from)
-		kept := c.run().without(element, most, from)
+		kept := c.run()
+		if !c.shared || kept.matches(element) > 0 {
+			c.own()
+			kept = c.run().without(element, most, from)
+		}
 		removed := c.count - kept.count
 		most -= removed
 		l.cut(c, len(kept.data), c.size(), removed)

@@ -7,6 +7,7 @@ type chunk struct {
 	buf        []byte // the elements are buf[start:]
 	start      int
 	count      int
+	shared     bool // a snapshot may be reading buf
 }
 
 const chunkOverhead = 64
@@ -18,6 +19,7 @@ func (c *chunk) size() int { return len(c.buf) - c.start }
 // open makes a gap of n bytes at an offset, and returns it. The buffer
 // outgrows maxBytes only if the data does.
 func (c *chunk) open(at, n, maxBytes int) []byte {
+	c.own()
 	data := c.buf[c.start:]
 	nearFront := at < len(data)-at
 	switch {
@@ -50,6 +52,9 @@ func (c *chunk) makeRoom(n, maxBytes int, inFront bool) {
 
 // cut removes the bytes between two offsets by moving the shorter side.
 func (c *chunk) cut(from, to int) {
+	if from > 0 && to < c.size() {
+		c.own()
+	}
 	data := c.buf[c.start:]
 	if from < len(data)-to {
 		copy(data[to-from:], data[:from])

@@ -178,8 +178,13 @@ func (e *editor) replace(index int, element []byte) {
 	}
 	if e.chain == nil {
 		e.packed = unpack(e.entry.Splice(0, 0, 0))
+		copy(e.at(index, head), element)
+		return
 	}
-	copy(e.at(index, head), element)
+	c, index := e.chain.locate(index)
+	c.own()
+	old, _ := cutFirst(c.run().data[c.run().offset(index):])
+	copy(old, element)
 }
 
 // removeCopies deletes up to most copies of element, and returns how many.

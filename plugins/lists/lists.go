@@ -30,7 +30,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "lists",
 		Commands: commands,
-		Types:    []plugins.Type{{Name: Type, Kind: rdb.List, Save: save, Load: p.load, Encoding: encoding}},
+		Types:    []plugins.Type{{Name: Type, Kind: rdb.List, Save: save, Load: p.load, Encoding: encoding, Freeze: freeze, Rebuild: rebuild}},
 		Settings: []setting.Key{{
 			Name: "list-max-listpack-size", Aliases: []string{"list-max-ziplist-size"}, Value: p.maxPacked,
 			Doc: "Limits a packed list, and each chunk of a longer one: to this many elements, or with -1 to -5 to 4, 8, 16, 32 or 64 KiB.",

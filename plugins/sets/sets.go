@@ -13,8 +13,10 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/batch"
 	"github.com/troupekv/troupe/plugins/internal/packed"
 	"github.com/troupekv/troupe/plugins/setting"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // TypeName is the name of the set type.
@@ -51,7 +53,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "sets",
 		Commands: commands,
-		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.Set, Save: save, Load: p.load, Encoding: encoding}},
+		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.Set, Save: save, Load: p.load, Encoding: encoding, Freeze: freeze, Rebuild: rebuild}},
 		Settings: []setting.Key{
 			{Name: "set-max-intset-entries", Value: p.maxIntegers, Doc: "The most members that a set of integers can have in its compact form."},
 			{Name: "set-max-listpack-entries", Value: p.maxEntries, Doc: "The most members that any other set can have in its compact form."},
@@ -78,6 +80,25 @@ func save(e *rdb.Encoder, v plugins.Value) {
 	for member := range s.all {
 		e.Bytes(member)
 	}
+}
+
+func freeze(v plugins.Value) plugins.Frozen {
+	frozen := view(v).table.Freeze()
+	return func(e *rdb.Encoder, inTurn func(func())) {
+		e.Len(frozen.Len())
+		for member := range frozen.All(inTurn) {
+			e.Bytes(member)
+		}
+	}
+}
+
+func rebuild(v *rdb.Value, key []byte, run func(*resp.Request)) error {
+	sadd := batch.New("SADD", key, run)
+	for member := range v.Elements() {
+		sadd.Add(member)
+	}
+	sadd.Flush()
+	return nil
 }
 
 func (p *plugin) load(v *rdb.Value, entry plugins.Entry) error {

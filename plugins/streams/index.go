@@ -9,10 +9,12 @@ const pageSize = 128
 
 // index is a map ordered by id: sorted items in pages, none of them empty.
 // Streams mostly add at the end and remove at the start, where nothing moves.
-// A pointer to an item is valid until the next put or remove.
+// A pointer to an item is valid until the next put or remove. Only put's is for writing.
 type index[V any] struct {
 	pages [][]item[V]
 	len   int
+	// shared holds the first item of each page that a snapshot may be reading.
+	shared map[*item[V]]struct{}
 }
 
 type item[V any] struct {
@@ -112,7 +114,8 @@ func (x *index[V]) from(key id) iter.Seq2[id, *V] {
 func (x *index[V]) put(key id) *V {
 	page, slot := x.search(key)
 	if found := x.at(page, slot); found != nil && found.id == key {
-		return &found.value
+		x.own(page)
+		return &x.pages[page][slot].value
 	}
 	switch {
 	case page == len(x.pages) && (page == 0 || len(x.pages[page-1]) == pageSize):
@@ -123,12 +126,14 @@ func (x *index[V]) put(key id) *V {
 		x.split(page)
 		page, slot = x.search(key)
 	}
+	x.own(page)
 	x.pages[page] = slices.Insert(x.pages[page], slot, item[V]{id: key})
 	x.len++
 	return &x.pages[page][slot].value
 }
 
 func (x *index[V]) split(page int) {
+	x.own(page)
 	items := x.pages[page]
 	x.pages = slices.Insert(x.pages, page+1, slices.Clone(items[pageSize/2:]))
 	x.pages[page] = slices.Delete(items, pageSize/2, pageSize)
@@ -140,6 +145,7 @@ func (x *index[V]) remove(key id) {
 		return
 	}
 	x.len--
+	x.own(page)
 	x.pages[page] = without(x.pages[page], slot)
 	if len(x.pages[page]) == 0 {
 		x.pages = without(x.pages, page)
@@ -155,6 +161,8 @@ func (x *index[V]) remove(key id) {
 // merge joins a page to the one before it, if both are sparse.
 func (x *index[V]) merge(page int) {
 	if page > 0 && page < len(x.pages) && len(x.pages[page-1])+len(x.pages[page]) <= pageSize/2 {
+		x.own(page - 1)
+		delete(x.shared, &x.pages[page][0])
 		x.pages[page-1] = append(x.pages[page-1], x.pages[page]...)
 		x.pages = without(x.pages, page)
 	}

@@ -21,6 +21,8 @@ type node struct {
 	base       id
 	live, dead int
 	usual      int // the number of usual fields
+	// shared is set once a snapshot may be reading the node, which then never changes; see stream.own.
+	shared bool
 }
 
 const (

@@ -87,7 +87,7 @@ func (s *groupSource) readAgain(member *consumer, count int64) {
 	start, _ := s.seen.next()
 	for held := range member.pending.from(start) {
 		if e, found := s.find(held); found {
-			d := s.group.pending.get(held)
+			d := s.group.pending.put(held)
 			d.time = s.call.Now()
 			d.count++
 			s.replicateClaim(s.group, held, *d)

@@ -56,7 +56,7 @@ func (s *stream) openNode(added id, pairs [][]byte, limit nodeLimit) *node {
 	if last := s.nodes.last(); last != nil {
 		n := last.value
 		if len(n.lp)+payloadSize(pairs) < limit.bytes && (limit.entries == 0 || n.live+n.dead < limit.entries) {
-			return n
+			return s.own(n)
 		}
 		s.seal(n)
 		// The next node is likely to come out much like this one.
@@ -72,9 +72,14 @@ func (s *stream) addNode(n *node) {
 	s.size += n.size()
 }
 
+func (s *stream) removeNode(n *node) {
+	s.nodes.remove(n.base)
+	s.size -= n.size()
+}
+
 // seal gives back the room that a full node will not use.
 func (s *stream) seal(n *node) {
-	if cap(n.lp)-len(n.lp) > len(n.lp)/8 {
+	if cap(n.lp)-len(n.lp) > len(n.lp)/8 && !n.shared {
 		s.size -= n.size()
 		n.lp = slices.Clone(n.lp)
 		s.size += n.size()
@@ -139,6 +144,7 @@ func (s *stream) delete(unwanted id) {
 	if !found {
 		return
 	}
+	e.node = s.own(e.node)
 	e.flagDeleted()
 	s.length--
 	s.tidy(e.node)
@@ -152,11 +158,11 @@ func (s *stream) delete(unwanted id) {
 
 // tidy follows the deletion of entries from a node.
 func (s *stream) tidy(n *node) {
-	s.size -= n.size()
 	if n.live == 0 {
-		s.nodes.remove(n.base)
+		s.removeNode(n)
 		return
 	}
+	s.size -= n.size()
 	n.recount()
 	s.size += n.size()
 }
@@ -171,13 +177,14 @@ func (s *stream) trim(rule trimRule) int64 {
 		}
 		if last, _ := n.readBefore(n.lp.End()); rule.removes(s.length-int64(n.live)+1, last.id) {
 			s.length -= int64(n.live)
-			n.live = 0
+			s.removeNode(n)
 		} else if rule.approximate {
 			break
 		} else {
+			n = s.own(n)
 			s.trimInside(n, rule)
+			s.tidy(n)
 		}
-		s.tidy(n)
 		s.first = s.oldest().id
 	}
 	return before - s.length

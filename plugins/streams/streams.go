@@ -30,7 +30,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "streams",
 		Commands: append(inCategory(append(p.entryCommands(), groupCommands()...)), xgroup(), xinfo()),
-		Types: []plugins.Type{{Name: typeName, Kind: rdb.Stream, Save: save, Load: load,
+		Types: []plugins.Type{{Name: typeName, Kind: rdb.Stream, Save: save, Load: load, Freeze: freeze, Rebuild: rebuild,
 			Encoding: func(plugins.Value) string { return typeName }}},
 		Settings: []setting.Key{
 			{Name: "stream-node-max-entries", Value: p.nodeEntries,

@@ -80,10 +80,8 @@ func (p *plugin) writeAt(c plugins.Call, e plugins.Entry, offset int64, data []b
 	if offset > p.host.MaxBulkLen()-int64(len(data)) && !c.Replaying() {
 		return plugins.Error("ERR string exceeds maximum allowed size (proto-max-bulk-len)")
 	}
-	size, at := len(e.Bytes()), int(offset)
-	value := e.Splice(size, 0, max(at+len(data)-size, 0))
-	clear(value[min(size, at):at])
-	copy(value[at:], data)
+	value := e.Edit(int(offset), len(data))
+	copy(value[offset:], data)
 	c.Reply().Int(int64(len(value)))
 	e.Changed(plugins.EventString, event)
 	return nil

@@ -36,13 +36,30 @@ func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     Name,
 		Commands: commands,
-		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.String, Save: save, Load: load, Encoding: encoding}},
+		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.String, Save: save, Load: load, Encoding: encoding, Verbatim: true, Rebuild: rebuild}},
 
 		DeclaredKeysOnly: true,
 	}
 }
 
 func save(e *rdb.Encoder, v plugins.Value) { e.Bytes(v.Bytes()) }
+
+// rebuild writes the last byte first, so that the string is never moved to grow.
+func rebuild(v *rdb.Value, key []byte, run func(*resp.Request)) error {
+	var command resp.Request
+	size, pieces := v.Pieces()
+	if size == 0 {
+		run(command.Text("SET").Bytes(key, nil))
+		return nil
+	}
+	run(command.Text("SETRANGE").Bytes(key).Int(int64(size - 1)).Text("\x00"))
+	offset := 0
+	for piece := range pieces {
+		run(command.Reset().Text("SETRANGE").Bytes(key).Int(int64(offset)).Bytes(piece))
+		offset += len(piece)
+	}
+	return nil
+}
 
 func load(v *rdb.Value, e plugins.Entry) error {
 	value := v.Bytes()

@@ -61,6 +61,12 @@ func (d *draft) Splice(offset, remove, insert int) []byte {
 	return d.packed
 }
 
+func (d *draft) Edit(offset, n int) []byte {
+	old := len(d.Bytes())
+	clear(d.Splice(old, 0, max(offset+n-old, 0))[old:])
+	return d.packed
+}
+
 func (d *draft) Delete()            { d.exists, d.object, d.expiresAt = false, nil, 0 }
 func (d *draft) SetExpiry(at int64) { d.expiresAt = at }
 

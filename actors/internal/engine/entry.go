@@ -128,6 +128,9 @@ func (e *entry) SetObject(value plugins.Object) {
 	existed, typ := e.item.Exists(), e.typeID()
 	e.modify()
 	e.item.PutObject(typ, value, e.item.ExpiresAt())
+	if e.runner.exclusive {
+		e.runner.noteStrayValue(e)
+	}
 	if !existed {
 		e.created()
 	}
@@ -139,6 +142,14 @@ func (e *entry) Splice(offset, remove, insert int) []byte {
 	}
 	e.modify()
 	return e.item.Splice(offset, remove, insert)
+}
+
+func (e *entry) Edit(offset, n int) []byte {
+	if !e.item.Exists() {
+		e.Put(nil, 0)
+	}
+	e.modify()
+	return e.item.Edit(offset, n)
 }
 
 func (e *entry) SetExpiry(at int64) {

@@ -4,23 +4,17 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math/bits"
 	"strconv"
 	"time"
 
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 )
 
-const (
-	// lanes is how many snapshots can run at once: each takes one mark bit of every key.
-	lanes = 4
-	// snapshotStep is how many keys a turn of the sweep saves.
-	snapshotStep = 128
-)
+// lanes is how many snapshots can run at once: each takes one mark bit of every key.
+const lanes = 4
 
 // Why a snapshot fails.
 var (
@@ -38,6 +32,8 @@ type SnapshotOptions struct {
 	Slots *cluster.SlotSet
 	// Record activates the stream, for a reader that goes on from the cut.
 	Record bool
+	// ForImport marks the values that Import should store in steps.
+	ForImport bool
 	// AtCut, if set, runs while the gate is held: the place to open a cursor.
 	AtCut func(*Snapshot)
 }
@@ -46,7 +42,8 @@ type SnapshotOptions struct {
 //
 // A sweep saves each slot's keys in hash order. A key that the sweep has yet
 // to reach is saved just before its first write, and marked; a new key is only
-// marked. The sweep skips marked keys and clears their marks.
+// marked. The sweep skips marked keys and clears their marks. A large value is
+// not saved but frozen, and the sweep then encodes it in steps.
 type Snapshot struct {
 	// History and Offset are the stream's position at the cut. They mean
 	// something only if Recorded, which tells that the stream was active.
@@ -58,6 +55,7 @@ type Snapshot struct {
 
 	engine    *Engine
 	version   int
+	forImport bool
 	lane      uint8 // as a bit
 	slots     *cluster.SlotSet
 	libraries [][]byte
@@ -65,12 +63,14 @@ type Snapshot struct {
 	// cursors holds each slot's next hash, and belongs to that slot's turn.
 	cursors [hashslot.Count]uint32
 	swept   bool
+	// strayed tells that a frozen value may have left its slot. It belongs to the exclusive gate.
+	strayed bool
 }
 
-// Snapshot cuts a snapshot. Write it at once and then Close it: writers stall
-// while too much of what they saved for it is unwritten. It must not be called from a turn.
+// Snapshot cuts a snapshot. Write it at once and then Close it: what writers
+// save for it stays in memory until it is written. It must not be called from a turn.
 func (e *Engine) Snapshot(options SnapshotOptions) (s *Snapshot, err error) {
-	s = &Snapshot{engine: e, version: options.Version, slots: options.Slots, records: newSpool()}
+	s = &Snapshot{engine: e, version: options.Version, forImport: options.ForImport, slots: options.Slots, records: newSpool()}
 	defer e.Hooks.Delayed(SnapshotDelay, time.Now())
 	e.Gate.Exclusively(func() {
 		for lane := 0; lane < lanes && s.lane == 0; lane++ {
@@ -112,7 +112,7 @@ func (s *Snapshot) cut(options SnapshotOptions) {
 	}
 }
 
-// WriteRDB writes the snapshot as an RDB file. aux lists further names and values.
+// WriteRDB writes the snapshot as an RDB file, once. aux lists further names and values.
 func (s *Snapshot) WriteRDB(ctx context.Context, w io.Writer, aux ...string) error {
 	out := rdb.NewEncoder(w, s.version)
 	out.Header()
@@ -127,7 +127,9 @@ func (s *Snapshot) WriteRDB(ctx context.Context, w io.Writer, aux ...string) err
 		out.Function(source)
 	}
 	out.Database(int(s.Keys), int(s.Volatile))
-	err := s.EachRecords(ctx, func(records []byte) error {
+	s.startSweep()
+	defer context.AfterFunc(ctx, func() { s.records.fail(context.Cause(ctx)) })()
+	err := s.records.drain(func(records []byte) error {
 		out.Raw(records)
 		return out.Flush()
 	})
@@ -135,13 +137,6 @@ func (s *Snapshot) WriteRDB(ctx context.Context, w io.Writer, aux ...string) err
 		return err
 	}
 	return out.Footer()
-}
-
-// EachRecords passes all keys to write, as runs of whole RDB records. It can be called once.
-func (s *Snapshot) EachRecords(ctx context.Context, write func(records []byte) error) error {
-	s.startSweep()
-	defer context.AfterFunc(ctx, func() { s.records.fail(context.Cause(ctx)) })()
-	return s.records.drain(write)
 }
 
 // Close ends the snapshot, written or not.
@@ -155,45 +150,6 @@ func (s *Snapshot) startSweep() {
 		s.swept = true
 		s.engine.Go(s.sweep)
 	}
-}
-
-// sweep runs to its end even if the snapshot fails, since the lane is free only
-// when no mark is left. An engine that stops has no more need of the lane.
-func (s *Snapshot) sweep() {
-	r := s.engine.NewRunner(Client{})
-	r.Begin()
-	var breather Breather
-	defer breather.Close()
-	for slot := range s.slots.All() {
-		for more := true; more; breather.Breathe() {
-			if s.engine.stopping.Load() {
-				s.records.fail(errStopping)
-				return
-			}
-			s.records.awaitRoom(sweepAhead)
-			r.Visit(slot, func(t Turn) { more = s.step(t) })
-		}
-	}
-	s.engine.snapshots[bits.TrailingZeros8(s.lane)].Store(nil)
-	s.records.finish()
-}
-
-func (s *Snapshot) step(t Turn) (more bool) {
-	out, wanted := t.runner.codec.encoder(s.version), s.records.open()
-	cursor := &s.cursors[t.index]
-	*cursor = t.Table().Scan(*cursor, snapshotStep, func(item *keyspace.Item) {
-		if marks := item.Marks(); marks&s.lane != 0 {
-			item.SetMarks(marks &^ s.lane)
-		} else if wanted {
-			s.save(out, t.entry(item))
-		}
-	})
-	s.records.add(out.Buffered())
-	t.runner.codec.shed()
-	if *cursor == 0 {
-		t.slot().lanes &^= s.lane
-	}
-	return *cursor != 0
 }
 
 // lanesBehind returns the lanes of the snapshots that have yet to reach a key.
@@ -215,27 +171,12 @@ func (r *Runner) preserve(key *entry) {
 	key.item.SetMarks(key.item.Marks() | needed)
 	for lane := range lanes {
 		if s := r.engine.snapshots[lane].Load(); needed&(1<<lane) != 0 && s.records.open() {
-			s.records.awaitRoom(writersAhead)
 			out := r.codec.encoder(s.version)
 			s.save(out, key)
 			s.records.add(out.Buffered())
 			r.codec.shed()
 		}
 	}
-}
-
-// save fails the snapshot, not the node, if a plugin's Save panics.
-func (s *Snapshot) save(out *rdb.Encoder, key *entry) {
-	typ := key.dataType()
-	defer func() {
-		if recover() != nil {
-			s.records.fail(errors.New("the plugin of type " + typ.Name + " panicked while saving key " + strconv.Quote(string(key.Key()))))
-		}
-	}()
-	out.Expiry(key.ExpiresAt())
-	out.BeginKey(key.Key(), typ.Kind, typ.Name)
-	typ.Save(out, key)
-	out.EndValue()
 }
 
 func (e *Engine) abortSnapshots() {
@@ -258,7 +199,7 @@ func (c *codec) encoder(version int) *rdb.Encoder {
 }
 
 func (c *codec) shed() {
-	if len(c.out.Buffered()) > sweepAhead {
+	if len(c.out.Buffered()) > sweepAhead*spoolChunk {
 		c.out = nil
 	}
 }

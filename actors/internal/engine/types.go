@@ -63,20 +63,26 @@ func (t *Types) load(value *rdb.Value, d *draft) (id uint8, err error) {
 			err = fmt.Errorf("its plugin panicked while loading it: %v", reason)
 		}
 	}()
-	kind := value.Kind()
-	for i := range t.all {
-		typ := &t.all[i]
-		if typ.Kind != kind || kind == rdb.Module && typ.Name != value.TypeName() {
-			continue
-		}
-		d.typ = typ.Name
-		value.Fail(typ.Load(value, d))
-		if err = value.Close(); err == nil && !d.exists {
-			err = errEmptyValue
-		}
-		return uint8(i), err
+	id, known := t.of(value)
+	if !known {
+		return 0, MissingTypeError{value.TypeName()}
 	}
-	return 0, MissingTypeError{value.TypeName()}
+	d.typ = t.all[id].Name
+	value.Fail(t.all[id].Load(value, d))
+	if err = value.Close(); err == nil && !d.exists {
+		err = errEmptyValue
+	}
+	return id, err
+}
+
+// of returns the type of a stored value.
+func (t *Types) of(value *rdb.Value) (id uint8, known bool) {
+	for id := range t.all {
+		if typ := &t.all[id]; typ.Kind == value.Kind() && (typ.Kind != rdb.Module || typ.Name == value.TypeName()) {
+			return uint8(id), true
+		}
+	}
+	return 0, false
 }
 
 // Dump serializes a value of one of these types as DUMP does, in at most the given version.
@@ -111,17 +117,21 @@ func (t *Types) clone(value plugins.Value, d *draft) (err error) {
 	return err
 }
 
-// Dump writes version 11 only for streams, the one type that needs it, so that
-// Redis 7.0 can restore all others.
-// Dump returns a payload that all of this node's replicas can read, since it may become an effect.
-func (c *call) Dump(value plugins.Value) []byte {
-	e, version := c.runner.engine, rdb.Version10
-	if view := e.View(); value.Type() == rdb.Stream.String() &&
-		!slices.ContainsFunc(view.Replicas(view.Myself().ID), func(n *cluster.Node) bool { return !n.Is(cluster.Troupe) }) {
+// dump returns a payload that all of this node's replicas can read, since it may become an effect.
+func (e *Engine) dump(value plugins.Value) []byte {
+	version := rdb.Version10
+	if value.Type() == rdb.Stream.String() && e.replicasReadVersion11() {
 		version = rdb.Version11
 	}
 	return e.Types.Dump(value, version)
 }
+
+func (e *Engine) replicasReadVersion11() bool {
+	view := e.View()
+	return !slices.ContainsFunc(view.Replicas(view.Myself().ID), func(n *cluster.Node) bool { return !n.Is(cluster.Troupe) })
+}
+
+func (c *call) Dump(value plugins.Value) []byte { return c.runner.engine.dump(value) }
 
 func (c *call) Move(to, from plugins.Entry) {
 	target, source := to.(*entry), from.(*entry)
@@ -129,6 +139,9 @@ func (c *call) Move(to, from plugins.Entry) {
 	target.modify()
 	source.modify()
 	target.item.Take(&source.item)
+	if c.runner.exclusive {
+		c.runner.noteStrayValue(target)
+	}
 	if !existed {
 		target.created()
 	}

@@ -30,6 +30,7 @@ type Dict[V any] struct {
 	length    int
 	cells     int // in all segments
 	bytes     int // of all segments, apart from their cells
+	frozen    []*Frozen
 }
 
 // Len returns the number of keys.
@@ -65,6 +66,10 @@ func (d *Dict[V]) Delete(key []byte) (value V, found bool) {
 	i, found := s.probe(key, hash)
 	if !found {
 		return value, false
+	}
+	if len(d.frozen) > 0 {
+		d.preserve(key, hash, s, s.cells[i].at)
+		d.forgetIfNew(key, hash)
 	}
 	value = s.cells[i].value
 	d.bytes += s.discard(s.cells[i].at)
@@ -127,6 +132,9 @@ func (d *Dict[V]) upsert(key, text []byte) (s *segment[V], c *cell[V], added boo
 	hash := hashOf(key)
 	s = d.segmentFor(hash)
 	i, found := s.probe(key, hash)
+	if len(d.frozen) > 0 {
+		d.preserve(key, hash, s, s.cells[i].at)
+	}
 	if found {
 		return s, &s.cells[i], false
 	}

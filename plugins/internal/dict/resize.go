@@ -36,7 +36,7 @@ func (d *Dict[V]) grow(s *segment[V], hash uint32) *segment[V] {
 func (d *Dict[V]) shrink(s *segment[V], hash uint32) {
 	switch {
 	case d.length == 0:
-		*d = Dict[V]{}
+		*d = Dict[V]{frozen: d.frozen}
 	case s.count*5 < len(s.cells) && len(s.cells) > minCells:
 		d.resize(s)
 		d.bytes += s.repack(0)

@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	hashBits = 32
+	hashBits  = 32
+	hashSpace = 1 << hashBits
 
 	// A small record is the key's length, the text's length, the key and the text.
 	recordHeader = 2
@@ -152,9 +153,9 @@ func (s *segment[V]) discard(at position) (growth int) {
 	return growth
 }
 
-// replace gives a key another text, and returns by how much the segment grew.
-func (s *segment[V]) replace(c *cell[V], key, text []byte) int {
-	if _, old := s.pair(c.at); len(old) == len(text) {
+// replace gives a key another text, and returns by how much the segment grew. shared spares the old text.
+func (s *segment[V]) replace(c *cell[V], key, text []byte, shared bool) int {
+	if _, old := s.pair(c.at); len(old) == len(text) && !shared {
 		copy(old, text)
 		return 0
 	}

@@ -28,7 +28,7 @@ func (m *Strings) Get(key []byte) (value []byte, found bool) {
 func (m *Strings) Set(key, value []byte) (added bool) {
 	s, c, added := m.dict.upsert(key, value)
 	if !added {
-		m.dict.bytes += s.replace(c, key, value)
+		m.dict.bytes += s.replace(c, key, value, len(m.dict.frozen) > 0)
 	}
 	return added
 }

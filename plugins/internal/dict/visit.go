@@ -19,7 +19,6 @@ func (d *Dict[V]) all(yield func(*segment[V], *cell[V]) bool) {
 // scan's cursor is the least hash that has not been visited, which means the
 // same in a table of any size.
 func (d *Dict[V]) scan(cursor uint64, count int, visit func(*segment[V], *cell[V])) uint64 {
-	const hashSpace = 1 << hashBits
 	for count = max(count, 1); cursor < hashSpace && d.length > 0; {
 		if count <= 0 {
 			return cursor

@@ -8,6 +8,7 @@ type large struct {
 	scores      dict.Dict[float64]
 	order       tree
 	memberBytes int
+	frozen      []*frozen
 }
 
 // Size assumes that leaves are two thirds full, as random insertions leave them.
@@ -24,6 +25,7 @@ func (l *large) insert(e Element) {
 	if e.Score == 0 {
 		e.Score = 0 // Not -0, which the packed form cannot hold.
 	}
+	l.inserting(e)
 	score, _ := l.scores.Upsert(e.Member)
 	*score = e.Score
 	l.order.insert(e)
@@ -31,6 +33,7 @@ func (l *large) insert(e Element) {
 }
 
 func (l *large) update(e Element, oldScore float64) {
+	l.removing(Element{e.Member, oldScore})
 	l.order.remove(Element{e.Member, oldScore})
 	l.memberBytes -= len(e.Member)
 	l.insert(e)
@@ -39,6 +42,7 @@ func (l *large) update(e Element, oldScore float64) {
 func (l *large) remove(member []byte) bool {
 	score, found := l.scores.Delete(member)
 	if found {
+		l.removing(Element{member, score})
 		l.order.remove(Element{member, score})
 		l.memberBytes -= len(member)
 	}
@@ -47,10 +51,11 @@ func (l *large) remove(member []byte) bool {
 
 func (l *large) removeSpan(span Span) {
 	if span.Len() == l.order.count {
-		*l = large{}
+		l.clear()
 		return
 	}
-	l.order.root.ascend(span.From, span.To, func(member []byte, _ float64) bool {
+	l.order.root.ascend(span.From, span.To, func(member []byte, score float64) bool {
+		l.removing(Element{member, score})
 		l.scores.Delete(member)
 		l.memberBytes -= len(member)
 		return true

@@ -6,6 +6,8 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/batch"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // The names of the settings behind Limits.
@@ -39,6 +41,8 @@ func Type(limits func() Limits) plugins.Type {
 		Save:     save,
 		Load:     func(in *rdb.Value, entry plugins.Entry) error { return load(in, entry, limits()) },
 		Encoding: encoding,
+		Freeze:   freeze,
+		Rebuild:  rebuild,
 	}
 }
 
@@ -47,9 +51,24 @@ func save(out *rdb.Encoder, v plugins.Value) {
 	set := Of(v)
 	out.Len(set.Len())
 	for member, score := range set.Range(Span{0, set.Len()}, true) {
-		out.Bytes(member)
-		out.Float(score)
+		saveElement(out, member, score)
 	}
+}
+
+func saveElement(out *rdb.Encoder, member []byte, score float64) {
+	out.Bytes(member)
+	out.Float(score)
+}
+
+func rebuild(in *rdb.Value, key []byte, run func(*resp.Request)) error {
+	zadd := batch.New("ZADD", key, run)
+	var digits []byte
+	for member, score := range in.Scores() {
+		digits = resp.AppendFloat(digits[:0], score)
+		zadd.Add(digits, member)
+	}
+	zadd.Flush()
+	return nil
 }
 
 func load(in *rdb.Value, entry plugins.Entry, limits Limits) error {
