@@ -54,10 +54,11 @@ func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
 			return err // The command was waiting for its turn, and has changed nothing.
 		default:
-			if l.stuck = true; errors.Is(err, engine.ErrPartlyApplied) {
+			if errors.Is(err, engine.ErrPartlyApplied) {
 				err = errors.Join(err, r.diverge())
 			}
-			return dataError{fmt.Errorf("cannot follow the master's stream: %w", err)}
+			l.stuck = fmt.Errorf("cannot follow the master's stream: %w", err)
+			return dataError{l.stuck}
 		}
 		acks.send(asked)
 		asked = false

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -66,7 +67,7 @@ func (l *link) synchronize(ctx context.Context) error {
 	r, stream := l.replication, l.replication.Engine.Stream
 	history, offset := stream.Position()
 	id, next := history.ID, offset+1
-	if !stream.Active() || l.stuck {
+	if !stream.Active() || l.stuck != nil {
 		id, next = "?", -1
 	}
 	line, err := l.ask("PSYNC", id, strconv.FormatInt(next, 10))
@@ -132,6 +133,19 @@ func (l *link) blame(ctx context.Context, err error) error {
 		return err
 	}
 	return dataError{err}
+}
+
+// blameSync adds why a sync was needed to why it failed. It takes a Foreign master that hangs up
+// for one that has forked in vain: Valkey does that if its data needs a format that this node does not announce.
+func (l *link) blameSync(ctx context.Context, err error, foreign bool) error {
+	if foreign && l.broken && ctx.Err() == nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+		err = dataError{fmt.Errorf("the master broke off the sync, perhaps for a value that only its own version has; see its log: %w", err)}
+	}
+	if l.stuck != nil {
+		// Only the new error decides the pause.
+		return fmt.Errorf("%s; then %w", l.stuck.Error(), err)
+	}
+	return err
 }
 
 func (l *link) readMark(header string) error {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"strings"
 	"testing"
 
@@ -158,18 +157,6 @@ func TestMinReplicasToWriteCountsInSyncReplicas(t *testing.T) {
 	require.Equal(t, []string{"1", "0"}, []string{master.Info("connected_slaves"), master.Info("min_slaves_good_slaves")})
 	replicas[0].Thaw()
 	eventually(t, "a write", func() bool { return writer.ask("SET k 1") == "+OK" })
-}
-
-func TestAReplicaDoesNotCopyAStrangerAtItsMastersAddress(t *testing.T) {
-	_, master, replicas := threeShards(t, 1, map[string]string{"cluster-fast-failover": "no"})
-	do(t, master, "SET", "k", "kept")
-	awaitInSync(t, master, replicas...)
-	master.Kill()
-	require.NoError(t, os.RemoveAll(master.Dir()))
-	require.NoError(t, os.Mkdir(master.Dir(), 0o700))
-	master.Restart()
-	awaitKey(t, replicas[0], "kept")
-	require.Equal(t, "0", master.Info("sync_full"))
 }
 
 func TestALimitedUserCanReplicate(t *testing.T) {

@@ -57,8 +57,8 @@ type link struct {
 	reading, writing deadline
 	// broken tells that a read of the present connection has failed.
 	broken bool
-	// stuck tells that the stream has a command which this node cannot apply, so that resuming is of no use.
-	stuck   bool
+	// stuck is why this node cannot apply the stream's next command, so that resuming is of no use.
+	stuck   error
 	upSince time.Time
 }
 
@@ -97,7 +97,7 @@ func (l *link) silence() time.Duration { return time.Since(l.born) - time.Durati
 
 func (l *link) run(ctx context.Context) {
 	r := l.replication
-	var setbacks setbacks
+	var pauses setbacks
 	for pause := firstRetry; ctx.Err() == nil; pause *= 2 {
 		attempt, restart := context.WithCancelCause(ctx)
 		r.mu.Lock()
@@ -109,10 +109,13 @@ func (l *link) run(ctx context.Context) {
 		keyPending := errors.Is(err, errUnheard) || errors.Is(err, errWrongProof)
 		news := attempt.Err() == nil && (!keyPending || pause > lastEagerRetry) && l.noteFault(err)
 		l.goDown()
+		if wasUp && time.Since(l.upSince) >= forgetSetbacks {
+			pauses = setbacks{}
+		}
 		_, setback := errors.AsType[dataError](err)
 		switch {
 		case setback:
-			pause = setbacks.pause(either(wasUp, time.Since(l.upSince), 0))
+			pause = pauses.next()
 			r.Logger.Error("this replica cannot take what its master sends, and will ask for a full sync",
 				"addr", l.addr, "reason", err, "in", pause)
 		case wasUp:
@@ -173,7 +176,7 @@ func (l *link) connect(ctx, attempt context.Context) error {
 		return err
 	}
 	if err := l.synchronize(attempt); err != nil {
-		return err
+		return l.blameSync(attempt, err, key == cluster.LinkKey{})
 	}
 	defer r.ListMaster(conn)()
 	l.goUp(ctx)
@@ -192,7 +195,7 @@ func (l *link) attach(conn net.Conn) {
 
 func (l *link) goUp(ctx context.Context) {
 	r := l.replication
-	l.stuck, l.upSince = false, time.Now()
+	l.stuck, l.upSince = nil, time.Now()
 	l.fault.Store(nil)
 	r.mu.Lock()
 	// A link that has been cancelled speaks for a master that is no longer this node's.

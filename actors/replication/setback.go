@@ -14,15 +14,11 @@ type dataError struct{ error }
 
 // setbacks paces the tries after a dataError. Each costs the master a snapshot,
 // and the cause is likely to last: a command or a type that this node lacks.
-type setbacks struct{ next time.Duration }
+type setbacks struct{ pause time.Duration }
 
-// pause returns the wait after a dataError, which ended a link that had been up for so long.
-func (s *setbacks) pause(wasUpFor time.Duration) time.Duration {
-	if s.next == 0 || wasUpFor >= forgetSetbacks {
-		s.next = secondSetback
-		return lastRetry
-	}
-	pause := s.next
-	s.next = min(2*pause, longestSetback)
+// next returns the wait after another dataError.
+func (s *setbacks) next() time.Duration {
+	pause := max(s.pause, lastRetry)
+	s.pause = min(max(2*s.pause, secondSetback), longestSetback)
 	return pause
 }

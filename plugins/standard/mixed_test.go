@@ -48,6 +48,7 @@ func TestMixedShardsHoldTheSameData(t *testing.T) {
 			shard = mixedShard{t: t, master: theirs, replica: ours}
 			shard.play()
 			require.NotContains(t, node.Log(), "cannot take")
+			shard.sendWhatTroupeLacks(node)
 		})
 	}
 }
@@ -121,6 +122,18 @@ func (s *mixedShard) restoreNewerPayloads() {
 	}
 	s.master.Must("FUNCTION", "RESTORE", asVersion(s.master.Must("FUNCTION", "DUMP").Text, 12), "FLUSH")
 	s.compare()
+}
+
+func (s *mixedShard) sendWhatTroupeLacks(replica *testcluster.Node) {
+	s.run("FLUSHALL", "HSET {t}h f v")
+	s.master.Must("CONFIG", "RESETSTAT")
+	if s.master.Do("HEXPIRE", "{t}h", "100000", "FIELDS", "1", "f").Kind == '-' {
+		return // Redis 7.0 lacks it too.
+	}
+	waitFor(s.t, "the replica to back off", func() bool { return strings.Contains(replica.Log(), "in=30s") })
+	require.Contains(s.t, s.master.Must("INFO", "stats").Text, "sync_full:1\r\n")
+	require.Regexp(s.t, `(?i)unknown command "hpexpireat"`, replica.Info("master_link_down_reason"))
+	require.Equal(s.t, "v", s.replica.Must("HGET", "{t}h", "f").Text)
 }
 
 func (s *mixedShard) compare() {
