@@ -251,10 +251,10 @@ func (m *Machine) recovery(now time.Time, p *peer) string {
 		hold = min(hold, troupeHold)
 	}
 	switch {
-	case !p.node.Votes():
-		return "it answers again and owns no slots"
 	case p.marks&bus.Yielding != 0:
 		return ""
+	case !p.node.Votes():
+		return "it answers again and owns no slots"
 	case !m.hasHeir(p.node):
 		return "it answers again and no replica can replace it"
 	case now.Sub(p.failed) > hold:

@@ -202,11 +202,11 @@ func (m *Machine) lostSlots(loser, winner *member, heir bool) {
 }
 
 // correct sends an UPDATE for each newer claim on the slots in a header, and
-// reports whether there was any.
-func (m *Machine) correct(l *link, claimant *member, in *bus.Message) (stale bool) {
+// returns the masters that hold them.
+func (m *Machine) correct(l *link, claimant *member, in *bus.Message) (newer []*member) {
 	slots := (*cluster.SlotSet)(in.Slots)
 	if in.ConfigEpoch >= claimant.ConfigEpoch && sameSlots(claimant.slots, slots) {
-		return false
+		return nil
 	}
 	for _, q := range m.members {
 		if q.ID == in.Sender || !q.Votes() || q.ConfigEpoch <= in.ConfigEpoch || !q.slots.Overlaps(slots) {
@@ -214,10 +214,10 @@ func (m *Machine) correct(l *link, claimant *member, in *bus.Message) (stale boo
 		}
 		if held := q.held(); held.Overlaps(slots) {
 			m.sendUpdate(l, q, held)
-			stale = true
+			newer = append(newer, q)
 		}
 	}
-	return stale
+	return newer
 }
 
 func (m *Machine) sendUpdate(l *link, about *member, slots *cluster.SlotSet) {

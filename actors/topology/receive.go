@@ -131,7 +131,7 @@ func (m *Machine) receiveHeartbeat(l *link, p *member, heard msg.Heard) {
 		return
 	}
 	// The correction goes ahead of the pong, on the same link.
-	stale := in.MasterID == "" && m.correct(l, p, in)
+	stale := in.MasterID == "" && m.correct(l, p, in) != nil
 	if in.Type != bus.Pong {
 		pong := m.heartbeat(bus.Pong, p, m.gossipFor(p, in))
 		pong.Troupe.Echo = in.Troupe.Seq

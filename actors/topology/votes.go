@@ -88,12 +88,18 @@ func (m *Machine) refusal(r *voteRequest, master *member) string {
 		return "it is not a replica of a known master"
 	case m.links[r.link.id] == nil:
 		return "its link has closed"
-	case m.correct(r.link, master, r.packet):
+	case slices.ContainsFunc(m.correct(r.link, master, r.packet), func(owner *member) bool { return !m.replacedBy(owner, master) }):
 		return "a slot that it claims has a newer owner"
 	case m.now.Sub(master.votedAt) < 2*m.timeout() && master.votedFor != r.candidate.ID:
 		return "this node has just voted for another replica of its master"
 	}
 	return ""
+}
+
+// replacedBy reports whether p's own shard has gone to the master. Within a shard the record decides, not the epoch.
+func (m *Machine) replacedBy(p, master *member) bool {
+	record := m.guardingRecord(master)
+	return p.ShardID == master.ShardID && record != nil && record.Master == master.ID
 }
 
 func (m *Machine) delay(r *voteRequest, master *member) string {
