@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
 	"net"
 	"strconv"
 	"syscall"
@@ -210,7 +211,8 @@ func (b *bench) failover(ctx context.Context) error {
 func timeFailover(ctx context.Context, master, replica *launch.Process, key string, signal syscall.Signal) (time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*nodeTimeout)
 	defer cancel()
-	if err := pause(ctx, nodeTimeout/2); err != nil { // for the news of the last failover to spread
+	// The news of the last failover must spread. A fixed wait would always end at the same point between two pings.
+	if err := pause(ctx, nodeTimeout/2+rand.N(nodeTimeout/2)); err != nil {
 		return 0, err
 	}
 	err := admin.Await(ctx, func() error {
