@@ -189,6 +189,7 @@ func TestAReplicaHoldsNoReadAndNewDataForgetsOldPositions(t *testing.T) {
 	m.follow()
 	_, err := m.NewApplier(engine.FromMaster).Apply(t.Context(), resp.AppendCommand(nil, "SET", "k", "1"))
 	require.NoError(t, err)
+	m.SetCopyOf("other")
 	m.leaseLost.Store(true)
 	c := m.dial()
 	c.Play("READONLY => OK\nGET k => 1\nDBSIZE => 1\nBLPOP q 0 => -MOVED ...")

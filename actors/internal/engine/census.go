@@ -82,6 +82,10 @@ func (e *Engine) recount(slot int) {
 	if now.keys > 0 && IsForeign(c.view, slot) {
 		now = slotCount{}
 	}
+	// An equal count may be news too: the turn may have undone an earlier change.
+	if !e.slots[slot].mailbox.Idle() && !slices.Contains(c.busy, slot) {
+		c.busy = append(c.busy, slot)
+	}
 	if now == was {
 		return
 	}
@@ -89,7 +93,4 @@ func (e *Engine) recount(slot int) {
 	c.keys, c.volatile = c.keys+added, c.volatile+int64(now.volatile)-int64(was.volatile)
 	c.blocks[slot/blockSlots] += added
 	c.slots[slot] = now
-	if !e.slots[slot].mailbox.Idle() && !slices.Contains(c.busy, slot) {
-		c.busy = append(c.busy, slot)
-	}
 }
