@@ -25,6 +25,11 @@ func (it *Item) Put(typ uint8, value []byte, expiresAt int64) {
 	}
 }
 
+// Adopt is Put for a value too long for a record, which it keeps in place of a copy.
+func (it *Item) Adopt(typ uint8, value []byte, expiresAt int64) {
+	it.writeBoxed(it.header().with(typeField(), uint32(typ)), expiresAt, value, nil)
+}
+
 // PutObject stores obj as the value. Call Remeasure after each change to it.
 func (it *Item) PutObject(typ uint8, obj Object, expiresAt int64) {
 	it.writeBoxed(it.header().with(typeField(), uint32(typ)), expiresAt, nil, obj)

@@ -65,6 +65,13 @@ type Entry interface {
 	SetFrequency(count int)
 }
 
+// Adopter is an Entry that can store a very long argument without copying it.
+type Adopter interface {
+	// Adopt is Put for one of the command's own arguments. The handler must
+	// neither edit the value afterwards nor store the argument again with Adopt.
+	Adopt(arg []byte, expiresAt int64)
+}
+
 // EventClass is a class of keyspace notifications, by its letter in
 // notify-keyspace-events.
 type EventClass byte

@@ -41,8 +41,8 @@ func (v *Server) clientCommands() []plugins.Command {
 			Run:     toggle(func(s *Session, on bool) { s.Client().NoTouch = on }),
 			Summary: "Keeps this connection's commands from counting as uses of keys."},
 		{Name: "no-evict", Syntax: "ON | OFF", Arity: 3, Flags: admin,
-			Run:     toggle(func(s *Session, on bool) { s.SetFlag('e', on) }),
-			Summary: "Marks this connection as exempt from eviction; no connection is ever evicted."},
+			Run:     toggle(func(s *Session, on bool) { s.SetFlag(noEvictFlag, on) }),
+			Summary: "Keeps maxmemory-clients from closing this connection."},
 	}
 	for i := range subcommands {
 		subcommands[i].Categories = plugins.CategoryConnection

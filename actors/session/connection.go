@@ -109,7 +109,7 @@ func reset(s *Session, c plugins.Call) error {
 	client := s.Client()
 	client.ReadOnly, client.Asking, client.NoTouch, s.replyMode = false, false, false, replyOn
 	s.setProtocol(false)
-	s.Update(func(info *Info) { info.Name = "" })
+	s.Update(func(info *Info) { info.Name = ""; delete(info.Flags, noEvictFlag) })
 	s.server.welcome(s)
 	c.Reply().Status("RESET")
 	return nil

@@ -26,7 +26,9 @@ type heldReplies struct {
 // hold is a run of replies that leave together.
 type hold struct {
 	engine.Ticket
-	size int
+	// piece, if any, is part of a large reply. It goes before size bytes of the data.
+	piece []byte
+	size  int
 	// since counts from the server's start.
 	since time.Duration
 }
@@ -50,15 +52,17 @@ func (w *commitWaiter) Settled(error) {
 // Holding reports whether any of the client's replies wait for a commit. Any goroutine may call it.
 func (s *Session) Holding() bool { return s.output.holding.Load() }
 
-// hold queues replies behind those that are held already.
-func (s *Session) hold(replies []byte, ticket engine.Ticket) {
+// hold queues replies behind those that are held already. It keeps piece, and copies replies.
+func (s *Session) hold(piece, replies []byte, ticket engine.Ticket) {
 	first := s.held == nil
 	if first {
 		s.held = s.server.heldReplies.Get().(*heldReplies)
 		s.output.holding.Store(true)
 	}
-	s.held.add(replies, ticket, time.Since(s.server.started))
-	s.output.held.Add(int64(len(replies)))
+	s.held.add(piece, replies, ticket, time.Since(s.server.started))
+	if s.count(&s.accounts.held, s.output.held.Add(int64(len(piece)+len(replies)))) {
+		s.server.evictClients()
+	}
 	s.output.mu.Lock()
 	within := s.withinLimit(s.output.size(), false)
 	s.output.mu.Unlock()
@@ -70,9 +74,9 @@ func (s *Session) hold(replies []byte, ticket engine.Ticket) {
 	}
 }
 
-func (h *heldReplies) add(replies []byte, ticket engine.Ticket, now time.Duration) {
+func (h *heldReplies) add(piece, replies []byte, ticket engine.Ticket, now time.Duration) {
 	h.data.Write(replies)
-	if count := len(h.holds); count > 0 {
+	if count := len(h.holds); count > 0 && piece == nil {
 		last := &h.holds[count-1]
 		if ticket.Position == commitlog.Nothing ||
 			ticket.Tenure == last.Tenure && (ticket.Position <= last.Position || count >= maxHolds) {
@@ -80,7 +84,7 @@ func (h *heldReplies) add(replies []byte, ticket engine.Ticket, now time.Duratio
 			return
 		}
 	}
-	h.holds = append(h.holds, hold{ticket, len(replies), now})
+	h.holds = append(h.holds, hold{ticket, piece, len(replies), now})
 }
 
 // watchFirstHold reports false if its outcome is known already.
@@ -114,23 +118,36 @@ func (s *Session) sendCommitted() (err error) {
 		if committed, err = next.Outcome(); !committed {
 			break
 		}
+		if next.piece != nil {
+			s.sendHeld(size)
+			s.count(&s.accounts.held, s.output.held.Add(-int64(len(next.piece))))
+			s.sendPiece(next.piece)
+			size = 0
+		}
 		count, size = count+1, size+next.size
 		s.server.holdTimes.add(now - next.since)
 	}
 	h.holds = slices.Delete(h.holds, 0, count)
 	s.output.holding.Store(len(h.holds) > 0)
-	s.output.held.Add(-int64(size))
-	if rest := s.write(h.data.Next(size)); len(rest) > 0 {
-		s.enqueue(bytes.Clone(rest))
-	}
+	s.sendHeld(size)
 	return err
+}
+
+// sendHeld sends the first size bytes of the held data.
+func (s *Session) sendHeld(size int) {
+	s.count(&s.accounts.held, s.output.held.Add(-int64(size)))
+	if rest := s.write(s.held.data.Next(size)); len(rest) > 0 {
+		s.enqueueCopy(rest)
+	}
 }
 
 func (s *Session) stopHolding() {
 	h := s.held
 	if len(h.holds) > 0 {
 		h.holds[0].Tenure.Unwatch((*commitWaiter)(s))
+		clear(h.holds)
 		s.output.held.Store(0)
+		s.count(&s.accounts.held, 0)
 		s.output.holding.Store(false)
 	}
 	if h.released != nil {

@@ -134,7 +134,7 @@ func (s *Session) Describe() string {
 		s.id, s.conn.RemoteAddr(), s.conn.LocalAddr(), descriptor(s.conn), info.Name,
 		time.Since(info.Opened)/time.Second, time.Since(info.Active)/time.Second, flags,
 		info.Channels, info.Patterns, info.ShardChannels, info.Queued, info.Watched,
-		info.Unparsed, info.QueuedBytes, unsent, info.Unparsed+info.QueuedBytes+unsent,
+		info.Unparsed, info.QueuedBytes, unsent, max(s.memory(), info.Unparsed+info.QueuedBytes+unsent),
 		lastCommand, info.User, info.Redirect, protocol, info.LibName, info.LibVersion,
 		info.BytesIn, info.BytesOut, info.Commands)
 }

@@ -1,16 +1,14 @@
 package session
 
-import (
-	"slices"
-
-	"github.com/troupekv/troupe/actors/internal/engine"
-)
+import "github.com/troupekv/troupe/actors/internal/engine"
 
 const (
 	bufferSize = 64 << 10
 	// maxPooledBuffer and maxPooledArgs keep one huge request from pinning its memory.
 	maxPooledBuffer = 4 << 20
 	maxPooledArgs   = 4096
+	// leap is how many times over the input grows on its way to a size that was announced.
+	leap = 8
 )
 
 // workspace is the memory of a session that has work in hand. Idle sessions
@@ -18,25 +16,56 @@ const (
 type workspace struct {
 	in []byte
 	// start is where the first command that has not run begins.
-	start int
-	out   []byte
-	args  [][]byte
-	batch [engine.BatchSize]engine.Request
+	start  int
+	out    []byte
+	args   [][]byte
+	batch  [engine.BatchSize]engine.Request
+	pushes []*Message
 }
 
 func (w *workspace) unread() []byte { return w.in[w.start:] }
 
+// oversized reports that the input's buffer was made for what it holds, and will not be used again.
+func (w *workspace) oversized() bool { return cap(w.in) > maxPooledBuffer }
+
+// inputMemory leaves out the spare room of a pooled buffer, which others may have grown.
+func (w *workspace) inputMemory() int {
+	if w.oversized() {
+		return cap(w.in)
+	}
+	return len(w.in)
+}
+
 // room returns free space after the input.
-func (w *workspace) room(atLeast int) []byte {
+func (s *Session) room(atLeast int) []byte {
+	w := s.space
 	if cap(w.in)-len(w.in) < atLeast {
-		if w.start >= len(w.in)/2 {
-			w.in, w.start = w.in[:copy(w.in, w.unread())], 0
-		}
-		if cap(w.in)-len(w.in) < max(atLeast, len(w.in)/2) {
-			w.in = slices.Grow(w.in, max(atLeast, len(w.in), bufferSize))
-		}
+		w.grow(atLeast, min(s.parser.Announced(), int(s.server.settings.queryLimit.Get())))
 	}
 	return w.in[len(w.in):cap(w.in)]
+}
+
+// grow makes room. It aims at the end of a long argument in a few leaps, which
+// leave little garbage, yet takes memory only in proportion to what has arrived.
+func (w *workspace) grow(atLeast, announced int) {
+	unread := len(w.unread())
+	size := unread + max(atLeast, unread, bufferSize)
+	switch {
+	case announced > max(size, maxPooledBuffer):
+		step := announced + bufferSize
+		for step > (leap+2)*max(unread, bufferSize) {
+			step /= leap
+		}
+		w.moveInput(max(step, unread+atLeast))
+	case w.start >= unread && cap(w.in)-unread >= max(atLeast, unread/2):
+		w.in, w.start = w.in[:copy(w.in, w.unread())], 0
+	default:
+		w.moveInput(size)
+	}
+}
+
+func (w *workspace) moveInput(size int) {
+	w.in, w.start = append(make([]byte, 0, size), w.unread()...), 0
 }
 
 func (s *Session) borrow() *workspace {
@@ -47,23 +76,66 @@ func (s *Session) borrow() *workspace {
 	return s.space
 }
 
-// giveBack returns the workspace unless it holds input.
+// giveBack ends a turn. It returns the workspace unless that holds input.
 func (s *Session) giveBack() {
 	w := s.space
-	if w == nil || len(w.unread()) > 0 {
+	if w.oversized() && w.start > 0 && len(w.unread()) < cap(w.in)/4 {
+		s.trimInput()
+	}
+	if len(w.unread()) == 0 {
+		w.in, w.start, w.out, s.space = w.in[:0], 0, s.reply.Bytes(), nil
+		s.reply.Reset(nil)
+		if !w.oversized() && cap(w.out) <= maxPooledBuffer && cap(w.args) <= maxPooledArgs {
+			s.server.workspaces.Put(w)
+		}
+	}
+	s.countTurn()
+}
+
+// trimInput moves what is unread to a buffer of its size, and lets go of the old one.
+func (s *Session) trimInput() {
+	w := s.space
+	w.moveInput(len(w.unread()))
+	w.args = nil
+	clear(w.batch[:])
+	s.forgetRequests()
+}
+
+func (s *Session) forgetRequests() {
+	// Any other wait has the runner.
+	if s.suspended == nil || s.suspended.Retry {
+		s.runner.Forget()
+	}
+}
+
+// rest lets go of the memory that a session which has gone idle does not need.
+func (s *Session) rest() {
+	if s.closing {
 		return
 	}
-	w.in, w.start, w.out, s.space = w.in[:0], 0, s.reply.Bytes(), nil
-	s.reply.Reset(nil)
-	if cap(w.in) <= maxPooledBuffer && cap(w.out) <= maxPooledBuffer && cap(w.args) <= maxPooledArgs {
-		s.server.workspaces.Put(w)
+	if w := s.space; w != nil && !w.oversized() {
+		s.trimInput()
+		s.reply.Reset(nil)
+		w.out = nil
+		s.countTurn()
 	}
+	s.forgetRequests()
+}
+
+// GiveUpInput lets the present command keep an argument of size bytes, if that is nearly all of the input's buffer.
+func (s *Session) GiveUpInput(size int) bool {
+	// So little is unread after such an argument that giveBack moves it elsewhere.
+	if w := s.space; !w.oversized() || size < cap(w.in)/8*7 {
+		return false
+	}
+	s.count(&s.accounts.turn, 0)
+	return true
 }
 
 func (s *Session) readSocket(event *readable) {
 	w := s.borrow()
 	defer s.socket.done()
-	n, more, open := s.socket.read(event.fd, w.room(bufferSize/4))
+	n, more, open := s.socket.read(event.fd, s.room(bufferSize/4))
 	w.in, event.more = w.in[:len(w.in)+n], more
 	if n > 0 {
 		s.took(n)
@@ -78,7 +150,8 @@ func (s *Session) readSocket(event *readable) {
 
 func (s *Session) accept(data []byte) {
 	w := s.borrow()
-	w.in = w.in[:len(w.in)+copy(w.room(len(data)), data)]
+	n := copy(s.room(len(data)), data)
+	w.in = w.in[:len(w.in)+n]
 	s.took(len(data))
 }
 

@@ -1,15 +1,15 @@
 package session
 
 import (
-	"bytes"
 	"context"
-	"math"
-	"net"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/command"
 	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -19,6 +19,8 @@ const (
 	// maxReply bounds the reply to one command where no limit is configured.
 	maxReply = 2 << 30
 )
+
+var errReplyTooLarge = errors.New("reply is too large: the limit is 2 GB, or less under maxmemory")
 
 // output is the replies that the socket has not taken yet, and the pushes that wait for a turn.
 type output struct {
@@ -32,9 +34,14 @@ type output struct {
 	resp3, subscribed     atomic.Bool
 	writers               sync.WaitGroup
 
-	mu     sync.Mutex
-	queue  net.Buffers
-	pushes []byte
+	// nextToVisit belongs to the couriers.
+	nextToVisit *Session
+
+	mu          sync.Mutex
+	queue       []chunk
+	queueMemory int64
+	pushes      []*Message
+	pushBytes   int64
 	// emptied closes when the goroutine that writes the queue is done.
 	emptied chan struct{}
 	// overSoftSince is when the output outgrew its soft limit, or zero.
@@ -52,87 +59,69 @@ func (s *Session) setProtocol(resp3 bool) {
 	s.output.resp3.Store(resp3)
 }
 
-// Push sends an encoded out-of-band message between two replies. Any goroutine
-// may call it. It never blocks: a client that falls too far behind is closed.
-func (s *Session) Push(message []byte) {
-	o := &s.output
-	if s.killed.Load() {
-		return
-	}
-	o.mu.Lock()
-	o.pushes = append(o.pushes, message...)
-	o.hasPushes.Store(true)
-	within := s.withinLimit(int64(len(o.pushes))+o.size(), true)
-	o.mu.Unlock()
-	if !within {
-		s.overflow()
-	} else if !o.pushPosted.Swap(true) {
-		s.mailbox.PostUserMessage(pushed{})
-	}
-}
-
-// takePushes puts the waiting pushes after the replies so far.
-func (s *Session) takePushes() {
-	if s.output.hasPushes.Load() {
-		s.FlushPushes(&s.reply)
-	}
-}
-
-// takePushesBefore is takePushes while a command may be waiting. An invalidation
-// must not overtake the reply that it makes stale, and another client can serve
-// the wait at any moment, so only what was there while it was unanswered may go.
-func (s *Session) takePushesBefore(pending *engine.Pending) {
-	o := &s.output
-	if pending == nil || pending.Answered == nil {
-		s.takePushes()
-		return
-	}
-	o.mu.Lock()
-	size := len(o.pushes)
-	o.mu.Unlock()
-	if size > 0 && !pending.Answered() {
-		o.movePushes(&s.reply, size)
-	}
-}
-
-// FlushPushes moves the waiting pushes to reply, for a command whose answer must follow them.
-func (s *Session) FlushPushes(reply *resp.Writer) { s.output.movePushes(reply, math.MaxInt) }
-
-// movePushes moves the first pushes to reply, up to size bytes.
-func (o *output) movePushes(reply *resp.Writer, size int) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	size = min(size, len(o.pushes))
-	reply.Raw(o.pushes[:size])
-	if o.pushes = append(o.pushes[:0], o.pushes[size:]...); len(o.pushes) == 0 && cap(o.pushes) > bufferSize {
-		o.pushes = nil
-	}
-	o.hasPushes.Store(len(o.pushes) > 0)
-}
-
 // send has the replies so far leave, after all earlier ones, once ticket is committed.
 func (s *Session) send(ticket engine.Ticket) {
-	data, o := s.reply.Bytes(), &s.output
 	if s.reply.Full() {
 		s.overflow()
 	}
+	if s.reply.Len() > resp.SegmentSize {
+		s.sendLarge(ticket)
+		return
+	}
+	data := s.reply.Bytes()
 	s.reply.Truncate(0)
 	if s.killed.Load() {
 		return
 	}
-	o.bytesOut += int64(len(data))
+	s.output.bytesOut += int64(len(data))
 	// A silenced write is held too, since later replies vouch for it.
-	if committed, _ := ticket.Outcome(); !committed || s.held != nil {
-		s.hold(data, ticket)
-		return
+	if s.mustHold(ticket) {
+		s.hold(nil, data, ticket)
+	} else if rest := s.write(data); len(rest) > 0 {
+		s.countTurn() // The queue counts them from here on.
+		if kept := s.enqueueRest(data, rest); kept {
+			s.reply.Reset(nil)
+		}
 	}
-	switch rest := s.write(data); {
-	case len(rest) > bufferSize:
-		s.reply.Reset(nil)
-		s.enqueue(rest)
-	case len(rest) > 0:
-		s.enqueue(bytes.Clone(rest))
+}
+
+// sendLarge is send for replies whose memory moves on with them, and is freed piece by piece.
+func (s *Session) sendLarge(ticket engine.Ticket) {
+	pieces := s.reply.Take()
+	s.countTurn()
+	for i, piece := range pieces {
+		if pieces[i] = nil; s.killed.Load() {
+			return
+		}
+		s.output.bytesOut += int64(len(piece))
+		if s.mustHold(ticket) {
+			s.hold(piece, nil, ticket)
+		} else {
+			s.sendPiece(piece)
+		}
 	}
+}
+
+func (s *Session) mustHold(ticket engine.Ticket) bool {
+	committed, _ := ticket.Outcome()
+	return !committed || s.held != nil
+}
+
+// sendPiece sends a buffer that has no other use.
+func (s *Session) sendPiece(piece []byte) {
+	if rest := s.write(piece); len(rest) > 0 {
+		s.enqueueRest(piece, rest)
+	}
+}
+
+// enqueueRest queues the rest of a buffer, and reports whether it kept the buffer for that.
+func (s *Session) enqueueRest(buffer, rest []byte) (kept bool) {
+	if kept = len(rest) > max(bufferSize, cap(buffer)/2); kept {
+		s.enqueue(chunk{data: rest, memory: cap(buffer)})
+	} else {
+		s.enqueueCopy(rest)
+	}
+	return kept
 }
 
 // write writes without blocking, and returns what has to be enqueued.
@@ -146,49 +135,19 @@ func (s *Session) write(data []byte) (rest []byte) {
 	return data
 }
 
-// enqueue leaves data to a goroutine that waits for the socket.
-func (s *Session) enqueue(data []byte) {
-	o := &s.output
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.queue = append(o.queue, data)
-	if o.unsent.Add(int64(len(data))); !s.withinLimit(o.size(), false) {
-		s.overflow()
-	}
-	if o.emptied == nil {
-		o.emptied = make(chan struct{})
-		o.writers.Go(s.writeQueue)
-	}
+// backedUp reports whether the client has too many replies held or to read.
+// When clients crowd out the data it may have few, unless its waiting commands take more.
+func (s *Session) backedUp() bool {
+	size := s.output.size()
+	return size >= flushSize && (size >= stallSize || size >= int64(len(s.space.unread())) && s.server.crowded())
 }
 
-func (s *Session) writeQueue() {
-	o := &s.output
-	for {
-		o.mu.Lock()
-		if len(o.queue) == 0 || s.killed.Load() {
-			close(o.emptied)
-			o.queue, o.emptied, o.overSoftSince = nil, nil, time.Time{}
-			o.mu.Unlock()
-			return
-		}
-		// A few buffers at a time keep the count of unsent bytes current.
-		n := min(len(o.queue), 16)
-		next := o.queue[:n:n]
-		o.queue = o.queue[n:]
-		o.mu.Unlock()
-		written, err := next.WriteTo(s.conn)
-		if o.unsent.Add(-written); err != nil {
-			s.Kill()
-		}
-	}
-}
-
-// backPressure returns a wait if the client has too many replies held or to read.
+// backPressure returns a wait if the client is backed up.
 func (s *Session) backPressure() *engine.Pending {
-	o := &s.output
-	if o.size() < stallSize {
+	if !s.backedUp() {
 		return nil
 	}
+	o := &s.output
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	emptied := s.released()
@@ -198,12 +157,13 @@ func (s *Session) backPressure() *engine.Pending {
 	if emptied == nil {
 		return nil
 	}
-	return &engine.Pending{Retry: true, Wait: func(ctx context.Context, _ *resp.Writer) {
+	s.stall = &engine.Pending{Retry: true, Wait: func(ctx context.Context, _ *resp.Writer) {
 		select {
 		case <-emptied:
 		case <-ctx.Done():
 		}
 	}}
+	return s.stall
 }
 
 // withinLimit applies client-output-buffer-limit. The caller holds the output's lock.
@@ -217,11 +177,18 @@ func (s *Session) withinLimit(size int64, pushing bool) bool {
 	return limit.Allows(size, &o.overSoftSince) && size < 2*maxReply
 }
 
-func (s *Session) replyLimit() int {
-	if hard := s.server.settings.outputLimits.get()[Normal].Hard; hard > 0 {
-		return int(hard)
+func (s *Session) hardLimit() int { return int(s.server.settings.outputLimits.get()[Normal].Hard) }
+
+// refuseReply deals with a command whose reply, from start on, did not fit. Only
+// a read gets an error, which says that nothing happened, and only if no operator
+// has asked for clients to be closed.
+func (s *Session) refuseReply(spec *command.Spec, start int) {
+	s.reply.Truncate(start)
+	if spec != nil && spec.Flags&plugins.ReadOnly != 0 && s.hardLimit() == 0 && !s.reply.Refused() {
+		s.runner.Reject(&engine.Request{}, errReplyTooLarge, &s.reply)
+	} else {
+		s.overflow()
 	}
-	return maxReply
 }
 
 func (s *Session) overflow() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -59,6 +60,8 @@ type Server struct {
 	// Every release writes holdTimes, and every batch reads what is above.
 	_         [64]byte
 	holdTimes holdTimes
+	couriers  couriers
+	evicting  sync.Mutex
 
 	mu        sync.Mutex
 	sessions  map[int64]*Session
@@ -71,7 +74,7 @@ type Server struct {
 }
 
 type counters struct {
-	accepted, rejected, queryLimitKills, outputLimitKills atomic.Int64
+	accepted, rejected, queryLimitKills, outputLimitKills, evicted atomic.Int64
 }
 
 // NewServer returns a server that has yet to be spawned.
@@ -81,6 +84,7 @@ func NewServer(e *engine.Engine, log hclog.Logger) *Server {
 		sessions: map[int64]*Session{}, done: make(chan struct{}),
 		workspaces:  sync.Pool{New: func() any { return new(workspace) }},
 		heldReplies: sync.Pool{New: func() any { return new(heldReplies) }}, started: time.Now(),
+		couriers: couriers{most: runtime.GOMAXPROCS(0)},
 	}
 }
 
@@ -89,7 +93,7 @@ func (v *Server) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "connections",
 		Commands: slices.Concat(connectionCommands(), transactionCommands(), v.clientCommands()),
-		Settings: v.settings.keys(v.checkMaxClients),
+		Settings: v.settings.keys(v.checkMaxClients, v.evictClients),
 		Info:     v.infoSections(),
 		Metrics:  v.holdMetrics(),
 	}
@@ -175,7 +179,22 @@ func (v *Server) handle(conn net.Conn) {
 	if early != nil {
 		s.mailbox.Run(received(early))
 	}
-	s.serve()
+	v.serve(s)
+}
+
+// serve is a session's goroutine.
+func (v *Server) serve(s *Session) {
+	if s.socket == nil {
+		s.readConn()
+	} else if subscribed := s.socket.watch(s); subscribed {
+		// Subscribers are many and mostly silent. A new goroutine has a quarter of the stack that commands have grown.
+		v.running.Go(func() {
+			s.socket.await()
+			v.serve(s)
+		})
+		return
+	}
+	s.end()
 	v.unregister(s)
 	v.root.Stop(s.pid)
 }
@@ -195,6 +214,7 @@ func (v *Server) newSession(conn net.Conn) *Session {
 	v.mu.Unlock()
 	now := time.Now()
 	s.info = Info{User: "default", Opened: now, Active: now, Queued: -1, Redirect: -1}
+	s.reply.Meter = (*replyMeter)(s)
 	_, secure := conn.(*tls.Conn)
 	s.runner = v.engine.NewRunner(engine.Client{Identity: s, TLS: secure})
 	return s
@@ -264,6 +284,7 @@ func (v *Server) awaitThaw() {
 }
 
 // patrol closes the clients that have been idle, or over their soft output limit, for too long.
+// It also has idle sessions let go of memory, and catches up with a lowered maxmemory.
 func (v *Server) patrol() {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
@@ -276,7 +297,16 @@ func (v *Server) patrol() {
 		timeout := time.Duration(v.settings.timeout.Get()) * time.Second
 		for _, s := range v.Sessions() {
 			s.checkLimits(timeout)
+			s.restIfIdle()
 		}
+		v.evictClients()
+	}
+}
+
+func (s *Session) restIfIdle() {
+	info := s.Info()
+	if info.Kind != Master && !info.Active.Equal(s.restedAfter) && time.Since(info.Active) > time.Second && s.mailbox.TryRun(idle{}) {
+		s.restedAfter = info.Active
 	}
 }
 

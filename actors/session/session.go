@@ -52,7 +52,9 @@ type Session struct {
 	replyMode   replyMode
 	sequence    uint64
 	suspended   *engine.Pending
-	held        *heldReplies
+	// stall is the last wait for the client to read.
+	stall *engine.Pending
+	held  *heldReplies
 	// closing means that no further command is run.
 	closing bool
 	detach  func(net.Conn, []byte)
@@ -60,8 +62,11 @@ type Session struct {
 	waits  sync.WaitGroup
 	killed atomic.Bool
 	// gone closes when the session is killed.
-	gone   chan struct{}
-	output output
+	gone     chan struct{}
+	output   output
+	accounts accounts
+	// restedAfter belongs to the patrol: it is when the session was last active before it was told to rest.
+	restedAfter time.Time
 
 	mu      sync.Mutex
 	info    Info
@@ -79,8 +84,12 @@ type (
 	received []byte
 	// pushed tells that out-of-band messages wait.
 	pushed struct{}
+	// overdue tells that many do. Their sender runs it, perhaps inside a slot's turn.
+	overdue struct{}
+	// idle tells that no command has come for a while.
+	idle struct{}
 	// resumed carries the reply of the command that suspended the session.
-	resumed []byte
+	resumed struct{ reply *resp.Writer }
 	// settled tells that held replies may leave, or never will.
 	settled struct{}
 	// ended tells that no more input will come. The session sets released.
@@ -101,9 +110,16 @@ func (s *Session) Receive(ctx actor.Context) {
 		s.accept(message)
 	case pushed:
 		s.output.pushPosted.Store(false)
-		s.work()
+		s.server.awaitThaw()
+		s.deliverPushes()
+	case overdue:
+		if s.suspended == nil || s.suspended.Answered == nil {
+			s.deliverPushes()
+		}
+	case idle:
+		s.rest()
 	case resumed:
-		s.resume(message)
+		s.resume(message.reply)
 	case settled:
 		s.releaseCommitted()
 	case *ended:
@@ -112,13 +128,8 @@ func (s *Session) Receive(ctx actor.Context) {
 	}
 }
 
-// serve is the session's goroutine.
-func (s *Session) serve() {
-	if s.socket != nil {
-		s.socket.watch(s)
-	} else {
-		s.readConn()
-	}
+// end closes a session that reads no more.
+func (s *Session) end() {
 	var end ended
 	s.mailbox.Run(&end)
 	s.waits.Wait()
@@ -129,6 +140,7 @@ func (s *Session) serve() {
 		_ = s.conn.SetWriteDeadline(time.Now().Add(lingerTime))
 	}
 	s.output.writers.Wait()
+	s.closeAccounts()
 	if s.detach != nil {
 		s.handOver()
 	}

@@ -17,6 +17,7 @@ type settings struct {
 	maxBulk, queryLimit, maxClients, timeout, keepAlive *setting.Int
 	protectedMode                                       *setting.Bool
 	outputLimits                                        *outputLimits
+	clientsLimit                                        *sizeOrShare
 }
 
 func newSettings() settings {
@@ -33,16 +34,19 @@ func newSettings() settings {
 		keepAlive:     setting.NewInt(300, 0, math.MaxInt32),
 		protectedMode: setting.NewBool(true),
 		outputLimits:  limits,
+		clientsLimit:  new(sizeOrShare),
 	}
 }
 
-func (s settings) keys(checkMaxClients func() error) []setting.Key {
+func (s settings) keys(checkMaxClients func() error, evictClients func()) []setting.Key {
 	return []setting.Key{
 		{Name: "proto-max-bulk-len", Value: s.maxBulk, Doc: "The longest argument of a request, and the longest string."},
 		{Name: "client-query-buffer-limit", Value: s.queryLimit,
 			Doc: "A client is closed when its unfinished requests and queued transaction outgrow this."},
 		{Name: "client-output-buffer-limit", Value: s.outputLimits, Multi: true,
 			Doc: "For each of normal, replica and pubsub: the unsent bytes that close a client at once, those that do after some seconds, and the seconds."},
+		{Name: "maxmemory-clients", Value: s.clientsLimit, Apply: func() error { evictClients(); return nil },
+			Doc: "The most memory that all clients' buffers may take before the largest clients are closed: bytes, a percentage of maxmemory, or 0 for no limit."},
 		{Name: "maxclients", Value: s.maxClients, Apply: checkMaxClients,
 			Doc: "The most clients that may be connected. It is lowered to fit the limit on open files."},
 		{Name: "timeout", Value: s.timeout, Doc: "Seconds after which an idle client is closed; 0 for never."},
@@ -50,6 +54,42 @@ func (s settings) keys(checkMaxClients func() error) []setting.Key {
 		{Name: "protected-mode", Value: s.protectedMode,
 			Doc: "Refuses clients from other machines while the default user has no password."},
 	}
+}
+
+// sizeOrShare is a number of bytes, or a percentage such as 10%, which it keeps as a negative number.
+type sizeOrShare struct{ value atomic.Int64 }
+
+// of returns the bytes, given those that a percentage refers to.
+func (v *sizeOrShare) of(whole int64) int64 {
+	n := v.value.Load()
+	if n < 0 {
+		return whole / 100 * -n
+	}
+	return n
+}
+
+func (v *sizeOrShare) String() string {
+	n := v.value.Load()
+	if n < 0 {
+		return fmt.Sprintf("%d%%", -n)
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+func (v *sizeOrShare) Set(text string) error {
+	n, err := setting.ParseBytes(text)
+	if digits, isShare := strings.CutSuffix(text, "%"); isShare {
+		var percent uint64
+		if percent, err = strconv.ParseUint(digits, 10, 63); percent > 100 {
+			return errors.New("percentage argument must be less or equal to 100")
+		}
+		n = -int64(percent)
+	}
+	if err != nil {
+		return errors.New("argument must be a memory or percent value")
+	}
+	v.value.Store(n)
+	return nil
 }
 
 // OutputLimit is one class of client-output-buffer-limit. Zero means no limit.

@@ -57,16 +57,27 @@ func newSocket(conn net.Conn) *socket {
 	return k
 }
 
-// watch gives the session a turn whenever input arrives, until its read deadline passes.
-func (k *socket) watch(s *Session) {
-	event := &readable{}
+// watch gives the session a turn whenever input arrives, until its read deadline
+// passes. It also returns, and says so, when the client has become a subscriber.
+func (k *socket) watch(s *Session) (subscribed bool) {
+	event, already := &readable{}, s.output.subscribed.Load()
 	_ = k.raw.Read(func(fd uintptr) bool {
 		for event.fd, event.more = int(fd), true; event.more; {
 			if s.killed.Load() || !s.mailbox.Run(event) {
 				return true
 			}
 		}
-		return false
+		subscribed = !already && s.output.subscribed.Load()
+		return subscribed
+	})
+	return subscribed
+}
+
+// await returns when watch has something to do. It needs very little stack.
+func (k *socket) await() {
+	_ = k.raw.Read(func(fd uintptr) bool {
+		ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		return ready != 0
 	})
 }
 

@@ -9,7 +9,8 @@ type socket struct{}
 
 func newSocket(net.Conn) *socket { return nil }
 
-func (*socket) watch(*Session)                            {}
+func (*socket) watch(*Session) (subscribed bool)          { return false }
+func (*socket) await()                                    {}
 func (*socket) read(int, []byte) (n int, more, open bool) { return 0, false, false }
 func (*socket) write([]byte) int                          { return 0 }
 func (*socket) done()                                     {}

@@ -35,6 +35,7 @@ func (v *Server) ResetStats() {
 	c.rejected.Store(0)
 	c.queryLimitKills.Store(0)
 	c.outputLimitKills.Store(0)
+	c.evicted.Store(0)
 	v.holdTimes.reset()
 }
 
@@ -69,6 +70,7 @@ func (v *Server) statFields(add func(name, value string)) {
 	number("rejected_connections", v.counters.rejected.Load())
 	number("total_net_input_bytes", in)
 	number("total_net_output_bytes", out)
+	number("evicted_clients", v.counters.evicted.Load())
 	number("client_query_buffer_limit_disconnections", v.counters.queryLimitKills.Load())
 	number("client_output_buffer_limit_disconnections", v.counters.outputLimitKills.Load())
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/troupekv/troupe/plugins"
 )
 
-// queuedOverhead is about what a queued command takes beside its bytes.
+// queuedOverhead is about what a queued command or a watched key takes beside its bytes.
 const queuedOverhead = 200
 
 // transaction is the state between MULTI and EXEC.
@@ -18,6 +18,8 @@ type transaction struct {
 	queued  []engine.Request
 	size    int64
 	watch   engine.Watch
+	// watchSize is the memory of the watched keys.
+	watchSize int64
 }
 
 func (s *Session) runInTransaction(req *engine.Request) *engine.Pending {
@@ -67,7 +69,12 @@ func (s *Session) whySpoiled() error {
 func (s *Session) discard() {
 	t := &s.transaction
 	t.open, t.spoiled, t.queued, t.size = false, false, nil, 0
-	s.runner.Unwatch(&t.watch)
+	s.unwatch()
+}
+
+func (s *Session) unwatch() {
+	s.runner.Unwatch(&s.transaction.watch)
+	s.transaction.watchSize = 0
 }
 
 func transactionCommands() []plugins.Command {
@@ -113,7 +120,11 @@ func watch(s *Session, c plugins.Call) error {
 		return errors.New("WATCH inside MULTI is not allowed")
 	}
 	for _, key := range c.Args()[1:] {
-		s.transaction.watch.Add(c, key)
+		t := &s.transaction
+		before := t.watch.Len()
+		if t.watch.Add(c, key); t.watch.Len() > before {
+			t.watchSize += int64(2*len(key) + queuedOverhead)
+		}
 	}
 	c.Reply().OK()
 	return nil
@@ -122,7 +133,7 @@ func watch(s *Session, c plugins.Call) error {
 func unwatch(s *Session, c plugins.Call) error {
 	// A queued UNWATCH runs in a turn, and EXEC drops the watches anyway.
 	if !s.transaction.open {
-		s.runner.Unwatch(&s.transaction.watch)
+		s.unwatch()
 	}
 	c.Reply().OK()
 	return nil

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -31,23 +32,28 @@ func (s *Session) work() {
 	}
 	w := s.borrow()
 	var round round
-	if s.suspended != nil {
-		s.takePushesBefore(s.suspended)
-		s.send(engine.NoTicket)
-	} else {
+	switch {
+	case s.suspended == nil:
 		round.began = s.runner.Begin()
 		s.parser.MaxBulk = int(s.server.settings.maxBulk.Get())
-		s.reply.Limit = s.replyLimit()
-		for len(w.unread()) > 0 && s.runBatch(w, &round) {
+		s.reply.Limit = cmp.Or(s.hardLimit(), maxReply)
+		if s.output.size() >= flushSize && len(w.unread()) > 0 {
+			round.pending = s.backPressure()
 		}
-		s.takePushesBefore(round.pending)
+		for round.pending == nil && len(w.unread()) > 0 && s.runBatch(w, &round) {
+		}
 		s.publish(&round)
 		s.flush()
+		if s.output.hasPushes.Load() {
+			s.sendPushes(round.pending)
+		}
+	case s.suspended == s.stall && !s.backedUp():
+		s.interrupt(nil, true)
 	}
+	s.giveBack()
 	if round.pending != nil {
 		s.suspend(round.pending)
 	}
-	s.giveBack()
 }
 
 // round is what one call of work has done.
@@ -120,7 +126,9 @@ func (s *Session) parse(w *workspace, ends *[engine.BatchSize]int) ([]engine.Req
 }
 
 func (s *Session) run(req *engine.Request) *engine.Pending {
-	s.takePushes()
+	if s.output.hasPushes.Load() {
+		s.FlushPushes(&s.reply)
+	}
 	start := s.reply.Len()
 	var pending *engine.Pending
 	switch {
@@ -151,6 +159,9 @@ func (s *Session) runUnknown(req *engine.Request) {
 
 // finish ends a command whose reply begins at start.
 func (s *Session) finish(spec *command.Spec, start int) {
+	if s.reply.Refused() {
+		s.refuseReply(spec, start)
+	}
 	if s.replyMode != replyOn {
 		s.silence(spec, start)
 	}
@@ -204,15 +215,21 @@ func (s *Session) suspend(pending *engine.Pending) {
 		defer s.server.recoverIn(s)
 		pending.Wait(ctx, reply)
 		s.Update(func(info *Info) { info.Blocked = false })
-		s.mailbox.Run(resumed(reply.Bytes()))
+		s.mailbox.Run(resumed{reply})
 	})
 }
 
-func (s *Session) resume(reply []byte) {
+func (s *Session) resume(reply *resp.Writer) {
 	s.suspended = nil
-	if len(reply) > 0 && !s.closing {
-		s.borrow()
-		s.reply.Raw(reply)
+	if reply.Full() {
+		s.overflow()
+	}
+	if reply.Len() > 0 && !s.closing {
+		if s.borrow(); reply.Len() > bufferSize {
+			s.reply.Reset(reply.Bytes())
+		} else {
+			s.reply.Raw(reply.Bytes())
+		}
 		s.finish(nil, 0)
 		s.flush() // The next batch may belong to another tenure.
 	}

@@ -60,6 +60,9 @@ func hget(c plugins.Call) error {
 	return nil
 }
 
+// longReply is the length from which it is worth measuring the rest of a reply first.
+const longReply = 1 << 20
+
 func hmget(c plugins.Call) error {
 	h, err := read(c)
 	if err != nil {
@@ -67,10 +70,23 @@ func hmget(c plugins.Call) error {
 	}
 	w, names := c.Reply(), c.Args()[2:]
 	w.Array(len(names))
-	for i := 0; i < len(names) && !w.Full(); i++ {
+	for i, measured := 0, false; i < len(names) && !w.Full(); i++ {
 		writeValue(w, h, names[i])
+		// Fields may repeat, so the hash does not bound the reply.
+		if w.Len() > longReply && !measured {
+			measured = true
+			w.Fits(totalLength(h, names[i+1:]))
+		}
 	}
 	return nil
+}
+
+func totalLength(h hash, fields [][]byte) (total int) {
+	for _, field := range fields {
+		value, _ := h.get(field)
+		total += len(value)
+	}
+	return total
 }
 
 func writeValue(w *resp.Writer, h hash, field []byte) {
@@ -195,9 +211,8 @@ func randomFields(c plugins.Call) error {
 		h.sample(n, write)
 		return nil
 	}
-	for pick := h.picker(); n > 0 && !w.Full(); n-- {
-		write(pick())
-	}
+	pick := h.picker()
+	w.Repeat(n, func() { write(pick()) })
 	return nil
 }
 

@@ -134,9 +134,8 @@ func randomMembers(c plugins.Call) error {
 	w := c.Reply()
 	if count < 0 && !s.empty() {
 		w.Array(int(-count))
-		for pick := s.picker(); count < 0 && !w.Full(); count++ {
-			w.Bulk(pick())
-		}
+		pick := s.picker()
+		w.Repeat(int(-count), func() { w.Bulk(pick()) })
 		return nil
 	}
 	members := s.sample(int(max(count, 0)))

@@ -66,10 +66,11 @@ func parseSampleSize(args [][]byte) (count int64, withScores bool, err error) {
 }
 
 func pickWithRepeats(w *resp.Writer, set zset.Set, count int, l layout) {
-	for l.begin(w, count); count > 0 && !w.Full(); count-- {
+	l.begin(w, count)
+	w.Repeat(count, func() {
 		e := set.At(rand.IntN(set.Len()))
 		l.write(w, e.Member, e.Score)
-	}
+	})
 }
 
 // pickDistinct shuffles the first count ranks of an imagined array of them

@@ -178,10 +178,9 @@ func xautoclaim(c plugins.Call) error {
 		cursor = next.id
 	}
 	// The cursor comes first in the reply, but is known last.
-	claimed := append(c.Scratch(reply.Len()-k.claimed.start), reply.Bytes()[k.claimed.start:]...)
-	reply.Truncate(k.claimed.start)
+	end := reply.Len()
 	cursor.write(reply)
-	reply.Raw(claimed)
+	reply.Rotate(k.claimed.start, end)
 	reply.Array(len(k.gone))
 	for _, deleted := range k.gone {
 		deleted.write(reply)

@@ -20,16 +20,30 @@ func replyWith(c plugins.Call, v plugins.Value) {
 }
 
 func mget(c plugins.Call) error {
-	keys := c.Args()[1:]
-	c.Reply().Array(len(keys))
-	for _, key := range keys {
-		if v, err := c.Read(key, TypeName); err != nil {
-			c.Reply().Null()
+	w, keys := c.Reply(), c.Args()[1:]
+	w.Array(len(keys))
+	for i, measured := 0, false; i < len(keys) && !w.Refused(); i++ {
+		if v, err := c.Read(keys[i], TypeName); err != nil {
+			w.Null()
 		} else {
 			replyWith(c, v)
 		}
+		// Keys may repeat, so the data does not bound the reply.
+		if w.Len() > longValue && !measured {
+			measured = true
+			w.Fits(totalLength(c, keys[i+1:]))
+		}
 	}
 	return nil
+}
+
+func totalLength(c plugins.Call, keys [][]byte) (total int) {
+	for _, key := range keys {
+		if v := c.Peek(key); v.Type() == TypeName {
+			total += len(v.Bytes())
+		}
+	}
+	return total
 }
 
 // readAndOpen answers with the key's string, as a read, and returns its entry.

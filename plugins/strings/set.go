@@ -6,6 +6,9 @@ import (
 	"github.com/troupekv/troupe/plugins"
 )
 
+// longValue is the length from which a copy is worth avoiding.
+const longValue = 1 << 20
+
 func set(c plugins.Call) error {
 	args := c.Args()
 	if len(args) == 3 {
@@ -25,7 +28,15 @@ func set(c plugins.Call) error {
 }
 
 func put(e plugins.Entry, value []byte, expiresAt int64) {
-	e.Put(value, expiresAt)
+	var adopter plugins.Adopter
+	if len(value) >= longValue {
+		adopter, _ = e.(plugins.Adopter)
+	}
+	if adopter != nil {
+		adopter.Adopt(value, expiresAt)
+	} else {
+		e.Put(value, expiresAt)
+	}
 	e.Changed(plugins.EventString, "set")
 }
 

@@ -37,6 +37,15 @@ type Parser struct {
 	// A request that arrives in pieces is checked once, not from its start
 	// after every piece.
 	checked, missing int
+	announced        int
+}
+
+// Announced is how long the incomplete request is at least, if its sender is to be believed. It may be zero.
+func (p *Parser) Announced() int {
+	if p.checked == 0 {
+		return 0
+	}
+	return p.announced
 }
 
 // Next parses the request at the start of buf, appends its arguments to args,
@@ -93,6 +102,7 @@ func (p *Parser) bulks(buf []byte, pos, count int, args [][]byte, keep bool) ([]
 			return nil, 0, ProtocolError("unauthenticated bulk length")
 		}
 		if start == 0 || len(buf)-start-2 < size {
+			p.announced = start + size
 			break
 		}
 		end := start + size
@@ -106,7 +116,9 @@ func (p *Parser) bulks(buf []byte, pos, count int, args [][]byte, keep bool) ([]
 		pos = end + 2
 	}
 	if count > 0 {
-		p.checked, p.missing = pos, count
+		if p.checked, p.missing = pos, count; pos == len(buf) {
+			p.announced = 0
+		}
 		return nil, 0, nil
 	}
 	p.checked = 0

@@ -1,6 +1,12 @@
 package resp
 
-import "strconv"
+import (
+	"slices"
+	"strconv"
+)
+
+// largeRequest is the length from which a Request takes care not to copy its bytes again.
+const largeRequest = 1 << 20
 
 // Request builds one command, argument by argument, and reuses its memory.
 // The zero value is empty. A nil Request discards what is added to it.
@@ -24,6 +30,9 @@ func (r *Request) Bytes(args ...[]byte) *Request {
 		return nil
 	}
 	for _, arg := range args {
+		if len(arg) >= largeRequest {
+			r.body = slices.Grow(r.body, len(arg)+headroom)
+		}
 		r.body = appendBulk(r.body, arg)
 	}
 	r.count += len(args)
@@ -63,6 +72,36 @@ func (r *Request) Float(f float64) *Request {
 // AppendTo appends the encoded command to dst.
 func (r *Request) AppendTo(dst []byte) []byte {
 	return append(appendHeader(dst, '*', int64(r.count)), r.body...)
+}
+
+// MoveTo is AppendTo and Reset. In place of an empty dst it may return the request's own memory.
+func (r *Request) MoveTo(dst []byte) []byte {
+	if len(dst) == 0 && len(r.body) >= largeRequest {
+		dst, r.body = slices.Insert(r.body, 0, appendHeader(nil, '*', int64(r.count))...), nil
+	} else {
+		dst = r.AppendTo(dst)
+	}
+	r.Reset()
+	return dst
+}
+
+// Command returns the encoding of a command, in memory of about its size.
+func Command(args ...[]byte) []byte {
+	const framing = 16
+	size := framing
+	for _, arg := range args {
+		size += len(arg) + framing
+	}
+	return AppendCommand(make([]byte, 0, size), args...)
+}
+
+// PushMessage is Command for an out-of-band message of strings.
+func PushMessage(resp3 bool, parts ...[]byte) []byte {
+	encoded := Command(parts...)
+	if resp3 {
+		encoded[0] = '>'
+	}
+	return encoded
 }
 
 // AppendCommand appends the encoding of a command to dst.

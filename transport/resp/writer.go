@@ -12,28 +12,50 @@ type Writer struct {
 	RESP3 bool
 	// Limit, if not zero, is the length past which the Writer is Full.
 	Limit int
+	// Meter, if set, is asked and told before the Writer grows large.
+	Meter Meter
 
 	buf []byte
+	// segments come before buf, and sealed is their length.
+	segments [][]byte
+	sealed   int
+	// refusedAt is the length after the first refusal, or zero.
+	refusedAt int
 }
 
 // Bytes returns what has been written. It is valid until the next write.
-func (w *Writer) Bytes() []byte { return w.buf }
+func (w *Writer) Bytes() []byte {
+	if w.sealed > 0 {
+		w.join()
+	}
+	return w.buf
+}
 
 // Len is the number of bytes written.
-func (w *Writer) Len() int { return len(w.buf) }
+func (w *Writer) Len() int { return w.sealed + len(w.buf) }
 
 // Truncate discards all but the first n bytes.
-func (w *Writer) Truncate(n int) { w.buf = w.buf[:n] }
+func (w *Writer) Truncate(n int) {
+	if n < w.sealed {
+		w.unseal(n)
+	}
+	if n < w.refusedAt {
+		w.refusedAt = 0
+	}
+	w.buf = w.buf[:n-w.sealed]
+}
 
 // Reset makes the Writer append to buf.
-func (w *Writer) Reset(buf []byte) { w.buf = buf }
-
-// Full reports that the output has outgrown Limit and will not be sent. A loop
-// whose length the client chose should stop then.
-func (w *Writer) Full() bool { return w.Limit > 0 && len(w.buf) > w.Limit }
+func (w *Writer) Reset(buf []byte) { w.buf, w.segments, w.sealed, w.refusedAt = buf, nil, 0, 0 }
 
 // Raw appends bytes that are RESP already.
-func (w *Writer) Raw(encoded []byte) { w.buf = append(w.buf, encoded...) }
+func (w *Writer) Raw(encoded []byte) {
+	if w.hasRoom(len(encoded)) {
+		w.buf = append(w.buf, encoded...)
+	} else if w.Fits(len(encoded)) {
+		spill(w, encoded)
+	}
+}
 
 // OK writes the status OK.
 func (w *Writer) OK() { w.buf = append(w.buf, "+OK\r\n"...) }
@@ -49,13 +71,21 @@ func (w *Writer) Int(n int64) { w.buf = appendHeader(w.buf, ':', n) }
 
 // Bulk writes a string.
 func (w *Writer) Bulk(value []byte) {
-	if !w.Full() {
+	if w.hasRoom(len(value)) {
 		w.buf = appendBulk(w.buf, value)
+	} else {
+		spillBulk(w, value)
 	}
 }
 
 // BulkString writes a string.
-func (w *Writer) BulkString(value string) { w.buf = appendBulk(w.buf, value) }
+func (w *Writer) BulkString(value string) {
+	if w.hasRoom(len(value)) {
+		w.buf = appendBulk(w.buf, value)
+	} else {
+		spillBulk(w, value)
+	}
+}
 
 // BulkInt writes an integer as a string.
 func (w *Writer) BulkInt(n int64) {
@@ -139,12 +169,9 @@ func (w *Writer) SetAt(start, n int) { w.headerAt(start, n, (*Writer).Set) }
 func (w *Writer) MapAt(start, n int) { w.headerAt(start, n, (*Writer).Map) }
 
 func (w *Writer) headerAt(start, n int, write func(*Writer, int)) {
-	end := len(w.buf)
+	end := w.Len()
 	write(w, n)
-	var scratch [24]byte
-	header := append(scratch[:0], w.buf[end:]...)
-	copy(w.buf[start+len(header):], w.buf[start:end])
-	copy(w.buf[start:], header)
+	w.Rotate(start, end)
 }
 
 func (w *Writer) aggregate(kind byte, n, flat int) {

@@ -85,7 +85,6 @@ func refusedKeys() map[string]string {
 		"a damaged append-only file stops the start":   `aof-load-corrupt-tail-max-size=0`,
 		"a rewrite removes the files that it replaces": `aof-disable-auto-gc=no`,
 		"Troupe does not have this feature": `
-			maxmemory-clients=0
 			cluster-announce-client-ipv4= cluster-announce-client-ipv6=
 			cluster-announce-client-port=0 cluster-announce-client-tls-port=0
 			cluster-blacklist-ttl=60 cluster-manual-failover-timeout=5000 cluster-slot-stats-enabled=no

@@ -66,7 +66,7 @@ func (r *Runner) block(c *call) *Pending {
 	}
 	return &Pending{Keys: len(w.places), Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
 		r.await(ctx, w, wait.Timeout)
-		reply.Raw(w.reply.Bytes())
+		*reply = w.reply
 		r.Client.Offset, r.ticket = w.client.Offset, w.ticket
 		r.wrote, r.leaseUsed = w.leaseUsed, w.leaseUsed
 	}}

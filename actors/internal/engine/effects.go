@@ -42,7 +42,7 @@ func (r *Runner) flushEffect() {
 		return
 	}
 	if r.recording() {
-		fx.commands = fx.open.AppendTo(fx.commands)
+		fx.commands = fx.open.MoveTo(fx.commands)
 		fx.count++
 	}
 	fx.open.Reset()

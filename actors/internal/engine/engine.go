@@ -61,6 +61,7 @@ type Engine struct {
 	Usage     UsagePolicy
 
 	Discarded Discarded
+	Memory    Memory
 
 	slots *[hashslot.Count]slot
 	spawn func(slot int)

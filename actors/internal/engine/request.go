@@ -37,7 +37,7 @@ type Request struct {
 // Clone returns a request that shares no memory with r.
 func (r *Request) Clone() Request {
 	clone := *r
-	clone.Raw = resp.AppendCommand(nil, r.Args...)
+	clone.Raw = resp.Command(r.Args...)
 	parser := resp.Parser{MaxBulk: len(clone.Raw)}
 	clone.Args, _, _ = parser.Next(clone.Raw, make([][]byte, 0, len(r.Args)))
 	clone.key = nil

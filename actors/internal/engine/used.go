@@ -8,6 +8,16 @@ import (
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
+// Memory is the node's limit, and what counts against it beside the data.
+type Memory struct {
+	// Limit is maxmemory.
+	Limit atomic.Int64
+	_     [64]byte
+	// Clients is the bytes of clients' buffers.
+	Clients atomic.Int64
+	_       [64]byte
+}
+
 // Discarded counts the data that was flushed and has yet to be freed.
 type Discarded struct {
 	Keys  atomic.Int64
@@ -35,5 +45,5 @@ func (e *Engine) Overhead() int64 {
 // no key is evicted and no write refused for memory that is about to be free.
 func (e *Engine) Used() int64 {
 	discarded := e.Discarded.bytes.Load() // read first, so that a race cannot overstate the result
-	return e.Overhead() + max(e.Store.Used()-discarded, 0)
+	return e.Overhead() + e.Memory.Clients.Load() + max(e.Store.Used()-discarded, 0)
 }

@@ -2,10 +2,14 @@ package memory
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
 )
+
+// largeChange is more than ordinary traffic keeps in buffers.
+const largeChange = 16 << 20
 
 // heapFigures describes the Go heap, in bytes.
 type heapFigures struct {
@@ -50,20 +54,39 @@ func (h heapFigures) gcPercent() int {
 type heapTuner struct {
 	last     heapFigures
 	lastUsed int64
-	highUsed int64 // since the last purge
+	// leastSurplus is the least, since the last purge, by which the live heap exceeded what is in use.
+	leastSurplus int64
+}
+
+// died is about how much was live at the last collection and no longer is:
+// deleted values, and the buffers of work that has ended.
+func (t *heapTuner) died(h heapFigures, used int64) int64 {
+	return min(h.live-used-t.leastSurplus, h.live)
 }
 
 // shouldPurge is true when the heap has gone quiet and has much to give back.
 func (t *heapTuner) shouldPurge(h heapFigures, used int64) bool {
 	const quiet = 1 << 20
 	settled := h.allocated-t.last.allocated < quiet && t.lastUsed-used < quiet
-	t.last, t.lastUsed, t.highUsed = h, used, max(t.highUsed, used)
-	deleted := min(t.highUsed-used, h.live)
-	if !settled || h.spare()+deleted < max(2<<20, h.live/10) {
-		return false
+	t.last, t.lastUsed, t.leastSurplus = h, used, min(t.leastSurplus, h.live-used)
+	return settled && h.spare()+t.died(h, used) >= max(2<<20, h.live/10)
+}
+
+// purged notes what a purge has left.
+func (t *heapTuner) purged(h heapFigures, used int64) { t.leastSurplus = h.live - used }
+
+// returnMemory collects garbage and gives free memory to the system. Pooled buffers take two collections.
+func returnMemory(pooledToo bool) {
+	if pooledToo {
+		runtime.GC()
 	}
-	t.highUsed = used
-	return true
+	debug.FreeOSMemory()
+}
+
+// inUse is the memory that the node knows it needs. Clients' buffers come and go
+// all the time, so only large changes in them count.
+func (k *Keeper) inUse() int64 {
+	return k.engine.Used() - k.engine.Memory.Clients.Load()%largeChange + k.backlog()
 }
 
 // TuneHeap keeps the Go heap close to the data that it holds, until done is
@@ -74,6 +97,7 @@ func (k *Keeper) TuneHeap(done <-chan struct{}) {
 	defer ticker.Stop()
 	debug.FreeOSMemory() // what starting left behind
 	var tuner heapTuner
+	tuner.purged(readHeap(), k.inUse())
 	for percent, paced := 100, os.Getenv("GOGC") != ""; ; {
 		select {
 		case <-done:
@@ -85,8 +109,9 @@ func (k *Keeper) TuneHeap(done <-chan struct{}) {
 			percent = h.gcPercent()
 			debug.SetGCPercent(percent)
 		}
-		if tuner.shouldPurge(h, k.engine.Used()) {
-			debug.FreeOSMemory()
+		if used := k.inUse(); tuner.shouldPurge(h, used) {
+			returnMemory(tuner.died(h, used) >= largeChange)
+			tuner.purged(readHeap(), used)
 		}
 	}
 }

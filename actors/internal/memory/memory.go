@@ -1,7 +1,7 @@
 // Package memory keeps a node within maxmemory, and reports what it uses.
 //
-// The limit applies to bytes that the store counts itself, because the Go
-// runtime's figures lag. A client that is about to write evicts first, outside
+// The limit applies to bytes that the store and the sessions count themselves, because
+// the Go runtime's figures lag. A client that is about to write evicts first, outside
 // any turn, so clients evict in parallel and readers never wait for it. The
 // Keeper's actor evicts what they leave, as after the limit was lowered.
 package memory
@@ -65,7 +65,7 @@ func New(e *engine.Engine) *Keeper {
 
 func (k *Keeper) Manifest() plugins.Manifest {
 	keys := []setting.Key{
-		{Name: "maxmemory", Value: k.limit, Doc: "The most memory that the data may take, or 0 for no limit."},
+		{Name: "maxmemory", Value: k.limit, Doc: "The most memory that the data and clients' buffers may take, or 0 for no limit."},
 		{Name: "maxmemory-policy", Value: k.policyName, Doc: "Which keys make room once maxmemory is reached."},
 		{Name: "maxmemory-samples", Value: k.samples, Doc: "How many keys are compared for each one that is evicted."},
 		{Name: "maxmemory-eviction-tenacity", Value: k.tenacity,
@@ -86,6 +86,7 @@ func (k *Keeper) Start(plugins.Host) error { return k.apply() }
 func (k *Keeper) apply() error {
 	p, usage := policyNamed(k.policyName.Get()), &k.engine.Usage
 	k.policy.Store(&p)
+	k.engine.Memory.Limit.Store(k.limit.Get())
 	usage.ByFrequency.Store(p.order == leastFrequent)
 	usage.IgnoresReads.Store(p.order == leastChanged)
 	usage.LogFactor.Store(k.logFactor.Get())
@@ -183,6 +184,7 @@ func (k *Keeper) Receive(ctx actor.Context) {
 
 // check returns how long to wait for the next one.
 func (k *Keeper) check() time.Duration {
+	k.engine.Stream.Trim()
 	used := k.observe()
 	if k.engine.Refusal(engine.Loading) != nil || k.engine.IsReplica() || used < k.inherited.Load() {
 		k.inherited.Store(used)

@@ -1,6 +1,7 @@
 package memory_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -42,14 +43,20 @@ func (f fixture) info(field string) int64 {
 	return n
 }
 
-// each pipelines a command for the keys prefix0 and on, and returns the first error.
-func (f fixture) each(prefix string, n int, command string, args ...any) ([]redis.Cmder, error) {
-	return f.client.Pipelined(context.Background(), func(p redis.Pipeliner) error {
-		for i := range n {
-			p.Do(context.Background(), append([]any{command, prefix + strconv.Itoa(i)}, args...)...)
-		}
-		return nil
-	})
+// each runs a command for the keys prefix0 and on, and returns the first error.
+// Its pipelines are too short for their buffers to count as used memory.
+func (f fixture) each(prefix string, n int, command string, args ...any) (replies []redis.Cmder, err error) {
+	const pipeline = 10
+	for first := 0; first < n; first += pipeline {
+		some, failure := f.client.Pipelined(context.Background(), func(p redis.Pipeliner) error {
+			for i := first; i < min(first+pipeline, n); i++ {
+				p.Do(context.Background(), append([]any{command, prefix + strconv.Itoa(i)}, args...)...)
+			}
+			return nil
+		})
+		replies, err = append(replies, some...), cmp.Or(err, failure)
+	}
+	return replies, err
 }
 
 func (f fixture) fill(prefix string, n int, options ...any) error {
@@ -179,7 +186,7 @@ func testRefusal(f fixture) {
 	assert.ErrorContains(f, f.fill("key", 1), "OOM command not allowed when used memory > 'maxmemory'.")
 	assert.Len(f, f.do("GET", "{tag}0"), valueSize)
 	assert.EqualValues(f, 1, f.do("DEL", "{tag}0"))
-	assert.Contains(f, f.do("MEMORY", "DOCTOR"), "exceeds maxmemory")
+	assert.Contains(f, f.do("MEMORY", "DOCTOR"), "exceed maxmemory")
 	f.do("FLUSHALL", "ASYNC")
 	assert.NoError(f, f.fill("key", 1), "flushed keys must stop counting at once")
 	assert.Eventually(f, func() bool { return f.info("lazyfree_pending_objects") == 0 }, patience, poll)

@@ -3,7 +3,6 @@ package memory
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 
 // report is the node's memory at one moment, in bytes.
 type report struct {
-	used, peak, overhead, slabs, backlog int64
+	used, peak, overhead, clients, slabs, backlog int64
 	// resident and heap are the whole process's. resident is 0 if the system does not tell.
 	resident int64
 	heap     heapFigures
@@ -20,11 +19,16 @@ type report struct {
 
 func (k *Keeper) report() report {
 	e := k.engine
-	used, oldest := k.observe(), e.Stream.Oldest()
+	used, clients := k.observe(), e.Memory.Clients.Load()
 	return report{
-		used: used, peak: max(used, k.peak.Load()), overhead: e.Overhead(), slabs: e.Store.Mapped(),
-		backlog: e.Stream.Offset() - oldest, resident: residentBytes(), heap: readHeap(),
+		used: used, peak: max(used, k.peak.Load()), overhead: min(e.Overhead()+clients, used), clients: clients, slabs: e.Store.Mapped(),
+		backlog: k.backlog(), resident: residentBytes(), heap: readHeap(),
 	}
+}
+
+func (k *Keeper) backlog() int64 {
+	oldest := k.engine.Stream.Oldest()
+	return k.engine.Stream.Offset() - oldest
 }
 
 func (r report) dataset() int64 { return r.used - r.overhead }
@@ -80,6 +84,7 @@ func (k *Keeper) memoryFields(add func(name, value string)) {
 	add("maxmemory_policy", k.policyName.Get())
 	number("mem_slabs", r.slabs)
 	number("mem_go_heap", r.heap.held())
+	number("mem_clients_normal", r.clients)
 	number("mem_replication_backlog", r.backlog)
 	number("lazyfree_pending_objects", k.engine.Discarded.Keys.Load())
 }
@@ -112,6 +117,7 @@ func (k *Keeper) stats(c plugins.Call) error {
 	number("peak.allocated", r.peak)
 	number("total.allocated", r.used)
 	number("replication.backlog", r.backlog)
+	number("clients.normal", r.clients)
 	number("overhead.total", r.overhead)
 	number("keys.count", keys)
 	number("keys.bytes-per-key", r.dataset()/max(keys, 1))
@@ -137,10 +143,11 @@ func (k *Keeper) doctor(c plugins.Call) error {
 		}
 	}
 	notable := max(r.used/4, 64<<20)
-	note(k.overLimit(), "The data exceeds maxmemory by %s. Writes are refused if maxmemory-policy finds nothing to evict.", r.used-k.limit.Get())
+	note(k.overLimit(), "The data and clients' buffers exceed maxmemory by %s. Writes are refused if maxmemory-policy finds nothing to evict.", r.used-k.limit.Get())
 	note(k.engine.Store.Sparse(), "Deletions left gaps in %s of slabs. They are being compacted.", r.slabs)
 	note(r.heap.spare() > notable, "The Go heap holds %s of garbage and free space. MEMORY PURGE returns it.", r.heap.spare())
 	note(r.heap.gaps > notable, "Deleted large values left %s of gaps in the Go heap. Only new values or a restart fill them.", r.heap.gaps)
+	note(r.clients > notable, "Clients' buffers hold %s. Look at tot-mem in CLIENT LIST, and consider maxmemory-clients.", r.clients)
 	note(r.backlog > notable, "The replication backlog holds %s. Check repl-backlog-size, and look for a slow replica.", r.backlog)
 	if findings.Len() == 0 {
 		findings.WriteString("Nothing is unusual about this node's memory.\n")
@@ -158,7 +165,7 @@ func (k *Keeper) allocators(c plugins.Call) error {
 }
 
 func purge(c plugins.Call) error {
-	debug.FreeOSMemory()
+	returnMemory(true)
 	c.Reply().OK()
 	return nil
 }

@@ -46,7 +46,7 @@ func (s Service) monitor(c plugins.Call) error {
 		client.SetFlag(session.MonitorFlag, true)
 		client.Attach(watcher{client, s.Engine.Hooks.Starting.Add(func(run engine.Run) {
 			if isShown(run) && s.Engine.Refusal(engine.Loading) == nil {
-				client.Push(line(run, time.Now()))
+				client.Push(session.NewMessage(line(run, time.Now())))
 			}
 		})})
 	}

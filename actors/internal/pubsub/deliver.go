@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -46,36 +47,32 @@ func (h *Hub) deliver(channel, payload []byte, sharded bool, newest uint64) (rec
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	if sharded {
-		return h.topics[shardChannels][string(channel)].push(newest, "smessage", channel, payload)
+		return h.topics[shardChannels][string(channel)].push(newest, []byte("smessage"), channel, payload)
 	}
-	receivers = h.topics[channels][string(channel)].push(newest, "message", channel, payload)
+	receivers = h.topics[channels][string(channel)].push(newest, []byte("message"), channel, payload)
 	for pattern, listeners := range h.topics[patterns] {
 		if glob.Match([]byte(pattern), channel, false) {
-			receivers += listeners.push(newest, "pmessage", []byte(pattern), channel, payload)
+			receivers += listeners.push(newest, []byte("pmessage"), []byte(pattern), channel, payload)
 		}
 	}
 	return receivers
 }
 
-func (a audience) push(newest uint64, kind string, parts ...[]byte) (receivers int) {
-	var encoded [2]resp.Writer
+// push encodes a message once for each protocol, and all its receivers share that.
+func (a audience) push(newest uint64, parts ...[]byte) (receivers int) {
+	var inRESP2, inRESP3 *session.Message
 	for s, subscription := range a {
 		if subscription > newest {
 			continue
 		}
-		out := &encoded[0]
-		if s.session.RESP3() {
-			out = &encoded[1]
-			out.RESP3 = true
+		message, resp3 := &inRESP2, s.session.RESP3()
+		if resp3 {
+			message = &inRESP3
 		}
-		if out.Len() == 0 {
-			out.Push(1 + len(parts))
-			out.BulkString(kind)
-			for _, part := range parts {
-				out.Bulk(part)
-			}
+		if *message == nil {
+			*message = session.NewMessage(resp.PushMessage(resp3, parts...))
 		}
-		s.session.Push(out.Bytes())
+		s.session.Push(*message)
 		receivers++
 	}
 	return receivers

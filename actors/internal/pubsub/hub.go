@@ -20,6 +20,9 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
+// subscriptionCost is about what a subscription takes beside its name.
+const subscriptionCost = 256
+
 // space is one of the three kinds of subscription.
 type space int
 
@@ -133,6 +136,7 @@ func (s *subscriber) add(in space, name string) {
 	if _, has := topics[name][s]; !has {
 		s.hub.subscriptions++
 		topics[name][s], s.names[in][name] = s.hub.subscriptions, struct{}{}
+		s.session.Charge(len(name) + subscriptionCost)
 	}
 	s.report()
 }
@@ -142,7 +146,10 @@ func (s *subscriber) remove(in space, name string) {
 	if delete(topics[name], s); len(topics[name]) == 0 {
 		delete(topics, name)
 	}
-	delete(s.names[in], name)
+	if _, has := s.names[in][name]; has {
+		delete(s.names[in], name)
+		s.session.Charge(-len(name) - subscriptionCost)
+	}
 	s.report()
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -34,7 +35,7 @@ func (h *Hub) dropLostChannels() {
 			s.remove(shardChannels, name)
 			out := resp.Writer{RESP3: s.session.RESP3()}
 			s.confirm(&out, shardChannels, "unsubscribe", []byte(name))
-			s.session.Push(out.Bytes())
+			s.session.Push(session.NewMessage(out.Bytes()))
 		}
 	}
 }

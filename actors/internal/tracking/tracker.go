@@ -38,6 +38,7 @@ func (k *tracker) enable(o options) {
 		}
 		if _, has := t.prefixes[text].trackers[k]; !has {
 			t.prefixes[text].trackers[k], k.prefixes = struct{}{}, append(k.prefixes, text)
+			k.session.Charge(len(text))
 		}
 	}
 	t.trackers[k.session.ID()] = k
@@ -54,6 +55,7 @@ func (k *tracker) Release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, text := range k.prefixes {
+		k.session.Charge(-len(text))
 		if delete(t.prefixes[text].trackers, k); len(t.prefixes[text].trackers) == 0 {
 			delete(t.prefixes, text)
 		}
@@ -109,7 +111,7 @@ func (k *tracker) tell(keys [][]byte) {
 	for _, key := range keys {
 		out.Bulk(key)
 	}
-	to.Push(out.Bytes())
+	to.Push(session.NewMessage(out.Bytes()))
 }
 
 func (k *tracker) tellRedirectBroken() {
@@ -120,6 +122,6 @@ func (k *tracker) tellRedirectBroken() {
 		out.Push(2)
 		out.BulkString("tracking-redir-broken")
 		out.Int(k.redirect)
-		k.session.Push(out.Bytes())
+		k.session.Push(session.NewMessage(out.Bytes()))
 	}
 }

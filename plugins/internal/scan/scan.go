@@ -108,14 +108,10 @@ func Empty(w *resp.Writer) { Finish(w, w.Len(), 0, 0) }
 // w.Len returned start. A field and its value count as two.
 func Finish(w *resp.Writer, start, n int, next uint64) {
 	var digits [20]byte
-	var scratch [64]byte
 	end := w.Len()
 	w.Array(2)
 	cursor := strconv.AppendUint(digits[:0], next, 10)
 	w.Bulk(cursor)
 	w.Array(n)
-	out := w.Bytes()
-	header := append(scratch[:0], out[end:]...)
-	copy(out[start+len(header):], out[start:end])
-	copy(out[start:], header)
+	w.Rotate(start, end)
 }

@@ -127,6 +127,13 @@ func (s *Stream) grow() {
 	s.tail.next, s.tail = next, next
 }
 
+// Trim frees what the cursors have read since the last write, which would otherwise stay until the next.
+func (s *Stream) Trim() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trim()
+}
+
 // trim frees the chunks that neither the backlog nor a cursor within its limit needs.
 func (s *Stream) trim() {
 	end := s.offset

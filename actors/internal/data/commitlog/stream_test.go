@@ -83,3 +83,18 @@ func TestTheGateOpensOnlyWhenEveryHoldIsReleased(t *testing.T) {
 	require.Zero(t, g.Closed())
 	require.Nil(t, g.Reopened(commitlog.Writes))
 }
+
+func TestTrimFreesWhatWasReadAfterTheLastWrite(t *testing.T) {
+	s := commitlog.NewStream(func() int64 { return 0 })
+	s.Activate()
+	c, err := s.Open(0, func() int64 { return 0 })
+	require.NoError(t, err)
+	end := s.Append(make([]byte, 1<<20))
+	for s.Trim(); c.Offset() < end; {
+		require.Zero(t, s.Oldest())
+		_, err := c.Poll()
+		require.NoError(t, err)
+	}
+	s.Trim()
+	require.Greater(t, s.Oldest(), end/2)
+}
