@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
-	glua "github.com/yuin/gopher-lua"
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
@@ -22,20 +21,20 @@ const (
 )
 
 // commonAPI is the part of the table "redis" that a library's top level has too.
-func (r *runner) commonAPI(L *glua.LState) *glua.LTable {
-	api := vm.Library(L, map[string]glua.LGFunction{"log": r.log})
+func (r *runner) commonAPI(th *vm.Thread) *vm.Table {
+	api := th.Library(map[string]vm.Native{"log": r.log})
 	for level, name := range []string{"LOG_DEBUG", "LOG_VERBOSE", "LOG_NOTICE", "LOG_WARNING"} {
-		api.RawSetString(name, glua.LNumber(level))
+		api.SetField(th, name, vm.Number(level))
 	}
-	api.RawSetString("REDIS_VERSION", glua.LString(redisVersion))
-	api.RawSetString("REDIS_VERSION_NUM", glua.LNumber(redisVersionNumber))
+	api.SetField(th, "REDIS_VERSION", vm.String(redisVersion))
+	api.SetField(th, "REDIS_VERSION_NUM", vm.Number(redisVersionNumber))
 	return api
 }
 
-func (r *runner) runtimeAPI(L *glua.LState) *glua.LTable {
-	api := L.SetFuncs(r.commonAPI(L), map[string]glua.LGFunction{
-		"call":          func(L *glua.LState) int { return r.invoke(L, true) },
-		"pcall":         func(L *glua.LState) int { return r.invoke(L, false) },
+func (r *runner) runtimeAPI(th *vm.Thread) *vm.Table {
+	api := r.commonAPI(th).Define(th, map[string]vm.Native{
+		"call":          func(th *vm.Thread) int { return r.invoke(th, true) },
+		"pcall":         func(th *vm.Thread) int { return r.invoke(th, false) },
 		"acl_check_cmd": r.checkPermission,
 		"setresp":       r.setProtocol,
 		"error_reply":   errorReply,
@@ -43,34 +42,34 @@ func (r *runner) runtimeAPI(L *glua.LState) *glua.LTable {
 		"sha1hex":       sha1Hex,
 		"set_repl":      setReplication,
 		// Effects are always what is replicated, and there is no debugger to stop in.
-		"replicate_commands": func(L *glua.LState) int { return vm.Return(L, glua.LTrue) },
-		"breakpoint":         func(L *glua.LState) int { return vm.Return(L, glua.LFalse) },
-		"debug":              func(*glua.LState) int { return 0 },
+		"replicate_commands": func(th *vm.Thread) int { return th.Return(vm.Bool(true)) },
+		"breakpoint":         func(th *vm.Thread) int { return th.Return(vm.Bool(false)) },
+		"debug":              func(*vm.Thread) int { return 0 },
 	})
 	for name, value := range map[string]int{"REPL_NONE": 0, "REPL_AOF": 1, "REPL_SLAVE": 2, "REPL_REPLICA": 2, "REPL_ALL": replicateAll} {
-		api.RawSetString(name, glua.LNumber(value))
+		api.SetField(th, name, vm.Number(value))
 	}
 	return api
 }
 
 // tagged returns a table with one field, as replies other than plain ones are represented.
-func tagged(L *glua.LState, tag string, value glua.LValue) *glua.LTable {
-	t := L.CreateTable(0, 1)
-	t.RawSetString(tag, value)
-	return t
+func tagged(th *vm.Thread, tag string, value vm.Value) vm.Value {
+	t := th.NewTable(0, 1)
+	t.SetField(th, tag, value)
+	return t.Value()
 }
 
-func errorTable(L *glua.LState, message string) *glua.LTable {
-	return tagged(L, "err", glua.LString(message))
+func errorTable(th *vm.Thread, message string) vm.Value {
+	return tagged(th, "err", th.NewString(message))
 }
 
 // refuse raises an error of the API, which unlike Lua's own has no position.
-func refuse(L *glua.LState, message string) { L.Error(errorTable(L, "ERR "+message), 0) }
+func refuse(th *vm.Thread, message string) { th.Throw(errorTable(th, "ERR "+message)) }
 
 // invoke is redis.call if raise is set, and otherwise redis.pcall.
-func (r *runner) invoke(L *glua.LState, raise bool) int {
-	vm.Charge(L, 16*vm.StepCost)
-	args, err := r.commandArgs(L)
+func (r *runner) invoke(th *vm.Thread, raise bool) int {
+	th.Charge(16 * vm.StepCost)
+	args, err := r.commandArgs(th)
 	if err == nil {
 		err = r.execute(args)
 	}
@@ -78,20 +77,19 @@ func (r *runner) invoke(L *glua.LState, raise bool) int {
 		err = errKilled
 	}
 	if err == errKilled || err == plugins.ErrSlotMoving { //nolint:errorlint // They are never wrapped.
-		r.machine.Abort(err)
-		return 0
+		th.Abort(err)
 	}
-	var result glua.LValue
+	var result vm.Value
 	if err != nil {
-		result = errorTable(L, commandError(err))
+		result = errorTable(th, commandError(err))
 	} else {
-		vm.Charge(L, r.answer.Len())
-		result = (&replyReader{L, r.answer.Bytes()}).value()
+		th.Charge(r.answer.Len())
+		result = (&replyReader{th, r.answer.Bytes()}).value()
 	}
 	if raise && (err != nil || r.answer.Len() > 0 && r.answer.Bytes()[0] == '-') {
-		L.Error(result, 0)
+		th.Throw(result)
 	}
-	return vm.Return(L, result)
+	return th.Return(result)
 }
 
 func (r *runner) execute(args [][]byte) error {
@@ -112,28 +110,28 @@ func (r *runner) execute(args [][]byte) error {
 }
 
 // commandArgs converts the running function's arguments, into reused memory.
-func (r *runner) commandArgs(L *glua.LState) ([][]byte, error) {
-	if L.GetTop() == 0 {
+func (r *runner) commandArgs(th *vm.Thread) ([][]byte, error) {
+	if th.Top() == 0 {
 		return nil, plugins.Error("ERR Please specify at least one argument for this call")
 	}
 	const longestNumber = 32
 	size := 0
-	for i := range L.GetTop() {
-		text, _ := L.Get(i + 1).(glua.LString)
+	for i := range th.Top() {
+		text, _ := th.Arg(i + 1).AsString()
 		size += max(len(text), longestNumber)
 	}
-	if vm.Charge(L, size); cap(r.invokeText) < size {
+	if th.Charge(size); cap(r.invokeText) < size {
+		th.Allocate(size)
 		r.invokeText = make([]byte, 0, size+512)
 	}
 	args, text := r.invokeArgs[:0], r.invokeText[:0]
-	for i := range L.GetTop() {
+	for i := range th.Top() {
 		start := len(text)
-		switch arg := L.Get(i + 1).(type) {
-		case glua.LString:
-			text = append(text, arg...)
-		case glua.LNumber:
-			text = resp.AppendFloat(text, float64(arg)+0) // Adding zero turns -0 into 0.
-		default:
+		if word, ok := th.Arg(i + 1).AsString(); ok {
+			text = append(text, word...)
+		} else if f, ok := th.Arg(i + 1).AsNumber(); ok {
+			text = resp.AppendFloat(text, f+0) // Adding zero turns -0 into 0.
+		} else {
 			return nil, plugins.Error("ERR Command arguments must be strings or integers")
 		}
 		args = append(args, text[start:len(text):len(text)])
@@ -156,96 +154,96 @@ func commandError(err error) string {
 	return message
 }
 
-func (r *runner) checkPermission(L *glua.LState) int {
-	args, err := r.commandArgs(L)
+func (r *runner) checkPermission(th *vm.Thread) int {
+	args, err := r.commandArgs(th)
 	if err != nil {
-		L.Error(errorTable(L, commandError(err)), 0)
+		th.Throw(errorTable(th, commandError(err)))
 	}
 	switch err = r.call.Permitted(args); {
 	case errors.Is(err, plugins.ErrUnknownCommand):
-		refuse(L, "Invalid command passed to server.acl_check_cmd()")
+		refuse(th, "Invalid command passed to server.acl_check_cmd()")
 	case errors.Is(err, plugins.ErrWrongArity):
-		refuse(L, "Wrong number of args for server.acl_check_cmd()")
+		refuse(th, "Wrong number of args for server.acl_check_cmd()")
 	}
-	return vm.Return(L, glua.LBool(err == nil))
+	return th.Return(vm.Bool(err == nil))
 }
 
-func (r *runner) setProtocol(L *glua.LState) int {
-	if L.GetTop() != 1 {
-		refuse(L, "server.setresp() requires one argument.")
+func (r *runner) setProtocol(th *vm.Thread) int {
+	if th.Top() != 1 {
+		refuse(th, "server.setresp() requires one argument.")
 	}
-	version, _ := vm.ToNumber(L.Get(1))
+	version, _ := th.Arg(1).ToNumber()
 	if version != 2 && version != 3 {
-		refuse(L, "RESP version must be 2 or 3.")
+		refuse(th, "RESP version must be 2 or 3.")
 	}
 	r.answer.RESP3 = version == 3
 	return 0
 }
 
-func (r *runner) log(L *glua.LState) int {
-	if L.GetTop() < 2 {
-		refuse(L, "server.log() requires two arguments or more.")
+func (r *runner) log(th *vm.Thread) int {
+	if th.Top() < 2 {
+		refuse(th, "server.log() requires two arguments or more.")
 	}
-	level, ok := vm.ToNumber(L.Get(1))
+	level, ok := th.Arg(1).ToNumber()
 	if !ok {
-		refuse(L, "First argument must be a number (log level).")
+		refuse(th, "First argument must be a number (log level).")
 	}
 	levels := []hclog.Level{hclog.Trace, hclog.Debug, hclog.Info, hclog.Warn}
 	if !(level >= 0 && int(min(level, 9)) < len(levels)) {
-		refuse(L, "Invalid log level.")
+		refuse(th, "Invalid log level.")
 	}
-	message := vm.Builder{L: L}
-	for i := 2; i <= L.GetTop(); i++ {
-		if word, ok := vm.ToString(L.Get(i)); ok {
+	message := vm.Builder{Thread: th}
+	for i := 2; i <= th.Top(); i++ {
+		if word, ok := th.Arg(i).ToString(); ok {
 			if i > 2 {
 				message.AddByte(' ')
 			}
 			message.Add(word)
 		}
 	}
-	r.plugin.host.Logger().Log(levels[int(level)], "script message", "script", r.name, "text", hclog.Quote(message.Value()))
+	r.plugin.host.Logger().Log(levels[int(level)], "script message", "script", r.name, "text", hclog.Quote(message.String()))
 	return 0
 }
 
-func errorReply(L *glua.LState) int {
-	text, ok := L.Get(1).(glua.LString)
-	if !ok || L.GetTop() != 1 {
-		return vm.Return(L, errorTable(L, "ERR wrong number or type of arguments"))
+func errorReply(th *vm.Thread) int {
+	text, ok := th.Arg(1).AsString()
+	if !ok || th.Top() != 1 {
+		return th.Return(errorTable(th, "ERR wrong number or type of arguments"))
 	}
-	message := strings.Trim(strings.TrimPrefix(string(text), "-"), "\r\n")
+	message := strings.Trim(strings.TrimPrefix(text, "-"), "\r\n")
 	if !strings.Contains(message, " ") {
 		message = "ERR " + message // One word is a message without a code.
 	}
-	return vm.Return(L, errorTable(L, message))
+	return th.Return(errorTable(th, message))
 }
 
-func statusReply(L *glua.LState) int {
-	if L.Get(1).Type() != glua.LTString || L.GetTop() != 1 {
-		return vm.Return(L, errorTable(L, "ERR wrong number or type of arguments"))
+func statusReply(th *vm.Thread) int {
+	if th.Arg(1).Type() != "string" || th.Top() != 1 {
+		return th.Return(errorTable(th, "ERR wrong number or type of arguments"))
 	}
-	return vm.Return(L, tagged(L, "ok", L.Get(1)))
+	return th.Return(tagged(th, "ok", th.Arg(1)))
 }
 
-func sha1Hex(L *glua.LState) int {
-	if L.GetTop() != 1 {
-		refuse(L, "wrong number of arguments")
+func sha1Hex(th *vm.Thread) int {
+	if th.Top() != 1 {
+		refuse(th, "wrong number of arguments")
 	}
-	text, _ := vm.ToString(L.Get(1))
-	vm.Charge(L, len(text))
+	text, _ := th.Arg(1).ToString()
+	th.Charge(len(text))
 	sum := sha1.Sum([]byte(text))
-	return vm.Return(L, glua.LString(hex.EncodeToString(sum[:])))
+	return th.Return(vm.String(hex.EncodeToString(sum[:])))
 }
 
-func setReplication(L *glua.LState) int {
-	if L.GetTop() != 1 {
-		refuse(L, "server.set_repl() requires one argument.")
+func setReplication(th *vm.Thread) int {
+	if th.Top() != 1 {
+		refuse(th, "server.set_repl() requires one argument.")
 	}
-	switch targets, _ := vm.ToNumber(L.Get(1)); targets {
+	switch targets, _ := th.Arg(1).ToNumber(); targets {
 	case replicateAll:
 	case 0, 1, 2:
-		refuse(L, "set_repl() supports only REPL_ALL: a replica always gets every write")
+		refuse(th, "set_repl() supports only REPL_ALL: a replica always gets every write")
 	default:
-		refuse(L, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")
+		refuse(th, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")
 	}
 	return 0
 }

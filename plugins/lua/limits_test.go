@@ -1,6 +1,7 @@
 package lua_test
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -41,12 +42,94 @@ func testMemoryLimit(t *testing.T, node plugintest.Node) {
 		big + `local t = {big}; for i = 1, 60 do t = {t, t} end; return t`,
 		big + `local t = {big}; for i = 1, 60 do t = {t, t} end; return cjson.encode(t)`,
 		big + `local t = {big}; for i = 1, 14 do t = {t, t, t} end; return cmsgpack.pack(t)`,
+		big + `local t = {}; while true do t[#t + 1] = big:sub(2) end`,
+		big + `local t = {}; while true do t[#t + 1] = big:upper():gmatch("y") end`,
+		big + `local t = {}; while true do t[#t + 1] = loadstring("return '" .. big .. "'")() end`,
+		big + `local t = {}; while true do local s = big .. "y"; t[#t + 1] = coroutine.wrap(function() return s end) end`,
+		`local function f(...) return 1 + f(1, ...) end; f()`,
+		`return #cjson.decode("[" .. string.rep("{},", 1e6) .. "1]")`,
 		`while true do pcall(string.rep, "x", 1e12) end`,
 	} {
 		assert.Contains(t, c.Do("EVAL", script, "0").Text, "ERR not enough memory", script)
 	}
 	garbage := big + `for i = 1, 64 do local s = big .. i end; return 1`
 	assert.Equal(t, "1", c.Do("EVAL", garbage, "0").String(), "garbage does not count")
+
+	c.Must("FUNCTION", "LOAD", "REPLACE", `#!lua name=hoard
+		local kept = {}
+		redis.register_function("hoard", function() kept[#kept + 1] = string.rep("x", 3e6); return #kept end)
+		redis.register_function("waste", function() return #string.rep("x", 3e6) end)`)
+	for range 20 {
+		c.Must("FCALL", "waste", "0")
+	}
+	for i := range 5 {
+		assert.Equal(t, strconv.Itoa(i+1), c.Do("FCALL", "hoard", "0").String())
+	}
+	assert.Contains(t, c.Do("FCALL", "hoard", "0").Text+c.Do("FCALL", "hoard", "0").Text, "not enough memory", "what a library keeps counts")
+}
+
+func testOthersMemoryDoesNotCount(t *testing.T, node plugintest.Node) {
+	c, mover := node.Dial(t, 2), node.Dial(t, 2)
+	configure(t, c, "lua-max-memory", "16mb")
+	configure(t, c, "busy-reply-threshold", "0")
+	c.Must("FUNCTION", "LOAD", "REPLACE", library("move", `
+		redis.call("decrby", keys[1], 10)
+		repeat local garbage = string.rep("x", 1e5) until redis.call("pubsub", "numsub", "go")[2] > 0
+		for i = 1, 400 do local garbage = string.rep("x", 1e5) end
+		return redis.call("incrby", keys[2], 10)`))
+	mover.Send("FCALL", "move", "2", "{m}from", "{m}to")
+	await(t, c, `["running_script" ["name" "move"`, "FUNCTION", "STATS")
+	c.Must("SETRANGE", "large", strconv.Itoa(64<<20), "x")
+	node.Dial(t, 2).Must("SUBSCRIBE", "go")
+	assert.Equal(t, "10", mover.Receive().String())
+	c.Must("DEL", "large")
+
+	for _, script := range []string{
+		`for i = 1, 40 do redis.call("rpush", KEYS[1], string.rep("x", 1e6)) end; return redis.call("del", KEYS[1])`,
+		`local t = {}; for i = 1, 40 do t[i] = string.rep("x", 1e6):sub(1, 9) end; return 1`,
+		`local t = setmetatable({}, {__mode = "v"}); for i = 1, 40 do t[i] = {string.rep("x", 1e6)} end; return 1`,
+		`string.rep("x", 7e5):gsub(".", type); return 1`,
+	} {
+		assert.Equal(t, "1", c.Do("EVAL", script, "1", "long list").String(), script)
+	}
+}
+
+func testLongCode(t *testing.T, node plugintest.Node) {
+	const n = 5000
+	c := node.Dial(t, 2)
+	numbered := func(format string) string {
+		var text strings.Builder
+		for i := 1; i <= n; i++ {
+			fmt.Fprintf(&text, format, i)
+		}
+		return text.String()
+	}
+	for _, code := range []string{
+		"if x == 0 then" + numbered(" elseif x == %[1]d then return %[1]d") + " end",
+		"if x == 0" + numbered(" or x == %d") + " then return x end",
+		"return x" + numbered(" and %d"),
+		"return 0" + numbered(" + %[1]d / %[1]d"),
+		"local t = {x}; t.t = t; return t" + strings.Repeat(".t", n) + "[1]",
+		"local function f(a) return a or f end; return f" + strings.Repeat("()", n) + "(x)",
+		"return #('x'" + strings.Repeat(" .. 'x'", n-1) + ")",
+		"return select(2, ('a'):rep(x):find(('a?'):rep(x)))",
+		"return #{" + strings.Repeat("1,", 10*n) + "} / 10",
+		"local t = {}" + numbered(" t.k%[1]d = function() return %[1]d end") + " return t['k' .. x]()",
+		"local function f(d) return d == 0 and 0 or 1 + f(d - 1) end; return select(2, pcall(coroutine.wrap(f), x))",
+	} {
+		assert.Equal(t, strconv.Itoa(n), c.Do("EVAL", "local x = tonumber(ARGV[1]) "+code, "0", strconv.Itoa(n)).String(), "%.80s", code)
+	}
+}
+
+// manyUpvalues is a short script in which each of many functions has to hand on many variables.
+func manyUpvalues() string {
+	var names []string
+	for i := range 200 {
+		names = append(names, "v"+strconv.Itoa(i))
+	}
+	list := strings.Join(names, ",")
+	nest := strings.Repeat("local function f() ", 900) + "return " + list + strings.Repeat(" end", 900)
+	return "local " + list + " f = function() " + strings.Repeat("do "+nest+" end ", 3) + "end"
 }
 
 func testDepthLimits(t *testing.T, node plugintest.Node) {
@@ -56,11 +139,13 @@ func testDepthLimits(t *testing.T, node plugintest.Node) {
 		`local t = setmetatable({}, {__index = function(t, k) return t[k] end}); f = t.a`: "stack overflow",
 		`local function f() error(select(2, pcall(f)), 0) end; f()`:                       "C stack overflow",
 		`local function f() coroutine.wrap(f)() end; f()`:                                 "C stack overflow",
-		`string.rep("a", 1e4):find(string.rep("a?", 1e4))`:                                "pattern too complex",
+		"return " + strings.Repeat("(", 5000) + "1":                                       "too many syntax levels",
+		"return " + strings.Repeat("2 ^ - ", 5000) + "1":                                  "too many syntax levels",
+		strings.Repeat("do ", 5000):                                                       "too many syntax levels",
+		manyUpvalues():                                                                    "upvalues",
 		`cjson.decode_max_depth(1e9); cjson.decode(string.rep("[", 1e5))`:                 "too many nested",
 		`cmsgpack.unpack(string.rep("\145", 1e5))`:                                        "nested too deeply",
 		"return " + strings.Repeat("{", 5000) + strings.Repeat("}", 5000):                 "too many syntax levels",
-		"return {" + strings.Repeat("1,", 30000) + "}":                                    "too many items",
 		strings.Repeat(" ", 5<<20):                                                        "source is longer",
 	} {
 		assert.Contains(t, c.Do("EVAL", script, "0").Text, want, "%.80s", script)
@@ -70,6 +155,8 @@ func testDepthLimits(t *testing.T, node plugintest.Node) {
 func testTimeLimit(t *testing.T, node plugintest.Node) {
 	c := node.Dial(t, 2)
 	configure(t, c, "lua-max-run-time", "20")
+	const farBorder = `local keys = {}; for i = 0, 29 do keys[i + 1] = "[2^" .. i .. "] = 1" end
+		local t = loadstring("return {" .. table.concat(keys, ",") .. "}")(); `
 	for _, script := range []string{
 		`while true do end`,
 		`local function f() return f() end; f()`,
@@ -77,6 +164,8 @@ func testTimeLimit(t *testing.T, node plugintest.Node) {
 		`while true do coroutine.resume(coroutine.create(function() while true do end end)) end`,
 		`string.rep("a", 100):find(string.rep("a*", 50) .. "b")`,
 		`table.insert({}, -1e15, 1)`,
+		farBorder + `table.remove(t, 1)`,
+		farBorder + `table.foreachi(t, redis.debug)`,
 		`redis.call("set", KEYS[1], 1); while true do redis.pcall("get", KEYS[1]) end`,
 	} {
 		assert.Contains(t, c.Do("EVAL", script, "1", "k").Text, "longer than lua-max-run-time", script)

@@ -3,8 +3,6 @@ package lua
 import (
 	"strings"
 
-	glua "github.com/yuin/gopher-lua"
-
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
@@ -13,48 +11,51 @@ import (
 type instance struct {
 	library   *library
 	declared  []*function
-	callbacks map[string]*glua.LFunction
+	callbacks *vm.Table // by name
+	// held is the memory of its last call, which its variables may have kept.
+	held int64
 }
 
 // loader is the part of a runner that loads libraries.
 type loader struct {
 	// libraryEnv is every library's environment. It is empty, and inherits
 	// from loadGlobals during a load and from the usual globals afterwards.
-	libraryEnv, inheritance, loadGlobals *glua.LTable
+	libraryEnv, inheritance, loadGlobals *vm.Table
 
 	loading   *instance
 	instances map[*library]*instance
 	prunedFor *catalog
 }
 
-func (r *runner) openLoader(L *glua.LState) {
-	api := L.SetFuncs(r.commonAPI(L), map[string]glua.LGFunction{"register_function": r.register})
-	r.loadGlobals = L.CreateTable(0, 2)
-	exposeAPI(r.loadGlobals, api)
+func (r *runner) openLoader(th *vm.Thread) {
+	api := r.commonAPI(th).Define(th, map[string]vm.Native{"register_function": r.register})
+	r.loadGlobals = th.NewTable(0, 2)
+	exposeAPI(th, r.loadGlobals, api)
 	api.Metatable, r.loadGlobals.Metatable = r.machine.Globals.Metatable, r.machine.Globals.Metatable
-	r.machine.Freeze(r.loadGlobals)
+	r.loadGlobals.Freeze()
 
-	r.inheritance = tagged(L, "__index", r.machine.Globals)
-	r.libraryEnv = L.CreateTable(0, 0)
+	r.inheritance = tagged(th, "__index", th.Globals.Value()).AsTable()
+	r.libraryEnv = th.NewTable(0, 0)
 	r.libraryEnv.Metatable = r.inheritance
-	r.machine.Freeze(r.libraryEnv)
+	r.libraryEnv.Freeze()
 	r.instances = map[*library]*instance{}
 }
 
 // instantiate runs a library's top level.
-func (r *runner) instantiate(L *glua.LState, lib *library) *instance {
-	r.loading = &instance{library: lib, callbacks: map[string]*glua.LFunction{}}
-	r.inheritance.RawSetString("__index", r.loadGlobals)
+func (r *runner) instantiate(th *vm.Thread, lib *library) *instance {
+	r.loading = &instance{library: lib, callbacks: th.NewTable(0, 0)}
+	th.Push(r.loading.callbacks.Value())
+	r.inheritance.SetField(th, "__index", r.loadGlobals.Value())
 	defer func() {
 		r.loading = nil
-		r.inheritance.RawSetString("__index", r.machine.Globals)
+		r.inheritance.SetField(th, "__index", th.Globals.Value())
 	}()
-	vm.Call(L, lib.chunk.Function(r.libraryEnv))
+	th.Call(lib.chunk.Function(r.libraryEnv))
 	return r.loading
 }
 
 // callback returns a function's code in this runner.
-func (r *runner) callback(L *glua.LState, f *function) glua.LValue {
+func (r *runner) callback(th *vm.Thread, f *function) vm.Value {
 	if current := r.plugin.catalog.Load(); current != r.prunedFor {
 		r.prunedFor = current
 		for lib := range r.instances {
@@ -65,97 +66,101 @@ func (r *runner) callback(L *glua.LState, f *function) glua.LValue {
 	}
 	loaded := r.instances[f.library]
 	if loaded == nil {
-		loaded = r.instantiate(L, f.library)
+		loaded = r.instantiate(th, f.library)
 		r.instances[f.library] = loaded
 	}
-	callback := loaded.callbacks[f.name]
-	if callback == nil {
-		refuse(L, "The library did not register this function when it was loaded again")
+	// The whole library counts as in use.
+	th.Push(loaded.callbacks.Value())
+	th.Inherit(loaded.held)
+	r.called = loaded
+	callback := loaded.callbacks.Field(f.name)
+	if callback.IsNil() {
+		refuse(th, "The library did not register this function when it was loaded again")
 	}
 	return callback
 }
 
 // register is redis.register_function.
-func (r *runner) register(L *glua.LState) int {
+func (r *runner) register(th *vm.Thread) int {
 	if r.loading == nil {
-		refuse(L, "server.register_function can only be called on FUNCTION LOAD command")
+		refuse(th, "server.register_function can only be called on FUNCTION LOAD command")
 	}
 	f := &function{library: r.loading.library}
-	var callback *glua.LFunction
-	switch L.GetTop() {
+	var callback *vm.Function
+	switch th.Top() {
 	case 1:
-		callback = f.readNamed(L)
+		callback = f.readNamed(th)
 	case 2:
-		f.name = wantString(L, L.Get(1), "first argument to")
-		callback = wantFunction(L, L.Get(2), "second argument to")
+		f.name = wantString(th, th.Arg(1), "first argument to")
+		callback = wantFunction(th, th.Arg(2), "second argument to")
 	default:
-		refuse(L, "wrong number of arguments to server.register_function")
+		refuse(th, "wrong number of arguments to server.register_function")
 	}
 	if !isName(f.name) {
-		refuse(L, badName)
+		refuse(th, badName)
 	}
-	if r.loading.callbacks[f.name] != nil {
-		refuse(L, "Function already exists in the library")
+	if !r.loading.callbacks.Field(f.name).IsNil() {
+		refuse(th, "Function already exists in the library")
 	}
-	r.loading.callbacks[f.name] = callback
+	r.loading.callbacks.SetField(th, f.name, callback.Value())
 	r.loading.declared = append(r.loading.declared, f)
 	return 0
 }
 
-func (f *function) readNamed(L *glua.LState) (callback *glua.LFunction) {
-	named, ok := L.Get(1).(*glua.LTable)
-	if !ok {
-		refuse(L, "calling server.register_function with a single argument is only applicable to Lua table (representing named arguments).")
+func (f *function) readNamed(th *vm.Thread) (callback *vm.Function) {
+	named := th.Arg(1).AsTable()
+	if named == nil {
+		refuse(th, "calling server.register_function with a single argument is only applicable to Lua table (representing named arguments).")
 	}
 	hasName := false
-	for key, value := range vm.Entries(named) {
+	for key, value := range named.All {
 		switch strings.ToLower(key.String()) {
 		case "function_name":
-			f.name, hasName = wantString(L, value, "function_name argument given to"), true
+			f.name, hasName = wantString(th, value, "function_name argument given to"), true
 		case "description":
-			f.description = new(wantString(L, value, "description argument given to"))
+			f.description = new(wantString(th, value, "description argument given to"))
 		case "callback":
-			callback = wantFunction(L, value, "callback argument given to")
+			callback = wantFunction(th, value, "callback argument given to")
 		case "flags":
-			f.flags = wantFlags(L, value)
+			f.flags = wantFlags(th, value)
 		default:
-			refuse(L, "unknown argument given to server.register_function")
+			refuse(th, "unknown argument given to server.register_function")
 		}
 	}
 	if !hasName {
-		refuse(L, "server.register_function must get a function name argument")
+		refuse(th, "server.register_function must get a function name argument")
 	}
 	if callback == nil {
-		refuse(L, "server.register_function must get a callback argument")
+		refuse(th, "server.register_function must get a callback argument")
 	}
 	return callback
 }
 
-func wantString(L *glua.LState, value glua.LValue, role string) string {
-	text, ok := vm.ToString(value)
+func wantString(th *vm.Thread, value vm.Value, role string) string {
+	text, ok := value.ToString()
 	if !ok {
-		refuse(L, role+" server.register_function must be a string")
+		refuse(th, role+" server.register_function must be a string")
 	}
 	return text
 }
 
-func wantFunction(L *glua.LState, value glua.LValue, role string) *glua.LFunction {
-	fn, ok := value.(*glua.LFunction)
-	if !ok {
-		refuse(L, role+" server.register_function must be a function")
+func wantFunction(th *vm.Thread, value vm.Value, role string) *vm.Function {
+	fn := value.AsFunction()
+	if fn == nil {
+		refuse(th, role+" server.register_function must be a function")
 	}
 	return fn
 }
 
-func wantFlags(L *glua.LState, value glua.LValue) (flags scriptFlags) {
-	list, ok := value.(*glua.LTable)
-	if !ok {
-		refuse(L, "flags argument to server.register_function must be a table representing function flags")
+func wantFlags(th *vm.Thread, value vm.Value) (flags scriptFlags) {
+	list := value.AsTable()
+	if list == nil {
+		refuse(th, "flags argument to server.register_function must be a table representing function flags")
 	}
-	for i := 1; vm.At(list, i) != glua.LNil; i++ {
-		flag, ok := parseFlag(vm.At(list, i).String())
+	for i := 1; !list.At(i).IsNil(); i++ {
+		flag, ok := parseFlag(list.At(i).String())
 		if !ok {
-			refuse(L, "unknown flag given")
+			refuse(th, "unknown flag given")
 		}
 		flags |= flag
 	}

@@ -19,7 +19,8 @@ func TestScripting(t *testing.T) {
 		{"language", testLanguage}, {"sandbox", testSandbox},
 		{"replies", testReplies}, {"commands", testCommands}, {"flags", testFlags}, {"cache", testCache},
 		{"functions", testFunctions}, {"dump", testFunctionDump}, {"parallel", testParallel},
-		{"memory limit", testMemoryLimit}, {"depth limits", testDepthLimits}, {"time limit", testTimeLimit},
+		{"memory limit", testMemoryLimit}, {"others' memory", testOthersMemoryDoesNotCount}, {"long code", testLongCode},
+		{"depth limits", testDepthLimits}, {"time limit", testTimeLimit},
 		{"cache limits", testCacheLimits}, {"kill", testKill}, {"kill spares", testKillSparesScriptsWithinTheThreshold},
 		{"unkillable", testUnkillable},
 	} {

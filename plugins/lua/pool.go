@@ -8,7 +8,7 @@ import (
 const (
 	maxIdleRunners = 64
 	// runnerSize is about what an idle runner holds. A test keeps it honest.
-	runnerSize = 88 << 10
+	runnerSize = 30 << 10
 )
 
 // pool keeps idle runners. The last one used is the next, so that clients
@@ -35,7 +35,7 @@ func (p *plugin) takeRunner() *runner {
 func (p *plugin) release(r *runner) {
 	p.pool.mu.Lock()
 	defer p.pool.mu.Unlock()
-	if r.machine.Worn() || len(p.pool.idle) >= maxIdleRunners {
+	if r.machine.Aborted() != nil || len(p.pool.idle) >= maxIdleRunners {
 		p.pool.live.Add(-1)
 	} else {
 		p.pool.idle = append(p.pool.idle, r)

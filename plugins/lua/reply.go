@@ -5,8 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	glua "github.com/yuin/gopher-lua"
-
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -15,134 +13,142 @@ const maxReplyDepth = 1000
 
 // replyReader converts a command's reply to Lua. The reply is the node's own, and so well formed.
 type replyReader struct {
-	L    *glua.LState
+	th   *vm.Thread
 	rest []byte
 }
 
-func (r *replyReader) value() glua.LValue {
+func (r *replyReader) value() vm.Value {
 	if len(r.rest) == 0 {
-		return glua.LFalse
+		return vm.Bool(false)
 	}
-	vm.Charge(r.L, vm.StepCost)
+	r.th.Charge(vm.StepCost)
 	end := bytes.IndexByte(r.rest, '\n')
 	kind, line := r.rest[0], r.rest[1:end-1]
 	r.rest = r.rest[end+1:]
 	switch kind {
 	case '+':
-		return tagged(r.L, "ok", glua.LString(line))
+		return tagged(r.th, "ok", r.string(line))
 	case '-':
-		return errorTable(r.L, string(line))
+		return errorTable(r.th, string(line))
 	case '_':
-		return glua.LNil
+		return vm.Nil()
 	case '#':
-		return glua.LBool(line[0] == 't')
+		return vm.Bool(line[0] == 't')
 	case ',':
 		f, _ := strconv.ParseFloat(string(line), 64)
-		return tagged(r.L, "double", glua.LNumber(f))
+		return tagged(r.th, "double", vm.Number(f))
 	case '(':
-		return tagged(r.L, "big_number", glua.LString(line))
+		return tagged(r.th, "big_number", r.string(line))
 	}
 	n, _ := resp.ParseInt(line)
 	if kind == ':' {
-		return glua.LNumber(n)
+		return vm.Number(n)
 	}
 	if n < 0 {
-		return glua.LFalse
+		return vm.Bool(false)
 	}
 	return r.sized(kind, int(n))
 }
 
-func (r *replyReader) sized(kind byte, n int) glua.LValue {
+func (r *replyReader) sized(kind byte, n int) vm.Value {
 	switch kind {
 	case '$':
-		return r.text(n)
+		return r.string(r.text(n))
 	case '=':
 		text := r.text(n)
-		verbatim := tagged(r.L, "format", text[:3])
-		verbatim.RawSetString("string", text[4:])
-		return tagged(r.L, "verbatim_string", verbatim)
+		verbatim := tagged(r.th, "format", r.string(text[:3]))
+		verbatim.AsTable().SetField(r.th, "string", r.string(text[4:]))
+		return tagged(r.th, "verbatim_string", verbatim)
 	case '%':
-		return tagged(r.L, "map", r.pairs(n, r.value))
+		return tagged(r.th, "map", r.pairs(n, r.value))
 	case '~':
-		return tagged(r.L, "set", r.pairs(n, func() glua.LValue { return glua.LTrue }))
+		return tagged(r.th, "set", r.pairs(n, func() vm.Value { return vm.Bool(true) }))
 	case '|': // Scripts do not see attributes.
 		r.pairs(n, r.value)
 		return r.value()
 	}
-	list := r.L.CreateTable(n, 0)
+	list := r.th.NewTable(n, 0)
 	for i := range n {
-		list.RawSetInt(i+1, r.value())
+		list.SetAt(r.th, i+1, r.value())
 	}
-	return list
+	return list.Value()
 }
 
-func (r *replyReader) text(n int) glua.LString {
-	text := glua.LString(r.rest[:n])
+func (r *replyReader) text(n int) []byte {
+	text := r.rest[:n]
 	r.rest = r.rest[n+len("\r\n"):]
 	return text
 }
 
-func (r *replyReader) pairs(n int, value func() glua.LValue) *glua.LTable {
-	t := r.L.CreateTable(0, n)
+func (r *replyReader) string(text []byte) vm.Value {
+	r.th.Allocate(vm.ValueSize + len(text))
+	return vm.String(string(text))
+}
+
+func (r *replyReader) pairs(n int, value func() vm.Value) vm.Value {
+	t := r.th.NewTable(0, n)
 	for range n {
-		vm.Set(r.L, t, r.value(), value())
+		t.Set(r.th, r.value(), value())
 	}
-	return t
+	return t.Value()
 }
 
 // replier writes a script's result as a reply. It runs no metamethod.
 type replier struct {
-	L   *glua.LState
+	th  *vm.Thread
 	out *resp.Writer
 	// booleans is set if the script chose RESP3, where false is not null.
 	booleans bool
 }
 
-func (r replier) value(value glua.LValue, depth int) {
-	vm.Charge(r.L, vm.StepCost)
-	switch v := value.(type) {
-	case glua.LString:
-		r.out.BulkString(r.charged(v))
-	case glua.LNumber:
-		r.out.Int(vm.Truncate(float64(v)))
-	case glua.LBool:
+func (r replier) value(value vm.Value, depth int) {
+	const aboutAHeader = 8
+	r.th.Charge(vm.StepCost)
+	r.th.Allocate(aboutAHeader)
+	switch value.Type() {
+	case "string":
+		r.out.BulkString(r.charged(value.String()))
+	case "number":
+		f, _ := value.AsNumber()
+		r.out.Int(vm.Truncate(f))
+	case "boolean":
 		switch {
 		case r.booleans:
-			r.out.Bool(bool(v))
-		case bool(v):
+			r.out.Bool(value.IsTrue())
+		case value.IsTrue():
 			r.out.Int(1)
 		default:
 			r.out.Null()
 		}
-	case *glua.LTable:
+	case "table":
 		if depth >= maxReplyDepth {
 			r.out.Error("ERR reached lua stack limit")
-		} else if !r.scalar(v) {
-			r.collection(v, depth+1)
+		} else if t := value.AsTable(); !r.scalar(t) {
+			r.collection(t, depth+1)
 		}
 	default:
 		r.out.Null()
 	}
 }
 
-func (r replier) charged(text glua.LString) string {
-	vm.Charge(r.L, len(text))
-	return string(text)
+func (r replier) charged(text string) string {
+	r.th.Allocate(len(text))
+	return text
 }
 
 // scalar writes a table that stands for one value, if t is such.
-func (r replier) scalar(t *glua.LTable) bool {
-	if text, ok := t.RawGetString("err").(glua.LString); ok {
+func (r replier) scalar(t *vm.Table) bool {
+	if text, ok := t.Field("err").AsString(); ok {
 		r.out.Error(strings.TrimPrefix(r.charged(text), "-"))
-	} else if text, ok := t.RawGetString("ok").(glua.LString); ok {
+	} else if text, ok := t.Field("ok").AsString(); ok {
 		r.out.Status(r.charged(text))
-	} else if f, ok := t.RawGetString("double").(glua.LNumber); ok {
-		r.out.Float(float64(f))
-	} else if digits, ok := t.RawGetString("big_number").(glua.LString); ok {
+	} else if f, ok := t.Field("double").AsNumber(); ok {
+		r.out.Float(f)
+	} else if digits, ok := t.Field("big_number").AsString(); ok {
 		r.out.BigNumber(oneLine(r.charged(digits)))
 	} else {
-		verbatim, ok := t.RawGetString("verbatim_string").(*glua.LTable)
-		return ok && r.verbatim(verbatim)
+		verbatim := t.Field("verbatim_string").AsTable()
+		return verbatim != nil && r.verbatim(verbatim)
 	}
 	return true
 }
@@ -151,43 +157,40 @@ func oneLine(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r", " "), "\n", " ")
 }
 
-func (r replier) verbatim(t *glua.LTable) bool {
-	format, hasFormat := t.RawGetString("format").(glua.LString)
-	text, hasText := t.RawGetString("string").(glua.LString)
+func (r replier) verbatim(t *vm.Table) bool {
+	format, hasFormat := t.Field("format").AsString()
+	text, hasText := t.Field("string").AsString()
 	if hasFormat && hasText {
-		r.out.Verbatim((string(format[:min(len(format), 3)]) + "   ")[:3], r.charged(text))
+		r.out.Verbatim((format[:min(len(format), 3)] + "   ")[:3], r.charged(text))
 	}
 	return hasFormat && hasText
 }
 
-func (r replier) collection(t *glua.LTable, depth int) {
-	if entries, ok := t.RawGetString("map").(*glua.LTable); ok {
-		r.out.Map(countEntries(entries))
-		for key, value := range vm.Entries(entries) {
+func (r replier) collection(t *vm.Table, depth int) {
+	if entries := t.Field("map").AsTable(); entries != nil {
+		r.out.Map(r.count(entries))
+		for key, value := range entries.All {
 			r.value(key, depth)
 			r.value(value, depth)
 		}
 		return
 	}
-	if members, ok := t.RawGetString("set").(*glua.LTable); ok {
-		r.out.Set(countEntries(members))
-		for member := range vm.Entries(members) {
+	if members := t.Field("set").AsTable(); members != nil {
+		r.out.Set(r.count(members))
+		for member := range members.All {
 			r.value(member, depth)
 		}
 		return
 	}
-	length := 0
-	for vm.At(t, length+1) != glua.LNil {
-		length++
-	}
+	length := t.Run()
 	r.out.Array(length)
 	for i := 1; i <= length && !r.out.Full(); i++ {
-		r.value(vm.At(t, i), depth)
+		r.value(t.At(i), depth)
 	}
 }
 
-func countEntries(t *glua.LTable) (count int) {
-	for range vm.Entries(t) {
+func (r replier) count(t *vm.Table) (count int) {
+	for range r.th.Walk(t) {
 		count++
 	}
 	return count

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	glua "github.com/yuin/gopher-lua"
-
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/lua/internal/extlib"
 	"github.com/troupekv/troupe/plugins/lua/internal/stdlib"
@@ -41,6 +39,8 @@ type job struct {
 
 	started time.Time
 	slow    *slowRun
+	// called is the library whose function runs.
+	called *instance
 	// crash is a panic of an invoked command, on its way past the interpreter.
 	crash any
 	// returned is the error that the script gave as its result.
@@ -53,7 +53,9 @@ type runner struct {
 	plugin  *plugin
 	machine *vm.Machine
 	resets  []func()
-	body    func(*glua.LState)
+	body    func(*vm.Thread)
+	// keysName and argsName are "KEYS" and "ARGV".
+	keysName, argsName vm.Value
 	loader
 
 	invokeArgs [][]byte
@@ -62,27 +64,27 @@ type runner struct {
 }
 
 func newRunner(p *plugin) *runner {
-	r := &runner{plugin: p}
+	r := &runner{plugin: p, keysName: vm.String("KEYS"), argsName: vm.String("ARGV")}
 	r.body = r.perform
 	r.machine = vm.New(r.watch)
 	r.resets = []func(){stdlib.Open(r.machine), extlib.Open(r.machine)}
-	L, globals := r.machine.State(), r.machine.Globals
-	exposeAPI(globals, r.runtimeAPI(L))
-	globals.Metatable = strictMetatable(L)
-	r.machine.Freeze(globals)
-	r.openLoader(L)
+	th, globals := r.machine.Main(), r.machine.Globals
+	exposeAPI(th, globals, r.runtimeAPI(th))
+	globals.Metatable = strictMetatable(th)
+	globals.Freeze()
+	r.openLoader(th)
 	return r
 }
 
-func exposeAPI(globals, api *glua.LTable) {
-	globals.RawSetString("redis", api)
-	globals.RawSetString("server", api)
+func exposeAPI(th *vm.Thread, globals, api *vm.Table) {
+	globals.SetField(th, "redis", api.Value())
+	globals.SetField(th, "server", api.Value())
 }
 
 // strictMetatable makes reading a missing name an error.
-func strictMetatable(L *glua.LState) *glua.LTable {
-	return vm.Library(L, map[string]glua.LGFunction{"__index": func(L *glua.LState) int {
-		vm.Raise(L, "Script attempted to access nonexistent global variable '%.128s'", vm.String(L, 2))
+func strictMetatable(th *vm.Thread) *vm.Table {
+	return th.Library(map[string]vm.Native{"__index": func(th *vm.Thread) int {
+		th.Raise("Script attempted to access nonexistent global variable '%.128s'", th.StringArg(2))
 		return 0
 	}})
 }
@@ -108,9 +110,11 @@ func (r *runner) finish() {
 	if r.slow != nil {
 		r.plugin.slow.remove(r.slow)
 	}
+	if r.called != nil {
+		r.called.held = r.machine.Held()
+	}
 	r.job = job{}
-	r.machine.Globals.RawSetString("KEYS", glua.LNil)
-	r.machine.Globals.RawSetString("ARGV", glua.LNil)
+	r.exposeArgs(vm.Nil(), vm.Nil())
 	if cap(r.invokeText) > maxKeptBuffer || cap(r.invokeArgs) > maxKeptBuffer/32 {
 		r.invokeText, r.invokeArgs = nil, nil
 	}
@@ -119,42 +123,45 @@ func (r *runner) finish() {
 	}
 }
 
-func (r *runner) perform(L *glua.LState) {
-	var result glua.LValue
+func (r *runner) perform(th *vm.Thread) {
+	var result vm.Value
 	switch r.kind {
 	case kindLoad:
-		r.library.functions = r.instantiate(L, r.library).declared
+		r.library.functions = r.instantiate(th, r.library).declared
 		return
 	case kindFunction:
-		result = vm.Call(L, r.callback(L, r.function), stringList(L, r.keys), stringList(L, r.args))
+		result = th.Call(r.callback(th, r.function), stringList(th, r.keys), stringList(th, r.args))
 	case kindScript:
-		globals := r.machine.Globals
-		globals.RawSetString("KEYS", stringList(L, r.keys))
-		globals.RawSetString("ARGV", stringList(L, r.args))
-		result = vm.Call(L, r.script.chunk.Function(globals))
+		r.exposeArgs(stringList(th, r.keys), stringList(th, r.args))
+		result = th.Call(r.script.chunk.Function(th.Globals))
 	}
 	// The node counts an error only if it is the handler's.
-	if t, ok := result.(*glua.LTable); ok && t.RawGetString("err").Type() == glua.LTString {
-		r.returned = plugins.Error(errorMessage(t))
+	if result.AsTable().Field("err").Type() == "string" {
+		r.returned = plugins.Error(errorMessage(result))
 		return
 	}
-	replier{L, r.call.Reply(), r.answer.RESP3}.value(result, 0)
+	replier{th, r.call.Reply(), r.answer.RESP3}.value(result, 0)
+}
+
+func (r *runner) exposeArgs(keys, args vm.Value) {
+	r.machine.Globals.Set(r.machine.Main(), r.keysName, keys)
+	r.machine.Globals.Set(r.machine.Main(), r.argsName, args)
 }
 
 // stringList copies the items into one allocation, and lists them.
-func stringList(L *glua.LState, items [][]byte) *glua.LTable {
+func stringList(th *vm.Thread, items [][]byte) vm.Value {
 	size := 0
 	for _, item := range items {
 		size += len(item)
 	}
 	var text strings.Builder
 	text.Grow(size)
-	list := L.CreateTable(len(items), 0)
-	for _, item := range items {
+	list := th.NewTable(len(items), 0)
+	for i, item := range items {
 		text.Write(item)
-		list.Append(glua.LString(text.String()[text.Len()-len(item):]))
+		list.SetAt(th, i+1, vm.String(text.String()[text.Len()-len(item):]))
 	}
-	return list
+	return list.Value()
 }
 
 // explain turns an uncaught Lua error into a reply.
@@ -175,15 +182,12 @@ func (r *runner) explain(failure *vm.Failure) error {
 	return plugins.Error(message)
 }
 
-func errorMessage(value glua.LValue) string {
-	if t, ok := value.(*glua.LTable); ok {
-		if message, ok := vm.ToString(t.RawGetString("err")); ok {
+func errorMessage(value vm.Value) string {
+	if t := value.AsTable(); t != nil {
+		if message, ok := t.Field("err").ToString(); ok {
 			return strings.TrimPrefix(message, "-")
 		}
 		return "ERR unknown error"
-	}
-	if message, ok := vm.ToString(value); ok {
-		return "ERR " + message
 	}
 	return "ERR " + value.String()
 }

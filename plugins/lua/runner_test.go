@@ -5,16 +5,20 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
+func heap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // The first only moves pooled objects aside.
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
 func TestRunnerSizeIsTrue(t *testing.T) {
-	heap := func() int64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // The first only moves pooled objects aside.
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
-	}
 	runners := make([]*runner, 64)
 	before := heap()
 	for i := range runners {
@@ -22,4 +26,35 @@ func TestRunnerSizeIsTrue(t *testing.T) {
 	}
 	assert.InEpsilon(t, runnerSize, (heap()-before)/int64(len(runners)), 0.3)
 	runtime.KeepAlive(runners)
+}
+
+// TestMemoryIsCountedAndLetGo holds what the limit counts to Go's heap, and finds none of it after the run.
+func TestMemoryIsCountedAndLetGo(t *testing.T) {
+	r := newRunner(New().(*plugin))
+	for _, item := range []string{
+		`{i, name = i}`,
+		`"key:" .. i`,
+		`function() return i end`,
+		`("a b"):gmatch("%a")`,
+		`loadstring("return " .. i)`,
+		`(function(co) co(); return co end)(coroutine.wrap(function() coroutine.yield() end))`,
+	} {
+		for _, ending := range []string{`return t`, `local function f(t) return 1 + f(t) end; f(t)`} {
+			chunk, err := vm.Compile(`local t = {}; for i = 1, 4096 do t[i] = `+item+` end; (...)(); `+ending, "test")
+			require.NoError(t, err)
+			before, goroutines := heap(), runtime.NumGoroutine()
+			var taken, counted int64
+			r.machine.Run(64<<20, func(th *vm.Thread) {
+				th.Call(chunk.Function(th.Globals), vm.Func(func(th *vm.Thread) int {
+					th.Collect()
+					taken, counted = heap()-before, th.Held()
+					return 0
+				}))
+			})
+			assert.InEpsilon(t, taken, counted, 0.4, item)
+			assert.Less(t, heap()-before, taken/8, "%s, %s", item, ending)
+			assert.LessOrEqual(t, runtime.NumGoroutine(), goroutines)
+		}
+	}
+	runtime.KeepAlive(r)
 }

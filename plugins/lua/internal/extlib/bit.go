@@ -5,13 +5,11 @@ import (
 	"math"
 	"math/bits"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
-func openBit(L *lua.LState) *lua.LTable {
-	return vm.Library(L, map[string]lua.LGFunction{
+func openBit(th *vm.Thread) *vm.Table {
+	return th.Library(map[string]vm.Native{
 		"tobit":   unaryBits(func(x uint32) uint32 { return x }),
 		"bnot":    unaryBits(func(x uint32) uint32 { return ^x }),
 		"bswap":   unaryBits(bits.ReverseBytes32),
@@ -29,37 +27,37 @@ func openBit(L *lua.LState) *lua.LTable {
 
 // word rounds an argument and reduces it modulo 2³². Adding 2⁵²+2⁵¹ leaves
 // just that in the low bits of the mantissa.
-func word(L *lua.LState, n int) uint32 {
-	return uint32(math.Float64bits(vm.Number(L, n) + (1<<52 + 1<<51)))
+func word(th *vm.Thread, n int) uint32 {
+	return uint32(math.Float64bits(th.NumberArg(n) + (1<<52 + 1<<51)))
 }
 
-func returnWord(L *lua.LState, x uint32) int { return vm.Return(L, lua.LNumber(int32(x))) }
+func returnWord(th *vm.Thread, x uint32) int { return th.Return(vm.Number(int32(x))) }
 
-func unaryBits(op func(uint32) uint32) lua.LGFunction {
-	return func(L *lua.LState) int { return returnWord(L, op(word(L, 1))) }
+func unaryBits(op func(uint32) uint32) vm.Native {
+	return func(th *vm.Thread) int { return returnWord(th, op(word(th, 1))) }
 }
 
-func foldBits(op func(a, b uint32) uint32) lua.LGFunction {
-	return func(L *lua.LState) int {
-		x := word(L, 1)
-		for i := 2; i <= L.GetTop(); i++ {
-			x = op(x, word(L, i))
+func foldBits(op func(a, b uint32) uint32) vm.Native {
+	return func(th *vm.Thread) int {
+		x := word(th, 1)
+		for i := 2; i <= th.Top(); i++ {
+			x = op(x, word(th, i))
 		}
-		return returnWord(L, x)
+		return returnWord(th, x)
 	}
 }
 
-func shiftBits(op func(x uint32, n int) uint32) lua.LGFunction {
-	return func(L *lua.LState) int { return returnWord(L, op(word(L, 1), int(word(L, 2)&31))) }
+func shiftBits(op func(x uint32, n int) uint32) vm.Native {
+	return func(th *vm.Thread) int { return returnWord(th, op(word(th, 1), int(word(th, 2)&31))) }
 }
 
-func toHex(L *lua.LState) int {
+func toHex(th *vm.Thread) int {
 	digits, layout := 8, "%08x"
-	if L.GetTop() > 1 {
-		digits = int(int32(word(L, 2)))
+	if th.Top() > 1 {
+		digits = int(int32(word(th, 2)))
 	}
 	if digits < 0 {
 		digits, layout = -digits, "%08X"
 	}
-	return vm.Return(L, lua.LString(fmt.Sprintf(layout, word(L, 1))[8-min(digits, 8):]))
+	return th.Return(vm.String(fmt.Sprintf(layout, word(th, 1))[8-min(digits, 8):]))
 }

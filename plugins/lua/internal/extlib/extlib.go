@@ -9,11 +9,12 @@ const maxNesting = 4000
 
 // Open adds the libraries to a machine's globals. Call reset before each script.
 func Open(m *vm.Machine) (reset func()) {
-	L := m.State()
-	json := newJSON(L)
-	m.Globals.RawSetString("cjson", json.library(L))
-	m.Globals.RawSetString("cmsgpack", openMsgpack(L))
-	m.Globals.RawSetString("struct", openStruct(L))
-	m.Globals.RawSetString("bit", openBit(L))
+	th := m.Main()
+	json := newJSON()
+	for name, library := range map[string]*vm.Table{
+		"cjson": json.library(th), "cmsgpack": openMsgpack(th), "struct": openStruct(th), "bit": openBit(th),
+	} {
+		m.Globals.SetField(th, name, library.Value())
+	}
 	return json.reset
 }

@@ -1,13 +1,13 @@
 package extlib
 
 import (
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 
-	lua "github.com/yuin/gopher-lua"
-
+	"github.com/troupekv/troupe/plugins/lua/internal/syntax"
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
@@ -29,29 +29,32 @@ const (
 
 type jsonDecoder struct {
 	*json
-	L     *lua.LState
+	th    *vm.Thread
 	input string
 	at    int
 
 	// The current token. Only a scalar has a value.
 	kind   string
 	start  int
-	scalar lua.LValue
+	scalar vm.Value
 }
 
-func (j *json) decode(L *lua.LState) int {
-	if L.GetTop() != 1 {
-		vm.ArgError(L, 1, "expected 1 argument")
+func (j *json) decode(th *vm.Thread) int {
+	if th.Top() != 1 {
+		th.ArgError(1, "expected 1 argument")
 	}
-	d := jsonDecoder{json: j, L: L, input: vm.String(L, 1)}
+	d := jsonDecoder{json: j, th: th, input: th.StringArg(1)}
+	if len(d.input) > 1 && strings.Contains(d.input[:2], "\x00") {
+		th.Raise("JSON parser does not support UTF-16 or UTF-32")
+	}
 	d.advance()
 	value := d.value(0)
 	d.expect(tokenEnd, "the end")
-	return vm.Return(L, value)
+	return th.Return(value)
 }
 
 func (d *jsonDecoder) unexpected(wanted string) {
-	vm.Raise(d.L, "Expected %s but found %s at character %d", wanted, d.kind, d.start+1)
+	d.th.Raise("Expected %s but found %s at character %d", wanted, d.kind, d.start+1)
 }
 
 func (d *jsonDecoder) expect(kind, wanted string) {
@@ -61,14 +64,14 @@ func (d *jsonDecoder) expect(kind, wanted string) {
 	d.advance()
 }
 
-func (d *jsonDecoder) value(depth int) lua.LValue {
+func (d *jsonDecoder) value(depth int) vm.Value {
 	value := d.scalar
 	switch {
-	case value != nil:
+	case !value.IsNil():
 	case d.kind != tokenObject && d.kind != tokenArray:
 		d.unexpected("value")
 	case depth >= min(d.decodeDepth, maxNesting):
-		vm.Raise(d.L, "Found too many nested data structures (%d) at character %d", depth+1, d.at)
+		d.th.Raise("Found too many nested data structures (%d) at character %d", depth+1, d.at)
 	case d.kind == tokenObject:
 		value = d.object(depth + 1)
 	default:
@@ -78,8 +81,8 @@ func (d *jsonDecoder) value(depth int) lua.LValue {
 	return value
 }
 
-func (d *jsonDecoder) object(depth int) lua.LValue {
-	t := d.L.CreateTable(0, 4)
+func (d *jsonDecoder) object(depth int) vm.Value {
+	t := d.th.NewTable(0, 0)
 	d.advance()
 	for first := true; d.kind != tokenObjectEnd; first = false {
 		if !first {
@@ -88,29 +91,29 @@ func (d *jsonDecoder) object(depth int) lua.LValue {
 		key := d.scalar
 		d.expect(tokenString, "object key string")
 		d.expect(tokenColon, "colon")
-		t.RawSetH(key, d.value(depth))
+		t.Set(d.th, key, d.value(depth))
 	}
-	return t
+	return t.Value()
 }
 
-func (d *jsonDecoder) array(depth int) lua.LValue {
-	t := d.L.CreateTable(4, 0)
+func (d *jsonDecoder) array(depth int) vm.Value {
+	t := d.th.NewTable(0, 0)
 	d.advance()
 	for i := 1; d.kind != tokenArrayEnd; i++ {
 		if i > 1 {
 			d.expect(tokenComma, "comma or array end")
 		}
-		vm.SetAt(t, i, d.value(depth))
+		t.SetAt(d.th, i, d.value(depth))
 	}
-	return t
+	return t.Value()
 }
 
 func (d *jsonDecoder) advance() {
-	vm.Charge(d.L, vm.StepCost+d.at-d.start)
+	d.th.Charge(vm.StepCost + d.at - d.start)
 	rest := strings.TrimLeft(d.input[d.at:], " \t\r\n")
 	d.at = len(d.input) - len(rest)
-	d.start, d.scalar = d.at, nil
-	if rest == "" {
+	d.start, d.scalar = d.at, vm.Nil()
+	if rest == "" || rest[0] == 0 { // cjson reads a C string.
 		d.kind = tokenEnd
 	} else if i := strings.IndexByte("{}[]:,", rest[0]); i >= 0 {
 		d.kind = [...]string{tokenObject, tokenObjectEnd, tokenArray, tokenArrayEnd, tokenColon, tokenComma}[i]
@@ -122,27 +125,42 @@ func (d *jsonDecoder) advance() {
 	}
 }
 
+// leadingScalar finds a scalar that other letters follow at once. It is slow, but that is an error anyway.
+var leadingScalar = regexp.MustCompile(`^(true|false|null|(?i)[-+]?(inf(inity)?|nan|0x[\da-f]+|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?))`)
+
 func (d *jsonDecoder) word(rest string) (kind string) {
-	if end := strings.IndexAny(rest, " \t\r\n{}[]:,\""); end >= 0 {
+	if end := strings.IndexAny(rest, " \t\r\n{}[]:,\"\x00"); end >= 0 {
 		rest = rest[:end]
 	}
-	d.at += len(rest)
-	switch rest {
-	case "true", "false":
-		d.scalar = lua.LBool(rest == "true")
-		return tokenBoolean
-	case "null":
-		d.scalar = d.null
-		return tokenNull
+	if kind = d.readScalar(rest); kind == "" {
+		kind = d.readScalar(leadingScalar.FindString(rest))
 	}
-	if f, ok := vm.ParseNumber(rest); ok && rest[0] != '.' && (d.decodeInvalid == "on" || isPlainNumber(rest)) {
-		d.scalar = lua.LNumber(f)
-		return tokenNumber
+	if kind != "" {
+		return kind
 	}
-	if rest[0] == '-' || rest[0]-'0' < 10 {
+	if rest[0] == '-' || rest[0] == '+' && d.decodeInvalid == "on" || rest[0]-'0' < 10 {
 		return "invalid number"
 	}
 	return "invalid token"
+}
+
+// readScalar returns "" unless the text is a boolean, null or a number.
+func (d *jsonDecoder) readScalar(text string) (kind string) {
+	switch text {
+	case "":
+	case "true", "false":
+		d.scalar, kind = vm.Bool(text == "true"), tokenBoolean
+	case "null":
+		d.scalar, kind = vm.Null(), tokenNull
+	default:
+		if f, ok := syntax.ParseNumber(text); ok && text[0] != '.' && (d.decodeInvalid == "on" || isPlainNumber(text)) {
+			d.scalar, kind = vm.Number(f), tokenNumber
+		}
+	}
+	if kind != "" {
+		d.at += len(text)
+	}
+	return kind
 }
 
 // isPlainNumber is false for what C reads and JSON forbids: +1, 01, 0x1, inf and nan.
@@ -165,7 +183,7 @@ func (d *jsonDecoder) text() (kind string) {
 		}
 		if rest[end] == '"' {
 			d.at++
-			d.scalar = lua.LString(string(unescaped) + rest[:end])
+			d.scalar = d.th.NewString(string(unescaped) + rest[:end])
 			return tokenString
 		}
 		escapeAt := d.at

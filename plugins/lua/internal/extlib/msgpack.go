@@ -8,7 +8,6 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
-	lua "github.com/yuin/gopher-lua"
 
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
@@ -16,48 +15,51 @@ import (
 // Tables nested deeper than this are packed as nil, which also ends cycles.
 const maxPackDepth = 16
 
-func openMsgpack(L *lua.LState) *lua.LTable {
-	return vm.Library(L, map[string]lua.LGFunction{
+func openMsgpack(th *vm.Thread) *vm.Table {
+	return th.Library(map[string]vm.Native{
 		"pack": packMessages,
-		"unpack": func(L *lua.LState) int {
-			count, _ := unpackMessages(L, math.MaxInt, 0)
+		"unpack": func(th *vm.Thread) int {
+			count, _ := unpackMessages(th, math.MaxInt, 0)
 			return count
 		},
-		"unpack_one":   func(L *lua.LState) int { return unpackSome(L, 1, vm.OptInt(L, 2, 0)) },
-		"unpack_limit": func(L *lua.LState) int { return unpackSome(L, vm.Int(L, 2), vm.OptInt(L, 3, 0)) },
+		"unpack_one":   func(th *vm.Thread) int { return unpackSome(th, 1, th.OptIntArg(2, 0)) },
+		"unpack_limit": func(th *vm.Thread) int { return unpackSome(th, th.IntArg(2), th.OptIntArg(3, 0)) },
 	})
 }
 
 // packer writes to memory, so its encoder cannot fail.
 type packer struct {
-	L       *lua.LState
+	th      *vm.Thread
 	encoder *msgpack.Encoder
 }
 
-func packMessages(L *lua.LState) int {
-	if L.GetTop() == 0 {
-		vm.ArgError(L, 0, "MessagePack pack needs input.")
+func packMessages(th *vm.Thread) int {
+	if th.Top() == 0 {
+		th.ArgError(0, "MessagePack pack needs input.")
 	}
 	var out strings.Builder
-	p := packer{L, msgpack.NewEncoder(&out)}
-	for i := 1; i <= L.GetTop(); i++ {
-		p.value(L.Get(i), 0)
+	p := packer{th, msgpack.NewEncoder(&out)}
+	for i := 1; i <= th.Top(); i++ {
+		p.value(th.Arg(i), 0)
 	}
-	return vm.Return(L, lua.LString(out.String()))
+	return th.Return(vm.String(out.String()))
 }
 
-func (p packer) value(value lua.LValue, depth int) {
-	vm.Charge(p.L, vm.StepCost)
-	switch v := value.(type) {
-	case lua.LBool:
-		_ = p.encoder.EncodeBool(bool(v))
-	case lua.LString:
-		vm.Charge(p.L, len(v))
-		_ = p.encoder.EncodeString(string(v))
-	case lua.LNumber:
-		p.number(float64(v))
-	case *lua.LTable:
-		p.table(v, depth+1)
+func (p packer) value(value vm.Value, depth int) {
+	const longestHeader = 9
+	text, _ := value.AsString()
+	p.th.Charge(vm.StepCost)
+	p.th.Allocate(longestHeader + len(text))
+	switch value.Type() {
+	case "boolean":
+		_ = p.encoder.EncodeBool(value.IsTrue())
+	case "string":
+		_ = p.encoder.EncodeString(text)
+	case "number":
+		f, _ := value.AsNumber()
+		p.number(f)
+	case "table":
+		p.table(value.AsTable(), depth+1)
 	default:
 		_ = p.encoder.EncodeNil()
 	}
@@ -74,60 +76,61 @@ func (p packer) number(f float64) {
 	}
 }
 
-func (p packer) table(t *lua.LTable, depth int) {
+func (p packer) table(t *vm.Table, depth int) {
 	if depth > maxPackDepth {
 		_ = p.encoder.EncodeNil()
 		return
 	}
-	count, largest, indexed := shape(t)
+	count, largest, indexed := shape(p.th, t)
 	if indexed && largest == count {
 		_ = p.encoder.EncodeArrayLen(count)
 		for i := range count {
-			p.value(vm.At(t, i+1), depth)
+			p.value(t.At(i+1), depth)
 		}
 		return
 	}
 	_ = p.encoder.EncodeMapLen(count)
-	for key, value := range vm.Entries(t) {
+	for key, value := range t.All {
 		p.value(key, depth)
 		p.value(value, depth)
 	}
 }
 
 // shape counts a table's keys, and reports the largest if all are positive integers.
-func shape(t *lua.LTable) (count, largest int, indexed bool) {
+func shape(th *vm.Thread, t *vm.Table) (count, largest int, indexed bool) {
 	indexed = true
-	for key := range vm.Entries(t) {
-		n, _ := key.(lua.LNumber)
-		i := int(vm.Truncate(float64(n)))
-		count, largest, indexed = count+1, max(largest, i), indexed && i >= 1 && lua.LNumber(i) == n
+	for key := range th.Walk(t) {
+		n, _ := key.AsNumber()
+		i := int(vm.Truncate(n))
+		count, largest, indexed = count+1, max(largest, i), indexed && i >= 1 && float64(i) == n
 	}
 	return count, largest, indexed
 }
 
 // unpackSome returns the offset of what is left, or -1, before the values.
-func unpackSome(L *lua.LState, limit, offset int) int {
+func unpackSome(th *vm.Thread, limit, offset int) int {
 	if offset < 0 || limit < 0 {
-		vm.Raise(L, "Invalid request to unpack with offset of %d and limit of %d.", offset, limit)
+		th.Raise("Invalid request to unpack with offset of %d and limit of %d.", offset, limit)
 	}
 	if limit == 0 && offset == 0 {
-		count, _ := unpackMessages(L, math.MaxInt, 0)
+		count, _ := unpackMessages(th, math.MaxInt, 0)
 		return count
 	}
-	count, next := unpackMessages(L, limit, offset)
-	L.Insert(lua.LNumber(next), L.GetTop()-count+1)
+	count, next := unpackMessages(th, limit, offset)
+	th.Insert(th.Top()-count+1, vm.Number(next))
 	return count + 1
 }
 
-func unpackMessages(L *lua.LState, limit, offset int) (count, next int) {
-	data := vm.String(L, 1)
+func unpackMessages(th *vm.Thread, limit, offset int) (count, next int) {
+	data := th.StringArg(1)
 	if offset > len(data) {
-		vm.Raise(L, "Start offset %d greater than input length %d.", offset, len(data))
+		th.Raise("Start offset %d greater than input length %d.", offset, len(data))
 	}
 	input := strings.NewReader(data[offset:])
-	u := unpacker{L, data[offset:], input, msgpack.NewDecoder(input)}
+	u := unpacker{th, data[offset:], input, msgpack.NewDecoder(input)}
 	for ; count < limit && input.Len() > 0; count++ {
-		L.Push(u.value(0))
+		th.Allocate(vm.ValueSize)
+		th.Push(u.value(0))
 	}
 	if input.Len() == 0 {
 		return count, -1
@@ -136,7 +139,7 @@ func unpackMessages(L *lua.LState, limit, offset int) (count, next int) {
 }
 
 type unpacker struct {
-	L       *lua.LState
+	th      *vm.Thread
 	data    string
 	input   *strings.Reader
 	decoder *msgpack.Decoder
@@ -144,9 +147,9 @@ type unpacker struct {
 
 func (u unpacker) check(err error) {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		vm.Raise(u.L, "Missing bytes in input.")
+		u.th.Raise("Missing bytes in input.")
 	} else if err != nil {
-		vm.Raise(u.L, "Bad data format in input.")
+		u.th.Raise("Bad data format in input.")
 	}
 }
 
@@ -158,23 +161,23 @@ func (u unpacker) length(n int, err error) int {
 	return n
 }
 
-func (u unpacker) value(depth int) lua.LValue {
-	if vm.Charge(u.L, vm.StepCost); depth > maxNesting {
-		vm.Raise(u.L, "stack overflow (input is nested too deeply)")
+func (u unpacker) value(depth int) vm.Value {
+	if u.th.Charge(vm.StepCost); depth > maxNesting {
+		u.th.Raise("stack overflow (input is nested too deeply)")
 	}
 	code, err := u.decoder.PeekCode()
 	u.check(err)
 	switch {
 	case code == msgpcode.Nil:
 		u.check(u.decoder.DecodeNil())
-		return lua.LNil
+		return vm.Nil()
 	case code == msgpcode.True || code == msgpcode.False:
 		u.check(u.decoder.Skip())
-		return lua.LBool(code == msgpcode.True)
+		return vm.Bool(code == msgpcode.True)
 	case msgpcode.IsString(code) || msgpcode.IsBin(code):
 		n := u.length(u.decoder.DecodeBytesLen())
 		end, _ := u.input.Seek(int64(n), io.SeekCurrent)
-		return lua.LString(u.data[int(end)-n : end])
+		return u.th.NewString(u.data[int(end)-n : end])
 	case msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32:
 		return u.array(depth + 1)
 	case msgpcode.IsFixedMap(code) || code == msgpcode.Map16 || code == msgpcode.Map32:
@@ -182,27 +185,27 @@ func (u unpacker) value(depth int) lua.LValue {
 	case code == msgpcode.Uint64:
 		n, err := u.decoder.DecodeUint64()
 		u.check(err)
-		return lua.LNumber(n)
+		return vm.Number(n)
 	}
 	f, err := u.decoder.DecodeFloat64()
 	u.check(err)
-	return lua.LNumber(f)
+	return vm.Number(f)
 }
 
-func (u unpacker) array(depth int) lua.LValue {
+func (u unpacker) array(depth int) vm.Value {
 	n := u.length(u.decoder.DecodeArrayLen())
-	t := u.L.CreateTable(min(n, 256), 0)
+	t := u.th.NewTable(0, 0)
 	for i := range n {
-		vm.SetAt(t, i+1, u.value(depth))
+		t.SetAt(u.th, i+1, u.value(depth))
 	}
-	return t
+	return t.Value()
 }
 
-func (u unpacker) object(depth int) lua.LValue {
+func (u unpacker) object(depth int) vm.Value {
 	n := u.length(u.decoder.DecodeMapLen())
-	t := u.L.CreateTable(0, min(n, 64))
+	t := u.th.NewTable(0, 0)
 	for range n {
-		vm.Set(u.L, t, u.value(depth), u.value(depth))
+		t.Set(u.th, u.value(depth), u.value(depth))
 	}
-	return t
+	return t.Value()
 }

@@ -6,8 +6,6 @@ import (
 	"math/bits"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
@@ -16,8 +14,8 @@ const (
 	defaultAlignment = 8
 )
 
-func openStruct(L *lua.LState) *lua.LTable {
-	return vm.Library(L, map[string]lua.LGFunction{"pack": packStruct, "unpack": unpackStruct, "size": structSize})
+func openStruct(th *vm.Thread) *vm.Table {
+	return th.Library(map[string]vm.Native{"pack": packStruct, "unpack": unpackStruct, "size": structSize})
 }
 
 // field is one item of a format.
@@ -29,14 +27,14 @@ type field struct {
 }
 
 // fields yields the items of the format in the first argument.
-func fields(L *lua.LState) iter.Seq[field] {
+func fields(th *vm.Thread) iter.Seq[field] {
 	return func(yield func(field) bool) {
-		format, f := vm.String(L, 1), field{alignment: 1}
+		format, f := th.StringArg(1), field{alignment: 1}
 		number := func(fallback int) int {
 			n, digits := 0, 0
 			for ; format != "" && format[0]-'0' < 10; digits++ {
 				if n, format = n*10+int(format[0]-'0'), format[1:]; n > math.MaxInt32 {
-					vm.Raise(L, "integral size overflow")
+					th.Raise("integral size overflow")
 				}
 			}
 			if digits == 0 {
@@ -45,9 +43,9 @@ func fields(L *lua.LState) iter.Seq[field] {
 			return n
 		}
 		for format != "" {
-			vm.Charge(L, vm.StepCost)
+			th.Charge(vm.StepCost)
 			f.code, format = format[0], format[1:]
-			if f.read(L, number) && !yield(f) {
+			if f.read(th, number) && !yield(f) {
 				return
 			}
 		}
@@ -55,7 +53,7 @@ func fields(L *lua.LState) iter.Seq[field] {
 }
 
 // read completes a field from its code, and reports whether it stands for data.
-func (f *field) read(L *lua.LState, number func(fallback int) int) bool {
+func (f *field) read(th *vm.Thread, number func(fallback int) int) bool {
 	switch f.code {
 	case 'b', 'B', 'x':
 		f.size = 1
@@ -71,11 +69,11 @@ func (f *field) read(L *lua.LState, number func(fallback int) int) bool {
 		f.size = number(1)
 	case 'i', 'I':
 		if f.size = number(4); f.size > maxIntegerSize {
-			vm.Raise(L, "integral size %d is larger than limit of %d", f.size, maxIntegerSize)
+			th.Raise("integral size %d is larger than limit of %d", f.size, maxIntegerSize)
 		}
 	case '!':
 		if f.alignment = number(defaultAlignment); bits.OnesCount(uint(f.alignment)) != 1 {
-			vm.Raise(L, "alignment %d is not a power of 2", f.alignment)
+			th.Raise("alignment %d is not a power of 2", f.alignment)
 		}
 		return false
 	case '<', '>':
@@ -84,7 +82,7 @@ func (f *field) read(L *lua.LState, number func(fallback int) int) bool {
 	case ' ':
 		return false
 	default:
-		vm.ArgError(L, 1, "invalid format option '"+string(rune(f.code))+"'")
+		th.ArgError(1, "invalid format option '"+string(rune(f.code))+"'")
 	}
 	return true
 }
@@ -105,9 +103,9 @@ func (f field) shift(i int) int {
 	return 8 * i
 }
 
-func packStruct(L *lua.LState) int {
-	out, arg := vm.Builder{L: L}, 1
-	for f := range fields(L) {
+func packStruct(th *vm.Thread) int {
+	out, arg := vm.Builder{Thread: th}, 1
+	for f := range fields(th) {
 		for range f.padding(out.Len()) {
 			out.AddByte(0)
 		}
@@ -118,14 +116,14 @@ func packStruct(L *lua.LState) int {
 		arg++
 		f.pack(&out, arg)
 	}
-	return vm.Return(L, out.Value())
+	return th.Return(out.Value())
 }
 
 func (f field) pack(out *vm.Builder, arg int) {
 	if f.code == 'c' || f.code == 's' {
-		text := vm.String(out.L, arg)
+		text := out.Thread.StringArg(arg)
 		if len(text) < f.size {
-			vm.ArgError(out.L, arg, "string too short")
+			out.Thread.ArgError(arg, "string too short")
 		} else if f.size > 0 {
 			text = text[:f.size]
 		}
@@ -135,61 +133,60 @@ func (f field) pack(out *vm.Builder, arg int) {
 		return
 	}
 	var raw uint64
-	switch n := vm.Number(out.L, arg); {
+	switch n := out.Thread.NumberArg(arg); {
 	case f.code == 'f':
 		raw = uint64(math.Float32bits(float32(n)))
 	case f.code == 'd':
 		raw = math.Float64bits(n)
-	case n >= 1<<63 && n < 1<<64:
-		raw = uint64(n)
 	default:
-		raw = uint64(vm.Truncate(n))
+		raw = vm.Unsigned(n)
 	}
 	for i := range f.size {
 		out.AddByte(byte(raw >> f.shift(i)))
 	}
 }
 
-func unpackStruct(L *lua.LState) int {
-	data, at := vm.String(L, 2), vm.OptInt(L, 3, 1)-1
+func unpackStruct(th *vm.Thread) int {
+	data, at := th.StringArg(2), th.OptIntArg(3, 1)-1
 	if at < 0 {
-		vm.ArgError(L, 3, "offset must be 1 or greater")
+		th.ArgError(3, "offset must be 1 or greater")
 	}
-	base := L.GetTop()
-	for f := range fields(L) {
+	base := th.Top()
+	for f := range fields(th) {
 		at += f.padding(at)
 		if f.code == 'c' && f.size == 0 {
-			length, ok := vm.ToNumber(L.Get(-1))
-			if !ok || L.GetTop() == base {
-				vm.Raise(L, "format 'c0' needs a previous size")
+			length, ok := th.Arg(th.Top()).ToNumber()
+			if !ok || th.Top() == base {
+				th.Raise("format 'c0' needs a previous size")
 			}
-			L.Pop(1)
+			th.SetTop(th.Top() - 1)
 			f.size = int(vm.Truncate(length))
 		}
 		if f.size < 0 || f.size > len(data)-at {
-			vm.ArgError(L, 2, "data string too short")
+			th.ArgError(2, "data string too short")
 		}
-		at += f.unpack(L, data[at:])
+		th.Allocate(vm.ValueSize)
+		at += f.unpack(th, data[at:])
 	}
-	L.Push(lua.LNumber(at + 1))
-	return L.GetTop() - base
+	th.Push(vm.Number(at + 1))
+	return th.Top() - base
 }
 
 // unpack pushes the field's value, and returns how many bytes it took.
-func (f field) unpack(L *lua.LState, data string) int {
+func (f field) unpack(th *vm.Thread, data string) int {
 	switch f.code {
 	case 'x':
 	case 'c':
-		L.Push(lua.LString(data[:f.size]))
+		th.Push(th.NewString(data[:f.size]))
 	case 's':
 		text, _, ended := strings.Cut(data, "\x00")
 		if !ended {
-			vm.Raise(L, "unfinished string in data")
+			th.Raise("unfinished string in data")
 		}
-		L.Push(lua.LString(text))
+		th.Push(th.NewString(text))
 		return len(text) + 1
 	default:
-		L.Push(lua.LNumber(f.number(data)))
+		th.Push(vm.Number(f.number(data)))
 	}
 	return f.size
 }
@@ -211,15 +208,15 @@ func (f field) number(data string) float64 {
 	return float64(raw)
 }
 
-func structSize(L *lua.LState) int {
+func structSize(th *vm.Thread) int {
 	size := 0
-	for f := range fields(L) {
+	for f := range fields(th) {
 		if f.code == 's' {
-			vm.ArgError(L, 1, "options 's' has no fixed size")
+			th.ArgError(1, "options 's' has no fixed size")
 		} else if f.code == 'c' && f.size == 0 {
-			vm.ArgError(L, 1, "options 'c0' has no fixed size")
+			th.ArgError(1, "options 'c0' has no fixed size")
 		}
 		size += f.padding(size) + f.size
 	}
-	return vm.Return(L, lua.LNumber(size))
+	return th.Return(vm.Number(size))
 }

@@ -1,18 +1,14 @@
 // Package stdlib is the part of Lua 5.1's standard library that scripts may
 // use. Nothing in it reaches a file, a process or the network.
-//
-// gopher-lua's own library is not used, because it differs from C Lua in
-// conversions, formats and patterns, and can be neither limited nor interrupted.
 package stdlib
 
 import (
-	"runtime/metrics"
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
 
-	lua "github.com/yuin/gopher-lua"
-
+	"github.com/troupekv/troupe/plugins/lua/internal/syntax"
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
@@ -21,269 +17,292 @@ const maxResults = 8000
 
 // Open adds the library to a machine's globals. Call reset before each script.
 func Open(m *vm.Machine) (reset func()) {
-	L := m.State()
-	nextFunction, step := L.NewFunction(next), L.NewFunction(nextIndex)
-	L.SetFuncs(m.Globals, map[string]lua.LGFunction{
+	th := m.Main()
+	nextKey, nextItem := vm.Func(next), vm.Func(nextIndex)
+	m.Globals.Define(th, map[string]vm.Native{
 		"assert": assert, "error": throw, "pcall": pcall, "xpcall": xpcall,
 		"getmetatable": getMetatable, "setmetatable": setMetatable, "getfenv": getEnv, "setfenv": setEnv,
-		"load": load, "loadstring": loadString, "collectgarbage": collectGarbage, "gcinfo": heapKilobytes,
+		"load": load, "loadstring": loadString, "collectgarbage": collectGarbage,
 		"select": selectArgs, "unpack": unpack, "tonumber": toNumber, "tostring": toString, "rawset": rawSet,
 		"type":     typeNamer(),
-		"rawget":   func(L *lua.LState) int { return vm.Return(L, vm.Get(vm.Table(L, 1), vm.Any(L, 2))) },
-		"rawequal": func(L *lua.LState) int { return vm.Return(L, lua.LBool(vm.Any(L, 1) == vm.Any(L, 2))) },
-		"pairs":    func(L *lua.LState) int { return vm.Return(L, nextFunction, vm.Table(L, 1), lua.LNil) },
-		"ipairs":   func(L *lua.LState) int { return vm.Return(L, step, vm.Table(L, 1), lua.LNumber(0)) },
+		"gcinfo":   func(th *vm.Thread) int { return th.Return(vm.Number(th.Held() >> 10)) },
+		"rawget":   func(th *vm.Thread) int { return th.Return(th.TableArg(1).Get(th.AnyArg(2))) },
+		"rawequal": func(th *vm.Thread) int { return th.Return(vm.Bool(th.AnyArg(1).Equals(th.AnyArg(2)))) },
+		"pairs":    func(th *vm.Thread) int { return th.Return(nextKey, th.TableArg(1).Value(), vm.Nil()) },
+		"ipairs":   func(th *vm.Thread) int { return th.Return(nextItem, th.TableArg(1).Value(), vm.Number(0)) },
 	})
+	m.Globals.SetField(th, "next", nextKey)
+	m.Globals.SetField(th, "_VERSION", vm.String("Lua 5.1"))
 	started, random := time.Now(), &generator{}
-	clock := func(L *lua.LState) int { return vm.Return(L, lua.LNumber(time.Since(started).Seconds())) }
-	for name, value := range map[string]lua.LValue{
-		"_G": m.Globals, "_VERSION": lua.LString("Lua 5.1"), "next": nextFunction,
-		"string": openString(m), "table": openTable(L), "math": openMath(L, random), "coroutine": openCoroutine(m),
-		"os": vm.Library(L, map[string]lua.LGFunction{"clock": clock}),
+	clock := func(th *vm.Thread) int { return th.Return(vm.Number(time.Since(started).Seconds())) }
+	for name, library := range map[string]*vm.Table{
+		"_G": m.Globals, "string": openString(th), "table": openTable(th), "math": openMath(th, random),
+		"coroutine": openCoroutine(th), "os": th.Library(map[string]vm.Native{"clock": clock}),
 	} {
-		m.Globals.RawSetString(name, value)
+		m.Globals.SetField(th, name, library.Value())
 	}
 	return func() { random.seeded = false }
 }
 
-func typeNamer() lua.LGFunction {
-	var names [lua.LTChannel]lua.LValue // Boxed once, to spare an allocation a call.
-	for i := range names {
-		names[i] = lua.LString(lua.LValueType(i).String())
+func typeNamer() vm.Native {
+	names := map[string]vm.Value{} // This spares an allocation a call.
+	return func(th *vm.Thread) int {
+		name := th.AnyArg(1).Type()
+		value, known := names[name]
+		if !known {
+			value = vm.String(name)
+			names[name] = value
+		}
+		return th.Return(value)
 	}
-	return func(L *lua.LState) int { return vm.Return(L, names[vm.Any(L, 1).Type()]) }
 }
 
-func assert(L *lua.LState) int {
-	if lua.LVIsFalse(vm.Any(L, 1)) {
-		vm.Raise(L, "%s", vm.OptString(L, 2, "assertion failed!"))
+func assert(th *vm.Thread) int {
+	if !th.AnyArg(1).IsTrue() {
+		th.Raise("%s", th.OptStringArg(2, "assertion failed!"))
 	}
-	return L.GetTop()
+	return th.Top()
 }
 
-func throw(L *lua.LState) int {
-	value, level := L.Get(1), vm.OptInt(L, 2, 1)
-	if message, ok := vm.ToString(value); ok && level > 0 {
-		vm.Charge(L, len(message))
-		value = lua.LString(vm.Where(L, level) + message)
+func throw(th *vm.Thread) int {
+	value, level := th.Arg(1), th.OptIntArg(2, 1)
+	if message, ok := value.ToString(); ok && level > 0 {
+		value = th.NewString(th.Where(level) + message)
 	}
-	L.Error(value, 0)
+	th.Throw(value)
 	return 0
 }
 
-func pcall(L *lua.LState) int {
-	vm.Any(L, 1)
-	ok := vm.Try(L)
+func pcall(th *vm.Thread) int {
+	th.AnyArg(1)
+	ok := th.Try()
 	// Scripts older than Redis 7 expect a failed command's error to be a string.
-	if failure, isTable := L.Get(1).(*lua.LTable); !ok && isTable {
-		if message, isText := failure.RawGetString("err").(lua.LString); isText {
-			L.Replace(1, message)
+	if failure := th.Arg(1).AsTable(); !ok && failure != nil {
+		if _, isText := failure.Field("err").ToString(); isText {
+			return th.Return(vm.Bool(false), failure.Field("err"))
 		}
 	}
-	L.Insert(lua.LBool(ok), 1)
-	return L.GetTop()
+	th.Insert(1, vm.Bool(ok))
+	return th.Top()
 }
 
-func xpcall(L *lua.LState) int {
-	handler := vm.Any(L, 2)
-	L.SetTop(1)
-	ok := vm.Try(L)
+func xpcall(th *vm.Thread) int {
+	handler := th.AnyArg(2)
+	th.SetTop(1)
+	ok := th.Try()
 	if !ok {
-		L.Insert(handler, 1)
-		vm.Try(L)
-		L.SetTop(1)
+		th.Insert(1, handler)
+		if !th.Try() {
+			return th.Return(vm.Bool(false), vm.String("error in error handling"))
+		}
+		return th.Return(vm.Bool(false), th.Arg(1))
 	}
-	L.Insert(lua.LBool(ok), 1)
-	return L.GetTop()
+	th.Insert(1, vm.Bool(true))
+	return th.Top()
 }
 
-func getMetatable(L *lua.LState) int {
-	value := vm.Any(L, 1)
-	if t, ok := value.(*lua.LTable); ok && t.Metatable.Type() == lua.LTTable || value.Type() == lua.LTString {
-		return vm.Return(L, L.GetMetatable(value))
+func getMetatable(th *vm.Thread) int {
+	metatable := th.Metatable(th.AnyArg(1))
+	if shown := metatable.Field("__metatable"); !shown.IsNil() {
+		return th.Return(shown)
 	}
-	return vm.Return(L, lua.LNil)
+	return th.Return(metatable.Value())
 }
 
-func setMetatable(L *lua.LState) int {
-	t, metatable := vm.WritableTable(L, 1), L.Get(2)
-	if L.GetTop() < 2 || metatable != lua.LNil && metatable.Type() != lua.LTTable {
-		vm.ArgError(L, 2, "nil or table expected")
+func setMetatable(th *vm.Thread) int {
+	t, metatable := th.TableArg(1), th.Arg(2)
+	if th.Top() < 2 || !metatable.IsNil() && metatable.AsTable() == nil {
+		th.ArgError(2, "nil or table expected")
 	}
-	if L.GetMetaField(t, "__metatable") != lua.LNil {
-		vm.Raise(L, "cannot change a protected metatable")
+	if !t.Metatable.Field("__metatable").IsNil() {
+		th.Raise("cannot change a protected metatable")
 	}
-	t.Metatable = metatable
-	return vm.Return(L, t)
+	th.WritableTableArg(1).Metatable = metatable.AsTable()
+	return th.Return(t.Value())
 }
 
-func functionOrLevel(L *lua.LState) *lua.LFunction {
-	if fn, ok := L.Get(1).(*lua.LFunction); ok {
+func functionOrLevel(th *vm.Thread) *vm.Function {
+	if fn := th.Arg(1).AsFunction(); fn != nil {
 		return fn
 	}
-	level := vm.OptInt(L, 1, 1)
-	fn := vm.FunctionAt(L, level)
-	if level < 0 || fn == nil {
-		vm.ArgError(L, 1, "invalid level")
+	level := th.OptIntArg(1, 1)
+	fn, exists := th.FunctionAt(level)
+	switch {
+	case level < 0:
+		th.ArgError(1, "level must be non-negative")
+	case !exists:
+		th.ArgError(1, "invalid level")
+	case fn == nil:
+		th.Raise("no function environment for tail call at level %d", level)
 	}
 	return fn
 }
 
-func getEnv(L *lua.LState) int {
-	if fn := functionOrLevel(L); !fn.IsG {
-		return vm.Return(L, fn.Env)
-	}
-	return vm.Return(L, vm.Of(L).Globals)
+func getEnv(th *vm.Thread) int {
+	return th.Return(cmp.Or(functionOrLevel(th).Env, th.Globals).Value())
 }
 
-func setEnv(L *lua.LState) int {
-	env, fn := vm.Table(L, 2), functionOrLevel(L)
-	if fn.IsG || fn.Proto.SourceName == preludeName {
-		vm.Raise(L, "'setfenv' cannot change environment of given object")
+func setEnv(th *vm.Thread) int {
+	env, fn := th.TableArg(2), functionOrLevel(th)
+	if fn.IsNative() {
+		th.Raise("'setfenv' cannot change environment of given object")
 	}
 	fn.Env = env
-	return vm.Return(L, fn)
+	return th.Return(fn.Value())
 }
 
-func loadString(L *lua.LState) int {
-	source := vm.String(L, 1)
-	name, _, multiline := strings.Cut(vm.OptString(L, 2, source), "\n")
-	if strings.HasPrefix(name, "=") || strings.HasPrefix(name, "@") {
-		return compile(L, source, name[1:])
-	}
-	if multiline || len(name) > 43 {
-		name = name[:min(len(name), 43)] + "..."
-	}
-	return compile(L, source, `[string "`+name+`"]`)
+func loadString(th *vm.Thread) int {
+	source := th.StringArg(1)
+	return compile(th, source, th.OptStringArg(2, source))
 }
 
-func load(L *lua.LState) int {
-	if L.Get(1).Type() != lua.LTFunction {
-		vm.TypeError(L, 1, "function")
-	}
-	source := vm.Builder{L: L}
+func load(th *vm.Thread) int {
+	reader, name := th.FunctionArg(1).Value(), th.OptStringArg(2, "=(load)")
+	source := vm.Builder{Thread: th}
 	for {
-		piece, _ := vm.ToString(vm.Call(L, L.Get(1)))
-		if piece == "" {
-			return compile(L, string(source.Value()), "(load)")
+		th.SetTop(0)
+		if th.Push(reader); !th.Try() {
+			return th.Return(vm.Nil(), th.Arg(1))
 		}
-		source.Add(piece)
+		piece, ok := th.Arg(1).ToString()
+		if !ok && !th.Arg(1).IsNil() {
+			return th.Return(vm.Nil(), vm.String(th.Where(1)+"reader function must return a string"))
+		}
+		if source.Add(piece); piece == "" {
+			return compile(th, source.String(), name)
+		}
 	}
 }
 
-func compile(L *lua.LState, source, name string) int {
-	vm.Charge(L, 16<<10+16*min(len(source), vm.MaxSource))
-	chunk, err := vm.Compile(source, name)
+// shownName is what error messages call a chunk.
+func shownName(name string) string {
+	const longestName, longestSource = 59, 43
+	if strings.HasPrefix(name, "=") || strings.HasPrefix(name, "@") {
+		return strings.Clone(name[1:min(len(name), 1+longestName)])
+	}
+	shown := name[:min(len(name), longestSource)]
+	if end := strings.IndexAny(shown, "\r\n"); end >= 0 {
+		shown = shown[:end]
+	}
+	if shown != name {
+		shown += "..."
+	}
+	return `[string "` + shown + `"]`
+}
+
+func compile(th *vm.Thread, source, name string) int {
+	th.Charge(vm.StepCost * len(source))
+	chunk, err := vm.Compile(source, shownName(name))
 	if err != nil {
-		return vm.Return(L, lua.LNil, lua.LString(err.Error()))
+		return th.Return(vm.Nil(), th.NewString(err.Error()))
 	}
-	return vm.Return(L, chunk.Function(vm.Of(L).Globals))
+	th.Allocate(chunk.Size())
+	return th.Return(chunk.Function(th.Globals))
 }
 
-// collectGarbage leaves collecting to Go, whose heap all clients share.
-func collectGarbage(L *lua.LState) int {
-	switch option := vm.OptString(L, 1, "collect"); option {
+// collectGarbage leaves the freeing of memory to Go, whose heap all clients share.
+func collectGarbage(th *vm.Thread) int {
+	switch option := th.OptStringArg(1, "collect"); option {
 	case "count":
-		return heapKilobytes(L)
+		return th.Return(vm.Number(float64(th.Held()) / 1024))
+	case "collect":
+		th.Collect()
 	case "step":
-		return vm.Return(L, lua.LTrue)
-	case "collect", "stop", "restart", "setpause", "setstepmul":
+		return th.Return(vm.Bool(true))
+	case "stop", "restart", "setpause", "setstepmul":
 	default:
-		vm.ArgError(L, 1, "invalid option '"+option+"'")
+		th.ArgError(1, "invalid option '"+option+"'")
 	}
-	return vm.Return(L, lua.LNumber(0))
+	return th.Return(vm.Number(0))
 }
 
-func heapKilobytes(L *lua.LState) int {
-	sample := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(sample)
-	return vm.Return(L, lua.LNumber(sample[0].Value.Uint64()>>10))
-}
-
-func next(L *lua.LState) int {
-	key, value := vm.Next(vm.Table(L, 1), L.Get(2))
-	if key == lua.LNil {
-		return vm.Return(L, lua.LNil)
+func next(th *vm.Thread) int {
+	key, value := th.TableArg(1).Next(th, th.Arg(2))
+	if key.IsNil() {
+		return th.Return(key)
 	}
-	return vm.Return(L, key, value)
+	return th.Return(key, value)
 }
 
-func nextIndex(L *lua.LState) int {
-	i := vm.Int(L, 2) + 1
-	if value := vm.At(vm.Table(L, 1), i); value != lua.LNil {
-		return vm.Return(L, lua.LNumber(i), value)
+func nextIndex(th *vm.Thread) int {
+	i := th.IntArg(2) + 1
+	if value := th.TableArg(1).At(i); !value.IsNil() {
+		return th.Return(vm.Number(i), value)
 	}
 	return 0
 }
 
-func rawSet(L *lua.LState) int {
-	t := vm.WritableTable(L, 1)
-	vm.Set(L, t, vm.Any(L, 2), vm.Any(L, 3))
-	return vm.Return(L, t)
+func rawSet(th *vm.Thread) int {
+	t := th.WritableTableArg(1)
+	t.Set(th, th.AnyArg(2), th.AnyArg(3))
+	return th.Return(t.Value())
 }
 
-func selectArgs(L *lua.LState) int {
-	count := L.GetTop() - 1
-	if L.Get(1) == lua.LString("#") {
-		return vm.Return(L, lua.LNumber(count))
+func selectArgs(th *vm.Thread) int {
+	count := th.Top() - 1
+	if text, _ := th.Arg(1).AsString(); strings.HasPrefix(text, "#") {
+		return th.Return(vm.Number(count))
 	}
-	from := vm.Int(L, 1)
+	from := th.IntArg(1)
 	if from < 0 {
 		from += count + 1
 	}
 	if from < 1 {
-		vm.ArgError(L, 1, "index out of range")
+		th.ArgError(1, "index out of range")
 	}
 	return max(0, count-from+1)
 }
 
-func unpack(L *lua.LState) int {
-	t := vm.Table(L, 1)
-	first, last := vm.OptInt(L, 2, 1), vm.OptInt(L, 3, t.Len())
+func unpack(th *vm.Thread) int {
+	t := th.TableArg(1)
+	first, last := th.OptIntArg(2, 1), th.OptIntArg(3, t.Len())
 	count := max(0, last-first+1)
-	if count >= maxResults {
-		vm.Raise(L, "too many results to unpack")
+	if count+th.Top() > maxResults {
+		th.Raise("too many results to unpack")
 	}
-	vm.Charge(L, 16*count)
+	th.Charge(16 * count)
 	for i := first; i <= last; i++ {
-		L.Push(vm.At(t, i))
+		th.Push(t.At(i))
 	}
 	return count
 }
 
-func toNumber(L *lua.LState) int {
-	base := vm.OptInt(L, 2, 10)
+func toNumber(th *vm.Thread) int {
+	base := th.OptIntArg(2, 10)
 	if base == 10 {
-		if f, ok := vm.ToNumber(vm.Any(L, 1)); ok {
-			return vm.Return(L, lua.LNumber(f))
+		if f, ok := th.ToNumber(th.AnyArg(1)); ok {
+			return th.Return(vm.Number(f))
 		}
-		return vm.Return(L, lua.LNil)
+		return th.Return(vm.Nil())
 	}
 	if base < 2 || base > 36 {
-		vm.ArgError(L, 2, "base out of range")
+		th.ArgError(2, "base out of range")
 	}
-	digits := strings.ToLower(strings.Trim(vm.String(L, 1), vm.Spaces))
+	digits := strings.ToLower(strings.Trim(th.StringArg(1), syntax.Spaces))
 	digits, negative := strings.CutPrefix(digits, "-")
+	if !negative {
+		digits = strings.TrimPrefix(digits, "+")
+	}
 	if base == 16 {
 		digits = strings.TrimPrefix(digits, "0x")
 	}
 	n, err := strconv.ParseUint(digits, base, 64)
 	if err != nil && n == 0 { // An overflow gives the largest number, as in C.
-		return vm.Return(L, lua.LNil)
+		return th.Return(vm.Nil())
 	}
-	if negative {
+	if negative && err == nil {
 		n = -n
 	}
-	return vm.Return(L, lua.LNumber(n))
+	return th.Return(vm.Number(n))
 }
 
-func toString(L *lua.LState) int {
-	switch value := vm.Any(L, 1).(type) {
-	case lua.LString:
-		return vm.Return(L, L.Get(1))
-	case lua.LNumber:
-		return vm.Return(L, lua.LString(vm.FormatNumber(float64(value))))
-	default:
-		return vm.Return(L, L.ToStringMeta(value))
+func toString(th *vm.Thread) int {
+	value := th.AnyArg(1)
+	if handler := th.Metatable(value).Field("__tostring"); !handler.IsNil() {
+		return th.Return(th.Call(handler, value))
 	}
+	if _, ok := value.AsString(); ok {
+		return th.Return(value)
+	}
+	return th.Return(vm.String(value.String()))
 }

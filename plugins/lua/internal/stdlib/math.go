@@ -4,70 +4,60 @@ import (
 	"math"
 	"math/rand/v2"
 
-	lua "github.com/yuin/gopher-lua"
-
+	"github.com/troupekv/troupe/plugins/lua/internal/libm"
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
-func openMath(L *lua.LState, random *generator) *lua.LTable {
-	functions := map[string]lua.LGFunction{
+func openMath(th *vm.Thread, random *generator) *vm.Table {
+	functions := map[string]vm.Native{
 		"max": extreme(func(a, b float64) bool { return a > b }), "min": extreme(func(a, b float64) bool { return a < b }),
 		"modf": splitFraction, "frexp": splitExponent, "random": random.random, "randomseed": random.seed,
 	}
 	for name, fn := range map[string]func(float64) float64{
 		"abs": math.Abs, "ceil": math.Ceil, "floor": math.Floor, "sqrt": math.Sqrt,
-		"exp": math.Exp, "log": math.Log, "log10": log10,
-		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
-		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh,
+		"exp": libm.Exp, "log": libm.Log, "log10": libm.Log10,
+		"sin": libm.Sin, "cos": libm.Cos, "tan": libm.Tan, "asin": libm.Asin, "acos": libm.Acos, "atan": libm.Atan,
+		"sinh": libm.Sinh, "cosh": libm.Cosh, "tanh": libm.Tanh,
 		"deg": func(x float64) float64 { return x / (math.Pi / 180) },
 		"rad": func(x float64) float64 { return x * (math.Pi / 180) },
 	} {
-		functions[name] = func(L *lua.LState) int { return vm.Return(L, lua.LNumber(fn(vm.Number(L, 1)))) }
+		functions[name] = func(th *vm.Thread) int { return th.Return(vm.Number(fn(th.NumberArg(1)))) }
 	}
 	for name, fn := range map[string]func(a, b float64) float64{
-		"atan2": math.Atan2, "fmod": math.Mod, "mod": math.Mod, "pow": math.Pow,
+		"atan2": libm.Atan2, "fmod": math.Mod, "mod": math.Mod, "pow": libm.Pow,
 		"ldexp": func(a, b float64) float64 { return math.Ldexp(a, int(int32(vm.Truncate(b)))) },
 	} {
-		functions[name] = func(L *lua.LState) int { return vm.Return(L, lua.LNumber(fn(vm.Number(L, 1), vm.Number(L, 2)))) }
+		functions[name] = func(th *vm.Thread) int { return th.Return(vm.Number(fn(th.NumberArg(1), th.NumberArg(2)))) }
 	}
-	library := vm.Library(L, functions)
-	library.RawSetString("pi", lua.LNumber(math.Pi))
-	library.RawSetString("huge", lua.LNumber(math.Inf(1)))
+	library := th.Library(functions)
+	library.SetField(th, "pi", vm.Number(math.Pi))
+	library.SetField(th, "huge", vm.Number(math.Inf(1)))
 	return library
 }
 
-// log10 is exact for powers of ten, as C's is: scripts count digits with it.
-func log10(x float64) float64 {
-	result := math.Log10(x)
-	if whole := math.Round(result); math.Pow(10, whole) == x {
-		return whole
-	}
-	return result
-}
-
-func extreme(beats func(a, b float64) bool) lua.LGFunction {
-	return func(L *lua.LState) int {
-		best := vm.Number(L, 1)
-		for i := 2; i <= L.GetTop(); i++ {
-			if n := vm.Number(L, i); beats(n, best) {
+func extreme(beats func(a, b float64) bool) vm.Native {
+	return func(th *vm.Thread) int {
+		best := th.NumberArg(1)
+		for i := 2; i <= th.Top(); i++ {
+			if n := th.NumberArg(i); beats(n, best) {
 				best = n
 			}
 		}
-		return vm.Return(L, lua.LNumber(best))
+		return th.Return(vm.Number(best))
 	}
 }
 
-func splitFraction(L *lua.LState) int {
-	whole, fraction := math.Modf(vm.Number(L, 1))
+func splitFraction(th *vm.Thread) int {
+	whole, fraction := math.Modf(th.NumberArg(1))
 	if math.IsInf(whole, 0) {
-		fraction = 0
+		fraction = math.Copysign(0, whole)
 	}
-	return vm.Return(L, lua.LNumber(whole), lua.LNumber(fraction))
+	return th.Return(vm.Number(whole), vm.Number(fraction))
 }
 
-func splitExponent(L *lua.LState) int {
-	fraction, exponent := math.Frexp(vm.Number(L, 1))
-	return vm.Return(L, lua.LNumber(fraction), lua.LNumber(exponent))
+func splitExponent(th *vm.Thread) int {
+	fraction, exponent := math.Frexp(th.NumberArg(1))
+	return th.Return(vm.Number(fraction), vm.Number(exponent))
 }
 
 // generator is POSIX's lrand48, so that a seed gives the numbers that it does in Redis.
@@ -76,8 +66,8 @@ type generator struct {
 	seeded bool
 }
 
-func (g *generator) seed(L *lua.LState) int {
-	g.state, g.seeded = uint64(uint32(vm.Int(L, 1)))<<16|0x330E, true
+func (g *generator) seed(th *vm.Thread) int {
+	g.state, g.seeded = uint64(uint32(th.IntArg(1)))<<16|0x330E, true
 	return 0
 }
 
@@ -89,20 +79,20 @@ func (g *generator) fraction() float64 {
 	return float64(g.state>>17%math.MaxInt32) / math.MaxInt32
 }
 
-func (g *generator) random(L *lua.LState) int {
+func (g *generator) random(th *vm.Thread) int {
 	low, high := 1, 0
-	switch L.GetTop() {
+	switch th.Top() {
 	case 0:
-		return vm.Return(L, lua.LNumber(g.fraction()))
+		return th.Return(vm.Number(g.fraction()))
 	case 1:
-		high = vm.Int(L, 1)
+		high = th.IntArg(1)
 	case 2:
-		low, high = vm.Int(L, 1), vm.Int(L, 2)
+		low, high = th.IntArg(1), th.IntArg(2)
 	default:
-		vm.Raise(L, "wrong number of arguments")
+		th.Raise("wrong number of arguments")
 	}
 	if low > high {
-		vm.ArgError(L, L.GetTop(), "interval is empty")
+		th.ArgError(th.Top(), "interval is empty")
 	}
-	return vm.Return(L, lua.LNumber(math.Floor(g.fraction()*float64(high-low+1))+float64(low)))
+	return th.Return(vm.Number(math.Floor(g.fraction()*float64(high-low+1)) + float64(low)))
 }

@@ -1,265 +1,244 @@
 package stdlib
 
 import (
+	"math"
 	"strings"
-
-	lua "github.com/yuin/gopher-lua"
 
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
-const (
-	maxCaptures     = 32
-	maxPatternDepth = 5000
-	noMatch         = -1
+const maxCaptures = 32
 
-	// The end of a capture that is still open, and of one that is a position.
-	captureOpen     = -1
-	capturePosition = -2
+// pattern is a compiled Lua pattern. As that has no alternatives and repeats no
+// groups, it is a straight list of steps, and its captures are known beforehand.
+type pattern struct {
+	steps    []step
+	captures []captureKind
+	// mistake is what is wrong with the text after the last step. Lua reports
+	// that only to a search that gets so far.
+	mistake string
+}
+
+type captureKind uint8
+
+const (
+	captureUnfinished captureKind = iota
+	captureText
+	capturePosition
 )
 
-type capture struct{ start, end int }
-
-// matcher matches Lua patterns by backtracking. Every step is charged, so a
-// pattern that takes forever can be killed like any other loop.
-type matcher struct {
-	L        *lua.LState
-	subject  string
-	captures [maxCaptures]capture
-	count    int
+type step struct {
+	kind stepKind
+	// a and b are described at each kind.
+	a, b byte
+	set  byteSet
 }
 
-// matchAt returns the end of a match that starts at the offset, or noMatch.
-func (m *matcher) matchAt(at int, pattern string) int {
-	m.count = 0
-	return m.match(at, pattern, 0)
+type stepKind uint8
+
+const (
+	stepOne      stepKind = iota // a byte of the set
+	stepOptional                 // one if possible
+	stepMost                     // as many as possible
+	stepFewest                   // as few as possible
+	stepMark                     // notes the offset as the start (b is 0) or the end (1) of capture a
+	stepAgain                    // the text of capture a
+	stepBalanced                 // from the byte a to the b that pairs with it
+	stepFrontier                 // the place where bytes of the set begin
+	stepEnd                      // the end of the subject
+)
+
+func compilePattern(text string) *pattern {
+	p := &pattern{}
+	for text != "" && p.mistake == "" {
+		text = p.addItem(text)
+	}
+	return p
 }
 
-func (m *matcher) match(at int, pattern string, depth int) int {
-	if depth > maxPatternDepth {
-		vm.Raise(m.L, "pattern too complex")
-	}
-	for pattern != "" && at != noMatch {
-		vm.Charge(m.L, 16)
-		switch {
-		case pattern[0] == '(':
-			return m.open(at, pattern[1:], depth+1)
-		case pattern[0] == ')':
-			return m.close(at, pattern[1:], depth+1)
-		case pattern == "$" && at == len(m.subject):
-			return at
-		case pattern == "$":
-			return noMatch
-		case strings.HasPrefix(pattern, "%b"):
-			at, pattern = m.balanced(at, pattern[2:])
-		case strings.HasPrefix(pattern, "%f"):
-			at, pattern = m.frontier(at, pattern[2:])
-		case pattern[0] == '%' && len(pattern) > 1 && isDigit(pattern[1]):
-			at, pattern = m.backReference(at, int(pattern[1])-'1'), pattern[2:]
-		default:
-			class, rest := m.cutClass(pattern)
-			if rest != "" && strings.IndexByte("*+?-", rest[0]) >= 0 {
-				return m.repetition(at, class, rest[0], rest[1:], depth+1)
-			}
-			if !m.has(at, class) {
-				return noMatch
-			}
-			at, pattern = at+1, rest
-		}
-	}
-	return at
-}
+func (p *pattern) add(s step) { p.steps = append(p.steps, s) }
 
-func (m *matcher) has(at int, class string) bool {
-	return at < len(m.subject) && inClass(m.subject[at], class)
-}
-
-func (m *matcher) repetition(at int, class string, kind byte, rest string, depth int) int {
-	if kind == '-' {
-		for ; ; at++ {
-			if end := m.match(at, rest, depth); end != noMatch || !m.has(at, class) {
-				return end
-			}
-		}
+// addItem compiles the first item of the text, and returns the rest.
+func (p *pattern) addItem(text string) (rest string) {
+	if text == "$" {
+		p.add(step{kind: stepEnd})
+		return ""
 	}
-	longest := at
-	for m.has(longest, class) && (kind != '?' || longest == at) {
-		vm.Charge(m.L, len(class))
-		longest++
+	if text[0] == '(' || text[0] == ')' {
+		return p.addParenthesis(text)
 	}
-	if kind == '+' {
-		at++
+	if text[0] == '%' && len(text) > 1 && (text[1] == 'b' || text[1] == 'f' || isDigit(text[1])) {
+		return p.addSpecial(text[1], text[2:])
 	}
-	for ; longest >= at; longest-- {
-		if end := m.match(longest, rest, depth); end != noMatch {
-			return end
-		}
+	set, rest := p.readSet(text)
+	if p.mistake != "" {
+		return ""
 	}
-	return noMatch
-}
-
-func (m *matcher) open(at int, rest string, depth int) int {
-	if m.count == maxCaptures {
-		vm.Raise(m.L, "too many captures")
-	}
-	m.captures[m.count] = capture{at, captureOpen}
-	if strings.HasPrefix(rest, ")") {
-		m.captures[m.count].end, rest = capturePosition, rest[1:]
-	}
-	m.count++
-	end := m.match(at, rest, depth)
-	if end == noMatch {
-		m.count--
-	}
-	return end
-}
-
-func (m *matcher) close(at int, rest string, depth int) int {
-	i := m.count - 1
-	for i >= 0 && m.captures[i].end != captureOpen {
-		i--
-	}
-	if i < 0 {
-		vm.Raise(m.L, "invalid pattern capture")
-	}
-	m.captures[i].end = at
-	end := m.match(at, rest, depth)
-	if end == noMatch {
-		m.captures[i].end = captureOpen
-	}
-	return end
-}
-
-func (m *matcher) balanced(at int, pattern string) (int, string) {
-	if len(pattern) < 2 {
-		vm.Raise(m.L, "unbalanced pattern")
-	}
-	if !strings.HasPrefix(m.subject[at:], pattern[:1]) {
-		return noMatch, ""
-	}
-	for i, open := at+1, 1; i < len(m.subject); i++ {
-		vm.Charge(m.L, 1)
-		switch m.subject[i] {
-		case pattern[1]:
-			if open--; open == 0 {
-				return i + 1, pattern[2:]
-			}
-		case pattern[0]:
-			open++
-		}
-	}
-	return noMatch, ""
-}
-
-func (m *matcher) frontier(at int, pattern string) (int, string) {
-	if !strings.HasPrefix(pattern, "[") {
-		vm.Raise(m.L, "missing '[' after '%%f' in pattern")
-	}
-	class, rest := m.cutClass(pattern)
-	var before, after byte
-	if at > 0 {
-		before = m.subject[at-1]
-	}
-	if at < len(m.subject) {
-		after = m.subject[at]
-	}
-	if inClass(before, class) || !inClass(after, class) {
-		return noMatch, ""
-	}
-	return at, rest
-}
-
-func (m *matcher) backReference(at, i int) int {
-	if i < 0 || i >= m.count || m.captures[i].end == captureOpen {
-		vm.Raise(m.L, "invalid capture index")
-	}
-	c := m.captures[i]
-	if c.end == capturePosition || !strings.HasPrefix(m.subject[at:], m.subject[c.start:c.end]) {
-		return noMatch
-	}
-	return at + c.end - c.start
-}
-
-// cutClass splits off the leading item that matches one byte.
-func (m *matcher) cutClass(pattern string) (class, rest string) {
-	switch pattern[0] {
-	case '%':
-		if len(pattern) == 1 {
-			vm.Raise(m.L, "malformed pattern (ends with '%%')")
-		}
-		return pattern[:2], pattern[2:]
-	case '[':
-		first := 1
-		if strings.HasPrefix(pattern, "[^") {
-			first++
-		}
-		for i := first; i < len(pattern); i++ {
-			if pattern[i] == '%' {
-				i++
-			} else if pattern[i] == ']' && i > first {
-				vm.Charge(m.L, i)
-				return pattern[:i+1], pattern[i+1:]
-			}
-		}
-		vm.Raise(m.L, "malformed pattern (missing ']')")
-	}
-	return pattern[:1], pattern[1:]
-}
-
-func inClass(c byte, class string) bool {
-	switch class[0] {
-	case '.':
-		return true
-	case '%':
-		return inNamedClass(c, class[1])
-	case '[':
-		set, negated := strings.CutPrefix(class[1:len(class)-1], "^")
-		return inSet(c, set) != negated
-	}
-	return c == class[0]
-}
-
-func inSet(c byte, set string) (found bool) {
-	for set != "" && !found {
-		switch {
-		case set[0] == '%' && len(set) > 1:
-			found, set = inNamedClass(c, set[1]), set[2:]
-		case len(set) > 2 && set[1] == '-':
-			found, set = set[0] <= c && c <= set[2], set[3:]
-		default:
-			found, set = c == set[0], set[1:]
-		}
-	}
-	return found
-}
-
-func inNamedClass(c, name byte) (found bool) {
-	switch name | 0x20 {
-	case 'a':
-		found = isLetter(c)
-	case 'c':
-		found = c < ' ' || c == 0x7f
-	case 'd':
-		found = isDigit(c)
-	case 'l':
-		found = c-'a' < 26
-	case 'p':
-		found = c > ' ' && c < 0x7f && !isLetter(c) && !isDigit(c)
-	case 's':
-		found = strings.IndexByte(vm.Spaces, c) >= 0
-	case 'u':
-		found = c-'A' < 26
-	case 'w':
-		found = isLetter(c) || isDigit(c)
-	case 'x':
-		found = isDigit(c) || (c|0x20)-'a' < 6
-	case 'z':
-		found = c == 0
+	switch rest[:min(1, len(rest))] {
+	case "?":
+		p.add(step{kind: stepOptional, set: set})
+	case "-":
+		p.add(step{kind: stepFewest, set: set})
+	case "+":
+		p.add(step{kind: stepOne, set: set})
+		fallthrough
+	case "*":
+		p.add(step{kind: stepMost, set: set})
 	default:
-		return c == name
+		p.add(step{kind: stepOne, set: set})
+		return rest
 	}
-	return found == (name >= 'a') // Upper case names the complement.
+	return rest[1:]
 }
 
-func isDigit(c byte) bool  { return c-'0' < 10 }
-func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
+func (p *pattern) addParenthesis(text string) (rest string) {
+	if text[0] == ')' {
+		for i := len(p.captures) - 1; i >= 0; i-- {
+			if p.captures[i] == captureUnfinished {
+				p.captures[i] = captureText
+				p.add(step{kind: stepMark, a: byte(i), b: 1})
+				return text[1:]
+			}
+		}
+		p.mistake = "invalid pattern capture"
+		return ""
+	}
+	if len(p.captures) == maxCaptures {
+		p.mistake = "too many captures"
+		return ""
+	}
+	p.add(step{kind: stepMark, a: byte(len(p.captures))})
+	if rest, empty := strings.CutPrefix(text, "()"); empty {
+		p.captures = append(p.captures, capturePosition)
+		return rest
+	}
+	p.captures = append(p.captures, captureUnfinished)
+	return text[1:]
+}
+
+// addSpecial compiles %b, %f or a reference to a capture.
+func (p *pattern) addSpecial(name byte, text string) (rest string) {
+	switch i := int(name) - '1'; {
+	case name == 'b' && len(text) < 2:
+		p.mistake = "unbalanced pattern"
+	case name == 'b':
+		p.add(step{kind: stepBalanced, a: text[0], b: text[1]})
+		return text[2:]
+	case name == 'f' && !strings.HasPrefix(text, "["):
+		p.mistake = "missing '[' after '%f' in pattern"
+	case name == 'f':
+		if set, rest := p.readSet(text); p.mistake == "" {
+			p.add(step{kind: stepFrontier, set: set})
+			return rest
+		}
+	case i < 0 || i >= len(p.captures) || p.captures[i] == captureUnfinished:
+		p.mistake = "invalid capture index"
+	case p.captures[i] == capturePosition:
+		p.add(step{kind: stepOne}) // A position has no text, so nothing matches.
+	default:
+		p.add(step{kind: stepAgain, a: byte(i)})
+	}
+	return text
+}
+
+// readSet reads an item that stands for one byte.
+func (p *pattern) readSet(text string) (set byteSet, rest string) {
+	switch {
+	case text == "%":
+		p.mistake = "malformed pattern (ends with '%')"
+		return set, ""
+	case text[0] == '%':
+		return namedSet(text[1]), text[2:]
+	case text[0] == '.':
+		return set.complement(), text[1:]
+	case text[0] != '[':
+		return setOfRanges(text[:1] + text[:1]), text[1:]
+	}
+	members, negated := strings.CutPrefix(text[1:], "^")
+	end := 0
+	for ; end < len(members) && (end == 0 || members[end] != ']'); end++ {
+		if members[end] == '%' {
+			end++
+		}
+	}
+	if end >= len(members) {
+		p.mistake = "malformed pattern (missing ']')"
+		return set, ""
+	}
+	if set = listedSet(members[:end]); negated {
+		set = set.complement()
+	}
+	return set, members[end+1:]
+}
+
+// byteSet has a bit for each byte.
+type byteSet [4]uint64
+
+func (s *byteSet) has(c byte) bool { return s[c/64]>>(c%64)&1 != 0 }
+
+func (s byteSet) complement() byteSet { return byteSet{^s[0], ^s[1], ^s[2], ^s[3]} }
+
+func (s byteSet) union(t byteSet) byteSet {
+	return byteSet{s[0] | t[0], s[1] | t[1], s[2] | t[2], s[3] | t[3]}
+}
+
+// setOfRanges takes pairs of a first and a last byte.
+func setOfRanges(ranges string) (set byteSet) {
+	for ; ranges != ""; ranges = ranges[2:] {
+		for word := range set {
+			first, last := max(int(ranges[0])-64*word, 0), min(int(ranges[1])-64*word, 63)
+			if first <= last {
+				set[word] |= uint64(math.MaxUint64) >> (63 - last + first) << first
+			}
+		}
+	}
+	return set
+}
+
+// namedSet is what a byte means after a percent sign.
+func namedSet(name byte) byteSet {
+	ranges := [...]string{"AZaz", "\x00\x1f\x7f\x7f", "09", "az", "!/:@[`{~", "\t\r  ", "AZ", "09AZaz", "09AFaf", "\x00\x00"}
+	if i := strings.IndexByte("acdlpsuwxz", name); i >= 0 {
+		return setOfRanges(ranges[i])
+	}
+	if i := strings.IndexByte("ACDLPSUWXZ", name); i >= 0 {
+		return setOfRanges(ranges[i]).complement()
+	}
+	return setOfRanges(string([]byte{name, name}))
+}
+
+// listedSet reads what stands between square brackets.
+func listedSet(list string) (set byteSet) {
+	for list != "" {
+		switch {
+		case len(list) > 1 && list[0] == '%':
+			set, list = set.union(namedSet(list[1])), list[2:]
+		case len(list) > 2 && list[1] == '-':
+			set, list = set.union(setOfRanges(list[:1]+list[2:3])), list[3:]
+		default:
+			set, list = set.union(setOfRanges(list[:1]+list[:1])), list[1:]
+		}
+	}
+	return set
+}
+
+func isDigit(c byte) bool { return c-'0' < 10 }
+
+// patternCache spares a machine the compiling of the few short patterns that its scripts use.
+type patternCache map[string]*pattern
+
+func (c patternCache) compiled(th *vm.Thread, text string) *pattern {
+	const mostPatterns, longestPattern, sizePerByte = 32, 80, 64
+	if p := c[text]; p != nil {
+		return p
+	}
+	th.Allocate(sizePerByte * len(text))
+	p := compilePattern(text)
+	if len(text) <= longestPattern {
+		if len(c) == mostPatterns {
+			clear(c)
+		}
+		c[strings.Clone(text)] = p
+	}
+	return p
+}

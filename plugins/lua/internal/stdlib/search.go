@@ -1,114 +1,78 @@
 package stdlib
 
 import (
+	"slices"
 	"strings"
-
-	lua "github.com/yuin/gopher-lua"
 
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
-// search returns the first match at or after an offset. Its end is noMatch if there is none.
-func (m *matcher) search(from int, pattern string, anchored bool) capture {
-	for at := from; at <= len(m.subject); at++ {
-		if end := m.matchAt(at, pattern); end != noMatch || anchored {
-			return capture{at, end}
-		}
-	}
-	return capture{end: noMatch}
+func startOffset(th *vm.Thread, subject string) int {
+	return max(0, min(absolute(th.OptIntArg(3, 1), subject)-1, len(subject)))
 }
 
-// capture returns the ith capture. The whole match stands in for a missing first one.
-func (m *matcher) capture(i int, whole capture) lua.LValue {
-	c := whole
-	if i < m.count {
-		c = m.captures[i]
-	} else if i > 0 {
-		vm.Raise(m.L, "invalid capture index")
-	}
-	switch c.end {
-	case captureOpen:
-		vm.Raise(m.L, "unfinished capture")
-	case capturePosition:
-		return lua.LNumber(c.start + 1)
-	}
-	return lua.LString(m.subject[c.start:c.end])
-}
-
-func (m *matcher) pushCaptures(whole capture) int {
-	count := max(1, m.count)
-	for i := range count {
-		m.L.Push(m.capture(i, whole))
-	}
-	return count
-}
-
-func startOffset(L *lua.LState, subject string) int {
-	return max(0, min(absolute(vm.OptInt(L, 3, 1), subject)-1, len(subject)))
-}
-
-func find(L *lua.LState) int {
-	subject, pattern := vm.String(L, 1), vm.String(L, 2)
-	from := startOffset(L, subject)
-	if L.ToBool(4) || !strings.ContainsAny(pattern, "^$*+?.([%-") {
+func (c patternCache) find(th *vm.Thread) int {
+	subject, pattern := th.StringArg(1), th.StringArg(2)
+	from := startOffset(th, subject)
+	if th.Arg(4).IsTrue() || !strings.ContainsAny(pattern, "^$*+?.([%-") {
 		at := strings.Index(subject[from:], pattern)
 		if at < 0 {
-			vm.Charge(L, (len(subject)-from)/16)
-			return vm.Return(L, lua.LNil)
+			return th.Return(vm.Nil())
 		}
-		vm.Charge(L, at/16)
-		return vm.Return(L, lua.LNumber(from+at+1), lua.LNumber(from+at+len(pattern)))
+		return th.Return(vm.Number(from+at+1), vm.Number(from+at+len(pattern)))
 	}
-	m := matcher{L: L, subject: subject}
 	pattern, anchored := strings.CutPrefix(pattern, "^")
-	found := m.search(from, pattern, anchored)
+	m := matcher{th: th, subject: subject, pattern: c.compiled(th, pattern)}
+	found := m.search(from, anchored)
 	if found.end == noMatch {
-		return vm.Return(L, lua.LNil)
+		return th.Return(vm.Nil())
 	}
-	results := vm.Return(L, lua.LNumber(found.start+1), lua.LNumber(found.end))
-	if m.count > 0 {
+	results := th.Return(vm.Number(found.start+1), vm.Number(found.end))
+	if len(m.captures) > 0 {
 		results += m.pushCaptures(found)
 	}
 	return results
 }
 
-func match(L *lua.LState) int {
-	m := matcher{L: L, subject: vm.String(L, 1)}
-	pattern, anchored := strings.CutPrefix(vm.String(L, 2), "^")
-	found := m.search(startOffset(L, m.subject), pattern, anchored)
+func (c patternCache) match(th *vm.Thread) int {
+	subject := th.StringArg(1)
+	pattern, anchored := strings.CutPrefix(th.StringArg(2), "^")
+	m := matcher{th: th, subject: subject, pattern: c.compiled(th, pattern)}
+	found := m.search(startOffset(th, subject), anchored)
 	if found.end == noMatch {
-		return vm.Return(L, lua.LNil)
+		return th.Return(vm.Nil())
 	}
 	return m.pushCaptures(found)
 }
 
-func matchAll(L *lua.LState) int {
-	subject, pattern, from := vm.String(L, 1), vm.String(L, 2), 0
-	return vm.Return(L, L.NewFunction(func(L *lua.LState) int {
-		m := matcher{L: L, subject: subject}
-		found := m.search(from, pattern, false)
+func (c patternCache) matchAll(th *vm.Thread) int {
+	subject, pattern, from := th.StringArg(1), th.StringArg(2), 0
+	return th.Return(th.NewFunc(func(th *vm.Thread) int {
+		m := matcher{th: th, subject: subject, pattern: c.compiled(th, pattern)}
+		found := m.search(from, false)
 		if found.end == noMatch {
 			return 0
 		}
 		from = max(found.end, found.start+1)
 		return m.pushCaptures(found)
-	}))
+	}, th.Arg(1), th.Arg(2)))
 }
 
-func substitute(L *lua.LState) int {
-	m := matcher{L: L, subject: vm.String(L, 1)}
-	pattern, anchored := strings.CutPrefix(vm.String(L, 2), "^")
-	replacement, limit := L.Get(3), vm.OptInt(L, 4, len(m.subject)+1)
-	if kind := replacement.Type(); kind != lua.LTTable && kind != lua.LTFunction && !lua.LVCanConvToString(replacement) {
-		vm.ArgError(L, 3, "string/function/table expected")
+func (c patternCache) substitute(th *vm.Thread) int {
+	subject := th.StringArg(1)
+	pattern, anchored := strings.CutPrefix(th.StringArg(2), "^")
+	m := matcher{th: th, subject: subject, pattern: c.compiled(th, pattern)}
+	replacement, limit := th.Arg(3), th.OptIntArg(4, len(m.subject)+1)
+	if !slices.Contains([]string{"string", "number", "table", "function"}, replacement.Type()) {
+		th.ArgError(3, "string/function/table expected")
 	}
 	if anchored {
 		limit = min(limit, 1)
 	}
-	out := vm.Builder{L: L}
+	out := vm.Builder{Thread: th}
 	count, copied := 0, 0
 	for from := 0; count < limit; count++ {
-		found := m.search(from, pattern, anchored)
+		found := m.search(from, anchored)
 		if found.end == noMatch {
 			break
 		}
@@ -117,44 +81,50 @@ func substitute(L *lua.LState) int {
 		copied, from = found.end, max(found.end, found.start+1)
 	}
 	out.Add(m.subject[copied:])
-	return vm.Return(L, out.Value(), lua.LNumber(count))
+	return th.Return(out.Value(), vm.Number(count))
 }
 
-func (m *matcher) replace(out *vm.Builder, found capture, replacement lua.LValue) {
-	var value lua.LValue
+func (m *matcher) replace(out *vm.Builder, found extent, replacement vm.Value) {
+	var value vm.Value
 	switch replacement.Type() {
-	case lua.LTTable:
-		value = vm.Index(m.L, replacement, m.capture(0, found))
-	case lua.LTFunction:
-		m.L.Push(replacement)
-		m.L.Call(m.pushCaptures(found), 1)
-		value = m.L.Get(-1)
-		m.L.Pop(1)
+	case "table":
+		m.th.Briefly(func() { value = m.th.Index(replacement, m.capture(0, found)) })
+	case "function":
+		m.th.Briefly(func() {
+			top := m.th.Top()
+			m.pushCaptures(found)
+			value = m.th.Call(replacement, m.th.Args(top+1)...)
+			m.th.SetTop(top)
+		})
 	default:
-		template, _ := vm.ToString(replacement)
+		template, _ := replacement.ToString()
 		m.expand(out, found, template)
 		return
 	}
-	text, ok := vm.ToString(value)
-	if lua.LVIsFalse(value) {
+	text, ok := value.ToString()
+	if !value.IsTrue() {
 		text = m.subject[found.start:found.end]
 	} else if !ok {
-		vm.Raise(m.L, "invalid replacement value (a %s)", value.Type())
+		m.th.Raise("invalid replacement value (a %s)", value.Type())
 	}
 	out.Add(text)
 }
 
-func (m *matcher) expand(out *vm.Builder, found capture, template string) {
+func (m *matcher) expand(out *vm.Builder, found extent, template string) {
 	for template != "" {
-		literal, rest, _ := strings.Cut(template, "%")
+		literal, rest, escaped := strings.Cut(template, "%")
 		out.Add(literal)
 		switch {
+		case !escaped:
+			return
 		case rest == "":
+			out.AddByte(0) // C reads the end of the string as the escaped byte.
 			return
 		case rest[0] == '0':
 			out.Add(m.subject[found.start:found.end])
 		case isDigit(rest[0]):
-			text, _ := vm.ToString(m.capture(int(rest[0]-'1'), found))
+			var text string
+			m.th.Briefly(func() { text = m.capture(int(rest[0]-'1'), found).String() })
 			out.Add(text)
 		default:
 			out.AddByte(rest[0])

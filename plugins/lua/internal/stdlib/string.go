@@ -4,34 +4,32 @@ import (
 	"slices"
 	"strings"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
-func openString(m *vm.Machine) *lua.LTable {
-	L := m.State()
-	library := vm.Library(L, map[string]lua.LGFunction{
+func openString(th *vm.Thread) *vm.Table {
+	patterns := patternCache{}
+	library := th.Library(map[string]vm.Native{
 		"byte": byteValues, "char": fromBytes, "sub": substring, "rep": repeat, "format": format, "dump": dump,
-		"find": find, "match": match, "gmatch": matchAll, "gfind": matchAll, "gsub": substitute,
-		"len":     func(L *lua.LState) int { return vm.Return(L, lua.LNumber(len(vm.String(L, 1)))) },
+		"find": patterns.find, "match": patterns.match, "gmatch": patterns.matchAll, "gfind": patterns.matchAll, "gsub": patterns.substitute,
+		"len":     func(th *vm.Thread) int { return th.Return(vm.Number(len(th.StringArg(1)))) },
 		"reverse": editBytes(slices.Reverse[[]byte]),
 		"lower":   editBytes(func(text []byte) { flipCase(text, 'A') }),
 		"upper":   editBytes(func(text []byte) { flipCase(text, 'a') }),
 	})
-	metatable := L.GetMetatable(lua.LString("")).(*lua.LTable)
-	metatable.RawSetString("__index", library)
-	m.Freeze(metatable)
+	th.StringMetatable = th.NewTable(0, 1)
+	th.StringMetatable.SetField(th, "__index", library.Value())
+	th.StringMetatable.Freeze()
 	return library
 }
 
-func editBytes(edit func([]byte)) lua.LGFunction {
-	return func(L *lua.LState) int {
-		text := vm.String(L, 1)
-		vm.Charge(L, 2*len(text))
+func editBytes(edit func([]byte)) vm.Native {
+	return func(th *vm.Thread) int {
+		text := th.StringArg(1)
+		th.Allocate(len(text))
 		edited := []byte(text)
 		edit(edited)
-		return vm.Return(L, lua.LString(edited))
+		return th.Return(vm.String(string(edited)))
 	}
 }
 
@@ -60,46 +58,46 @@ func span(text string, first, last int) string {
 	return text[first-1 : last]
 }
 
-func substring(L *lua.LState) int {
-	return vm.Return(L, lua.LString(span(vm.String(L, 1), vm.Int(L, 2), vm.OptInt(L, 3, -1))))
+func substring(th *vm.Thread) int {
+	return th.Return(th.NewString(span(th.StringArg(1), th.IntArg(2), th.OptIntArg(3, -1))))
 }
 
-func byteValues(L *lua.LState) int {
-	text, first := vm.String(L, 1), vm.OptInt(L, 2, 1)
-	text = span(text, first, vm.OptInt(L, 3, first))
-	if len(text) >= maxResults {
-		vm.Raise(L, "stack overflow (string slice too long)")
+func byteValues(th *vm.Thread) int {
+	text, first := th.StringArg(1), th.OptIntArg(2, 1)
+	text = span(text, first, th.OptIntArg(3, first))
+	if len(text)+th.Top() > maxResults {
+		th.Raise("stack overflow (string slice too long)")
 	}
+	th.Charge(16 * len(text))
 	for i := range len(text) {
-		L.Push(lua.LNumber(text[i]))
+		th.Push(vm.Number(text[i]))
 	}
 	return len(text)
 }
 
-func fromBytes(L *lua.LState) int {
-	out := vm.Builder{L: L}
-	for i := 1; i <= L.GetTop(); i++ {
-		c := vm.Int(L, i)
+func fromBytes(th *vm.Thread) int {
+	out := vm.Builder{Thread: th}
+	for i := 1; i <= th.Top(); i++ {
+		c := th.IntArg(i)
 		if c < 0 || c > 255 {
-			vm.ArgError(L, i, "invalid value")
+			th.ArgError(i, "invalid value")
 		}
 		out.AddByte(byte(c))
 	}
-	return vm.Return(L, out.Value())
+	return th.Return(out.Value())
 }
 
-func repeat(L *lua.LState) int {
-	text, count := vm.String(L, 1), max(0, vm.Int(L, 2))
-	vm.Charge(L, int(min(float64(len(text))*float64(count), 1<<60)))
-	return vm.Return(L, lua.LString(strings.Repeat(text, count)))
+func repeat(th *vm.Thread) int {
+	text, count := th.StringArg(1), max(0, th.IntArg(2))
+	th.Allocate(int(min(float64(len(text))*float64(count), 1<<60)))
+	return th.Return(vm.String(strings.Repeat(text, count)))
 }
 
 // dump returns the signature of compiled Lua and an identity, but no code:
 // as in Redis, nothing that it returns can be loaded.
-func dump(L *lua.LState) int {
-	fn, ok := L.Get(1).(*lua.LFunction)
-	if !ok || fn.IsG {
-		vm.Raise(L, "unable to dump given function")
+func dump(th *vm.Thread) int {
+	if th.FunctionArg(1).IsNative() {
+		th.Raise("unable to dump given function")
 	}
-	return vm.Return(L, lua.LString("\x1bLua"+fn.String()))
+	return th.Return(vm.String("\x1bLua" + th.Arg(1).String()))
 }

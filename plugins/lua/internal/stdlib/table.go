@@ -3,118 +3,117 @@ package stdlib
 import (
 	"sort"
 
-	lua "github.com/yuin/gopher-lua"
-
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
-func openTable(L *lua.LState) *lua.LTable {
-	return vm.Library(L, map[string]lua.LGFunction{
+func openTable(th *vm.Thread) *vm.Table {
+	return th.Library(map[string]vm.Native{
 		"concat": join, "insert": insert, "remove": remove, "sort": sortTable,
 		"maxn": largestKey, "foreach": forEach, "foreachi": forEachIndex,
-		"getn": func(L *lua.LState) int { return vm.Return(L, lua.LNumber(vm.Table(L, 1).Len())) },
+		"getn": func(th *vm.Thread) int { return th.Return(vm.Number(th.TableArg(1).Len())) },
 	})
 }
 
-func join(L *lua.LState) int {
-	t, separator := vm.Table(L, 1), vm.OptString(L, 2, "")
-	first, last := vm.OptInt(L, 3, 1), vm.OptInt(L, 4, t.Len())
-	out := vm.Builder{L: L}
+func join(th *vm.Thread) int {
+	t, separator := th.TableArg(1), th.OptStringArg(2, "")
+	first, last := th.OptIntArg(3, 1), th.OptIntArg(4, t.Len())
+	out := vm.Builder{Thread: th}
 	for i := first; i <= last; i++ {
-		text, ok := vm.ToString(vm.At(t, i))
+		text, ok := t.At(i).ToString()
 		if !ok {
-			vm.Raise(L, "invalid value (%s) at index %d in table for 'concat'", vm.At(t, i).Type(), i)
+			th.Raise("invalid value (%s) at index %d in table for 'concat'", t.At(i).Type(), i)
 		}
 		if i > first {
 			out.Add(separator)
 		}
 		out.Add(text)
 	}
-	return vm.Return(L, out.Value())
+	return th.Return(out.Value())
 }
 
-func insert(L *lua.LState) int {
-	t := vm.WritableTable(L, 1)
+func insert(th *vm.Thread) int {
+	t := th.WritableTableArg(1)
 	end := t.Len() + 1
 	position := end
-	if L.GetTop() == 3 {
-		position = vm.Int(L, 2)
-	} else if L.GetTop() != 2 {
-		vm.Raise(L, "wrong number of arguments to 'insert'")
+	if th.Top() == 3 {
+		position = th.IntArg(2)
+	} else if th.Top() != 2 {
+		th.Raise("wrong number of arguments to 'insert'")
 	}
 	for i := end; i > position; i-- {
-		vm.Charge(L, 16)
-		vm.SetAt(t, i, vm.At(t, i-1))
+		th.Charge(16)
+		t.SetAt(th, i, t.At(i-1))
 	}
-	vm.SetAt(t, position, L.Get(-1))
+	t.SetAt(th, position, th.Arg(th.Top()))
 	return 0
 }
 
-func remove(L *lua.LState) int {
-	t := vm.WritableTable(L, 1)
+func remove(th *vm.Thread) int {
+	t := th.WritableTableArg(1)
 	last := t.Len()
-	position := vm.OptInt(L, 2, last)
+	position := th.OptIntArg(2, last)
 	if position < 1 || position > last {
 		return 0
 	}
-	vm.Charge(L, last-position)
-	removed := vm.At(t, position)
-	if position < last {
-		t.Remove(position)
-	} else {
-		vm.SetAt(t, last, lua.LNil)
+	removed := t.At(position)
+	for i := position; i < last; i++ {
+		th.Charge(16)
+		t.SetAt(th, i, t.At(i+1))
 	}
-	return vm.Return(L, removed)
+	t.SetAt(th, last, vm.Nil())
+	return th.Return(removed)
 }
 
-func sortTable(L *lua.LState) int {
-	t, order := vm.WritableTable(L, 1), L.Get(2)
-	if order != lua.LNil && order.Type() != lua.LTFunction {
-		vm.TypeError(L, 2, "function")
+func sortTable(th *vm.Thread) int {
+	t, order := th.WritableTableArg(1), th.Arg(2)
+	if !order.IsNil() && order.AsFunction() == nil {
+		th.TypeError(2, "function")
 	}
 	// Sorting a copy is safe from an order function that changes the table.
-	values := make([]lua.LValue, t.Len())
+	length := t.Len()
+	th.Allocate(length * vm.ValueSize)
+	values := make([]vm.Value, length)
 	for i := range values {
-		values[i] = vm.At(t, i+1)
+		values[i] = t.At(i + 1)
 	}
 	sort.Slice(values, func(i, j int) bool {
-		vm.Charge(L, vm.StepCost)
-		if order == lua.LNil {
-			return L.LessThan(values[i], values[j])
+		th.Charge(vm.StepCost)
+		if order.IsNil() {
+			return th.Less(values[i], values[j])
 		}
-		return lua.LVAsBool(vm.Call(L, order, values[i], values[j]))
+		return th.Call(order, values[i], values[j]).IsTrue()
 	})
 	for i, value := range values {
-		vm.SetAt(t, i+1, value)
+		t.SetAt(th, i+1, value)
 	}
 	return 0
 }
 
-func largestKey(L *lua.LState) int {
-	largest := lua.LNumber(0)
-	for key := range vm.Entries(vm.Table(L, 1)) {
-		vm.Charge(L, vm.StepCost)
-		if n, ok := key.(lua.LNumber); ok {
+func largestKey(th *vm.Thread) int {
+	largest := 0.0
+	for key := range th.Walk(th.TableArg(1)) {
+		if n, ok := key.AsNumber(); ok {
 			largest = max(largest, n)
 		}
 	}
-	return vm.Return(L, largest)
+	return th.Return(vm.Number(largest))
 }
 
-func forEach(L *lua.LState) int {
-	for key, value := range vm.Entries(vm.Table(L, 1)) {
-		if result := vm.Call(L, L.Get(2), key, value); result != lua.LNil {
-			return vm.Return(L, result)
+func forEach(th *vm.Thread) int {
+	t, visit := th.TableArg(1), th.FunctionArg(2).Value()
+	for key, value := range th.Walk(t) {
+		if result := th.Call(visit, key, value); !result.IsNil() {
+			return th.Return(result)
 		}
 	}
 	return 0
 }
 
-func forEachIndex(L *lua.LState) int {
-	t := vm.Table(L, 1)
+func forEachIndex(th *vm.Thread) int {
+	t, visit := th.TableArg(1), th.FunctionArg(2).Value()
 	for i := range t.Len() {
-		if result := vm.Call(L, L.Get(2), lua.LNumber(i+1), vm.At(t, i+1)); result != lua.LNil {
-			return vm.Return(L, result)
+		if result := th.Call(visit, vm.Number(i+1), t.At(i+1)); !result.IsNil() {
+			return th.Return(result)
 		}
 	}
 	return 0

@@ -1,163 +1,307 @@
 package vm
 
-import lua "github.com/yuin/gopher-lua"
+import (
+	"iter"
+	"math"
+	"math/bits"
+)
 
-// gopher-lua stores every positive integer key in an array, so t[50000000] = 1
-// would take 800 MB. Here a key above denseKeys that would leave a gap is
-// stored in the hash part as a sparseKey, until the array reaches it.
-const denseKeys = 32
+// Table is a Lua table. Its methods know no metamethods, and ignore Freeze.
+//
+// Keys from 1 up are in an array, for as far as more than half of it is in use.
+// The others are in a hash table that keeps them in the order of insertion.
+type Table struct {
+	array []Value
+	// entries has a power of two places, of which the first are used. A deleted
+	// key keeps its place until the table is rebuilt, so that Next can go on from it.
+	entries []entry
+	used    int32
+	mark    mark
 
-type sparseKey int
-
-func (k sparseKey) String() string       { return lua.LNumber(k).String() }
-func (k sparseKey) Type() lua.LValueType { return lua.LTNumber }
-
-// erased marks a deleted sparseKey, so that Next can still continue from it.
-type erased struct{}
-
-func (erased) String() string       { return "nil" }
-func (erased) Type() lua.LValueType { return lua.LTNil }
-
-func arrayIndex(key lua.LValue) (int, bool) {
-	n, ok := key.(lua.LNumber)
-	if !ok || n < 1 || n >= lua.LNumber(lua.MaxArrayIndex) {
-		return 0, false
-	}
-	return int(n), lua.LNumber(int(n)) == n
+	Metatable *Table
+	frozen    bool
 }
 
-// Get is t[key] without metamethods.
-func Get(t *lua.LTable, key lua.LValue) lua.LValue {
-	if i, ok := arrayIndex(key); ok {
-		return At(t, i)
-	}
-	return t.RawGetH(key)
+// entry is a key with its value. Links are positions in entries, counted from 1.
+type entry struct {
+	key, value Value
+	// next continues this key's chain. first starts the chain of the keys whose hash leads here.
+	next, first int32
 }
 
-// At is Get for an integer.
-func At(t *lua.LTable, i int) lua.LValue {
-	if i < 1 || i >= lua.MaxArrayIndex {
-		return t.RawGetH(lua.LNumber(i))
+// NewTable returns a table with room for the given numbers of items and of other keys.
+func (th *Thread) NewTable(items, others int) *Table {
+	th.Allocate(tableSize)
+	t := &Table{}
+	if items+others > 0 {
+		t.resize(th, items, others)
 	}
-	value := t.RawGetInt(i)
-	if value != lua.LNil || i <= denseKeys {
-		return value
-	}
-	if value = t.RawGetH(sparseKey(i)); value == (erased{}) {
-		return lua.LNil
-	}
-	return value
+	return t
 }
 
-// Set is t[key] = value without metamethods, for a table that is not frozen.
-func Set(L *lua.LState, t *lua.LTable, key, value lua.LValue) {
-	if i, ok := arrayIndex(key); ok {
-		SetAt(t, i, value)
-	} else {
-		L.RawSet(t, key, value)
+// Value returns the table as a value, or nil for no table.
+func (t *Table) Value() Value {
+	if t == nil {
+		return Value{}
 	}
+	return Value{object: t}
 }
 
-// SetAt is Set for an integer.
-func SetAt(t *lua.LTable, i int, value lua.LValue) {
-	if i < 1 || i >= lua.MaxArrayIndex {
-		t.RawSetH(lua.LNumber(i), value)
+// item returns the place in the array that a key stands for, or nil.
+func (t *Table) item(key Value) *Value {
+	if i := int(key.number); uint(i-1) < uint(len(t.array)) && float64(i) == key.number {
+		return &t.array[i-1]
+	}
+	return nil
+}
+
+func (t *Table) bucket(hash uint32) *int32 { return &t.entries[int(hash)&(len(t.entries)-1)].first }
+
+// find returns the position of a key in entries, or 0.
+func (t *Table) find(key Value) int32 {
+	if t.used == 0 {
+		return 0
+	}
+	at := *t.bucket(key.hash())
+	for at != 0 && !key.Equals(t.entries[at-1].key) {
+		at = t.entries[at-1].next
+	}
+	return at
+}
+
+// field is Get for a string.
+func (t *Table) field(key *str) Value {
+	if t == nil || t.used == 0 {
+		return Value{}
+	}
+	hash := key.hashed()
+	for at := *t.bucket(hash); at != 0; {
+		e := &t.entries[at-1]
+		if s, ok := e.key.object.(*str); ok && s.hash == hash && s.text == key.text {
+			return e.value
+		}
+		at = e.next
+	}
+	return Value{}
+}
+
+// Get is t[key].
+func (t *Table) Get(key Value) Value {
+	if s, ok := key.object.(*str); ok {
+		return t.field(s)
+	}
+	if item := t.item(key); item != nil {
+		return *item
+	}
+	if at := t.find(key); at != 0 {
+		return t.entries[at-1].value
+	}
+	return Value{}
+}
+
+// At is t[i].
+func (t *Table) At(i int) Value {
+	if uint(i-1) < uint(len(t.array)) {
+		return t.array[i-1]
+	}
+	return t.Get(Number(i))
+}
+
+// Field is t[name]. t may be nil.
+func (t *Table) Field(name string) Value { return t.field(&str{text: name}) }
+
+// Set is t[key] = value.
+func (t *Table) Set(th *Thread, key, value Value) {
+	if item := t.item(key); item != nil {
+		*item = value
 		return
 	}
-	switch length := t.Len(); {
-	case i < length:
-		t.RawSetInt(i, value)
-	case i > denseKeys && i > length+1:
-		setSparse(t, sparseKey(i), value)
-	case value != lua.LNil:
-		t.RawSetInt(i, value)
-		absorb(t, i)
-	case i == length:
-		// Trailing nils would make every Len a scan.
-		for t.Remove(i); i > 1 && t.RawGetInt(i-1) == lua.LNil; i-- {
-			t.Remove(i - 1)
+	switch at := t.find(key); {
+	case at != 0:
+		t.entries[at-1].value = value
+	case key.IsNil():
+		th.fail("table index is nil")
+	case math.IsNaN(key.number):
+		th.fail("table index is NaN")
+	case !value.IsNil():
+		if int(t.used) == len(t.entries) {
+			t.makeRoom(th, key)
+		}
+		t.add(key, value)
+	}
+}
+
+// SetAt is t[i] = value.
+func (t *Table) SetAt(th *Thread, i int, value Value) { t.Set(th, Number(i), value) }
+
+// SetField is t[name] = value.
+func (t *Table) SetField(th *Thread, name string, value Value) { t.Set(th, String(name), value) }
+
+// add stores a new key, for which there is room.
+func (t *Table) add(key, value Value) {
+	if item := t.item(key); item != nil {
+		*item = value
+		return
+	}
+	e, first := &t.entries[t.used], t.bucket(key.hash())
+	t.used++
+	e.key, e.value, e.next, *first = key, value, *first, t.used
+}
+
+// makeRoom rebuilds a table whose entries are used up, with room for one more key.
+func (t *Table) makeRoom(th *Thread, key Value) {
+	// indices[b] counts the integer keys above 2^(b-1), up to 2^b.
+	var indices [32]int
+	total, deleted := 0, false
+	count := func(n float64) {
+		total++
+		if i := int(n); i >= 1 && i <= 1<<30 && float64(i) == n {
+			indices[bits.Len(uint(i-1))]++
+		}
+	}
+	count(key.number)
+	for i := range t.array {
+		if !t.array[i].IsNil() {
+			count(float64(i + 1))
+		}
+	}
+	for i := range t.entries {
+		if e := &t.entries[i]; e.value.IsNil() {
+			deleted = true
+		} else {
+			count(e.key.number)
+		}
+	}
+	items, others := 0, total
+	for b, within := 0, 0; b < len(indices) && 1<<b < 2*total; b++ {
+		if within += indices[b]; 2*within > 1<<b {
+			items, others = 1<<b, total-within
+		}
+	}
+	if deleted {
+		others += others/4 + items/16 // Or a table whose keys come and go would be rebuilt at every step.
+	}
+	t.resize(th, items, others)
+}
+
+func (t *Table) resize(th *Thread, items, others int) {
+	if others > 0 {
+		others = 1 << bits.Len(uint(others-1))
+	}
+	th.Charge(ValueSize * (items + others))
+	th.Allocate(max(0, ValueSize*(items-len(t.array))+entrySize*(others-len(t.entries))))
+	array, entries := t.array, t.entries[:t.used]
+	if items != len(array) {
+		t.array = make([]Value, items)
+		copy(t.array, array)
+	}
+	t.entries, t.used = make([]entry, others), 0
+	for i := items; i < len(array); i++ {
+		if !array[i].IsNil() {
+			t.add(Number(i+1), array[i])
+		}
+	}
+	for i := range entries {
+		if e := &entries[i]; !e.value.IsNil() {
+			t.add(e.key, e.value)
 		}
 	}
 }
 
-func setSparse(t *lua.LTable, key sparseKey, value lua.LValue) {
-	if value != lua.LNil {
-		t.RawSetH(key, value)
-	} else if t.RawGetH(key) != lua.LNil {
-		t.RawSetH(key, erased{})
+// Len is #t: an index whose value is not nil, or 0, and after which comes nil.
+func (t *Table) Len() int {
+	items := len(t.array)
+	if items > 0 && t.array[items-1].IsNil() {
+		return bisect(0, items, func(i int) bool { return !t.array[i-1].IsNil() })
 	}
+	if t.used == 0 {
+		return items
+	}
+	has := func(i int) bool { return !t.At(i).IsNil() }
+	present, absent := items, items+1
+	for ; has(absent); present, absent = absent, 2*absent {
+		if absent > math.MaxInt32/2 {
+			return t.Run()
+		}
+	}
+	return bisect(present, absent, has)
 }
 
-// absorb moves the sparse keys that directly follow the array's end into it.
-func absorb(t *lua.LTable, length int) {
-	for i := length + 1; i > denseKeys; i++ {
-		value := t.RawGetH(sparseKey(i))
-		if value == lua.LNil {
-			return
+// bisect returns an index that is present, and whose successor is absent.
+func bisect(present, absent int, has func(int) bool) int {
+	for absent-present > 1 {
+		if middle := (present + absent) >> 1; has(middle) {
+			present = middle
+		} else {
+			absent = middle
 		}
-		t.RawSetH(sparseKey(i), lua.LNil)
-		if value == (erased{}) {
-			return
-		}
-		t.RawSetInt(i, value)
 	}
+	return present
 }
 
-// Next returns the entry after key, or the first after nil, or nil at the
-// end. The array comes first, then the other keys in the order of insertion.
-func Next(t *lua.LTable, key lua.LValue) (lua.LValue, lua.LValue) {
-	if i, ok := arrayIndex(key); ok && t.RawGetInt(i) == lua.LNil {
-		switch length := t.Len(); {
-		case t.RawGetH(sparseKey(i)) != lua.LNil:
-			key = sparseKey(i)
-		case length == 0:
-			key = lua.LNil
-		case i > length:
-			key = lua.LNumber(length)
+// Run is the number of items before the first nil.
+func (t *Table) Run() (length int) {
+	for !t.At(length + 1).IsNil() {
+		length++
+	}
+	return length
+}
+
+// Next returns the entry after a key, or the first after nil. At the end the key is nil.
+func (t *Table) Next(th *Thread, after Value) (key, value Value) {
+	from := 0
+	if t.item(after) != nil {
+		from = int(after.number)
+	} else if !after.IsNil() {
+		th.chargeText(after)
+		at := t.find(after)
+		if at == 0 {
+			th.fail("invalid key to 'next'")
 		}
+		from = len(t.array) + int(at)
 	}
-	key, value := t.Next(key)
-	for value == (erased{}) {
-		key, value = t.Next(key)
-	}
-	if i, ok := key.(sparseKey); ok {
-		return lua.LNumber(i), value
-	}
+	key, value, next := t.scan(from)
+	th.Charge(next - from)
 	return key, value
 }
 
-// Entries yields a table's keys and values in the order of Next.
-func Entries(t *lua.LTable) func(yield func(key, value lua.LValue) bool) {
-	return func(yield func(key, value lua.LValue) bool) {
-		key, value := Next(t, lua.LNil)
-		for key != lua.LNil && yield(key, value) {
-			key, value = Next(t, key)
+// scan returns the first entry from a place of the array or, beyond that, of the entries.
+func (t *Table) scan(place int) (key, value Value, next int) {
+	for ; place < len(t.array); place++ {
+		if !t.array[place].IsNil() {
+			return Number(place + 1), t.array[place], place + 1
 		}
 	}
+	for ; place-len(t.array) < int(t.used); place++ {
+		if e := &t.entries[place-len(t.array)]; !e.value.IsNil() {
+			return e.key, e.value, place + 1
+		}
+	}
+	return Value{}, Value{}, place
 }
 
-// Freeze makes a table read-only for scripts, with all the tables that it holds.
-func (m *Machine) Freeze(value lua.LValue) {
-	t, ok := value.(*lua.LTable)
-	if !ok || m.frozen[t] {
+// All yields the keys and values in the order of Next.
+func (t *Table) All(yield func(key, value Value) bool) {
+	key, value, next := t.scan(0)
+	for !key.IsNil() && yield(key, value) {
+		key, value, next = t.scan(next)
+	}
+}
+
+// Walk is a table's All at the script's expense.
+func (th *Thread) Walk(t *Table) iter.Seq2[Value, Value] {
+	th.Charge(16 * (len(t.array) + len(t.entries)))
+	return t.All
+}
+
+// Freeze makes a table read-only for scripts, with all the tables that it holds. t may be nil.
+func (t *Table) Freeze() {
+	if t == nil || t.frozen {
 		return
 	}
-	m.frozen[t] = true
-	if t.Metatable == lua.LNil {
-		t.Metatable = lua.LFalse // Lets CheckWritable pass plain tables without a lookup.
+	t.frozen = true
+	t.Metatable.Freeze()
+	for _, value := range t.All {
+		value.AsTable().Freeze()
 	}
-	m.Freeze(t.Metatable)
-	t.ForEach(func(_, field lua.LValue) { m.Freeze(field) })
-}
-
-// CheckWritable raises an error if t is frozen.
-func CheckWritable(L *lua.LState, t *lua.LTable) {
-	if t.Metatable != lua.LNil && Of(L).frozen[t] {
-		Raise(L, "Attempt to modify a readonly table")
-	}
-}
-
-// Library returns a table of functions.
-func Library(L *lua.LState, functions map[string]lua.LGFunction) *lua.LTable {
-	return L.SetFuncs(L.CreateTable(0, len(functions)), functions)
 }
