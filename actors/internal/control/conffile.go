@@ -18,18 +18,25 @@ import (
 type confFile struct {
 	path string
 	lock *os.File
+	disk aof.FS
+	// reserve is the lock's file. It holds room for later saves, since a disk that
+	// fills up changes the in-sync set, and a save that fails stops the node.
+	reserve aof.File
 }
+
+// minReserve is more than a small file needs, because some file systems create none in their last blocks.
+const minReserve = 256 << 10
 
 func openConf(dir, name string) (*confFile, []byte, error) {
 	path := name
 	if !filepath.IsAbs(name) {
 		path = filepath.Join(dir, name)
 	}
-	lock, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR, 0o600)
+	lock, err := os.OpenFile(path+".lock", os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot lock the cluster configuration: %w", err)
 	}
-	c := &confFile{path: path, lock: lock}
+	c := &confFile{path: path, lock: lock, disk: aof.OS{}, reserve: lock}
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		c.close()
 		if errors.Is(err, unix.EWOULDBLOCK) {
@@ -47,14 +54,34 @@ func openConf(dir, name string) (*confFile, []byte, error) {
 
 // save replaces the file, and returns once the new one would survive a power cut.
 func (c *confFile) save(data []byte) error {
-	err := aof.ReplaceFile(aof.OS{}, c.path, func(out io.Writer) error {
-		_, err := out.Write(data)
-		return err
-	})
+	err := c.replace(data)
+	for (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)) && c.halveReserve() {
+		err = c.replace(data)
+	}
 	if err != nil {
 		return fmt.Errorf("cannot save the cluster configuration %s: %w", c.path, err)
 	}
+	c.fillReserve(int64(max(minReserve, 8*len(data))))
 	return nil
+}
+
+func (c *confFile) replace(data []byte) error {
+	return aof.ReplaceFile(c.disk, c.path, func(out io.Writer) error {
+		_, err := out.Write(data)
+		return err
+	})
+}
+
+// halveReserve reports whether it freed any room. It keeps some, since another writer may take what it frees.
+func (c *confFile) halveReserve() bool {
+	info, err := c.reserve.Stat()
+	return err == nil && info.Size() > 0 && c.reserve.Truncate(info.Size()/2) == nil
+}
+
+func (c *confFile) fillReserve(size int64) {
+	if info, err := c.reserve.Stat(); err == nil && info.Size() < size {
+		_, _ = c.reserve.Write(make([]byte, size-info.Size())) // It takes what the disk has.
+	}
 }
 
 // close unlocks first: a child process that is between fork and exec shares the lock.
