@@ -13,6 +13,7 @@ import (
 // Main is the whole of a node's main function. It reads the command line, runs
 // a node with the given plugins until SHUTDOWN or a signal, and exits.
 func Main(set ...plugins.Plugin) {
+	process.CopyArgs()
 	program := filepath.Base(os.Args[0])
 	if err := run(program, Options{Args: os.Args[1:], Plugins: set, eager: true}); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
@@ -40,6 +41,9 @@ func run(program string, options Options) error {
 	n.surviveHangups()
 	if err := n.configure(); err != nil {
 		return err
+	}
+	if err := process.ShowArgs(n.config.RedactedArgs()); err != nil {
+		n.log.Debug("the command line stays as it was given", "error", err)
 	}
 	if n.service.Daemonizes() && !process.IsDaemon() {
 		return process.StartDaemon()

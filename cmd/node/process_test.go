@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -153,6 +154,36 @@ func TestFilesAreNotForOtherUsers(t *testing.T) {
 	assert.Subset(t, names, []string{"dump.rdb", "nodes.conf", "appendonly.aof.manifest"})
 }
 
+func TestOtherUsersSeeNoPasswordInTheCommandLine(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux lets a node change its command line")
+	}
+	dir := t.TempDir()
+	cmd, client := nodeCommand(t, dir, "--logfile", "log", "--daemonize", "yes", "--pidfile", "pid",
+		"--masterauth=first-word", "--cluster-secret", "--second-word", "--user", "u", "on", ">third-word")
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	defer stopDaemon(t, filepath.Join(dir, "pid"))
+	awaitInFile(t, filepath.Join(dir, "log"), "Ready to accept")
+
+	shown, err := os.ReadFile("/proc/" + client.InfoMap(t.Context()).Item("Server", "process_id") + "/cmdline")
+	require.NoError(t, err)
+	assert.NotContains(t, string(shown), "-word")
+	assert.Contains(t, strings.ReplaceAll(string(shown), "\x00", " "), "--masterauth *** --cluster-secret *** --user * ** *** --port ")
+	assert.Equal(t, map[string]string{"masterauth": "first-word"}, client.ConfigGet(t.Context(), "masterauth").Val())
+	assert.Equal(t, "OK", client.Do(t.Context(), "auth", "u", "third-word").Val())
+}
+
+func stopDaemon(t *testing.T, pidFile string) {
+	text, err := os.ReadFile(pidFile)
+	require.NoError(t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	require.NoError(t, err)
+	require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
+	launchtest.Eventually(t, func(c *assert.CollectT) { assert.NoFileExists(c, pidFile) })
+}
+
 func TestASupervisedNodeStaysInFrontAndTellsSystemd(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -191,14 +222,7 @@ func TestADaemonLeavesItsParentOrSaysWhyNot(t *testing.T) {
 	cmd, client := nodeCommand(t, dir, "--daemonize", "yes", "--pidfile", "pid", "--logfile", "log")
 	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", out)
-	text, err := os.ReadFile(filepath.Join(dir, "pid"))
-	require.NoError(t, err)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	require.NoError(t, err)
-	defer func() {
-		require.NoError(t, syscall.Kill(pid, syscall.SIGTERM))
-		launchtest.Eventually(t, func(c *assert.CollectT) { assert.NoFileExists(c, filepath.Join(dir, "pid")) })
-	}()
+	defer stopDaemon(t, filepath.Join(dir, "pid"))
 	awaitInFile(t, filepath.Join(dir, "log"), "Ready to accept")
 	require.NoError(t, client.Ping(t.Context()).Err())
 

@@ -35,7 +35,7 @@ func (r *Registry) Load(args []string) (notices []string, err error) {
 		if fromFile, err = readFile(args[0], 0); err != nil {
 			return nil, err
 		}
-		args = args[1:]
+		r.redacted, args = []string{args[0]}, args[1:]
 	}
 	flags, err := r.readFlags(args)
 	if err != nil {
@@ -213,6 +213,7 @@ func (r *Registry) readFlags(args []string) ([]directive, error) {
 			end = len(args)
 		}
 		d.words, args = append(d.words, args[:end]...), args[end:]
+		r.redacted = append(r.redacted, r.redact(d)...)
 		if len(d.words) == 0 && strings.EqualFold(d.name, "save") {
 			d.words = []string{""} // Shells and container files often lose the empty argument.
 		}
@@ -223,6 +224,20 @@ func (r *Registry) readFlags(args []string) ([]directive, error) {
 		directives = append(directives, expanded...)
 	}
 	return directives, nil
+}
+
+// RedactedArgs returns the command line that Load read, with stars for its secrets. It is no longer than that.
+func (r *Registry) RedactedArgs() []string { return r.redacted }
+
+func (r *Registry) redact(flag directive) []string {
+	args := []string{"--" + flag.name}
+	for _, word := range flag.words {
+		if r.isSecret(flag.name) {
+			word = strings.Repeat("*", min(len(word), 3))
+		}
+		args = append(args, word)
+	}
+	return args
 }
 
 func (r *Registry) isSecret(name string) bool {

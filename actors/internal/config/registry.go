@@ -20,6 +20,7 @@ type Registry struct {
 	keys      map[string]*key // by name and by alias
 	protected *setting.Enum
 	file      string
+	redacted  []string
 	changing  sync.Mutex // held by CONFIG GET, SET and REWRITE
 }
 

@@ -22,7 +22,7 @@ func inertKeys() map[string]string {
 		"threads have no fixed jobs; pin the whole process with taskset or CPUAffinity": `
 			server-cpulist|server_cpulist= bio-cpulist|bio_cpulist= bgsave-cpulist|bgsave_cpulist= aof-rewrite-cpulist|aof_rewrite_cpulist=`,
 		"snapshots need no fork, so huge pages do them no harm": `disable-thp=yes`,
-		"the node prints no logo, and keeps its command line as its title": `
+		"the node prints no logo, and its title is always its command line, without passwords": `
 			always-show-logo=no set-proc-title=yes proc-title-template={title},{listen-addr},{server-mode}`,
 		"it serves to debug Redis or Valkey itself": `
 			crash-memcheck-enabled=yes use-exit-on-panic=no watchdog-period=0 enable-debug-assert=no debug-context=
