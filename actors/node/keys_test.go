@@ -46,6 +46,11 @@ func TestAKeyWorksOrSaysThatItDoesNotApply(t *testing.T) {
 	assert.Equal(t, 2, strings.Count(log(), "CONFIG SET has no effect"))
 }
 
+func TestALoneNodeSaysHowItGetsSlots(t *testing.T) {
+	_, _, log := startLogged(t)
+	assert.Contains(t, log(), "give it all with CLUSTER ADDSLOTSRANGE 0 16383")
+}
+
 func TestASafeShutdownLeavesNoSlotsBehind(t *testing.T) {
 	n, client, log := startLogged(t, "--shutdown-on-sigterm", "safe", "failover", "nosave")
 	client.Play("SHUTDOWN SAFE => -ERR Errors trying to SHUTDOWN...\nSET k v => OK")

@@ -53,6 +53,10 @@ func (n *Node) join() error {
 	}
 	n.joined.Store(true)
 	n.engine.Refuse(engine.Loading, nil)
+	// Whoever comes from a Redis that was not clustered expects the node to serve at once.
+	if view := n.engine.View(); len(view.Nodes()) == 1 && view.Size() == 0 {
+		n.log.Info("this node serves no key until it has slots: join it to a cluster, or give it all with CLUSTER ADDSLOTSRANGE 0 16383")
+	}
 	n.log.Info("Ready to accept connections", "addr", n.Addr(), "id", n.ID(), "transport", n.settings.transport.Get())
 	return nil
 }
