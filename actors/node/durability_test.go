@@ -296,7 +296,12 @@ func TestWritesAreRefusedWhileTheLogFails(t *testing.T) {
 		for operation, cause := range map[string]error{"write": syscall.ENOSPC, "sync": syscall.EIO} {
 			host, disk := newDiskHost(t), newMemoryDisk()
 			live := host.start(disk, flags)
-			live.must("set earlier 1")
+			conn := live.client.Conn()
+			setAndSync := func(key string) {
+				require.NoError(t, conn.Set(t.Context(), key, 1, 0).Err())
+				assert.Equal(t, []any{int64(1), int64(0)}, conn.Do(t.Context(), "waitaof", 1, 0, 0).Val())
+			}
+			setAndSync("earlier") // Or its sync could fail before the next write has come.
 			disk.intercept(failing(operation, cause))
 			first := live.begin("set first 1")
 			live.awaitField("aof_last_write_status", "err")
@@ -315,9 +320,7 @@ func TestWritesAreRefusedWhileTheLogFails(t *testing.T) {
 			if operation == "write" {
 				assert.NoError(t, <-first)
 			}
-			conn := live.client.Conn()
-			require.NoError(t, conn.Set(t.Context(), "last", 1, 0).Err())
-			assert.Equal(t, []any{int64(1), int64(0)}, conn.Do(t.Context(), "waitaof", 1, 0, 0).Val())
+			setAndSync("last")
 			left := disk.after(powerLost)
 			live.kill()
 			assert.ElementsMatch(t, []any{"earlier", "first", "last"}, host.start(left, flags).must("keys *"))
@@ -447,7 +450,7 @@ func TestDamageStopsTheStartAndChangesNothing(t *testing.T) {
 	host := newDiskHost(t)
 	for want, files := range map[string]map[string]string{
 		"log0: at offset 27: expected '*', found 'x'":      logs(set + "x" + set),
-		"log1: at offset 33: cannot apply \"NOPE\"":        logs(set, "#TS:\r\n"+set+"*1\r\n$4\r\nNOPE\r\n"),
+		"log1: at offset 33: unknown command \"NOPE\"":     logs(set, "#TS:\r\n"+set+"*1\r\n$4\r\nNOPE\r\n"),
 		"log0: at offset 0: the stream selects database":   logs("*2\r\n$6\r\nSELECT\r\n$1\r\n1\r\n" + set),
 		"after offset 27, and it is not the last file":     logs(set+"*3", set),
 		"after offset 27; set aof-load-truncated yes":      logs(set+"*3", ""),
