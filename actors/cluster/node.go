@@ -75,7 +75,13 @@ type Node struct {
 	SlotCount int
 	// LinkKey is set on this node's master and replicas, unless they are Foreign or have yet to be heard.
 	LinkKey LinkKey
+	// PublicKey is set on the other members, unless they are Foreign or have yet to be heard.
+	PublicKey PublicKey
 }
+
+// PublicKey is the Ed25519 key that a node tells on the bus. With it the node
+// proves its id on its client port. Each start makes a new one. The zero value is no key.
+type PublicKey [32]byte
 
 // Is reports whether the node has any of the given flags.
 func (n *Node) Is(flags Flags) bool { return n.Flags&flags != 0 }

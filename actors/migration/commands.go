@@ -25,9 +25,12 @@ func (m *Migration) clusterCommands() plugins.Command {
 			Summary: "Lists the running and recent slot moves of this node."},
 		{Name: "cancelslotmigrations", Arity: 2, Flags: admin | plugins.NoScript, Run: m.cancelMoves,
 			Summary: "Stops the slot moves that this node has started."},
-		{Name: "importslots", Syntax: "name source-id target-id " + ranges, Arity: -7,
+		{Name: "proveid", Syntax: "nonce", Arity: 3, Run: m.proveID,
+			Flags:   admin | plugins.NoAuth | plugins.NoScript | plugins.Loading | plugins.AllowBusy,
+			Summary: "Proves this node's id to another member. The source of a move sends it before it logs in."},
+		m.takingNeeds(plugins.Command{Name: "importslots", Syntax: "name source-id target-id " + ranges, Arity: -7,
 			Flags: admin | plugins.NoScript | plugins.NoMulti, Run: m.importSlots,
-			Summary: "Turns this connection into the link of a slot move. The source sends it."},
+			Summary: "Turns this connection into the link of a slot move, or checks its users. The source sends it."}),
 	}, m.tokenCommands()...)}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,6 +29,11 @@ func (r refusal) Error() string { return string(r) }
 func isRefusal(err error) bool {
 	_, is := errors.AsType[refusal](err)
 	return is
+}
+
+func refusedWith(err error, prefixes ...string) bool {
+	text, _ := errors.AsType[refusal](err)
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(string(text), prefix) })
 }
 
 // conn speaks to another server's client port.

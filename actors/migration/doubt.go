@@ -84,7 +84,7 @@ func (m *Migration) dropCopiesAt(peer *cluster.Node, d *departure, batches iter.
 	case <-d.ctx.Done():
 		return d.ctx.Err()
 	}
-	c, err := m.dial(d.ctx, m.PeerAddr(peer), m.NodeTimeout())
+	c, err := m.dialMember(d.ctx, peer, m.NodeTimeout())
 	if err != nil {
 		return err
 	}

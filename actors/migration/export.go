@@ -37,6 +37,9 @@ type exporter struct {
 	lost    error
 	reading sync.WaitGroup
 
+	// equipped is what the target has been given.
+	equipped needs
+
 	runner *engine.Runner
 	cursor *commitlog.Cursor
 	parser resp.Parser
@@ -62,17 +65,34 @@ func (m *Migration) export(j *job) {
 
 // copySlots returns when the target is only moments behind.
 func (x *exporter) copySlots() error {
+	if err := x.equipTarget(); err != nil {
+		return err
+	}
 	if err := x.sendSnapshot(); err != nil {
 		return err
 	}
 	x.advance(x.job, Replicating)
 	for range maxRounds {
 		began := time.Now()
-		if err := x.catchUp(began.Add(linkTimeout)); err != nil || time.Since(began) < closeEnough {
+		err := x.catchUp(began.Add(linkTimeout))
+		if err == nil {
+			err = x.equipTarget()
+		}
+		if err != nil || time.Since(began) < closeEnough {
 			return err
 		}
 	}
 	return nil
+}
+
+// equipTarget does nothing if the needs are as they were the last time.
+func (x *exporter) equipTarget() error {
+	n := x.needs()
+	if n.equal(x.equipped) {
+		return nil
+	}
+	x.equipped = n
+	return x.equip(x.job.ctx, x.Engine.View().Node(x.job.Target), n, caller{"IMPORTSLOTS", x.Login()})
 }
 
 func (x *exporter) sendSnapshot() error {
@@ -119,7 +139,7 @@ func (x *exporter) connect() (err error) {
 	if err := j.check(view); err != nil {
 		return err
 	}
-	if x.conn, err = x.dial(j.ctx, x.PeerAddr(view.Node(j.Target)), linkTimeout); err != nil {
+	if x.conn, err = x.dialMember(j.ctx, view.Node(j.Target), linkTimeout); err != nil {
 		return err
 	}
 	x.conn.closeWith(j.ctx)

@@ -180,7 +180,11 @@ func (m *Migration) migrateLocked(ctx context.Context, o order, lock *engine.Loc
 	if read.Await(patience) != nil {
 		return 0, errNoReplicas
 	}
-	if o.departure, err = m.awaitDeparture(ctx, hashslot.Of(lock.Values[0].Key()), o); err != nil {
+	slot := hashslot.Of(lock.Values[0].Key())
+	if err := m.equipLate(ctx, slot, o.login); err != nil {
+		return 0, err
+	}
+	if o.departure, err = m.awaitDeparture(ctx, slot, o); err != nil {
 		return 0, err
 	}
 	arrived, err := m.transfer(ctx, o, lock.Values)
@@ -220,8 +224,12 @@ func (m *Migration) migrateInTurn(c plugins.Call, o order, keys [][]byte) error 
 		c.Reply().Status("NOKEY")
 		return nil
 	}
-	var err error
-	if o.departure, err = m.awaitDeparture(m.life, hashslot.Of(keys[0]), o); err != nil {
+	slot := hashslot.Of(keys[0])
+	err := m.equipLate(m.life, slot, o.login)
+	if err != nil {
+		return err
+	}
+	if o.departure, err = m.awaitDeparture(m.life, slot, o); err != nil {
 		return err
 	}
 	arrived, err := m.transfer(m.life, o, values)

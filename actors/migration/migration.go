@@ -13,6 +13,7 @@
 //
 // A slot move takes one connection to the target's client port:
 //
+//	CLUSTER PROVEID       the target proves its node id, and the source logs in
 //	CLUSTER IMPORTSLOTS   the target drops what it has of the slots
 //	an RDB file           the slots as they were at one offset of the stream
 //	commands              the writes to them since
@@ -31,6 +32,7 @@ package migration
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"math"
 	"net"
@@ -45,6 +47,7 @@ import (
 	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -67,6 +70,7 @@ type Options struct {
 	// Dial connects to a client port, and PeerAddr says where a member has its own.
 	Dial     func(ctx context.Context, addr string) (net.Conn, error)
 	PeerAddr func(*cluster.Node) string
+	Users    Users
 	// Login returns the AUTH command for other members, or nil.
 	Login func() []string
 	// AwaitHealthy waits until the replicas that seem healthy have applied this master's
@@ -111,8 +115,13 @@ type Migration struct {
 	// maxEnded is how many moves stay listed after their end.
 	maxEnded *setting.Int
 
+	// signer proves this node's id to a source.
+	signer ed25519.PrivateKey
+
 	departures departures
 	tokens     tokens
+	// unequipped marks the migrating slots whose target has yet to be checked for what their clients need.
+	unequipped [hashslot.Count]atomic.Bool
 
 	// strays belongs to the actor's turn. It holds the slots whose keys may be of no
 	// more use here, and since when another shard has seemed to serve each.
@@ -131,6 +140,7 @@ type errand func()
 func New(options Options) *Migration {
 	m := &Migration{Options: options, exporting: make(chan struct{}, maxSnapshots), condemned: make(chan struct{}, 1)}
 	m.strays, m.departures = map[int]time.Time{}, newDepartures()
+	_, m.signer, _ = ed25519.GenerateKey(nil) // The system's random source does not fail.
 	m.maxEnded = setting.NewInt(1000, 0, math.MaxInt)
 	m.life, m.end = context.WithCancelCause(context.Background())
 	return m
@@ -139,7 +149,7 @@ func New(options Options) *Migration {
 // Manifest declares migration's commands, keys and INFO fields.
 func (m *Migration) Manifest() plugins.Manifest {
 	return plugins.Manifest{
-		Name: "migration", Commands: []plugins.Command{m.migrateCommand(), m.clusterCommands()},
+		Name: "migration", Commands: []plugins.Command{m.migrateCommand(), m.clusterCommands()}, Intercept: m.intercept,
 		Info: []plugins.InfoSection{{Name: "Stats", Fields: m.statFields}},
 		Settings: []setting.Key{
 			{Name: "cluster-slot-migration-log-max-len", Value: m.maxEnded, Doc: "How many ended moves CLUSTER GETSLOTMIGRATIONS remembers."},

@@ -32,8 +32,8 @@ func (m *Migration) tokenCommands() []plugins.Command {
 		categories = plugins.CategoryKeyspace | plugins.CategoryDangerous
 	)
 	return []plugins.Command{
-		{Name: "importkeys", Syntax: "slot source-id", Arity: 4, Flags: plugins.NoScript, Categories: categories | plugins.CategoryWrite,
-			Run: m.importKeys, Summary: "Gives a slot's owner a token, and voids the earlier ones. MIGRATE sends it."},
+		m.takingNeeds(plugins.Command{Name: "importkeys", Syntax: "slot source-id", Arity: 4, Flags: plugins.NoScript, Categories: categories | plugins.CategoryWrite,
+			Run: m.importKeys, Summary: "Gives a slot's owner a token that voids the earlier ones, or checks its users. The source sends it."}),
 		{Name: "restorekey", Syntax: "token key ttl serialized-value [REPLACE]", Arity: -6, Flags: write | plugins.DenyOOM, Categories: categories,
 			Keys: []plugins.KeySpec{{Use: plugins.OW | plugins.Update, Index: 3}}, Run: m.restoreKey,
 			Summary: "Is RESTORE-ASKING under a token. MIGRATE sends it."},

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -307,10 +306,7 @@ func healthyReplicas(info string) (count int) {
 }
 
 // isForbidden recognizes the answer to a command that this user lacks, or that the server does.
-func isForbidden(err error) bool {
-	text, _ := errors.AsType[refusal](err)
-	return strings.HasPrefix(string(text), "NOPERM") || strings.HasPrefix(string(text), "ERR unknown")
-}
+func isForbidden(err error) bool { return refusedWith(err, "NOPERM", "ERR unknown") }
 
 func millis(d time.Duration) string { return strconv.FormatInt(max(d.Milliseconds(), 1), 10) }
 

@@ -76,8 +76,9 @@ type Config struct {
 	// PingInterval, if not zero, replaces the one derived from NodeTimeout.
 	PingInterval time.Duration
 	// Announce is this node's address. Without an IP, it is learnt from peers.
-	Announce cluster.Address
-	Name     string
+	Announce  cluster.Address
+	Name      string
+	PublicKey cluster.PublicKey
 	// TLS puts the TLS port first in messages and in nodes.conf.
 	TLS bool
 	// Endpoint is ip, hostname or unknown-endpoint.

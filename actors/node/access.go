@@ -5,7 +5,7 @@ import "github.com/troupekv/troupe/actors/internal/acl"
 func (n *Node) newACL() *acl.Service {
 	service := acl.New(acl.Options{
 		Commands: n.engine.Commands, Sessions: n.sessions.Sessions,
-		Subscriptions: n.hub.Subscriptions, Resolve: n.settings.dir.Resolve,
+		Subscriptions: n.hub.Subscriptions, Resolve: n.settings.dir.Resolve, AddToConfig: n.config.AddLines,
 	})
 	n.sessions.Authenticator = service
 	n.onResetStats(service.ResetStats)

@@ -30,7 +30,7 @@ func (n *Node) openCluster() error {
 	n.control, err = control.Open(control.Options{
 		Settings: n.clusterSettings, Logger: n.log, Dir: n.settings.dir.String(),
 		Port: int(n.settings.port.Get()), TLSPort: int(n.tls.Port.Get()), BusPort: portOf(listeners[0]), TLS: n.tls.Cluster.Get(),
-		Transport: bus, BusAddrs: []string{listeners[0].Addr().String()},
+		PublicKey: n.migration.PublicKey(), Transport: bus, BusAddrs: []string{listeners[0].Addr().String()},
 		Data: &dataPlane{node: n}, Fatal: n.stop,
 		HasUnplaced: func() bool { return n.engine.Unplaced().Len() > 0 },
 	})

@@ -172,6 +172,9 @@ func (m *Machine) learnExtensions(p *member, in *bus.Message) {
 	if m.setFlag(p, cluster.NoFailover, in.Flags&bus.NoFailover != 0) {
 		m.changed()
 	}
+	if key := cluster.PublicKey(e.PublicKey); key != (cluster.PublicKey{}) && key != p.PublicKey {
+		p.PublicKey, m.unshown = key, true
+	}
 	for _, id := range e.Pardoned {
 		m.pardon(id)
 	}

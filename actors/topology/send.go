@@ -141,6 +141,7 @@ func (m *Machine) heartbeat(kind bus.Type, to *member, gossip []bus.Gossip) *bus
 	e := &packet.Extensions
 	if !to.Is(cluster.Foreign) {
 		e.Registers = m.ownRegisterFor(to)
+		e.PublicKey = m.env.Config.PublicKey
 	}
 	if to.ID == m.me.MasterID {
 		r := m.env.Replication()

@@ -37,7 +37,7 @@ func samples() []*bus.Message {
 		{Type: bus.Module, Header: bare, ModuleID: 5, Payload: []byte("x")},
 		{Type: bus.Publish, Brief: true, Header: bus.Header{Sender: id("a")}, Channel: []byte("news"), Payload: []byte("hello")},
 		{Type: bus.AuthAck, Header: rich},
-		{Type: bus.Ping, Header: rich, Extensions: bus.Extensions{Copy: 7, PreviousOffset: 8, LinkKey: [16]byte{1, 15: 2}, Registers: []bus.Register{
+		{Type: bus.Ping, Header: rich, Extensions: bus.Extensions{Copy: 7, PreviousOffset: 8, LinkKey: [16]byte{1, 15: 2}, PublicKey: [32]byte{3, 31: 4}, Registers: []bus.Register{
 			{Shard: id("4")},
 			{Shard: id("5"), Promised: bus.Ballot{Generation: 1, Term: 3, Node: id("b")}, Record: &bus.Record{
 				Ballot: bus.Ballot{Generation: 1, Term: 2, Node: id("a")}, Version: 4, Master: id("a"), Open: true,

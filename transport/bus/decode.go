@@ -229,6 +229,8 @@ func (r *reader) extension(e *Extensions) {
 		e.Copy, e.PreviousOffset = body.u64(), int64(body.u64())
 	case extLinkKey:
 		copy(e.LinkKey[:], body.take(uint32(len(e.LinkKey))))
+	case extPublicKey:
+		copy(e.PublicKey[:], body.take(uint32(len(e.PublicKey))))
 	case extRegister:
 		e.Registers = append(e.Registers, body.register())
 	}

@@ -38,9 +38,10 @@ const (
 	extMoves     = 0x5402
 	extHistory   = 0x5403
 	// Troupe 0.1 has its own use for 0x5404.
-	extCopy     = 0x5405
-	extLinkKey  = 0x5406
-	extRegister = 0x5407
+	extCopy      = 0x5405
+	extLinkKey   = 0x5406
+	extRegister  = 0x5407
+	extPublicKey = 0x5408
 )
 
 type writer struct{ buf []byte }
@@ -199,6 +200,7 @@ func (w *writer) extensions(e *Extensions) (count uint16) {
 	add(extHistory, e.History != "", func() { w.text(e.History, IDLen); w.text(e.PreviousHistory, IDLen) })
 	add(extCopy, e.Copy != 0, func() { w.u64(e.Copy); w.u64(uint64(e.PreviousOffset)) })
 	add(extLinkKey, e.LinkKey != [16]byte{}, func() { w.buf = append(w.buf, e.LinkKey[:]...) })
+	add(extPublicKey, e.PublicKey != [32]byte{}, func() { w.buf = append(w.buf, e.PublicKey[:]...) })
 	for _, g := range e.Registers {
 		add(extRegister, true, func() { w.register(g) })
 	}

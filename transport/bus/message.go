@@ -175,6 +175,8 @@ type Extensions struct {
 	PreviousOffset int64
 	// LinkKey goes from a master to a replica.
 	LinkKey [16]byte
+	// PublicKey checks the signatures of the sender's present process.
+	PublicKey [32]byte
 	// Registers holds that of the sender's shard first, if at all.
 	Registers []Register
 }

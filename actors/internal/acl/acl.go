@@ -34,6 +34,8 @@ type Options struct {
 	Subscriptions func(*session.Session) (channels, patterns []string)
 	// Resolve returns the path of a file that the configuration names.
 	Resolve func(name string) string
+	// AddToConfig adds lines of a key to the configuration file, if there is one.
+	AddToConfig func(key string, values []string) error
 }
 
 // Service holds a node's users. Once it has started, any goroutine may use it.

@@ -1,8 +1,10 @@
 package acl_test
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 )
@@ -80,5 +82,30 @@ func TestBadUsersStopTheStart(t *testing.T) {
 		_, err := newHome(t, config).tryStart()
 		require.ErrorContains(t, err, cause)
 		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestAdoptedUsersOutliveARestart(t *testing.T) {
+	t.Parallel()
+	for file, config := range map[string]string{"users.acl": "aclfile users.acl", "troupe.conf": "# no users"} {
+		h := newHome(t, config)
+		h.write("users.acl", "")
+		n := h.start()
+		adopt := func(users string) string {
+			client := redis.NewClient(&redis.Options{Addr: n.Addr()})
+			defer client.Close()
+			return fmt.Sprint(client.Do(t.Context(), "cluster", "importkeys", "needs", users).Err())
+		}
+		h.write(file, h.read(file)+"\n# Not loaded yet.\nuser bob on nopass +ping")
+		assert.Contains(t, adopt("bob on nopass ~* +get"), "'bob' is missing, and was not created")
+		assert.Contains(t, adopt("ann on\nann off"), "Duplicate user")
+		assert.Contains(t, adopt("ann bogus"), "are not valid")
+		assert.Equal(t, "<nil>", adopt("ann on >pw ~\"a\" +get (+echo)"))
+		assert.Contains(t, h.read(file), "# Not loaded yet.")
+		before := dial(t, n.Addr()).do("acl getuser ann")
+		n.Close()
+		admin := dial(t, h.start().Addr())
+		assert.Equal(t, before, admin.do("acl getuser ann"))
+		admin.ok("acl dryrun bob ping", "auth ann pw")
 	}
 }

@@ -67,6 +67,34 @@ func (r *Registry) rewriteFile() error {
 	return WriteLines(r.file, r.rewritten(SplitLines(old)))
 }
 
+// AddLines adds lines of a Directive to the end of the config file, if there is
+// one. It fails if the file has a line of that key with the same first word.
+func (r *Registry) AddLines(name string, values []string) error {
+	if r.file == "" {
+		return nil
+	}
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	old, err := os.ReadFile(r.file)
+	if err != nil {
+		return err
+	}
+	k, taken := r.find(name), map[string]bool{}
+	for _, line := range SplitLines(old) {
+		if words, _ := splitWords(line); len(words) > 1 && r.find(words[0]) == k {
+			taken[words[1]] = true
+		}
+	}
+	lines := []string{strings.TrimSuffix(string(old), "\n")}
+	for _, value := range values {
+		if first, _, _ := strings.Cut(value, " "); taken[first] {
+			return fmt.Errorf("%s has a line for %s %.128q already", r.file, name, first)
+		}
+		lines = append(lines, k.Name+" "+k.quote(value))
+	}
+	return WriteLines(r.file, lines)
+}
+
 // WriteLines replaces a file, or the one that it links to, in one durable step.
 func WriteLines(name string, lines []string) error {
 	path, err := filepath.EvalSymlinks(name)

@@ -17,7 +17,8 @@ type Options struct {
 	// Port, TLSPort and BusPort are the ports that the node really listens on.
 	Port, TLSPort, BusPort int
 	// TLS is tls-cluster: the TLS port is then the one that peers announce first.
-	TLS bool
+	TLS       bool
+	PublicKey cluster.PublicKey
 	// Transport carries the bus. Spawn listens on BusAddrs, or on the listeners
 	// that the transport was given, and Close closes it.
 	Transport transport.Transport

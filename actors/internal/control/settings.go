@@ -134,7 +134,7 @@ func (s *Settings) config(o Options) msg.Config {
 			TLSPort: announced(s.AnnounceTLSPort, o.TLSPort),
 			BusPort: announced(s.AnnounceBusPort, o.BusPort),
 		},
-		Name: s.AnnounceName.Get(), TLS: o.TLS, Endpoint: s.PreferredEndpoint.Get(),
+		Name: s.AnnounceName.Get(), PublicKey: o.PublicKey, TLS: o.TLS, Endpoint: s.PreferredEndpoint.Get(),
 		HasSeeds:              s.Seeds.Get() != "",
 		RequireFullCoverage:   s.RequireFullCoverage.Get(),
 		FastFailover:          s.FastFailover.Get(),
