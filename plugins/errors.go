@@ -27,6 +27,9 @@ const (
 	// key by key, as when it uses an undeclared key that may be on the other node.
 	// The node undoes all that the command, or its transaction, has done to keys.
 	ErrSlotMoving Error = "TRYAGAIN The slot is being migrated, and the command may need keys that are on another node"
+	// ErrInterrupted is for a command that its plugin's Stop has ended halfway. The
+	// client gets no reply, and neither files nor replicas get the command's changes.
+	ErrInterrupted Error = "ERR The command was interrupted because the server is shutting down"
 )
 
 // Errorf formats an Error. The format starts with the code.

@@ -37,7 +37,7 @@ type Starter interface {
 }
 
 // Stopper is a Plugin that holds resources. Stop runs when the node closes,
-// and must make the plugin's running commands return.
+// and must make the plugin's running commands return; see [ErrInterrupted].
 type Stopper interface {
 	Stop()
 }

@@ -166,10 +166,16 @@ func testTimeLimit(t *testing.T, node plugintest.Node) {
 		`table.insert({}, -1e15, 1)`,
 		farBorder + `table.remove(t, 1)`,
 		farBorder + `table.foreachi(t, redis.debug)`,
-		`redis.call("set", KEYS[1], 1); while true do redis.pcall("get", KEYS[1]) end`,
+		`while true do redis.pcall("get", KEYS[1]) end`,
 	} {
 		assert.Contains(t, c.Do("EVAL", script, "1", "k").Text, "longer than lua-max-run-time", script)
 	}
+	assert.Equal(t, "2", c.Must("EVAL", `
+		local function now() local time = redis.call("TIME"); return time[1] + time[2] / 1e6 end
+		redis.call("incr", KEYS[1])
+		local began = now()
+		while now() < began + 0.1 do end
+		return redis.call("incr", KEYS[1])`, "1", "whole").Text, "a script that has written runs to its end")
 }
 
 func testKill(t *testing.T, node plugintest.Node) {

@@ -52,7 +52,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 			},
 			{
 				Name: "lua-max-run-time", Value: p.timeLimit,
-				Doc: "Milliseconds after which a script is ended with an error, even if it has written; 0 means never.",
+				Doc: "Milliseconds after which a script that has not written is ended with an error; 0 means never.",
 			},
 			{Name: "lua-max-memory", Value: p.memoryLimit, Doc: "Memory that one run of a script may hold."},
 			{

@@ -167,7 +167,7 @@ func stringList(th *vm.Thread, items [][]byte) vm.Value {
 // explain turns an uncaught Lua error into a reply.
 func (r *runner) explain(failure *vm.Failure) error {
 	message := errorMessage(failure.Value)
-	if cause := r.machine.Aborted(); errors.Is(cause, plugins.ErrSlotMoving) {
+	if cause := r.machine.Aborted(); errors.Is(cause, plugins.ErrSlotMoving) || errors.Is(cause, plugins.ErrInterrupted) {
 		return cause
 	} else if cause != nil {
 		message = plugins.ErrorText(cause)

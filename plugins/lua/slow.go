@@ -14,7 +14,6 @@ const (
 	slowAfter = 100 * time.Millisecond
 
 	errKilled      plugins.Error = "ERR Script killed by user with SCRIPT KILL..."
-	errStopping    plugins.Error = "ERR Script ended because the server is shutting down"
 	errTimeLimit   plugins.Error = "ERR Script ended because it ran longer than lua-max-run-time"
 	errLoadTimeout plugins.Error = "ERR FUNCTION LOAD timeout"
 	errNotBusy     plugins.Error = "NOTBUSY No scripts in execution right now."
@@ -39,8 +38,8 @@ func (r *runner) watch() error {
 	exceeds := func(millis int64) bool { return millis > 0 && elapsed.Milliseconds() >= millis }
 	switch {
 	case p.stopped.Load():
-		return errStopping
-	case exceeds(p.timeLimit.Get()):
+		return plugins.ErrInterrupted
+	case exceeds(p.timeLimit.Get()) && (r.call == nil || !r.call.Changed()):
 		return errTimeLimit
 	case exceeds(r.timeout.Milliseconds()):
 		return errLoadTimeout

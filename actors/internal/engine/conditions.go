@@ -9,12 +9,13 @@ import (
 // Condition is a state of the node in which it refuses some commands.
 type Condition uint8
 
-// The first three refuse writes. Each of the others refuses the commands that
-// lack the flag of the same name.
+// The first three refuse writes, and Damaged refuses everything. Each of the
+// others refuses the commands that lack the flag of the same name.
 const (
 	SnapshotFailed Condition = iota
 	LogFailed
 	TooFewReplicas
+	Damaged
 	Stale
 	Loading
 	Busy
@@ -54,6 +55,7 @@ func (e *Engine) refusalOf(flags plugins.Flags) error {
 		SnapshotFailed: flags&plugins.Write != 0,
 		LogFailed:      flags&plugins.Write != 0,
 		TooFewReplicas: flags&plugins.Write != 0,
+		Damaged:        true,
 		Stale:          flags&plugins.Stale == 0,
 		Loading:        flags&plugins.Loading == 0,
 	}

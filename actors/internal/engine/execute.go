@@ -14,6 +14,8 @@ import (
 // errSuspended is what a handler returns from Block and Defer.
 var errSuspended = errors.New("the command has not finished")
 
+const errDamaged plugins.Error = "CLUSTERDOWN This node is stopping"
+
 // abort is panicked to end a handler from a method that cannot return an error.
 type abort struct{ err error }
 
@@ -97,6 +99,9 @@ func (r *Runner) describe(req *Request) Run {
 func (r *Runner) runHandler(c *call) error {
 	replyStart := c.reply.Len()
 	err := r.guarded(c)
+	if err != nil && errors.Is(err, plugins.ErrInterrupted) {
+		r.abandon(c, fmt.Errorf("command %s was interrupted", c.request.Spec.FullName))
+	}
 	r.settle()
 	if c.changed || c.replicate || c.hasEffects {
 		r.record(c)
@@ -134,9 +139,16 @@ func (r *Runner) recovered(c *call, reason any) error {
 	e, name := r.engine, c.request.Spec.FullName
 	e.Logger.Error("command panicked", "command", name, "reason", fmt.Sprint(reason), "stack", string(debug.Stack()))
 	if c.changed || c.exposed {
-		r.broken, r.opened, c.progress = true, 0, progress{}
-		e.Gate.Close(commitlog.Writes)
-		e.Fatal(fmt.Errorf("command %s panicked while changing data: %v", name, reason))
+		r.abandon(c, fmt.Errorf("command %s panicked while changing data: %v", name, reason))
 	}
 	return fmt.Errorf("internal error in command '%s'; see the node's log", name)
+}
+
+// abandon stops the node for a change that is half made. No client, file or replica gets to see it.
+func (r *Runner) abandon(c *call, cause error) {
+	e := r.engine
+	r.broken, r.opened, c.progress = true, 0, progress{}
+	e.Refuse(Damaged, errDamaged)
+	e.Gate.Close(commitlog.Writes)
+	e.Fatal(cause)
 }

@@ -73,6 +73,10 @@ func (e *Engine) Snapshot(options SnapshotOptions) (s *Snapshot, err error) {
 	s = &Snapshot{engine: e, version: options.Version, forImport: options.ForImport, slots: options.Slots, records: newSpool()}
 	defer e.Hooks.Delayed(SnapshotDelay, time.Now())
 	e.Gate.Exclusively(func() {
+		if e.Refusal(Damaged) != nil {
+			s, err = nil, errStopping
+			return
+		}
 		for lane := 0; lane < lanes && s.lane == 0; lane++ {
 			if e.snapshots[lane].CompareAndSwap(nil, s) {
 				s.lane = 1 << lane
