@@ -22,28 +22,38 @@ func replyWith(c plugins.Call, v plugins.Value) {
 func mget(c plugins.Call) error {
 	w, keys := c.Reply(), c.Args()[1:]
 	w.Array(len(keys))
-	for i, measured := 0, false; i < len(keys) && !w.Refused(); i++ {
-		if v, err := c.Read(keys[i], TypeName); err != nil {
+	for i, key := range keys {
+		if w.Len() > longValue {
+			replyIfAllFit(c, keys[i:])
+			break
+		}
+		if v, err := c.Read(key, TypeName); err != nil {
 			w.Null()
 		} else {
 			replyWith(c, v)
-		}
-		// Keys may repeat, so the data does not bound the reply.
-		if w.Len() > longValue && !measured {
-			measured = true
-			w.Fits(totalLength(c, keys[i+1:]))
 		}
 	}
 	return nil
 }
 
-func totalLength(c plugins.Call, keys [][]byte) (total int) {
-	for _, key := range keys {
-		if v := c.Peek(key); v.Type() == TypeName {
-			total += len(v.Bytes())
+// replyIfAllFit measures the values before it writes any. Keys may repeat, so the data does not bound the reply.
+func replyIfAllFit(c plugins.Call, keys [][]byte) {
+	values, total := make([]plugins.Value, len(keys)), 0
+	for i, key := range keys {
+		if v, err := c.Read(key, TypeName); err == nil {
+			values[i], total = v, total+len(v.Bytes())
 		}
 	}
-	return total
+	if !c.Reply().Fits(total) {
+		return
+	}
+	for _, v := range values {
+		if v == nil {
+			c.Reply().Null()
+		} else {
+			replyWith(c, v)
+		}
+	}
 }
 
 // readAndOpen answers with the key's string, as a read, and returns its entry.
