@@ -67,8 +67,8 @@ type Entry interface {
 
 // Adopter is an Entry that can store a very long argument without copying it.
 type Adopter interface {
-	// Adopt is Put for one of the command's own arguments. The handler must
-	// neither edit the value afterwards nor store the argument again with Adopt.
+	// Adopt is Put for one of the command's own arguments. The handler must not
+	// edit the value afterwards, since that would change the argument too.
 	Adopt(arg []byte, expiresAt int64)
 }
 

@@ -32,6 +32,7 @@ func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 	})
 
 	applier, asked := r.Engine.NewApplier(engine.FromMaster), false
+	applier.KeepsBuffers = true
 	applier.Control = func(args [][]byte) (bool, error) {
 		if plugins.Is(args[0], "replconf") {
 			asked = true
@@ -62,7 +63,7 @@ func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 		}
 		acks.send(asked)
 		asked = false
-		buf = keepRest(buf, applied)
+		buf = keepRest(buf, applied, min(applier.Announced(), maxTransaction))
 	}
 }
 
@@ -77,15 +78,17 @@ func (r *Replication) diverge() error {
 	return r.RenewCopy()
 }
 
-// keepRest drops what has been applied, and leaves room to read into.
-func keepRest(buf []byte, applied int) []byte {
+// keepRest drops what has been applied, and leaves room to read into. The applier may have kept a large buffer.
+func keepRest(buf []byte, applied, announced int) []byte {
 	switch rest := buf[applied:]; {
+	case applied == 0 && len(buf) == cap(buf) && announced > 2*len(buf):
+		return append(make([]byte, 0, resp.NextSize(len(buf), announced)), buf...)
 	case applied == 0 && len(buf) == cap(buf):
 		return slices.Grow(buf, len(buf))
 	case applied == 0:
 		return buf
-	case cap(buf) > 16*readBuffer && len(rest) < readBuffer:
-		return append(make([]byte, 0, readBuffer), rest...)
+	case cap(buf) > 16*readBuffer && len(rest) < readBuffer, cap(buf) > engine.LargeBuffer && applied > cap(buf)/2:
+		return append(make([]byte, 0, max(readBuffer, 2*len(rest))), rest...)
 	default:
 		return buf[:copy(buf, rest)]
 	}

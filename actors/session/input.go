@@ -1,14 +1,15 @@
 package session
 
-import "github.com/troupekv/troupe/actors/internal/engine"
+import (
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/transport/resp"
+)
 
 const (
 	bufferSize = 64 << 10
 	// maxPooledBuffer and maxPooledArgs keep one huge request from pinning its memory.
-	maxPooledBuffer = 4 << 20
+	maxPooledBuffer = engine.LargeBuffer
 	maxPooledArgs   = 4096
-	// leap is how many times over the input grows on its way to a size that was announced.
-	leap = 8
 )
 
 // workspace is the memory of a session that has work in hand. Idle sessions
@@ -45,18 +46,13 @@ func (s *Session) room(atLeast int) []byte {
 	return w.in[len(w.in):cap(w.in)]
 }
 
-// grow makes room. It aims at the end of a long argument in a few leaps, which
-// leave little garbage, yet takes memory only in proportion to what has arrived.
+// grow makes room. It aims at the end of a long argument.
 func (w *workspace) grow(atLeast, announced int) {
 	unread := len(w.unread())
 	size := unread + max(atLeast, unread, bufferSize)
 	switch {
 	case announced > max(size, maxPooledBuffer):
-		step := announced + bufferSize
-		for step > (leap+2)*max(unread, bufferSize) {
-			step /= leap
-		}
-		w.moveInput(max(step, unread+atLeast))
+		w.moveInput(max(resp.NextSize(unread, announced), unread+atLeast))
 	case w.start >= unread && cap(w.in)-unread >= max(atLeast, unread/2):
 		w.in, w.start = w.in[:copy(w.in, w.unread())], 0
 	default:
@@ -79,7 +75,8 @@ func (s *Session) borrow() *workspace {
 // giveBack ends a turn. It returns the workspace unless that holds input.
 func (s *Session) giveBack() {
 	w := s.space
-	if w.oversized() && w.start > 0 && len(w.unread()) < cap(w.in)/4 {
+	// A request that took more than half of the buffer may have kept it.
+	if w.oversized() && (w.start > cap(w.in)/2 || w.start > 0 && len(w.unread()) < cap(w.in)/4) {
 		s.trimInput()
 	}
 	if len(w.unread()) == 0 {
@@ -122,15 +119,8 @@ func (s *Session) rest() {
 	s.forgetRequests()
 }
 
-// GiveUpInput lets the present command keep an argument of size bytes, if that is nearly all of the input's buffer.
-func (s *Session) GiveUpInput(size int) bool {
-	// So little is unread after such an argument that giveBack moves it elsewhere.
-	if w := s.space; !w.oversized() || size < cap(w.in)/8*7 {
-		return false
-	}
-	s.count(&s.accounts.turn, 0)
-	return true
-}
+// InputTaken stops counting a request whose buffer the engine has kept.
+func (s *Session) InputTaken() { s.count(&s.accounts.turn, 0) }
 
 func (s *Session) readSocket(event *readable) {
 	w := s.borrow()

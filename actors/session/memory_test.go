@@ -1,13 +1,16 @@
 package session_test
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+	"weak"
 
 	"github.com/stretchr/testify/require"
 
@@ -175,6 +178,66 @@ func TestALargeValueAndALargeReplyTakeOneCopy(t *testing.T) {
 	require.True(t, c.Next() == "["+value+" tail]")
 	c.Play("=> after")
 	dialogue.Until(t, "nothing is counted", func() bool { return m.Memory.Clients.Load() == 0 })
+}
+
+func TestALargeWriteEntersTheStreamWithOneCopyThatLaterWritesLeaveAlone(t *testing.T) {
+	const size = 12 * mb
+	value := strings.Repeat("x", size)
+	encode := func(commands ...string) (encoded []byte) {
+		for _, command := range commands {
+			args := strings.Fields(command)
+			if i := slices.Index(args, "value"); i >= 0 {
+				args[i] = value
+			}
+			encoded = resp.AppendCommand(encoded, args...)
+		}
+		return encoded
+	}
+	for _, commands := range [][]string{
+		{"SET k value", "SETRANGE k 100000 y"},
+		{"SET k value PXAT 99999999999999", "SETRANGE k 100000 y"},
+		{"MULTI", "SET k value", "SETRANGE k 100000 y", "EXEC"},
+		{"APPEND k value", "SETRANGE k 100000 y"},
+	} {
+		m := newMaster(t)
+		cursor, err := m.Stream.Open(0, func() int64 { return 0 })
+		require.NoError(t, err)
+		c, request := m.dial(), encode(append(commands, "SET {k}2 last")...)
+		require.Less(t, allocated(func() {
+			_, err := c.Write(request)
+			require.NoError(t, err)
+			dialogue.Until(t, "all is written", func() bool { return m.Stream.Offset() == int64(len(request)) })
+		}), 3*size-size/8, commands)
+		for rest := request; len(rest) > 0; {
+			data, err := cursor.Poll()
+			require.NoError(t, err)
+			require.True(t, bytes.HasPrefix(rest, data), commands)
+			rest = rest[len(data):]
+		}
+		m.commit()
+		m.dial().Play("GETRANGE k 99999 100001 => xyx")
+	}
+}
+
+func TestALongMGETCountsEachKeyOnce(t *testing.T) {
+	cluster, dial := start(t, nil)
+	c := dial()
+	c.Play("SETRANGE k 1100000 x => 1100001\nSET {k}2 v => OK\nRPUSH {k}list a => 1")
+	require.True(t, strings.HasSuffix(c.Ask("MGET k {k}2 {k}missing {k}list {k}2"), "x v nil nil v]"))
+	require.Equal(t, 4, number(t, cluster, "keyspace_hits"))
+	require.Equal(t, 1, number(t, cluster, "keyspace_misses"))
+}
+
+func TestNothingKeepsASessionThatHasEnded(t *testing.T) {
+	m := newMaster(t)
+	c := m.dial()
+	c.Play("SUBSCRIBE c => [subscribe c 1]")
+	ended := weak.Make(m.server.Sessions()[0])
+	c.Close()
+	dialogue.Until(t, "it is collected", func() bool {
+		runtime.GC()
+		return ended.Value() == nil
+	})
 }
 
 func TestSubscribersShareOneCopyOfAMessage(t *testing.T) {

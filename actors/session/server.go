@@ -62,6 +62,9 @@ type Server struct {
 	holdTimes holdTimes
 	couriers  couriers
 	evicting  sync.Mutex
+	// sessionProps spawns newest, so that all sessions share one. Sessions are never restarted.
+	sessionProps *actor.Props
+	newest       *Session
 
 	mu        sync.Mutex
 	sessions  map[int64]*Session
@@ -108,6 +111,8 @@ func (v *Server) OutputLimit(kind Kind) OutputLimit { return v.settings.outputLi
 // Spawn starts the sessions' supervisor as a child of ctx's actor.
 func (v *Server) Spawn(ctx actor.Context) error {
 	v.root = ctx.ActorSystem().Root
+	v.sessionProps = actor.PropsFromProducer(func() actor.Actor { return v.newest },
+		actor.WithMailbox(func() actor.Mailbox { return &v.newest.mailbox }))
 	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return v },
 		actor.WithMailbox(func() actor.Mailbox { return &v.mailbox })), "sessions")
 	v.running.Go(v.patrol)
@@ -117,8 +122,9 @@ func (v *Server) Spawn(ctx actor.Context) error {
 // Receive spawns the actor of each new session.
 func (v *Server) Receive(ctx actor.Context) {
 	if s, ok := ctx.Message().(*Session); ok {
-		s.pid, _ = ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return s },
-			actor.WithMailbox(func() actor.Mailbox { return &s.mailbox })), strconv.FormatInt(s.id, 10)) // Ids are unique.
+		v.newest = s
+		s.pid, _ = ctx.SpawnNamed(v.sessionProps, strconv.FormatInt(s.id, 10)) // Ids are unique.
+		v.newest = nil
 	}
 }
 
@@ -196,7 +202,8 @@ func (v *Server) serve(s *Session) {
 	}
 	s.end()
 	v.unregister(s)
-	v.root.Stop(s.pid)
+	// A PID remembers the mailbox that it was used for, and a parent's list keeps the PIDs of past children.
+	v.root.Stop(actor.NewPID(s.pid.Address, s.pid.Id))
 }
 
 // withoutTLS returns the connection that carries conn.

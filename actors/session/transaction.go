@@ -39,8 +39,8 @@ func (s *Session) runInTransaction(req *engine.Request) *engine.Pending {
 		t.spoiled = true
 	default:
 		if !t.spoiled {
-			clone := req.Clone()
-			t.queued, t.size = append(t.queued, clone), t.size+int64(len(clone.Raw))+queuedOverhead
+			kept := req.Keep()
+			t.queued, t.size = append(t.queued, kept), t.size+int64(len(kept.Raw))+queuedOverhead
 		}
 		s.reply.Status("QUEUED")
 	}

@@ -77,6 +77,11 @@ func (s *Session) runBatch(w *workspace, round *round) bool {
 		return false
 	}
 	s.runner.Prepare(batch)
+	if w.oversized() {
+		for i := range batch {
+			batch[i].OfferBuffer(cap(w.in))
+		}
+	}
 	for i := range batch {
 		if round.pending = s.run(&batch[i]); round.pending == nil || !round.pending.Retry {
 			w.start = ends[i]

@@ -48,6 +48,17 @@ func (p *Parser) Announced() int {
 	return p.announced
 }
 
+// NextSize is the size to which a full buffer grows on its way to one that was announced. It gets
+// there in a few leaps, which leave little garbage, yet stays in proportion to what has arrived.
+func NextSize(arrived, announced int) int {
+	const leap, least = 8, 64 << 10
+	size := announced + least
+	for size > (leap+2)*max(arrived, least) {
+		size /= leap
+	}
+	return size
+}
+
 // Next parses the request at the start of buf, appends its arguments to args,
 // and returns its length in bytes. The arguments point into buf. An empty
 // request has a length and no arguments.

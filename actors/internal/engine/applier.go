@@ -41,6 +41,9 @@ type Applier struct {
 	// a transaction, such as REPLCONF GETACK. If it returns true, the command
 	// is not run, but counts as applied afterwards.
 	Control func(args [][]byte) (handled bool, err error)
+	// KeepsBuffers lets it keep a buffer beyond LargeBuffer of which it has applied more than half.
+	// The caller must then not write to that buffer again.
+	KeepsBuffers bool
 
 	runner  *Runner
 	parser  resp.Parser
@@ -68,16 +71,25 @@ func (a *Applier) Apply(ctx context.Context, buf []byte) (applied int, err error
 	defer func() {
 		a.runner.wrote, a.wrote = a.runner.wrote || a.wrote, false
 		err = errors.Join(err, a.runner.End())
+		if applied > LargeBuffer/4 {
+			// Short commands would never overwrite all that points into a long one.
+			a.args, a.batch = nil, nil
+			a.runner.Forget()
+		}
 	}()
 	for {
-		n, err := a.applyBatch(ctx, buf[applied:])
+		n, err := a.applyBatch(ctx, buf[applied:], cap(buf))
 		if applied += n; n == 0 || err != nil {
 			return applied, err
 		}
 	}
 }
 
-func (a *Applier) applyBatch(ctx context.Context, buf []byte) (applied int, err error) {
+// Announced is how long the buffer must at least grow for the command that Apply left unfinished. It may be zero.
+func (a *Applier) Announced() int { return a.scanned + a.parser.Announced() }
+
+// applyBatch applies the first commands of buf, which is part of a buffer of size bytes.
+func (a *Applier) applyBatch(ctx context.Context, buf []byte, size int) (applied int, err error) {
 	if a.scanned > 0 {
 		return a.applyTransaction(ctx, buf)
 	}
@@ -99,6 +111,10 @@ func (a *Applier) applyBatch(ctx context.Context, buf []byte) (applied int, err 
 	}
 	a.runner.Prepare(a.batch)
 	for i := range a.batch {
+		// Not so in a transaction, which enters the stream after it has run: it may have changed a value by then.
+		if a.KeepsBuffers {
+			a.batch[i].OfferBuffer(size)
+		}
 		if err := a.applyCommand(ctx, &a.batch[i]); err != nil {
 			return applied, err
 		}

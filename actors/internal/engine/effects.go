@@ -62,7 +62,7 @@ func (r *Runner) record(c *call) {
 	fx, req := &r.effects, c.request
 	fx.commands, fx.count = fx.commands[:c.effectsBefore], c.countBefore
 	if req.Raw != nil && r.depth == 0 && !r.job.transaction && len(fx.removals) == 0 && r.trial == nil {
-		r.append(req.Raw)
+		r.appendRequest(req)
 		return
 	}
 	fx.commands = resp.AppendCommand(fx.commands, req.Args...)
@@ -78,6 +78,10 @@ func (r *Runner) recordRemoval(key []byte) {
 // commit appends the turn's effects to the stream, as one transaction if there are several.
 func (r *Runner) commit() {
 	fx := &r.effects
+	if len(fx.commands) > LargeBuffer && !r.broken {
+		r.commitLarge()
+		return
+	}
 	all := fx.commands
 	if fx.count > 1 {
 		fx.removals = append(append(append(fx.removals, multiCommand...), fx.commands...), execCommand...)
@@ -90,6 +94,17 @@ func (r *Runner) commit() {
 		r.append(all)
 	}
 	fx.removals, fx.commands, fx.count = fx.removals[:0], fx.commands[:0], 0
+}
+
+// commitLarge is commit without a copy: the stream keeps the buffers.
+func (r *Runner) commitLarge() {
+	fx := r.effects
+	r.effects.removals, r.effects.commands, r.effects.count = nil, nil, 0
+	if fx.count > 1 {
+		r.appended(r.engine.Stream.Adopt(fx.removals, []byte(multiCommand), fx.commands, []byte(execCommand)))
+	} else {
+		r.appended(r.engine.Stream.Adopt(fx.removals, fx.commands))
+	}
 }
 
 // AppendControl adds a command that changes no data, such as PING, to a

@@ -56,9 +56,20 @@ func (r *Runner) dependOnAll() {
 }
 
 // append adds the turn's commands to the stream, and has later reads of what they changed wait for them.
-func (r *Runner) append(commands []byte) {
+func (r *Runner) append(commands []byte) { r.appended(r.engine.Stream.Append(commands)) }
+
+// appendRequest is append for a command as it came.
+func (r *Runner) appendRequest(req *Request) {
+	if req.offered == 0 {
+		r.append(req.Raw)
+		return
+	}
+	r.takeBuffer(req)
+	r.appended(r.engine.Stream.Adopt(req.Raw))
+}
+
+func (r *Runner) appended(offset int64) {
 	e := r.engine
-	offset := e.Stream.Append(commands)
 	switch {
 	case r.exclusive:
 		e.lastExclusiveWrite = offset

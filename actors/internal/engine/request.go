@@ -32,6 +32,8 @@ type Request struct {
 	// key is the first key, and hash its hash.
 	key  []byte
 	hash uint32
+	// offered is the size of the buffer that the request may keep, or zero.
+	offered int
 }
 
 // Clone returns a request that shares no memory with r.
@@ -40,13 +42,13 @@ func (r *Request) Clone() Request {
 	clone.Raw = resp.Command(r.Args...)
 	parser := resp.Parser{MaxBulk: len(clone.Raw)}
 	clone.Args, _, _ = parser.Next(clone.Raw, make([][]byte, 0, len(r.Args)))
-	clone.key = nil
+	clone.key, clone.offered = nil, 0
 	return clone
 }
 
 func (r *Runner) resolve(req *Request) {
 	req.Spec, req.err = r.engine.Commands.Resolve(req.Args)
-	req.slot, req.key = noSlot, nil
+	req.slot, req.key, req.offered = noSlot, nil, 0
 	switch {
 	case req.err != nil:
 		return

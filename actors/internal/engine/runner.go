@@ -293,7 +293,7 @@ func (r *Runner) perform() {
 		r.performCleared()
 	}
 	if r.source == fromMaster && j.err == nil {
-		r.append(j.lead.Raw)
+		r.appendRequest(j.lead)
 		r.wrote = true
 	}
 	r.conclude()

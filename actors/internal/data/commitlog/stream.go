@@ -37,7 +37,7 @@ type chunk struct {
 	next  *chunk
 	start int64
 	data  []byte
-	// abandoned chunks may still be read by a dropped cursor, so they are not reused.
+	// abandoned chunks may still be read by a dropped cursor, or are part of an adopted buffer, so they are not reused.
 	abandoned bool
 }
 
@@ -90,17 +90,36 @@ func (s *Stream) Oldest() int64 {
 // learn of them at the next Notify, so that a batch wakes them once.
 func (s *Stream) Append(commands []byte) int64 {
 	s.mu.Lock()
-	for {
-		n := copy(s.tail.data[s.offset-s.tail.start:], commands)
-		s.offset += int64(n)
-		if commands = commands[n:]; len(commands) == 0 {
-			break
-		}
+	for commands = s.fill(commands); len(commands) > 0; commands = s.fill(commands) {
 		s.grow()
 	}
 	offset := s.offset
 	s.mu.Unlock()
 	return offset
+}
+
+// Adopt is Append for parts that nobody will write to again. It copies only the newest bytes,
+// which the backlog keeps, so that a large part's memory is free once the cursors have read it.
+func (s *Stream) Adopt(parts ...[]byte) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, part := range parts {
+		for part = s.fill(part); int64(len(part))-chunkSize > s.retain(); part = part[chunkSize:] {
+			s.link(&chunk{data: part[:chunkSize], abandoned: true})
+			s.offset += chunkSize
+		}
+		for ; len(part) > 0; part = s.fill(part) {
+			s.grow()
+		}
+	}
+	return s.offset
+}
+
+// fill copies what the last chunk has room for, and returns the rest.
+func (s *Stream) fill(data []byte) []byte {
+	n := copy(s.tail.data[s.offset-s.tail.start:], data)
+	s.offset += int64(n)
+	return data[n:]
 }
 
 // Notify wakes the cursors that wait for bytes.
@@ -123,6 +142,10 @@ func (s *Stream) grow() {
 		next = &chunk{data: make([]byte, chunkSize)}
 	}
 	s.spare = nil
+	s.link(next)
+}
+
+func (s *Stream) link(next *chunk) {
 	next.next, next.start = nil, s.offset
 	s.tail.next, s.tail = next, next
 }

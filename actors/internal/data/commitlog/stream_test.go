@@ -1,7 +1,9 @@
 package commitlog_test
 
 import (
+	"bytes"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -97,4 +99,24 @@ func TestTrimFreesWhatWasReadAfterTheLastWrite(t *testing.T) {
 	}
 	s.Trim()
 	require.Greater(t, s.Oldest(), end/2)
+}
+
+func TestAnAdoptedBufferIsReadInOrderAndNeverWrittenTo(t *testing.T) {
+	s := commitlog.NewStream(func() int64 { return 100_000 })
+	s.Activate()
+	c, err := s.Open(0, func() int64 { return 0 })
+	require.NoError(t, err)
+	large := bytes.Repeat([]byte("0123456"), 100_000)
+	want := slices.Concat([]byte("ab"), large, []byte("c"))
+	s.Append([]byte("a"))
+	require.EqualValues(t, len(want), s.Adopt([]byte("b"), nil, large, []byte("c")))
+	var got []byte
+	for len(got) < len(want) {
+		data, err := c.Poll()
+		require.NoError(t, err)
+		got = append(got, data...)
+		s.Append(make([]byte, 64<<10)) // It takes the place of a chunk that has been read.
+	}
+	require.True(t, bytes.HasPrefix(got, want))
+	require.True(t, bytes.Equal(want[2:len(want)-1], large))
 }
