@@ -133,10 +133,10 @@ func (f field) pack(out *vm.Builder, arg int) {
 		return
 	}
 	var raw uint64
-	switch n := out.Thread.NumberArg(arg); {
-	case f.code == 'f':
+	switch n := out.Thread.NumberArg(arg); f.code {
+	case 'f':
 		raw = uint64(math.Float32bits(float32(n)))
-	case f.code == 'd':
+	case 'd':
 		raw = math.Float64bits(n)
 	default:
 		raw = vm.Unsigned(n)
