@@ -203,11 +203,16 @@ func TestALargeWriteEntersTheStreamWithOneCopyThatLaterWritesLeaveAlone(t *testi
 		cursor, err := m.Stream.Open(0, func() int64 { return 0 })
 		require.NoError(t, err)
 		c, request := m.dial(), encode(append(commands, "SET {k}2 last")...)
+		limit := 3*size - size/8
+		if strings.Contains(commands[0], "PXAT") || strings.HasPrefix(commands[0], "APPEND") {
+			// Their one copy comes from slices.Grow, which allocates twice under the race detector.
+			limit += allocated(func() { runtime.KeepAlive(slices.Grow([]byte(nil), size)) }) - size
+		}
 		require.Less(t, allocated(func() {
 			_, err := c.Write(request)
 			require.NoError(t, err)
 			dialogue.Until(t, "all is written", func() bool { return m.Stream.Offset() == int64(len(request)) })
-		}), 3*size-size/8, commands)
+		}), limit, commands)
 		for rest := request; len(rest) > 0; {
 			data, err := cursor.Poll()
 			require.NoError(t, err)

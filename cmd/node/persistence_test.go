@@ -280,7 +280,7 @@ func TestEveryKeyOfRealServersIsKnown(t *testing.T) {
 			ours, err := launch.Start(launchtest.Context(t), spec)
 			require.NoError(t, err)
 			defer ours.Kill()
-			assert.Equal(t, 1, strings.Count(ours.Log(), "have no effect here"))
+			assert.Equal(t, 1, strings.Count(ours.Log(), "do not apply to Troupe"))
 		})
 	}
 }

@@ -144,7 +144,8 @@ func (r *reader) shell(line string, env ...string) string {
 	}
 	program, args, _ := strings.Cut(r.placed(line), " ")
 	require.Contains(r, programs, program)
-	cmd := exec.CommandContext(launchtest.Context(r), "sh", "-c", `exec "$0" `+args, programs[program]())
+	path := programs[program]() // It may have to be built, which must not count against the deadline.
+	cmd := exec.CommandContext(launchtest.Context(r), "sh", "-c", `exec "$0" `+args, path)
 	cmd.Dir, cmd.Env = r.dir, append(os.Environ(), "REDISCLI_CLUSTER_YES=1", "no_proxy=*")
 	cmd.Env = append(cmd.Env, env...)
 	out, err := cmd.CombinedOutput()

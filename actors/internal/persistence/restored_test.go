@@ -60,8 +60,13 @@ func tryStart(t *testing.T, n *testcluster.Node, flags ...string) error {
 	return err
 }
 
-func stored(t *testing.T, n *testcluster.Node, key string) int64 {
-	return do(t, n, "cluster", "countkeysinslot", testcluster.Slot(key)).(int64)
+// awaitDropped waits through errors too, since a master that has just started may have no lease yet.
+func awaitDropped(t *testing.T, n *testcluster.Node, key string) {
+	t.Helper()
+	await(t, func() bool {
+		count, err := n.Do("cluster", "countkeysinslot", testcluster.Slot(key))
+		return err == nil && count == int64(0)
+	})
 }
 
 func TestABackupWithKeysOfOtherShardsStopsTheStart(t *testing.T) {
@@ -104,7 +109,7 @@ func TestANodeThatCrashedAfterAMoveStartsOnItsLastSnapshot(t *testing.T) {
 	do(t, first, "save")
 	c.MoveSlot(testcluster.Slot("b"), second)
 	first.Reboot()
-	await(t, func() bool { return stored(t, first, "b") == 0 })
+	awaitDropped(t, first, "b")
 	assert.Equal(t, "1", do(t, second, "get", "b"))
 }
 
@@ -150,5 +155,5 @@ func TestRestoredKeysAreDeletedOnlyOnRequest(t *testing.T) {
 	_, err := spare.Do("cluster", "replicate", owner.ID())
 	require.ErrorContains(t, err, "the node must be empty")
 	do(t, spare, "config", "set", "cluster-drop-other-shards-keys", "yes")
-	await(t, func() bool { return stored(t, spare, "a") == 0 })
+	awaitDropped(t, spare, "a")
 }
