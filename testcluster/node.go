@@ -7,16 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/troupekv/troupe/actors/node"
-	"github.com/troupekv/troupe/internal/ports"
 	"github.com/troupekv/troupe/plugins/standard"
 	"github.com/troupekv/troupe/transport"
+	"github.com/troupekv/troupe/transport/ports"
 )
 
 // Node is one node of a Cluster. Its address, id and directory outlast restarts.
@@ -186,8 +185,8 @@ func (n *Node) meet(peers []*Node) error {
 
 // greet starts a handshake and returns an error, unless the node knows the peer.
 func (n *Node) greet(peer *Node) error {
-	known, err := n.Do("CLUSTER", "NODES")
-	if text, _ := known.(string); err != nil || strings.Contains(text, peer.id+" ") {
+	members, err := n.members()
+	if _, known := members[peer.id]; err != nil || known {
 		return err
 	}
 	host, port, _ := net.SplitHostPort(peer.addr)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/internal/ports"
+	"github.com/troupekv/troupe/transport/ports"
 )
 
 func TestAKilledNodeKeepsItsPorts(t *testing.T) {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/troupekv/troupe/plugins/health"
+	"github.com/troupekv/troupe/transport/nodelist"
 )
 
 // patience is how long a wait may take on a machine that is short of CPU.
@@ -26,17 +26,6 @@ func await(check func() error) error {
 	}
 }
 
-// member is a line of CLUSTER NODES.
-type member struct {
-	id, master string
-	flags      []string
-	ranges     [][2]int
-}
-
-func (m member) owns(slot int) bool {
-	return slices.ContainsFunc(m.ranges, func(r [2]int) bool { return r[0] <= slot && slot <= r[1] })
-}
-
 func (n *Node) text(args ...any) (string, error) {
 	reply, err := n.Do(args...)
 	text, _ := reply.(string)
@@ -44,23 +33,15 @@ func (n *Node) text(args ...any) (string, error) {
 }
 
 // members returns the cluster as the node sees it, by id.
-func (n *Node) members() (map[string]member, error) {
+func (n *Node) members() (map[string]nodelist.Node, error) {
 	text, err := n.text("CLUSTER", "NODES")
-	members := map[string]member{}
-	for line := range strings.Lines(text) {
-		fields := strings.Fields(line)
-		m := member{id: fields[0], flags: strings.Split(fields[2], ","), master: strings.Trim(fields[3], "-")}
-		for _, span := range fields[8:] {
-			from, to, isRange := strings.Cut(span, "-")
-			if first, err := strconv.Atoi(from); err == nil {
-				last := first
-				if isRange {
-					last, _ = strconv.Atoi(to)
-				}
-				m.ranges = append(m.ranges, [2]int{first, last})
-			}
-		}
-		members[m.id] = m
+	if err != nil {
+		return nil, err
+	}
+	listed, err := nodelist.Parse(text)
+	members := map[string]nodelist.Node{}
+	for _, m := range listed {
+		members[m.ID] = m
 	}
 	return members, err
 }
@@ -90,7 +71,7 @@ func (c *Cluster) Settle() {
 
 func (c *Cluster) unsettled() error {
 	nodes := c.reachable()
-	var agreed map[string]member
+	var agreed map[string]nodelist.Node
 	for _, n := range nodes {
 		members, err := n.members()
 		if err != nil {
@@ -102,16 +83,16 @@ func (c *Cluster) unsettled() error {
 		for _, other := range nodes {
 			m, want := members[other.id], agreed[other.id]
 			switch {
-			case m.id == "" || slices.ContainsFunc(m.flags, isTrouble):
-				return fmt.Errorf("node %s does not see %s as healthy: %v", n.addr, other.addr, m.flags)
-			case m.master != want.master || !slices.Equal(m.ranges, want.ranges):
+			case m.ID == "" || slices.ContainsFunc(m.Flags, isTrouble):
+				return fmt.Errorf("node %s does not see %s as healthy: %v", n.addr, other.addr, m.Flags)
+			case m.Master != want.Master || !slices.Equal(m.Slots, want.Slots):
 				return fmt.Errorf("nodes %s and %s disagree about %s", n.addr, nodes[0].addr, other.addr)
 			}
 		}
 	}
 	for _, m := range agreed {
-		if len(m.ranges) > 0 && !slices.ContainsFunc(nodes, func(n *Node) bool { return n.id == m.id }) {
-			return fmt.Errorf("master %s is gone and has not been replaced", m.id)
+		if len(m.Slots) > 0 && !slices.ContainsFunc(nodes, func(n *Node) bool { return n.id == m.ID }) {
+			return fmt.Errorf("master %s is gone and has not been replaced", m.ID)
 		}
 	}
 	reports := map[string]health.Report{}
@@ -130,11 +111,11 @@ func (c *Cluster) unsettled() error {
 }
 
 // offers checks that the node's CLUSTER SLOTS lists every replica of a master with slots.
-func (n *Node) offers(nodes []*Node, members map[string]member) error {
+func (n *Node) offers(nodes []*Node, members map[string]nodelist.Node) error {
 	slots, err := n.Do("CLUSTER", "SLOTS")
 	listed := fmt.Sprint(slots)
 	for _, other := range nodes {
-		if master := members[members[other.id].master]; len(master.ranges) > 0 && !strings.Contains(listed, other.id) {
+		if master := members[members[other.id].Master]; len(master.Slots) > 0 && !strings.Contains(listed, other.id) {
 			return errors.Join(fmt.Errorf("node %s does not offer replica %s to clients", n.addr, other.addr), err)
 		}
 	}
@@ -143,11 +124,11 @@ func (n *Node) offers(nodes []*Node, members map[string]member) error {
 
 func isTrouble(flag string) bool { return flag == "fail" || flag == "fail?" || flag == "handshake" }
 
-func (n *Node) unready(self member, reports map[string]health.Report) error {
+func (n *Node) unready(self nodelist.Node, reports map[string]health.Report) error {
 	if state, err := n.text("CLUSTER", "INFO"); !strings.Contains(state, "cluster_state:ok") {
 		return errors.Join(fmt.Errorf("node %s says that the cluster is down", n.addr), err)
 	}
-	switch own, master := reports[n.id], reports[cmp.Or(self.master, n.id)]; {
+	switch own, master := reports[n.id], reports[cmp.Or(self.Master, n.id)]; {
 	case own.Unlinked:
 		return fmt.Errorf("replica %s is not linked to its master", n.addr)
 	case !master.AwaitsReplicas():
@@ -160,7 +141,7 @@ func (n *Node) unready(self member, reports map[string]health.Report) error {
 }
 
 // find returns the reachable nodes whose own view of themselves matches.
-func (c *Cluster) find(matches func(self member) bool) []*Node {
+func (c *Cluster) find(matches func(self nodelist.Node) bool) []*Node {
 	return slices.DeleteFunc(c.reachable(), func(n *Node) bool {
 		members, err := n.members()
 		return err != nil || !matches(members[n.id])
@@ -169,12 +150,12 @@ func (c *Cluster) find(matches func(self member) bool) []*Node {
 
 // Masters returns the running nodes that own slots now.
 func (c *Cluster) Masters() []*Node {
-	return c.find(func(self member) bool { return len(self.ranges) > 0 })
+	return c.find(func(self nodelist.Node) bool { return len(self.Slots) > 0 })
 }
 
 // Replicas returns the running nodes that replicate this one now.
 func (n *Node) Replicas() []*Node {
-	return n.cluster.find(func(self member) bool { return self.master == n.id })
+	return n.cluster.find(func(self nodelist.Node) bool { return self.Master == n.id })
 }
 
 // Owner returns the master of a key's slot, waiting for one if there is none.
@@ -187,7 +168,7 @@ func (c *Cluster) slotOwner(slot int) *Node {
 	c.t.Helper()
 	var owners []*Node
 	c.check(await(func() error {
-		if owners = c.find(func(self member) bool { return self.owns(slot) }); len(owners) != 1 {
+		if owners = c.find(func(self nodelist.Node) bool { return self.Owns(slot) }); len(owners) != 1 {
 			return fmt.Errorf("slot %d has %d owners", slot, len(owners))
 		}
 		return nil
@@ -201,7 +182,7 @@ func (c *Cluster) FailOver(replica *Node) {
 	_, err := replica.Do("CLUSTER", "FAILOVER")
 	c.check(err)
 	c.check(await(func() error {
-		if members, err := replica.members(); err != nil || members[replica.id].master != "" {
+		if members, err := replica.members(); err != nil || members[replica.id].Master != "" {
 			return errors.Join(fmt.Errorf("replica %s was not promoted", replica.addr), err)
 		}
 		return nil

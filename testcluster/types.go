@@ -72,7 +72,7 @@ func (c *Cluster) moveAtomically(slot int, from, to *Node) {
 	c.t.Helper()
 	c.must(from, "CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", slot, slot, "NODE", to.id)
 	c.check(await(func() error {
-		if members, _ := from.members(); members[to.id].owns(slot) {
+		if members, _ := from.members(); members[to.id].Owns(slot) {
 			return nil
 		}
 		moves, err := from.Do("CLUSTER", "GETSLOTMIGRATIONS")

@@ -1,6 +1,6 @@
 // Package election is a replica's side of a failover: whether and when to
 // campaign, and the tally of votes. It also moves a spare replica to a master
-// that has none. Topology sends the requests, grants votes, and promotes.
+// that has none. Topology sends the requests and promotes. The voter's side is package vote.
 package election
 
 import (
@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -167,13 +167,13 @@ func (m *Machine) heard(now time.Time, in msg.Heard) {
 // giveWay leaves the field to a sibling that campaigns. If both have gathered
 // votes, the lesser waits until its voters are free to choose again, or neither
 // would ever have a majority. It does try again, since the other may be unable to win.
-func (m *Machine) giveWay(now time.Time, rival string) {
+func (m *Machine) giveWay(now time.Time, sibling string) {
 	switch {
 	case now.Before(m.standBack) || m.gaveWayAt > m.attempts:
 		return
 	case m.attempts == 0:
 		m.standBack = now.Add(2 * rankDelay)
-	case m.outranks(rival):
+	case m.outranks(sibling):
 		m.standBack = now.Add(3*m.env.Config.NodeTimeout + 2*rankDelay)
 	default:
 		return

@@ -3,7 +3,7 @@ package election
 import (
 	"time"
 
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 const (

@@ -3,8 +3,8 @@ package election
 import (
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 // orphanDelay gives a lost replica time to return, and a failover time to

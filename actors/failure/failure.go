@@ -9,8 +9,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -229,15 +229,15 @@ func (m *Machine) reviewReports(now time.Time, p *peer) {
 			reports++
 		}
 	}
-	condemned := reports >= m.view.Quorum()
+	agreed := reports >= m.view.Quorum()
 	switch {
 	case !p.node.Is(cluster.Failed):
-		if condemned {
-			m.out.Tell(msg.Topology, msg.Condemn{Peer: p.node.ID, Reports: reports})
+		if agreed {
+			m.out.Tell(msg.Topology, msg.MarkFailed{Peer: p.node.ID, Reports: reports})
 		}
 	case !p.node.Is(cluster.Suspected) && p.answered.After(p.failed):
-		if reason := m.recovery(now, p); reason != "" && !condemned {
-			m.out.Tell(msg.Topology, msg.Absolve{Peer: p.node.ID, Reason: reason})
+		if reason := m.recovery(now, p); reason != "" && !agreed {
+			m.out.Tell(msg.Topology, msg.ClearFailed{Peer: p.node.ID, Reason: reason})
 		}
 		m.out.WakeBy(now.Add(recheck))
 	}
@@ -255,7 +255,7 @@ func (m *Machine) recovery(now time.Time, p *peer) string {
 		return ""
 	case !p.node.Votes():
 		return "it answers again and owns no slots"
-	case !m.hasHeir(p.node):
+	case !m.hasSuccessor(p.node):
 		return "it answers again and no replica can replace it"
 	case now.Sub(p.failed) > hold:
 		return "it answers again and nobody has replaced it"
@@ -263,7 +263,7 @@ func (m *Machine) recovery(now time.Time, p *peer) string {
 	return ""
 }
 
-func (m *Machine) hasHeir(master *cluster.Node) bool {
+func (m *Machine) hasSuccessor(master *cluster.Node) bool {
 	for _, replica := range m.view.Replicas(master.ID) {
 		if !replica.Is(cluster.Failed | cluster.NoFailover) {
 			return true

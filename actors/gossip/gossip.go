@@ -1,14 +1,14 @@
 // Package gossip decides when to talk to each peer: when to ping it, when to
 // dial it again, when to rebuild a link that has fallen silent, and when to try
-// the seeds. It owns only timers; topology builds and sends the packets.
+// the seeds. It owns only timers; topology sends the packets, which package news fills.
 package gossip
 
 import (
 	"maps"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 

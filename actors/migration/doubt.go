@@ -5,13 +5,13 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-// confirmDeparture ends the doubt with which a migration begins. An heir that
+// confirmDeparture ends the doubt with which a migration begins. A successor that
 // had not heard of it would deny the keys that clients have been sent away with.
 // And the former master of an inherited one may have died in the middle of a MIGRATE.
 func (m *Migration) confirmDeparture(d *departure, inherited bool) bool {

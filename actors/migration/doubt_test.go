@@ -86,9 +86,9 @@ func TestKeyThatIsDeletedAfterAnInterruptedMigrateStaysDeleted(t *testing.T) {
 			m.source.Freeze()
 		}},
 		{"target crashes", 1, func(t *testing.T, m *interrupted) {
-			wait, heir := m.begin(t, time.Second), m.target.Replicas()[0]
+			wait, successor := m.begin(t, time.Second), m.target.Replicas()[0]
 			m.target.Kill()
-			m.target = heir
+			m.target = successor
 			_, err := wait()
 			require.ErrorContains(t, err, "IOERR")
 		}},

@@ -27,10 +27,10 @@ func isolate(_ *testing.T, c *testcluster.Cluster, victim *testcluster.Node, _ *
 }
 
 func failOver(t *testing.T, _ *testcluster.Cluster, victim *testcluster.Node, hold *proxy) func() {
-	heir := victim.Replicas()[0]
-	do(t, heir, "CLUSTER", "FAILOVER")
+	successor := victim.Replicas()[0]
+	do(t, successor, "CLUSTER", "FAILOVER")
 	hold.release()
-	require.Eventually(t, func() bool { return heir.Info("role") == "master" }, patience, 5*time.Millisecond)
+	require.Eventually(t, func() bool { return successor.Info("role") == "master" }, patience, 5*time.Millisecond)
 	return func() {}
 }
 
@@ -101,7 +101,7 @@ func surviveFault(t *testing.T, c *testcluster.Cluster, at step, strike fault, a
 	requireStored(t, "b", 0, slices.DeleteFunc(c.Nodes(), func(n *testcluster.Node) bool { return slices.Contains(shard, n) })...)
 }
 
-// restoreReplicas puts back a target whose unheard claim kept it from following its heir.
+// restoreReplicas puts back a target whose unheard claim kept it from following its successor.
 func restoreReplicas(t *testing.T, c *testcluster.Cluster) {
 	masters := c.Masters()
 	for _, master := range masters {
@@ -120,18 +120,18 @@ func TestTargetFailsOverWhileAnImportStandsStill(t *testing.T) {
 		Masters: 3, Replicas: 1, Transport: "tcp", Config: map[string]string{"repl-ping-replica-period": "1"},
 	})
 	source, target := ends(c, "b")
-	heir := target.Replicas()[0]
-	require.Eventually(t, func() bool { return heir.Info("master_repl_offset") != "0" }, patience, 5*time.Millisecond)
+	successor := target.Replicas()[0]
+	require.Eventually(t, func() bool { return successor.Info("master_repl_offset") != "0" }, patience, 5*time.Millisecond)
 	do(t, target, "CONFIG", "SET", "repl-ping-replica-period", 3600) // Another ping would wake the replica's feed by chance.
 	fill(t, source, "b", 100)
 	hold := holdAt(t, step{name: "the middle of the snapshot", after: "{b}", skip: 10}, source, target)
-	awaitLog(t, heir, "resumed from the master's backlog") // It has followed its master to the proxy.
+	awaitLog(t, successor, "resumed from the master's backlog") // It has followed its master to the proxy.
 	startMove(t, source, target, "b")
 	hold.await(t)
 	requireStored(t, "b", 10, target)
 
-	do(t, heir, "CLUSTER", "FAILOVER")
-	require.Eventually(t, func() bool { return heir.Info("role") == "master" }, patience, 5*time.Millisecond)
+	do(t, successor, "CLUSTER", "FAILOVER")
+	require.Eventually(t, func() bool { return successor.Info("role") == "master" }, patience, 5*time.Millisecond)
 	hold.release()
 	requireEnd(t, source, "failed")
 	requireFilled(t, source, "b", 100)
@@ -180,22 +180,22 @@ func TestClaimThatArrivesAfterTheSourceHasCrashedUndoesNoWrite(t *testing.T) {
 			for _, n := range c.Nodes() {
 				do(t, n, "CONFIG", "SET", "cluster-require-full-coverage", "no")
 			}
-			heir := source
+			successor := source
 			if replicas > 0 {
-				heir = source.Replicas()[0]
+				successor = source.Replicas()[0]
 				source.Kill()
 			} else {
 				source.Restart()
 				do(t, source, "CONFIG", "SET", "cluster-require-full-coverage", "no")
 			}
-			eventually(t, "OK", heir, "SET", "{b}0", "new")
-			assert.Greater(t, configEpoch(t, heir), configEpoch(t, target))
+			eventually(t, "OK", successor, "SET", "{b}0", "new")
+			assert.Greater(t, configEpoch(t, successor), configEpoch(t, target))
 
 			c.Heal()
 			requireEnd(t, target, "failed")
 			c.Settle()
 			eventually(t, "new", c.Owner("b"), "GET", "{b}0")
-			assert.NotContains(t, do(t, heir, "CLUSTER", "NODES"), "->-")
+			assert.NotContains(t, do(t, successor, "CLUSTER", "NODES"), "->-")
 		})
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 )
 
@@ -113,7 +113,7 @@ func (x *exporter) handOver() error {
 		return err
 	}
 	resume()
-	// The target must not begin while an heir of this node could still claim the slots.
+	// The target must not begin while a successor of this node could still claim the slots.
 	if !x.awaitKnown(x.life) {
 		return errClosing
 	}

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/plugins"
 )
 

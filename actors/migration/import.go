@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
@@ -296,7 +296,7 @@ func (im *importer) claim() error {
 	if im.awaitKnown(im.life) && owns() && (im.awaitDone() || owns() && im.settle(j)) {
 		return nil
 	}
-	// This node's heir may have the slots, so the source must not be told that the claim is void.
+	// This node's successor may have the slots, so the source must not be told that the claim is void.
 	if regained := im.Engine.View().Slots(j.Source); j.Slots.Minus(&regained).Len() > 0 {
 		im.conn.Close()
 	}

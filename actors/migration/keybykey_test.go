@@ -165,7 +165,7 @@ func TestLargeKeyStallsNothingButItself(t *testing.T) {
 	}})
 	defer release()
 	source, target := ends(c, "b")
-	heir := source.Replicas()[0]
+	successor := source.Replicas()[0]
 	do(t, source, "BOULDER.SET", "{b}large")
 	do(t, source, "SET", "{b}small", 0)
 	c.HoldSlot(3300, target)
@@ -178,15 +178,15 @@ func TestLargeKeyStallsNothingButItself(t *testing.T) {
 		do(t, source, "INCR", "{b}small")
 	}
 	// A manual failover lets the transfer end, so that the key is not left on both shards.
-	do(t, heir, "CLUSTER", "FAILOVER")
+	do(t, successor, "CLUSTER", "FAILOVER")
 	awaitLog(t, source, "manual failover")
 	release()
 	_, err := moved()
 	require.NoError(t, err)
 	_, err = read()
 	assert.Regexp(t, "^(ASK|MOVED) 3300", err)
-	require.Eventually(t, func() bool { return heir.Info("role") == "master" }, patience, 5*time.Millisecond)
-	requireStored(t, "b", 1, heir, target)
+	require.Eventually(t, func() bool { return successor.Info("role") == "master" }, patience, 5*time.Millisecond)
+	requireStored(t, "b", 1, successor, target)
 }
 
 func TestNodeWithoutAPluginRefusesItsData(t *testing.T) {

@@ -96,9 +96,9 @@ func TestCountersStayLinearizableThroughMovesAndFailovers(t *testing.T) {
 
 			// This failover races with the move, which may or may not get through.
 			end := []*testcluster.Node{source, target}[round%2]
-			heir := end.Replicas()[0]
+			successor := end.Replicas()[0]
 			startMove(t, source, target, "b")
-			c.FailOver(heir)
+			c.FailOver(successor)
 			for _, n := range []*testcluster.Node{source, target} {
 				require.Eventually(t, func() bool { return hasEnded(lastMove(n)) }, patience, time.Millisecond)
 			}

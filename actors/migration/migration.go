@@ -27,7 +27,7 @@
 // Between CLAIM and DONE both ends hold the same data and neither changes it, so
 // it does not matter which of them gets the slots. An end that loses the other
 // there stays paused until it has lost the slots or won a bid for them, which only
-// one end can. An end that restarts, or its heir, finds the record and does the same.
+// one end can. An end that restarts, or its successor, finds the record and does the same.
 package migration
 
 import (
@@ -44,9 +44,9 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/mailbox"
 	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/internal/mailbox"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"

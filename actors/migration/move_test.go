@@ -87,11 +87,11 @@ func TestMoveCarriesEveryTypeAndTheWritesMadeMeanwhile(t *testing.T) {
 		requireStored(t, "c", 0, target)
 		requireFilled(t, source, "c", 10)
 
-		heir := target.Replicas()[0]
-		c.FailOver(heir)
-		requireFilled(t, heir, "b", 2000)
-		assert.Equal(t, want, digests(t, heir, types))
-		assert.Positive(t, do(t, heir, "PTTL", "{b}new"))
+		successor := target.Replicas()[0]
+		c.FailOver(successor)
+		requireFilled(t, successor, "b", 2000)
+		assert.Equal(t, want, digests(t, successor, types))
+		assert.Positive(t, do(t, successor, "PTTL", "{b}new"))
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/plugins"
 )
 

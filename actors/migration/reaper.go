@@ -3,7 +3,7 @@ package migration
 import (
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )

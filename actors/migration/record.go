@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 )
 
@@ -17,7 +17,7 @@ func (m *Migration) recordHandover(j *job) (erase func(), err error) {
 		return func() {}, context.Cause(j.ctx)
 	}
 	view, action := m.Engine.View(), "migrating"
-	// A Foreign heir would take the record for a migration.
+	// A Foreign successor would take the record for a migration.
 	if view.Promise().State == cluster.PromiseOff {
 		return func() {}, nil
 	}

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"sync/atomic"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -61,7 +61,7 @@ func (m *Migration) importKeys(c plugins.Call) error {
 	case !fromOwner(view):
 		return errNotTheOwner
 	case view.ImportingFrom(slot) != nil:
-		// The sender's heir may have taken a token since the view was read.
+		// The sender's successor may have taken a token since the view was read.
 		if token = m.tokens[slot].Add(1); !fromOwner(m.Engine.View()) {
 			return errNotTheOwner
 		}

@@ -1,6 +1,6 @@
 package node
 
-import "github.com/troupekv/troupe/actors/internal/acl"
+import "github.com/troupekv/troupe/actors/internal/server/acl"
 
 func (n *Node) newACL() *acl.Service {
 	service := acl.New(acl.Options{

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/transport"
 	"github.com/troupekv/troupe/transport/natsbus"

@@ -17,7 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/persistence"
+	"github.com/troupekv/troupe/actors/persistence"
 )
 
 const (

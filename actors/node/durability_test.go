@@ -20,7 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/persistence"
+	"github.com/troupekv/troupe/actors/persistence"
 	"github.com/troupekv/troupe/plugins"
 	keysplugin "github.com/troupekv/troupe/plugins/keys"
 	stringsplugin "github.com/troupekv/troupe/plugins/strings"

@@ -9,10 +9,10 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/mailbox"
 	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/internal/hosting"
-	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/actors/internal/server/hosting"
 	"github.com/troupekv/troupe/plugins"
 )
 

@@ -88,7 +88,7 @@ func observed(t *testing.T, options testcluster.Options) (*testcluster.Cluster, 
 
 func TestAPluginFollowsTheClusterAndTalksToItsPeers(t *testing.T) {
 	c, of := observed(t, testcluster.Options{Masters: 3, Replicas: 1})
-	first, second, heir := c.Nodes()[0], c.Nodes()[1], c.Nodes()[4]
+	first, second, successor := c.Nodes()[0], c.Nodes()[1], c.Nodes()[4]
 	o := of(first)
 	require.NoError(t, of(second).Send("", []byte("hello")))
 	o.await(t, second.ID()+" says hello")
@@ -96,7 +96,7 @@ func TestAPluginFollowsTheClusterAndTalksToItsPeers(t *testing.T) {
 	o.await(t, "slots moved "+second.ID()+" [{0 0}]")
 	second.Kill()
 	o.await(t, "failed "+second.ID())
-	o.await(t, "promoted "+heir.ID())
+	o.await(t, "promoted "+successor.ID())
 	nodes := o.Topology().Nodes
 	require.True(t, nodes[slices.IndexFunc(nodes, func(n plugins.Node) bool { return n.ID == second.ID() })].Failed)
 }

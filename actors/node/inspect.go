@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/internal/hosting"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/server/hosting"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 )

@@ -1,8 +1,8 @@
 package node
 
 import (
-	"github.com/troupekv/troupe/actors/internal/about"
-	"github.com/troupekv/troupe/actors/internal/stats"
+	"github.com/troupekv/troupe/actors/internal/server/about"
+	"github.com/troupekv/troupe/actors/internal/server/stats"
 )
 
 func (n *Node) newStats() *stats.Service {

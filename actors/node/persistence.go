@@ -5,7 +5,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/persistence"
+	"github.com/troupekv/troupe/actors/persistence"
 	"github.com/troupekv/troupe/keyspace/aof"
 	"github.com/troupekv/troupe/plugins"
 )

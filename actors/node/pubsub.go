@@ -2,7 +2,7 @@ package node
 
 import (
 	"github.com/troupekv/troupe/actors/internal/control"
-	"github.com/troupekv/troupe/actors/internal/pubsub"
+	"github.com/troupekv/troupe/actors/pubsub"
 	"github.com/troupekv/troupe/plugins"
 )
 

@@ -3,7 +3,7 @@ package node
 import (
 	"slices"
 
-	"github.com/troupekv/troupe/actors/internal/config"
+	"github.com/troupekv/troupe/actors/internal/server/config"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
 )

@@ -9,8 +9,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/internal/logging"
-	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/actors/internal/data/mailbox"
+	"github.com/troupekv/troupe/actors/internal/server/logging"
 )
 
 // tree is the node's actor system and its root actor.

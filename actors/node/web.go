@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/troupekv/troupe/actors/internal/acl"
-	"github.com/troupekv/troupe/actors/internal/hosting"
+	"github.com/troupekv/troupe/actors/internal/server/acl"
+	"github.com/troupekv/troupe/actors/internal/server/hosting"
 )
 
 func (n *Node) newWeb() *hosting.Web {

@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/plugins"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 )
 
 // identifyTo has a replica with a password identify a master that gives the answers. It returns the names of the commands sent.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -29,7 +29,7 @@ type Machine struct {
 	stream    *commitlog.Stream
 	watermark *commitlog.Watermark
 
-	mandate msg.Mandate
+	leadership msg.Leadership
 	// followers are in order of id.
 	followers []*follower
 	// proposed is the number of the last proposal. The next is due if dirty is set.
@@ -47,7 +47,7 @@ type Machine struct {
 	planned  time.Time
 }
 
-// NewMachine returns a machine that waits for its first mandate.
+// NewMachine returns a machine that waits for its first leadership.
 func NewMachine(env msg.Env, stream *commitlog.Stream, watermark *commitlog.Watermark) *Machine {
 	return &Machine{env: env, stream: stream, watermark: watermark}
 }
@@ -57,7 +57,7 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 	switch in := in.(type) {
 	case msg.Configure:
 		m.env.Config = in.Config
-	case msg.Mandate:
+	case msg.Leadership:
 		m.adopt(now, in)
 	case msg.ReplicaLinked:
 		f := m.follower(in.Node)
@@ -87,16 +87,16 @@ func (m *Machine) follower(node string) *follower {
 	return m.followers[i]
 }
 
-func (m *Machine) adopt(now time.Time, next msg.Mandate) {
-	last := m.mandate
-	m.mandate = next
+func (m *Machine) adopt(now time.Time, next msg.Leadership) {
+	last := m.leadership
+	m.leadership = next
 	if last.Tenure != 0 && next.Tenure != last.Tenure {
 		m.watermark.EndTenure()
 	}
 	for _, node := range last.Answering {
 		m.follower(node).answeredAt = now
 	}
-	if next.Spell == last.Spell {
+	if next.InSyncEpoch == last.InSyncEpoch {
 		return
 	}
 	m.proposed, m.dirty = 0, false
@@ -116,7 +116,7 @@ func (m *Machine) adopt(now time.Time, next msg.Mandate) {
 // Flush implements msg.Machine.
 func (m *Machine) Flush(now time.Time) ([]msg.Effect, time.Time) {
 	if m.out.Due(now, idle) {
-		if m.mandate.Tenure != 0 {
+		if m.leadership.Tenure != 0 {
 			m.lead(now)
 		}
 		m.reviewFence(now)
@@ -140,16 +140,16 @@ func (m *Machine) lead(now time.Time) {
 	}
 	m.require()
 	m.propose(now)
-	m.tenure.Stall(m.mandate.Stalled)
+	m.tenure.Stall(m.leadership.Stalled)
 }
 
 func (m *Machine) review(now time.Time, f *follower) {
 	timeout := m.env.Config.AckTimeout
-	answering := slices.Contains(m.mandate.Answering, f.node)
+	answering := slices.Contains(m.leadership.Answering, f.node)
 	if answering {
 		f.answeredAt = now
 	}
-	if f.state == leaving && m.mandate.Saved >= f.proposal {
+	if f.state == leaving && m.leadership.Saved >= f.proposal {
 		f.become(outside, now, 0)
 		f.setGoal(m.stream.Offset(), now)
 	}
@@ -157,7 +157,7 @@ func (m *Machine) review(now time.Time, f *follower) {
 	switch {
 	case f.state == leaving:
 	case f.state == outside:
-		if f.linkedCopy != 0 && answering && m.mandate.Spell != 0 {
+		if f.linkedCopy != 0 && answering && m.leadership.InSyncEpoch != 0 {
 			m.reviewOutsider(now, f, arrived)
 		}
 	case !arrived && now.Sub(f.goalSetAt) >= timeout:
@@ -183,7 +183,7 @@ func (m *Machine) review(now time.Time, f *follower) {
 func (m *Machine) reviewOutsider(now time.Time, f *follower, arrived bool) {
 	closeEnough := m.env.Config.AckTimeout / 4
 	switch lag := now.Sub(f.goalSetAt); {
-	case now.Before(f.barredTill) && f.node != m.mandate.Successor:
+	case now.Before(f.barredTill) && f.node != m.leadership.Successor:
 		m.out.WakeBy(f.barredTill)
 		return
 	case arrived && lag <= closeEnough:
@@ -221,12 +221,12 @@ func (m *Machine) dismiss(now time.Time, f *follower, reason string) {
 
 // require tells the watermark whom to wait for.
 func (m *Machine) require() {
-	next := commitlog.InSync{Alone: m.mandate.Spell != 0 || !m.mandate.Replicated}
+	next := commitlog.InSync{Alone: m.leadership.InSyncEpoch != 0 || !m.leadership.Replicated}
 	for _, f := range m.followers {
 		if f.state != outside {
 			next.Replicas = append(next.Replicas, f.node)
 		}
-		next.Alone = next.Alone && (f.state != member || f.proposal > m.mandate.Saved)
+		next.Alone = next.Alone && (f.state != member || f.proposal > m.leadership.Saved)
 	}
 	tenure, last := m.watermark.Tenure(), m.required
 	if tenure == m.tenure && next.Alone == last.Alone && slices.Equal(next.Replicas, last.Replicas) {
@@ -249,7 +249,7 @@ func (m *Machine) propose(now time.Time) {
 		return
 	}
 	m.proposed, m.dirty = m.proposed+1, false
-	proposal := msg.ProposeInSync{Spell: m.mandate.Spell, Number: m.proposed}
+	proposal := msg.ProposeInSync{InSyncEpoch: m.leadership.InSyncEpoch, Number: m.proposed}
 	for _, f := range m.followers {
 		if f.state == member {
 			proposal.Members = append(proposal.Members, bus.Member{Node: f.node, Copy: f.copy})

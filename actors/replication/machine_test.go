@@ -7,8 +7,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -19,7 +19,7 @@ type transcript struct {
 	*testing.T
 	*Machine
 	now   time.Time
-	given msg.Mandate
+	given msg.Leadership
 	file  commitlog.File
 	said  []msg.Message
 }
@@ -36,7 +36,7 @@ func newTranscript(t *testing.T) *transcript {
 // leading returns a master of the replicas a and b, of which the given ones are linked and in sync.
 func leading(t *testing.T, members ...string) *transcript {
 	s := newTranscript(t)
-	s.given = msg.Mandate{Tenure: 1, Spell: 1, Members: firstCopies(members), Answering: []string{"a", "b"}, Replicated: true}
+	s.given = msg.Leadership{Tenure: 1, InSyncEpoch: 1, Members: firstCopies(members), Answering: []string{"a", "b"}, Replicated: true}
 	s.hear(s.given)
 	for _, node := range members {
 		s.link(node, 1)
@@ -97,7 +97,7 @@ func (s *transcript) says(expected ...msg.Message) {
 
 func (s *transcript) proposes(number int, members ...string) {
 	s.Helper()
-	s.says(msg.ProposeInSync{Spell: 1, Number: number, Members: firstCopies(members)})
+	s.says(msg.ProposeInSync{InSyncEpoch: 1, Number: number, Members: firstCopies(members)})
 }
 
 func (s *transcript) hasCommitted(position int64) {
@@ -223,8 +223,8 @@ func TestAFenceIsAnsweredOnceTheFileIsSynced(t *testing.T) {
 	require.EqualValues(t, 2, s.watermark.Stored())
 }
 
-func TestHeldRepliesFailWhenTheMandateEnds(t *testing.T) {
-	for _, next := range []msg.Mandate{{}, {Tenure: 2, Spell: 2}} {
+func TestHeldRepliesFailWhenTheLeadershipEnds(t *testing.T) {
+	for _, next := range []msg.Leadership{{}, {Tenure: 2, InSyncEpoch: 2}} {
 		s := leading(t, "a")
 		s.write()
 		tenure := s.watermark.Tenure()

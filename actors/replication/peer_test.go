@@ -14,9 +14,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/plugins"
 )
 

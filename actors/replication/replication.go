@@ -17,11 +17,11 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/mailbox"
 	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/internal/mailbox"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 )

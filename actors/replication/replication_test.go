@@ -167,13 +167,13 @@ func TestAReplicaThatTheBacklogHasLeftBehindServesOldDataUntilItsFullSync(t *tes
 
 func TestSiblingsAndTheOldMasterResumeAcrossAFailover(t *testing.T) {
 	c, master := shard(t, 2, nil)
-	heir, sibling := c.Nodes()[1], c.Nodes()[2]
+	successor, sibling := c.Nodes()[1], c.Nodes()[2]
 	do(t, master, "SET", "before", 1)
-	c.FailOver(heir)
-	do(t, heir, "SET", "after", 1)
-	awaitEqual(t, heir, master, sibling)
+	c.FailOver(successor)
+	do(t, successor, "SET", "after", 1)
+	awaitEqual(t, successor, master, sibling)
 	require.EqualValues(t, 2, do(t, master, "DBSIZE"))
-	require.Equal(t, "0", heir.Info("sync_full"))
+	require.Equal(t, "0", successor.Info("sync_full"))
 }
 
 // slowType lets a test hold a snapshot in the middle.

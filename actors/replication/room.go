@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/hashslot"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/data/command"
 )
 
 // Kind is a class of clients, as CLIENT LIST TYPE and client-output-buffer-limit name them.

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"

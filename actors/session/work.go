@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"

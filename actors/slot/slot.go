@@ -11,8 +11,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/troupekv/troupe/actors/internal/data/mailbox"
 	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/internal/mailbox"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 // When the two ends of a slot move lose each other in the handover, each may
@@ -64,22 +64,9 @@ func (m *Machine) ownEpochAbove(floor uint64) uint64 {
 	return floor + 1 + (rank+count-(floor+1)%count)%count
 }
 
-// shardMasters returns one master of each shard. Those without slots count
-// too, since the two ends of a move differ on who has slots.
-func (m *Machine) shardMasters() map[string]*member {
-	masters := map[string]*member{m.me.ShardID: m.me}
-	for _, p := range m.members {
-		other := masters[p.ShardID]
-		if p.Is(cluster.Master) && !p.Is(cluster.Handshake) && (other == nil || other != m.me && p.ConfigEpoch > other.ConfigEpoch) {
-			masters[p.ShardID] = p
-		}
-	}
-	return masters
-}
-
 func (m *Machine) reviewBid() {
 	for b := m.bid; m.bid != nil; b.step++ {
-		backers, masters := m.canvassBid(b)
+		backers, masters := m.countBackers(b)
 		switch late := !m.now.Before(b.until); {
 		case m.me.Is(cluster.Replica) || m.unsettled():
 			m.endBid(errReplaceable)
@@ -100,8 +87,8 @@ func (m *Machine) reviewBid() {
 	}
 }
 
-// canvassBid asks the masters that have yet to hear of the step, and counts those that back it.
-func (m *Machine) canvassBid(b *bid) (backers, masters int) {
+// countBackers asks the masters that have yet to hear of the step, and counts those that back it.
+func (m *Machine) countBackers(b *bid) (backers, masters int) {
 	voters := m.shardMasters()
 	for _, p := range m.members {
 		switch {
@@ -114,8 +101,6 @@ func (m *Machine) canvassBid(b *bid) (backers, masters int) {
 	}
 	return backers, len(voters)
 }
-
-func (p *member) backedAfter(seq uint32) bool { return p.backed != 0 && int32(p.backed-seq) > 0 }
 
 func (m *Machine) endBid(err error) {
 	m.reply(m.bid.replyTo, msg.Result{Err: err})

@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -95,7 +95,7 @@ func (m *Machine) claimRecord(c *candidacy) {
 		m.candidacy = nil
 	case c.voters == nil || !m.fence.complete:
 		m.takeBallot()
-		m.canvass()
+		m.askVoters()
 	case m.now.Before(c.master.promised) && !c.forced:
 		m.out.WakeBy(c.master.promised) // Until then the master may serve reads.
 	case m.pursue(wish):

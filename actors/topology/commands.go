@@ -6,9 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/news"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
-	"github.com/troupekv/troupe/actors/msg"
 )
 
 func (m *Machine) request(in msg.Request) {
@@ -74,8 +75,8 @@ func unknownNode(id string) error { return fmt.Errorf("ERR Unknown node %s", id)
 func (m *Machine) forgetNode(id string) error {
 	p := m.byID[id]
 	switch {
-	case p == nil && m.banned(id):
-		m.bans[id] = m.now.Add(banTime)
+	case p == nil && m.bans.Has(m.now, id):
+		m.bans.Add(id, m.now.Add(news.BanTime))
 	case p == nil:
 		return unknownNode(id)
 	case p == m.me:
@@ -83,7 +84,10 @@ func (m *Machine) forgetNode(id string) error {
 	case id == m.me.MasterID:
 		return errors.New("ERR Can't forget my master!")
 	default:
-		m.forget(p, banTime, "CLUSTER FORGET")
+		if !p.Is(cluster.Handshake) {
+			m.bans.Add(id, m.now.Add(news.BanTime))
+		}
+		m.forget(p, "CLUSTER FORGET")
 		m.announce(everyone)
 	}
 	return nil
@@ -102,9 +106,9 @@ func (m *Machine) reset(c msg.Reset) error {
 	m.setSlots(m.me, m.none)
 	m.me.Flags &^= cluster.Replicated
 	m.me.ShardID = m.randomID()
-	m.candidacy, m.recovery, m.collision, m.held, m.news = nil, nil, nil, nil, news{}
+	m.candidacy, m.recovery, m.collision, m.heldRequests, m.announcement = nil, nil, nil, nil, announcement{}
 	clear(m.moves)
-	clear(m.bans)
+	m.bans.Clear()
 	m.resume()
 	if c.Hard {
 		m.remove(m.me)
@@ -136,16 +140,6 @@ func (m *Machine) replicate(c msg.Replicate) error {
 		m.follow(master, "CLUSTER REPLICATE")
 	}
 	return nil
-}
-
-func (m *Machine) owned() *cluster.SlotSet {
-	all := m.none
-	for _, p := range m.members {
-		if p.Votes() {
-			all = all.Union(p.slots)
-		}
-	}
-	return all
 }
 
 func (m *Machine) addSlots(slots *cluster.SlotSet) error {

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -28,7 +28,7 @@ func open(conf string) (*Machine, error) {
 func fixture(t testing.TB) string { return testdata(t, "nodes.conf") }
 
 func testdata(t testing.TB, name string) string {
-	text, err := os.ReadFile("testdata/" + name)
+	text, err := os.ReadFile("../internal/cluster/nodesconf/testdata/" + name)
 	require.NoError(t, err)
 	return string(text)
 }
@@ -76,13 +76,6 @@ func TestClusterNodesHasTheFormatOfRedis(t *testing.T) {
 	}, strings.Split(text, "\n"))
 }
 
-func TestAFileSavedByAnEditorReadsLikeACleanOne(t *testing.T) {
-	edited := "\ufeff\r\n" + strings.NewReplacer("\n", " \r\n\r\n", "master", "MASTER", " connected ", "\tconnected  ").Replace(fixture(t))
-	m, err := open(edited)
-	require.NoError(t, err)
-	require.Equal(t, fixture(t), string(m.encode()))
-}
-
 func TestTheFilesOfOtherServersAreRead(t *testing.T) {
 	for _, address := range []string{"10.0.0.2:7000", "10.0.0.2:7000@17000", "10.0.0.2:7000@17000,,tls-port=0,client-ipv4=1.2.3.4,shard-id=" + id("2")} {
 		m, err := open(id("b") + " " + address + " master,fail - 5 6 3 connected 0-16383\n" +
@@ -93,34 +86,6 @@ func TestTheFilesOfOtherServersAreRead(t *testing.T) {
 		require.Equal(t, cluster.Address{IP: "10.0.0.2", Port: 7000, BusPort: 17000}, m.View().MyMaster().Address)
 		require.False(t, m.View().MyMaster().Is(cluster.Failed))
 		require.EqualValues(t, 3, m.View().CurrentEpoch())
-	}
-}
-
-func TestDamageIsNamed(t *testing.T) {
-	for _, c := range []struct{ old, new, want string }{
-		{"myself,", "", "no node has the flag myself"},
-		{"slave,noaddr", "myself,slave", "line 4: a second node has the flag myself"},
-		{"nofailover", "bogus", `line 3: the flag "bogus" is unknown`},
-		{"5463-16383", "5463-16384", `line 2: "5463-16384" is not a slot or a range of slots`},
-		{" 5461 ", " 5460 ", "line 2: a slot belongs to two nodes, or to a replica"},
-		{"@17000", "@x", "line 3: the address"},
-		{"0 0 2 disconnected 5461", "0 0 two disconnected 5461", `line 2: the epoch "two" is not a number`},
-		{"[5->-", "[5>-", "is not a migration"},
-		{"/closed/", "/shut/", `"shut" is not open or closed`},
-		{"/5/", "/", "it has 7 parts, not 8"},
-		{":2e", ":2g", `"2g" is not a number`},
-		{"lastVoteEpoch 8", "lastVoteEpoch -8", `line 5: lastVoteEpoch is "-8", not a number`},
-	} {
-		_, err := open(strings.Replace(fixture(t), c.old, c.new, 1))
-		require.ErrorContains(t, err, c.want)
-	}
-}
-
-func TestAFileThatIsCutShortIsRefused(t *testing.T) {
-	conf := fixture(t)
-	for size := 1; size < strings.Index(conf, "8 servedHistory"); size++ {
-		_, err := open(conf[:size])
-		require.Error(t, err, "cut to %d bytes", size)
 	}
 }
 

@@ -1,14 +1,14 @@
 package topology
 
 import (
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
-	"github.com/troupekv/troupe/actors/msg"
 )
 
-// fence prepares a node to be the only member of a record: it acknowledges no
-// more to any master, and syncs what it has. So nothing is committed that this
-// copy alone could lose.
+// fence prepares a node to be its shard's only in-sync copy. It stops acknowledging,
+// so that its old master can commit nothing more, and syncs its file, since no
+// other copy would make up for a power cut.
 type fence struct {
 	number       int
 	up, complete bool

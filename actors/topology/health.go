@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -25,10 +25,10 @@ func (m *Machine) setSuspected(p *member, on bool) bool {
 		m.silent = append(m.silent, p)
 	} else {
 		m.silent = slices.DeleteFunc(m.silent, func(q *member) bool { return q == p })
-		m.news.about = append(m.news.about, p)
+		m.announcement.about = append(m.announcement.about, p)
 	}
 	if m.me.Votes() && on {
-		m.announce(deciders)
+		m.announce(electors)
 	} else if m.me.Votes() {
 		m.announce(everyone) // gossip may have carried the report anywhere
 	}
@@ -38,7 +38,7 @@ func (m *Machine) setSuspected(p *member, on bool) bool {
 	return true
 }
 
-func (m *Machine) condemn(in msg.Condemn) {
+func (m *Machine) confirmFailure(in msg.MarkFailed) {
 	p := m.peer(in.Peer)
 	if p == nil || !m.markFailed(p) {
 		return
@@ -81,7 +81,7 @@ func (m *Machine) markFailed(p *member) bool {
 	return true
 }
 
-func (m *Machine) absolve(in msg.Absolve) {
+func (m *Machine) clearFailure(in msg.ClearFailed) {
 	if p := m.peer(in.Peer); p != nil && !p.Is(cluster.Suspected) && m.setFlag(p, cluster.Failed, false) {
 		m.env.Log.Info("a failed node is back", "node", p.ID, "name", p.Name, "reason", in.Reason)
 	}

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -16,10 +16,10 @@ import (
 // file gets that saved, and tells the machine how things stand.
 type leadership struct {
 	leading bool
-	// off says why the promise is off. spell is zero from then until a record that guards is saved.
-	off   string
-	spell int
-	// first holds the replicas with which the spell began.
+	// off says why the promise is off. inSyncEpoch is zero from then until a record that guards is saved.
+	off         string
+	inSyncEpoch int
+	// first holds the replicas with which the inSyncEpoch began.
 	first    []bus.Member
 	proposal msg.ProposeInSync
 	// saved is the last proposal that a majority has saved.
@@ -34,22 +34,34 @@ type leadership struct {
 	votersSettled bool
 }
 
+// pastLeadership is what outlasts a leadership.
+type pastLeadership struct {
+	// tenures and inSyncEpochs are the last numbers that were given out.
+	tenures, inSyncEpochs int
+	// told is what the replication machine last heard.
+	told msg.Leadership
+	// history is the replication id under which this node last served as master.
+	history string
+	// successor has replaced this master in all but some slots, which it may have moved elsewhere.
+	successor *member
+}
+
 // lead makes this master serve. Its shard's record names it, and is saved unless the promise is off.
 func (m *Machine) lead() {
 	m.recovery, m.leadership = nil, leadership{leading: true}
 	if m.whyOff() == "" && quorum.Guards(m.ownRecord()) {
-		m.beginSpell()
+		m.beginInSyncEpoch()
 	}
-	m.tenures++
+	m.past.tenures++
 	m.unshown = true
 	m.noteOwnChange()
 	m.announce(everyone)
 }
 
-func (m *Machine) beginSpell() {
+func (m *Machine) beginInSyncEpoch() {
 	l := &m.leadership
-	m.spells++
-	l.spell = m.spells
+	m.past.inSyncEpochs++
+	l.inSyncEpoch = m.past.inSyncEpochs
 	l.first = slices.DeleteFunc(slices.Clone(m.ownRecord().Members), func(each bus.Member) bool { return each.Node == m.me.ID })
 	l.proposal = msg.ProposeInSync{Members: l.first}
 	l.saved, m.unshown = l.proposal, true
@@ -80,7 +92,7 @@ func (m *Machine) whyOff() string {
 }
 
 func (m *Machine) proposeInSync(in msg.ProposeInSync) {
-	if l := &m.leadership; l.spell != 0 && in.Spell == l.spell {
+	if l := &m.leadership; l.inSyncEpoch != 0 && in.InSyncEpoch == l.inSyncEpoch {
 		l.proposal = in
 	}
 }
@@ -98,13 +110,13 @@ func (m *Machine) reviewLeadership() {
 	}
 	if m.leadership.leading {
 		m.reviewOff()
-		m.briefReplicas()
+		m.propagateOwnChange()
 		m.keepRecord()
 		m.reviewStall()
 	}
-	if mandate := m.buildMandate(); !mandate.Equal(m.mandate) {
-		m.mandate = mandate
-		m.out.Tell(msg.InSync, mandate)
+	if state := m.describeLeadership(); !state.Equal(m.past.told) {
+		m.past.told = state
+		m.out.Tell(msg.InSync, state)
 	}
 }
 
@@ -112,7 +124,7 @@ func (m *Machine) reviewLeadership() {
 // begun to take the record. Clients wait meanwhile, and are redirected afterwards.
 func (m *Machine) beingReplaced() bool {
 	f := m.pause
-	return f != nil && f.drained && !f.expired && m.leadership.leading && m.proposer.Register.Promised.Node == f.replica.ID &&
+	return f != nil && f.drained && !f.expired && m.leadership.leading && m.registers.Own.Register.Promised.Node == f.replica.ID &&
 		(!quorum.Guards(m.ownRecord()) || quorum.Names(m.ownRecord(), f.replica.ID))
 }
 
@@ -138,16 +150,16 @@ func (m *Machine) keepRecord() {
 	wish, proposal := soleWish(m.ownCopy(), l.off != ""), l.proposal
 	// A replica that could be elected must know which slots the shard has.
 	if slices.ContainsFunc(proposal.Members, func(each bus.Member) bool {
-		return !slices.Contains(l.counted, each.Node) && !m.briefed(m.peer(each.Node))
+		return !slices.Contains(l.counted, each.Node) && !m.hasOwnChange(m.peer(each.Node))
 	}) {
-		m.canvass()
+		m.askVoters()
 		return
 	}
 	wish.Members = append(wish.Members, proposal.Members...)
 	slices.SortFunc(wish.Members, func(a, b bus.Member) int { return strings.Compare(a.Node, b.Node) })
 	m.count(proposal.Members)
 
-	saved := m.proposer.Saved() && wish.MetBy(m.ownRecord())
+	saved := m.registers.Own.Saved() && wish.MetBy(m.ownRecord())
 	if m.unshown || l.wantedVoters == nil {
 		l.wantedVoters = m.wantedVoters()
 	}
@@ -156,9 +168,9 @@ func (m *Machine) keepRecord() {
 	switch {
 	case saved:
 		m.noteSaved()
-	case wish.MetBy(m.ownRecord()) && m.proposer.Outbid() && proposal.Number == l.saved.Number && (l.spell != 0 || l.off != ""):
+	case wish.MetBy(m.ownRecord()) && m.registers.Own.Outbid() && proposal.Number == l.saved.Number && (l.inSyncEpoch != 0 || l.off != ""):
 		return // A new ballot would only get in a candidate's way.
-	case m.votersDismissed() && m.now.Before(m.leaseEnd()):
+	case m.votersRemoved() && m.now.Before(m.leaseEnd()):
 		wish.Voters = nil
 		m.impose(wish, "an operator has forgotten or replaced most of them")
 	}
@@ -169,9 +181,9 @@ func (m *Machine) keepRecord() {
 
 func (m *Machine) noteSaved() {
 	l := &m.leadership
-	if l.spell == 0 && l.off == "" {
+	if l.inSyncEpoch == 0 && l.off == "" {
 		m.env.Log.Info("the promise that no reply is undone is on for this shard")
-		m.beginSpell()
+		m.beginInSyncEpoch()
 	}
 	if l.saved.Number != l.proposal.Number {
 		l.saved, l.counted, m.unshown = l.proposal, nil, true
@@ -193,23 +205,23 @@ func (m *Machine) reviewStall() {
 	}
 }
 
-func (m *Machine) buildMandate() msg.Mandate {
+func (m *Machine) describeLeadership() msg.Leadership {
 	l := &m.leadership
 	if !l.leading {
-		return msg.Mandate{}
+		return msg.Leadership{}
 	}
-	mandate := msg.Mandate{Tenure: m.tenures, Spell: l.spell, Members: l.first, Saved: l.saved.Number, Stalled: l.stalled}
+	state := msg.Leadership{Tenure: m.past.tenures, InSyncEpoch: l.inSyncEpoch, Members: l.first, Saved: l.saved.Number, Stalled: l.stalled}
 	for _, p := range m.replicasOf(m.me) {
-		mandate.Replicated = true
+		state.Replicated = true
 		// A replica joins only once a failover to it would work.
-		if m.answers(p) && (slices.Contains(l.counted, p.ID) || l.votersSettled && m.briefed(p)) {
-			mandate.Answering = append(mandate.Answering, p.ID)
+		if m.answers(p) && (slices.Contains(l.counted, p.ID) || l.votersSettled && m.hasOwnChange(p)) {
+			state.Answering = append(state.Answering, p.ID)
 		}
 	}
 	if m.pause != nil {
-		mandate.Successor = m.pause.replica.ID
+		state.Successor = m.pause.replica.ID
 	}
-	return mandate
+	return state
 }
 
 // answers reports whether a replica renews its part of the lease. While this master is paused, none does.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -20,7 +20,7 @@ import (
 // forever stands for a lease that needs no other node.
 const forever = 100 * 365 * 24 * time.Hour
 
-// promise returns for how long this node will now do nothing to replace the member.
+// promise returns for how long this node will neither vote nor campaign to replace the member. It goes into a pong.
 func (m *Machine) promise(p *member) time.Duration {
 	span := m.timeout()
 	switch {
@@ -30,14 +30,15 @@ func (m *Machine) promise(p *member) time.Duration {
 	case m.campaigning() || p.paused:
 		return 0
 	default:
-		span /= 2 // so that it is over before the voters' promises are
+		span /= 2 // A replica's promise must end first, or it would delay its own election.
 	}
 	p.promised = m.now.Add(span)
 	return span
 }
 
-// takeShare renews a peer's share from the time at which the ping that it
-// answers was sent. Redis and Valkey promise nothing, so their pong must do.
+// takeShare renews a peer's part in this node's lease. It counts from when the ping
+// left, since the promise cannot have begun earlier. Redis and Valkey promise
+// nothing, so their pong stands for a promise of the node timeout.
 func (m *Machine) takeShare(l *link, pong *bus.Message) {
 	span, answered := m.timeout(), 0
 	if pong.Troupe.Has(bus.IsTroupe) {
@@ -119,20 +120,19 @@ func (m *Machine) unreplacedUntil() time.Time {
 // majority returns the latest time that a majority of the masters with slots
 // reach, where this node reaches any.
 func (m *Machine) majority(of func(*member) time.Time) time.Time {
-	always := m.me.created.Add(forever)
-	m.shares = m.shares[:0]
+	always, times := m.me.created.Add(forever), make([]time.Time, 0, 16)
 	for _, p := range m.members {
 		if p == m.me && p.Votes() {
-			m.shares = append(m.shares, always)
+			times = append(times, always)
 		} else if p.Votes() {
-			m.shares = append(m.shares, of(p))
+			times = append(times, of(p))
 		}
 	}
-	if len(m.shares) == 0 {
+	if len(times) == 0 {
 		return always
 	}
-	slices.SortFunc(m.shares, time.Time.Compare)
-	return m.shares[(len(m.shares)-1)/2]
+	slices.SortFunc(times, time.Time.Compare)
+	return times[(len(times)-1)/2]
 }
 
 func earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.Time.Compare) }

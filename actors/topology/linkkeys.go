@@ -1,7 +1,7 @@
 package topology
 
 import (
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/transport/bus"
 )
 

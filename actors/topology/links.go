@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport"
 	"github.com/troupekv/troupe/transport/bus"
 )
@@ -17,6 +17,18 @@ const (
 	// maxLoneLinks bounds the links that belong to no member: strangers' and seeds'.
 	maxLoneLinks = 4096
 )
+
+// network is this node's links, and the numbering of what it sends on them.
+type network struct {
+	links    map[msg.LinkID]*link
+	lastLink msg.LinkID
+	// run names this start of the process, and seq counts its packets.
+	run, seq uint32
+	// ownIPSet tells that a peer has reached this node since its start, which shows its IP.
+	ownIPSet bool
+}
+
+func newNetwork(run uint32) network { return network{links: map[msg.LinkID]*link{}, run: run} }
 
 // link is a connection. Pings leave on the links that this node dials, and
 // answers return on the link that asked.
@@ -65,7 +77,7 @@ func (m *Machine) ping(p *member) uint32 {
 		p.out = m.dial(p.BusAddr(), p)
 		m.route(p)
 	}
-	m.nameTakers(p)
+	m.nameNewOwners(p)
 	kind := bus.Ping
 	if p.meet {
 		kind = bus.Meet
@@ -202,5 +214,12 @@ func (m *Machine) sweepLinks() {
 	slices.Sort(lone)
 	for _, id := range lone {
 		m.hangUp(m.links[id])
+	}
+}
+
+// pingAfter makes sure that the member is sent a ping with a later sequence number.
+func (m *Machine) pingAfter(p *member, seq uint32) {
+	if p.connected() && !p.echoedAfter(seq) && int32(p.lastPing-seq) <= 0 {
+		m.ping(p)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -18,6 +18,18 @@ const (
 	// handoverTime is what a replica may take over a manual failover.
 	handoverTime = pauseTime / 2
 )
+
+// manualFailovers is a master's state in the failovers that it agrees to.
+type manualFailovers struct {
+	pause *pause
+	// pauses numbers them, so that a late Drained is told from a fresh one.
+	pauses   int
+	handover *handover
+	// leaving tells that this node is about to stop, and so must not be elected.
+	leaving bool
+	// graceful keeps the lease of a master that has handed its shard over.
+	graceful bool
+}
 
 // pause is a master's side of a manual failover.
 type pause struct {
@@ -31,9 +43,9 @@ type pause struct {
 
 // handover is a master's wish to be replaced before it stops.
 type handover struct {
-	replyTo chan<- msg.Result
-	heir    *member
-	until   time.Time
+	replyTo   chan<- msg.Result
+	successor *member
+	until     time.Time
 }
 
 func (m *Machine) failover(c msg.Failover) error {
@@ -153,19 +165,19 @@ func (m *Machine) reviewHandover() {
 		return
 	}
 	var err error
-	switch heir := m.heir(h.heir); {
+	switch successor := m.bestSuccessor(h.successor); {
 	case !m.me.Votes() || len(m.replicasOf(m.me)) == 0:
-	case heir == nil:
+	case successor == nil:
 		err = errors.New("no Troupe replica is connected, synced and allowed to fail over")
 	case !m.now.Before(m.leaseEnd()):
 		err = errors.New("a majority of masters cannot be reached")
 	case !m.now.Before(h.until):
 		err = errors.New("the replica did not take over in time")
 	default:
-		if heir != h.heir {
-			h.heir = heir
-			m.env.Log.Info("hands its shard over", "replica", heir.ID)
-			m.send(heir.out, m.packet(bus.ManualStart))
+		if successor != h.successor {
+			h.successor = successor
+			m.env.Log.Info("hands its shard over", "replica", successor.ID)
+			m.send(successor.out, m.packet(bus.ManualStart))
 		}
 		m.out.WakeBy(h.until)
 		return
@@ -174,8 +186,8 @@ func (m *Machine) reviewHandover() {
 	m.reply(h.replyTo, msg.Result{Err: err})
 }
 
-// heir returns the freshest replica that can take over, in sync if any is, or chosen if it still can.
-func (m *Machine) heir(chosen *member) (best *member) {
+// bestSuccessor returns the freshest replica that can take over, in sync if any is, or chosen if it still can.
+func (m *Machine) bestSuccessor(chosen *member) (best *member) {
 	for _, p := range m.replicasOf(m.me) {
 		if !p.Is(cluster.Troupe) || !p.healthy() || !p.connected() || p.marks&bus.Unfit != 0 {
 			continue

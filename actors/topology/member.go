@@ -1,11 +1,10 @@
 package topology
 
 import (
-	"hash/crc32"
-	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/vote"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -19,9 +18,9 @@ type member struct {
 	// it owns; the rest stay its own only until another node claims them. Both
 	// sets may be shared, and are replaced instead of changed.
 	slots, claimed *cluster.SlotSet
-	// abdicated is when a member that still owns slots said that it is a replica.
-	abdicated time.Time
-	gift      *gift
+	// demotedAt is when a member that still owns slots said that it is a replica.
+	demotedAt  time.Time
+	assignment *assignment
 
 	out, in *link
 	created time.Time
@@ -58,9 +57,8 @@ type member struct {
 	share, promised time.Time
 	// informed is when the last ping that the member answered was sent.
 	informed time.Time
-	// votedAt is when this node voted for votedFor to replace the member.
-	votedAt  time.Time
-	votedFor string
+	// lastVote is this node's last vote to replace the member.
+	lastVote vote.Cast
 }
 
 func (p *member) healthy() bool { return !p.Is(cluster.Suspected | cluster.Failed) }
@@ -76,135 +74,29 @@ func (p *member) held() *cluster.SlotSet {
 
 func (p *member) connected() bool { return p.out != nil && p.out.up }
 
-func (m *Machine) add(id string, flags cluster.Flags) *member {
-	p := &member{Node: cluster.Node{ID: id, ShardID: id, Flags: flags}, slots: m.none, claimed: m.none, created: m.now}
-	m.members, m.byID[id] = append(m.members, p), p
-	m.toggleInRoster(p)
-	return p
-}
-
-func (m *Machine) remove(p *member) {
-	m.hangUp(p.out)
-	m.hangUp(p.in)
-	m.setSuspected(p, false)
-	m.setForeign(p, false)
-	if p.Votes() {
-		m.setSlots(p, m.none)
+func (p *member) unsynced() bool {
+	if p.Is(cluster.Troupe) {
+		return p.marks&bus.Unsynced != 0
 	}
-	m.members = slices.DeleteFunc(m.members, func(q *member) bool { return q == p })
-	delete(m.byID, p.ID)
-	m.toggleInRoster(p)
+	return p.Is(cluster.Replica) && p.offset == 0
 }
 
-func (m *Machine) toggleInRoster(p *member) {
-	m.unshown = true
-	if !p.Is(cluster.Handshake) {
-		m.roster ^= crc32.ChecksumIEEE([]byte(p.ID))
-		m.changed()
-	}
-}
+// echoedAfter reports whether the member has answered a ping that left after packet seq. It has then saved what that ping said.
+func (p *member) echoedAfter(seq uint32) bool { return p.echoed != 0 && int32(p.echoed-seq) > 0 }
 
-// known returns the member with the given id, unless that is a handshake's placeholder.
-func (m *Machine) known(id string) *member {
-	if p := m.byID[id]; p != nil && !p.Is(cluster.Handshake) {
-		return p
-	}
-	return nil
-}
+// backedAfter is echoedAfter for an answer that came with a promise.
+func (p *member) backedAfter(seq uint32) bool { return p.backed != 0 && int32(p.backed-seq) > 0 }
 
-// peer is known for any node but this one.
-func (m *Machine) peer(id string) *member {
-	if id == m.me.ID {
-		return nil
-	}
-	return m.known(id)
-}
-
-// shardMaster returns the member's master if it has a known one, and else the member.
-func (m *Machine) shardMaster(p *member) *member {
-	if master := m.known(p.MasterID); master != nil {
-		return master
-	}
-	return p
-}
-
-func (m *Machine) replicasOf(master *member) (replicas []*member) {
-	for _, p := range m.members {
-		if p.MasterID == master.ID {
-			replicas = append(replicas, p)
-		}
-	}
-	return replicas
-}
-
-func (m *Machine) countVoters(such func(*member) bool) (count int) {
-	for _, p := range m.members {
-		if p.Votes() && such(p) {
-			count++
-		}
-	}
-	return count
-}
-
-func anyMember(*member) bool { return true }
-
-// setFlag reports whether it changed the flag.
-func (m *Machine) setFlag(p *member, flag cluster.Flags, on bool) bool {
-	if p.Is(flag) == on {
+// overtaken reports whether a later heartbeat of the member has already come
+// over the other link, and otherwise notes this one.
+func (p *member) overtaken(in *bus.Message) bool {
+	t := in.Troupe
+	if !t.Has(bus.IsTroupe) || !in.Type.Heartbeat() {
 		return false
 	}
-	p.Flags ^= flag
-	m.unshown = true
-	return true
-}
-
-// setSlots gives the member exactly these slots.
-func (m *Machine) setSlots(p *member, slots *cluster.SlotSet) {
-	m.ranges = nil
-	if p.slots, p.SlotCount = slots, slots.Len(); p.SlotCount == 0 {
-		p.slots = m.none
+	if t.Run == p.run && int32(t.Seq-p.seq) < 0 {
+		return true
 	}
-	if p == m.me {
-		p.claimed = p.slots
-	}
-	m.changed()
+	p.run, p.seq = t.Run, t.Seq
+	return false
 }
-
-// give moves slots from whoever owns them to the member, or to nobody if it is nil.
-func (m *Machine) give(slots *cluster.SlotSet, to *member) {
-	for _, p := range m.members {
-		if p != to && p.Votes() && p.slots.Overlaps(slots) {
-			m.setSlots(p, p.slots.Minus(slots))
-		}
-	}
-	if to != nil {
-		to.claimed = to.claimed.Union(slots)
-		m.setSlots(to, to.slots.Union(slots))
-	}
-}
-
-// setClaimed notes what the member says that it owns. Which of its slots it has
-// let go is saved, or after a restart this node would vouch for a claim on them.
-func (m *Machine) setClaimed(p *member, claimed *cluster.SlotSet) {
-	if !sameSlots(p.claimed, claimed) && !sameSlots(p.slots.Minus(p.claimed), p.slots.Minus(claimed)) {
-		m.unsaved = true
-	}
-	p.claimed = claimed
-}
-
-func (m *Machine) owner(slot int) *member {
-	for _, p := range m.members {
-		if p.slots.Has(slot) {
-			return p
-		}
-	}
-	return nil
-}
-
-func oneSlot(slot int) *cluster.SlotSet {
-	set := new(cluster.SlotSet)
-	set.Add(slot)
-	return set
-}
-
-func sameSlots(a, b *cluster.SlotSet) bool { return a == b || *a == *b }

@@ -2,24 +2,16 @@ package topology
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-const (
-	banTime = 60 * time.Second
-	// maxMembers and maxHandshakes bound what peers can make this node remember.
-	maxMembers    = 16384
-	maxHandshakes = 2048
-	// smallCluster is the size up to which every node passes on each newcomer.
-	// In a larger one that is left to the node that met it.
-	smallCluster = 32
-)
+// maxHandshakes bounds the addresses that peers can make this node dial.
+const maxHandshakes = 2048
 
 func (m *Machine) handshakeTimeout() time.Duration { return max(m.timeout(), time.Second) }
 
@@ -34,7 +26,7 @@ func (m *Machine) startHandshake(addr cluster.Address, meet bool) {
 			}
 		}
 	}
-	if pending >= maxHandshakes || len(m.members) >= maxMembers {
+	if pending >= maxHandshakes || len(m.members) >= cluster.MaxNodes {
 		m.env.Log.Warn("refused a handshake: too many nodes", "address", addr.BusAddr())
 		return
 	}
@@ -46,7 +38,7 @@ func (m *Machine) startHandshake(addr cluster.Address, meet bool) {
 func (m *Machine) welcome(l *link, in *bus.Message) bool {
 	// Valkey sends MEET on its own to nodes that have dropped it. Such a node
 	// still knows its cluster, unlike one that an operator has reset.
-	if m.banned(in.Sender) && !in.Troupe.Has(bus.IsTroupe) && len(in.Gossip) > 0 {
+	if m.bans.Has(m.now, in.Sender) && !in.Troupe.Has(bus.IsTroupe) && len(in.Gossip) > 0 {
 		m.env.Log.Info("refused a MEET from a forgotten node", "node", in.Sender)
 		return false
 	}
@@ -86,9 +78,9 @@ func (m *Machine) finishHandshake(l *link, in *bus.Message) bool {
 		}
 		return false
 	}
-	if m.banned(in.Sender) {
-		m.pardon(in.Sender)
-		m.news.pardoned = append(m.news.pardoned, in.Sender)
+	if m.bans.Has(m.now, in.Sender) {
+		m.bans.Lift(m.now, in.Sender)
+		m.announcement.unbanned = append(m.announcement.unbanned, in.Sender)
 	}
 	placeholder.out = nil
 	m.remove(placeholder)
@@ -135,75 +127,37 @@ func (m *Machine) moveMember(p *member, addr cluster.Address) {
 	m.changed()
 }
 
-func (m *Machine) learnGossip(in *bus.Message) {
-	for i := range in.Gossip {
-		g := &in.Gossip[i]
-		if g.Flags&(bus.NoAddress|bus.Handshake) != 0 || g.IP == "" {
-			continue
-		}
-		p := m.byID[g.ID]
-		switch {
-		case p == nil && !m.banned(g.ID) && len(m.members) < maxMembers:
-			p = m.add(g.ID, 0)
-			p.Address = m.wireAddress(g.IP, g.Port, g.OtherPort, g.BusPort)
-			m.env.Log.Info("learnt of a node by gossip", "node", p.ID, "from", in.Sender)
-			if len(m.members) <= smallCluster {
-				m.introduce(p)
-			}
-		case p != nil && p != m.me && m.reachesBetter(g, p):
-			m.moveMember(p, m.wireAddress(g.IP, g.Port, g.OtherPort, g.BusPort))
-		}
-	}
-}
-
-// reachesBetter reports whether the gossip's sender is in touch with a member
-// that this node cannot reach.
-func (m *Machine) reachesBetter(g *bus.Gossip, p *member) bool {
-	if p.connected() && p.healthy() || g.Flags&(bus.Suspected|bus.Failed) != 0 {
-		return false
-	}
-	return g.PingSent == 0 && g.PongReceived != 0 && m.now.Sub(p.heard) > m.timeout()/2
-}
-
-func (m *Machine) banned(id string) bool { return m.now.Before(m.bans[id]) }
-
-func (m *Machine) forget(p *member, ban time.Duration, reason string) {
-	m.env.Log.Info("forgot a node", "node", p.ID, "reason", reason)
-	if !p.Is(cluster.Handshake) {
-		m.bans[p.ID] = m.now.Add(ban)
-	}
-	delete(m.pardons, p.ID)
-	m.remove(p)
-}
-
-func (m *Machine) learnBan(ban bus.Ban) {
-	if ban.ID == m.me.ID || ban.ID == m.me.MasterID || m.banned(ban.ID) || m.now.Before(m.pardons[ban.ID]) {
-		return
-	}
-	left := time.Duration(min(ban.Seconds, uint64(banTime/time.Second))) * time.Second
-	if p := m.known(ban.ID); p != nil {
-		m.forget(p, left, "a peer has forgotten it")
-	} else if len(m.bans) < maxMembers {
-		m.bans[ban.ID] = m.now.Add(left)
-	}
-}
-
-// pardon lifts a ban, and keeps peers that have not heard of that from renewing it.
-func (m *Machine) pardon(id string) {
-	delete(m.bans, id)
-	if len(m.pardons) < maxMembers {
-		m.pardons[id] = m.now.Add(banTime)
-	}
-}
-
 func (m *Machine) sweepMembers() {
-	over := func(_ string, until time.Time) bool { return !m.now.Before(until) }
-	maps.DeleteFunc(m.bans, over)
-	maps.DeleteFunc(m.pardons, over)
+	m.bans.Sweep(m.now)
 	for _, p := range slices.Backward(m.members) {
 		if p.Is(cluster.Handshake) && m.now.Sub(p.created) > m.handshakeTimeout() {
 			m.env.Log.Warn("gave up a handshake: no node answered", "address", p.BusAddr())
 			m.remove(p)
 		}
 	}
+}
+
+func (m *Machine) add(id string, flags cluster.Flags) *member {
+	p := &member{Node: cluster.Node{ID: id, ShardID: id, Flags: flags}, slots: m.none, claimed: m.none, created: m.now}
+	m.members, m.byID[id] = append(m.members, p), p
+	m.toggleInRoster(p)
+	return p
+}
+
+func (m *Machine) remove(p *member) {
+	m.hangUp(p.out)
+	m.hangUp(p.in)
+	m.setSuspected(p, false)
+	m.setForeign(p, false)
+	if p.Votes() {
+		m.setSlots(p, m.none)
+	}
+	m.members = slices.DeleteFunc(m.members, func(q *member) bool { return q == p })
+	delete(m.byID, p.ID)
+	m.toggleInRoster(p)
+}
+
+func (m *Machine) forget(p *member, reason string) {
+	m.env.Log.Info("forgot a node", "node", p.ID, "reason", reason)
+	m.remove(p)
 }

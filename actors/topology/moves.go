@@ -3,12 +3,10 @@ package topology
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
-	"github.com/troupekv/troupe/transport/bus"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 var errReplaceable = errors.New("CLUSTERDOWN This node cannot take slots while it may have been replaced")
@@ -41,7 +39,7 @@ func (m *Machine) setSlot(c msg.SetSlot) error {
 		return errors.New("ERR Target node is not a master")
 	case c.Action != msg.Assign:
 		m.moves[c.Slot] = cluster.Move{Slot: c.Slot, Importing: c.Action == msg.Importing, Peer: peer.ID}
-		m.withdrawGift(c.Slot)
+		m.withdrawAssignment(c.Slot)
 	case owner == m.me && peer != m.me && c.HasKeys:
 		return fmt.Errorf("ERR Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", c.Slot)
 	case peer == m.me && !mine && m.moves[c.Slot].Importing && !m.mayBump() && len(m.replicasOf(m.me)) > 0:
@@ -63,9 +61,9 @@ func (m *Machine) assign(c msg.SetSlot, owner, to *member) {
 		return
 	}
 	m.give(oneSlot(c.Slot), to)
-	m.withdrawGift(c.Slot)
+	m.withdrawAssignment(c.Slot)
 	if owner == m.me {
-		m.noteGift(to, oneSlot(c.Slot))
+		m.noteAssignment(to, oneSlot(c.Slot))
 	}
 	switch {
 	case to == m.me && move.Importing:
@@ -75,12 +73,6 @@ func (m *Machine) assign(c msg.SetSlot, owner, to *member) {
 	case owner == m.shardMaster(m.me):
 		m.lostSlots(owner, to, false)
 	}
-}
-
-// imported reports whether an import has given this shard its slot. Such a move is
-// over for clients. It is kept, saved and inherited until its source has let the slot go.
-func (m *Machine) imported(move cluster.Move) bool {
-	return move.Importing && m.shardMaster(m.me).slots.Has(move.Slot) && !m.inShard(move.Peer, m.me.ShardID)
 }
 
 // defendImports returns wanted without the slots just imported from the
@@ -94,7 +86,7 @@ func (m *Machine) defendImports(claimant *member, wanted *cluster.SlotSet) *clus
 		}
 	}
 	// The dispute itself costs this node its lease, so recent answers must do:
-	// they would have told it of an heir.
+	// they would have told it of a successor.
 	if disputed.Len() > 0 && !m.unsettled() && m.now.Sub(m.majority(func(p *member) time.Time { return p.informed })) < m.timeout()/2 {
 		m.bump("the source of an imported slot claims it still")
 	}
@@ -119,77 +111,6 @@ func (m *Machine) noteReleased(p *member) {
 	if taken.Len() > 0 && m.mayBump() {
 		m.give(taken, m.me)
 		m.bump("the source of an import has let its slot go")
-	}
-}
-
-// dropOvertakenImports closes imports of slots that have gone to a third shard.
-func (m *Machine) dropOvertakenImports(winner *member, gained *cluster.SlotSet) {
-	maps.DeleteFunc(m.moves, func(slot int, move cluster.Move) bool {
-		return move.Importing && gained.Has(slot) && !m.inShard(move.Peer, winner.ShardID)
-	})
-}
-
-// redirectMoves points open migrations at the heir of their other end.
-func (m *Machine) redirectMoves(from, to *member) {
-	for slot, move := range m.moves {
-		if move.Peer == from.ID {
-			move.Peer = to.ID
-			m.moves[slot] = move
-		}
-	}
-}
-
-// current returns a move as it stands now, or false if it has lost its meaning.
-func (m *Machine) current(move cluster.Move) (cluster.Move, bool) {
-	peer := m.known(move.Peer)
-	if peer == nil {
-		return move, false
-	}
-	move.Peer = m.heirOrSelf(m.shardMaster(peer)).ID
-	if move.Importing {
-		// An import from this shard's own master is the record of a handover.
-		return move, peer.Is(cluster.Master) || !m.inShard(move.Peer, m.me.ShardID)
-	}
-	return move, m.shardMaster(m.me).slots.Has(move.Slot)
-}
-
-// heirOrSelf looks past a replaced master, which whoever named it may have taken for the present one.
-func (m *Machine) heirOrSelf(p *member) *member {
-	if p.Votes() {
-		return p
-	}
-	for _, heir := range m.members {
-		if heir.Votes() && heir.ShardID == p.ShardID && p.ConfigEpoch < heir.ConfigEpoch && p.claimed.Overlaps(heir.slots) {
-			return heir
-		}
-	}
-	return p
-}
-
-func (m *Machine) tidyMoves() {
-	for slot, move := range m.moves {
-		if move, open := m.current(move); open {
-			m.moves[slot] = move
-		} else {
-			delete(m.moves, slot)
-		}
-	}
-}
-
-// copyMoves takes over the master's open migrations, so that they survive a failover.
-func (m *Machine) copyMoves(told []bus.Move) {
-	if len(told) == 0 && len(m.moves) == 0 {
-		return
-	}
-	moves := make(map[int]cluster.Move, len(told))
-	for _, move := range told {
-		if move, open := m.current(cluster.Move(move)); open {
-			moves[move.Slot] = move
-		}
-	}
-	if !maps.Equal(moves, m.moves) {
-		m.moves = moves
-		m.changed()
 	}
 }
 

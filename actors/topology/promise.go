@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -29,12 +29,12 @@ func (m *Machine) markShards() {
 	mixed, l := m.foreignVoter() != nil, &m.leadership
 	m.me.marks = m.ownMarks()
 	for _, p := range m.members {
-		record := m.record(p.ShardID)
+		record := m.registers.Record(p.ShardID)
 		guarded := quorum.Guards(record) && !mixed
 		inSync := guarded && quorum.Names(record, p.ID) && p.marks&bus.Excluded == 0
 		if l.leading && p.ShardID == m.me.ShardID {
 			// The master alone knows which records are saved.
-			guarded = l.spell != 0
+			guarded = l.inSyncEpoch != 0
 			inSync = guarded && (p == m.me || inSync && quorum.Among(l.saved.Members, p.ID))
 		}
 		m.setFlag(p, cluster.InSync, inSync)
@@ -60,7 +60,7 @@ func (m *Machine) ownPromise() cluster.Promise {
 	case m.recovery != nil:
 		return waiting(m.recovery.reason, m.recovery.waitingFor)
 	case l.stalled:
-		return waiting("a majority of the shard's voters must agree before this master goes on without a replica", m.proposer.Awaited())
+		return waiting("a majority of the shard's voters must agree before this master goes on without a replica", m.registers.Own.Awaited())
 	case master.Is(cluster.Unguarded):
 		return cluster.Promise{State: cluster.PromiseOff, Reason: m.whyUnguarded(master)}
 	case master.Is(cluster.Failed|cluster.Waiting) && quorum.Guards(m.ownRecord()):

@@ -5,13 +5,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// canvassing paces this node's requests to its shard's voters.
-type canvassing struct {
+// retries paces this node's requests to its shard's voters.
+type retries struct {
 	// asked is the register that they were last sent, and again is when to repeat that.
 	asked bus.Register
 	again time.Time
@@ -28,37 +28,37 @@ func soleWish(master bus.Member, open bool) quorum.Wish {
 func (m *Machine) pursue(wish quorum.Wish) (saved bool) {
 	m.takeBallot()
 	last := m.ownRecord()
-	if m.proposer.Write(wish) {
+	if m.registers.Own.Write(wish) {
 		m.wrote(last)
 		m.out.WakeBy(m.now)
 	}
-	m.canvass()
-	return m.proposer.Saved() && wish.MetBy(m.ownRecord())
+	m.askVoters()
+	return m.registers.Own.Saved() && wish.MetBy(m.ownRecord())
 }
 
 // takeBallot makes sure that the highest ballot is this node's, or soon will be.
 func (m *Machine) takeBallot() {
-	c := &m.canvassing
+	c := &m.retries
 	switch {
-	case !m.proposer.Outbid():
+	case !m.registers.Own.Outbid():
 	case m.now.Before(c.rebid):
 		m.out.WakeBy(c.rebid)
 	default:
-		m.proposer.Bid()
+		m.registers.Own.Bid()
 		m.unsaved, c.rebid = true, m.now.Add(m.retryPause()+time.Duration(m.env.Rand.Int64N(int64(m.retryPause()))))
 	}
 }
 
 func (m *Machine) retryPause() time.Duration { return min(m.timeout()/4, 250*time.Millisecond) }
 
-// canvass pings the voters that have yet to show this node's register.
-func (m *Machine) canvass() {
-	awaited, c := m.proposer.Awaited(), &m.canvassing
+// askVoters pings the voters that have yet to show this node's register.
+func (m *Machine) askVoters() {
+	awaited, c := m.registers.Own.Awaited(), &m.retries
 	if len(awaited) == 0 {
 		return
 	}
-	if c.asked != m.proposer.Register || !m.now.Before(c.again) {
-		c.asked, c.again = m.proposer.Register, m.now.Add(m.retryPause())
+	if c.asked != m.registers.Own.Register || !m.now.Before(c.again) {
+		c.asked, c.again = m.registers.Own.Register, m.now.Add(m.retryPause())
 		for _, id := range awaited {
 			if voter := m.peer(id); voter != nil {
 				m.ping(voter)
@@ -75,7 +75,7 @@ func (m *Machine) impose(wish quorum.Wish, reason string) {
 	if last != nil {
 		m.env.Log.Warn("writes its shard's record without the voters' consent", "reason", reason)
 	}
-	m.proposer.Impose(m.me.ConfigEpoch, wish)
+	m.registers.Own.Impose(m.me.ConfigEpoch, wish)
 	m.wrote(last)
 }
 
@@ -118,15 +118,15 @@ func (m *Machine) nextVoters(wanted []string) []string {
 	})
 }
 
-// votersDismissed reports whether an operator has declared so many of this
+// votersRemoved reports whether an operator has declared so many of this
 // shard's voters dead, by FORGET or TAKEOVER, that the rest are no majority.
-func (m *Machine) votersDismissed() bool {
+func (m *Machine) votersRemoved() bool {
 	return !quorum.Majority(m.ownRecord().Voters, func(id string) bool {
 		p := m.known(id)
 		if p == nil || p.healthy() || p.Votes() || !p.Is(cluster.Master) {
 			return p != nil
 		}
-		record := m.record(p.ShardID)
+		record := m.registers.Record(p.ShardID)
 		return record == nil || record.Master == id || record.Ballot.Generation <= p.ConfigEpoch
 	})
 }

@@ -3,8 +3,8 @@ package topology
 import (
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -74,20 +74,6 @@ func (m *Machine) receiveFromPeer(l *link, p *member, in *bus.Message) {
 	}
 }
 
-// overtaken reports whether a later heartbeat of the member has already come
-// over the other link, and otherwise notes this one.
-func (p *member) overtaken(in *bus.Message) bool {
-	t := in.Troupe
-	if !t.Has(bus.IsTroupe) || !in.Type.Heartbeat() {
-		return false
-	}
-	if t.Run == p.run && int32(t.Seq-p.seq) < 0 {
-		return true
-	}
-	p.run, p.seq = t.Run, t.Seq
-	return false
-}
-
 func (m *Machine) noteContact(l *link, p *member, heard msg.Heard) {
 	in := heard.Message
 	p.heard, p.readsExtensions = m.now, in.ReadsExtensions
@@ -135,7 +121,7 @@ func (m *Machine) receiveHeartbeat(l *link, p *member, heard msg.Heard) {
 	if in.Type != bus.Pong {
 		pong := m.heartbeat(bus.Pong, p, m.gossipFor(p, in))
 		pong.Troupe.Echo = in.Troupe.Seq
-		m.answerRegisters(pong, in)
+		pong.Extensions.Registers = m.registers.Answer(pong.Extensions.Registers, in.Extensions.Registers)
 		if !stale && p.in == l {
 			pong.Troupe.Promise = m.promise(p)
 		}
@@ -143,22 +129,6 @@ func (m *Machine) receiveHeartbeat(l *link, p *member, heard msg.Heard) {
 	} else if p.out != nil && m.lacksRoster(p, in) {
 		m.send(p.out, m.heartbeat(bus.Pong, p, m.gossipFor(p, in)))
 	}
-}
-
-// lacksRoster reports whether a Troupe peer knows other nodes than this one
-// does, and has yet to be sent them all.
-func (m *Machine) lacksRoster(p *member, in *bus.Message) bool {
-	t := in.Troupe
-	return t.Has(bus.IsTroupe) && !t.Has(bus.Stranger|bus.Transient) && t.Roster != m.roster && p.rosterSent != m.roster
-}
-
-func (m *Machine) gossipFor(p *member, in *bus.Message) []bus.Gossip {
-	if m.lacksRoster(p, in) {
-		p.rosterSent = m.roster
-	} else if in.Type != bus.Meet && !in.Troupe.Has(bus.Transient) {
-		return m.sample(p)
-	}
-	return m.describe(m.members)
 }
 
 func (m *Machine) learnExtensions(p *member, in *bus.Message) {
@@ -175,8 +145,8 @@ func (m *Machine) learnExtensions(p *member, in *bus.Message) {
 	if key := cluster.PublicKey(e.PublicKey); key != (cluster.PublicKey{}) && key != p.PublicKey {
 		p.PublicKey, m.unshown = key, true
 	}
-	for _, id := range e.Pardoned {
-		m.pardon(id)
+	for _, id := range e.Unbanned {
+		m.bans.Lift(m.now, id)
 	}
 	for _, ban := range e.Forgotten {
 		m.learnBan(ban)

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -74,7 +74,7 @@ func (m *Machine) isAhead(p *member, in *bus.Message) bool {
 	case quorum.Names(record, p.ID) || position == 0 || !p.Is(cluster.Troupe):
 		return true // The members of one record hold parts of one stream.
 	case !own.Journaled:
-		return m.servedHistory == "" || e.History == m.servedHistory || e.PreviousHistory == m.servedHistory
+		return m.past.history == "" || e.History == m.past.history || e.PreviousHistory == m.past.history
 	}
 	history := own.ID
 	if own.PreviousID != "" && own.PreviousOffset == own.Offset {
@@ -86,9 +86,9 @@ func (m *Machine) isAhead(p *member, in *bus.Message) bool {
 // ownPosition is how much of the stream that it last served this node has. A snapshot may be of any other.
 func (m *Machine) ownPosition() int64 {
 	switch r := m.env.Replication(); {
-	case r.Journaled || m.servedHistory == "" || m.servedHistory == r.ID:
+	case r.Journaled || m.past.history == "" || m.past.history == r.ID:
 		return r.Offset
-	case m.servedHistory == r.PreviousID:
+	case m.past.history == r.PreviousID:
 		return r.PreviousOffset
 	}
 	return 0
@@ -134,7 +134,7 @@ func (m *Machine) leaveToSuccessor(r *recovery) bool {
 
 // splitFrom makes a shard of its own of the slots that this master's successor never heard of, or has moved away.
 func (m *Machine) splitFrom(successor *member) {
-	m.successor, m.me.ShardID = successor, m.randomID()
+	m.past.successor, m.me.ShardID = successor, m.randomID()
 	m.changed()
 	m.announce(everyone)
 }
@@ -153,7 +153,7 @@ func (m *Machine) hasAllData(r *recovery) bool {
 			m.out.WakeBy(r.since.Add(patience))
 			return false
 		}
-		return m.outwaitReplicas(r, patience, func(p *member) bool { return r.reports[p].ahead })
+		return m.awaitReports(r, patience, func(p *member) bool { return r.reports[p].ahead })
 	}
 	whole := mine && quorum.Admits(r.record, m.ownCopy())
 	var better, silent []string
@@ -176,7 +176,7 @@ func (m *Machine) hasAllData(r *recovery) bool {
 	switch {
 	case whole:
 		// To yield is not needed, but spares a replica that is ahead a full sync.
-		return m.outwaitReplicas(r, min(m.env.Config.AckTimeout, m.timeout()), isBetter)
+		return m.awaitReports(r, min(m.env.Config.AckTimeout, m.timeout()), isBetter)
 	case len(better) > 0:
 		m.yieldToAny(r, isBetter)
 		m.waitFor("an in-sync replica has newer data, and has yet to take over", better...)
@@ -206,8 +206,8 @@ func (m *Machine) yieldToAny(r *recovery, such func(*member) bool) bool {
 	return true
 }
 
-// outwaitReplicas yields to a better replica, and otherwise waits a while for those that have not reported.
-func (m *Machine) outwaitReplicas(r *recovery, patience time.Duration, better func(*member) bool) (done bool) {
+// awaitReports yields to a better replica, and otherwise waits a while for those that have not reported.
+func (m *Machine) awaitReports(r *recovery, patience time.Duration, better func(*member) bool) (done bool) {
 	if m.yieldToAny(r, better) {
 		m.waitFor("a replica has newer data, and has yet to take over")
 		return false
@@ -232,7 +232,7 @@ func (m *Machine) outwaitReplicas(r *recovery, patience time.Duration, better fu
 
 // hasLongestLog decides when every member has lost something. It hands the record to a replica that has more.
 func (m *Machine) hasLongestLog(r *recovery) bool {
-	if !m.outwaitReplicas(r, m.timeout(), func(*member) bool { return false }) {
+	if !m.awaitReports(r, m.timeout(), func(*member) bool { return false }) {
 		return false
 	}
 	ahead := slices.DeleteFunc(m.replicasOf(m.me), func(p *member) bool {
@@ -249,7 +249,7 @@ func (m *Machine) hasLongestLog(r *recovery) bool {
 	}
 	best := slices.MaxFunc(ahead, func(a, b *member) int { return cmp.Compare(r.reports[a].offset, r.reports[b].offset) })
 	m.pursue(soleWish(bus.Member{Node: best.ID, Copy: r.reports[best].copy}, false))
-	m.waitFor("the voters have yet to confirm the replica with the longest log", m.proposer.Awaited()...)
+	m.waitFor("the voters have yet to confirm the replica with the longest log", m.registers.Own.Awaited()...)
 	return false
 }
 
@@ -267,11 +267,11 @@ func (m *Machine) resumeLeading(r *recovery) {
 	case !m.fence.complete:
 		return
 	// The masters' promises show that they know of no successor.
-	case mine && m.votersDismissed() && m.now.Before(m.majority(func(p *member) time.Time { return p.share })):
+	case mine && m.votersRemoved() && m.now.Before(m.majority(func(p *member) time.Time { return p.share })):
 		m.impose(wish, "an operator has forgotten or replaced most of them")
 	case !m.pursue(wish):
 		r.record = m.ownRecord()
-		m.waitFor("a majority of the shard's voters has yet to confirm this master", m.proposer.Awaited()...)
+		m.waitFor("a majority of the shard's voters has yet to confirm this master", m.registers.Own.Awaited()...)
 		return
 	}
 	if len(m.members) > 1 {
@@ -295,8 +295,8 @@ func (m *Machine) waitFor(reason string, nodes ...string) {
 // master serves, and a replica's fitness to replace it.
 func (m *Machine) watchDataPlane() {
 	if m.leadership.leading {
-		if id := m.env.Replication().ID; id != m.servedHistory && bus.ValidID(id) {
-			m.servedHistory, m.unsaved = id, true
+		if id := m.env.Replication().ID; id != m.past.history && bus.ValidID(id) {
+			m.past.history, m.unsaved = id, true
 		}
 	}
 	if marks := m.ownMarks(); marks != m.announcedMarks {

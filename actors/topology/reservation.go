@@ -3,7 +3,7 @@ package topology
 import (
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 )
 
 // reserveFor is ample for the rest of a transaction.

@@ -8,15 +8,29 @@
 // Flush returns effects in the order that keeps promises true across a crash:
 // shorten the lease, save nodes.conf, show the new view, extend the lease, and
 // only then send packets and answer commands.
+//
+// The rules that need no table are libraries under internal/cluster: vote,
+// quorum, news and nodesconf. The files here apply them:
+//
+//	table, member, view, conf          what is known, shown and saved
+//	links, receive, packets, gossip    the bus
+//	membership, health                 who belongs, and who has failed
+//	roles, claims, epochs              who is a master, and of which slots
+//	moves, assignments, bid            slots that change hands
+//	votes, candidacy, manual           failovers
+//	leadership, recovery, proposals    the shard's record
+//	lease                              how long a master may serve
 package topology
 
 import (
 	"fmt"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/news"
+	"github.com/troupekv/troupe/actors/internal/cluster/nodesconf"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -33,80 +47,55 @@ type Machine struct {
 	out msg.Outbox
 	now time.Time
 
-	me      *member
-	members []*member // in a repeatable order, me included
-	byID    map[string]*member
-	silent  []*member // those with the flag Suspected
-	foreign []*member // and with the flag Foreign
-	// roster is a digest of the members' ids.
-	roster uint32
-	// none is the empty set, which all members without slots share.
-	none  *cluster.SlotSet
-	moves map[int]cluster.Move
-	// ranges are shared by the views, and are nil once a slot has changed hands.
-	ranges []cluster.Range
-
-	currentEpoch, lastVoteEpoch uint64
-	// servedHistory is the replication id under which this node last served as master.
-	servedHistory string
-
-	links    map[msg.LinkID]*link
-	lastLink msg.LinkID
-	run, seq uint32
-	ownIPSet bool
-
-	bans, pardons map[string]time.Time
-	reservation   reservation
-	collision     *member
-	// successor has replaced this master in all but some slots, which it may have moved elsewhere.
-	successor      *member
-	held           []*voteRequest
-	candidacy      *candidacy
-	pause          *pause
-	pauses         int
-	recovery       *recovery
-	handover       *handover
-	bid            *bid
-	waiters        []*waiter
-	leaving        bool
+	table
+	network
+	bans         news.Bans
+	announcement announcement
+	// announcedMarks is the state of this node that the others were last told.
 	announcedMarks bus.Marks
+	registers      quorum.Registers
 
-	// proposer has the register of this node's shard, and registers those of the others.
-	proposer        quorum.Proposer
-	registers       map[string]*register
-	canvassing      canvassing
-	leadership      leadership
-	briefing        briefing
-	fence           fence
-	wait            wait
-	tenures, spells int
-	mandate         msg.Mandate
+	// As a voter.
+	lastVoteEpoch uint64
+	heldRequests  []*voteRequest
 
-	view       *cluster.View
-	lease      msg.Lease
-	shares     []time.Time // scratch space of reachedBy
-	unsaved    bool
-	unshown    bool
+	// As a replica that would become master, or a master that must be confirmed.
+	candidacy *candidacy
+	recovery  *recovery
+	retries   retries
+	fence     fence
+
+	// As a master.
+	leadership leadership
+	past       pastLeadership
+	ownChange  ownChange
+	waiters    []*waiter
+	bid        *bid
+	// collision is a master that has the same epoch.
+	collision *member
+	manualFailovers
+
+	// What the rest of the node was last given.
+	view  *cluster.View
+	lease msg.Lease
+	// leaseMoved tells that the lease must be worked out anew.
 	leaseMoved bool
-	// graceful keeps the lease of a master that has handed its shard over.
-	graceful  bool
-	news      news
+	wait       wait
+
 	nextSweep time.Time
 }
 
 // New returns the machine of a node that starts with the given contents of
 // nodes.conf, or with a new identity if there are none.
 func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
-	m := &Machine{
-		env: env, now: now, run: env.Rand.Uint32(),
-		byID: map[string]*member{}, none: new(cluster.SlotSet), moves: map[int]cluster.Move{},
-		links: map[msg.LinkID]*link{}, bans: map[string]time.Time{}, pardons: map[string]time.Time{},
-		registers: map[string]*register{},
-	}
-	if err := m.load(string(conf)); err != nil {
+	file, err := nodesconf.Parse(string(conf), env.Config.TLS)
+	if err != nil {
 		return nil, err
 	}
-	if m.me == nil {
+	m := &Machine{env: env, now: now, table: newTable(), network: newNetwork(env.Rand.Uint32()), bans: news.NewBans()}
+	if len(file.Nodes) > 0 {
+		m.restore(file)
+	} else {
 		m.me = m.add(m.randomID(), cluster.Myself|cluster.Master)
 		m.me.ShardID = m.randomID()
 		env.Log.Info("no cluster configuration found; starting as a new node", "id", m.me.ID)
@@ -142,10 +131,10 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 		m.visit(in.Addr)
 	case msg.Suspect:
 		m.suspect(in)
-	case msg.Condemn:
-		m.condemn(in)
-	case msg.Absolve:
-		m.absolve(in)
+	case msg.MarkFailed:
+		m.confirmFailure(in)
+	case msg.ClearFailed:
+		m.clearFailure(in)
 	case msg.Campaign:
 		m.campaign(in)
 	case msg.Promote:
@@ -170,7 +159,7 @@ func (m *Machine) Flush(now time.Time) ([]msg.Effect, time.Time) {
 	m.now = now
 	m.out.Due(now, idle)
 	m.settle()
-	m.spreadNews()
+	m.sendAnnouncement()
 	state := m.commit()
 	effects, wake := m.out.Drain()
 	if len(state) > 0 {
@@ -239,9 +228,6 @@ func (m *Machine) commit() (effects []msg.Effect) {
 	m.unsaved, m.unshown, m.leaseMoved = false, false, false
 	return effects
 }
-
-// changed marks a change that must reach both nodes.conf and the view.
-func (m *Machine) changed() { m.unsaved, m.unshown = true, true }
 
 func (m *Machine) timeout() time.Duration { return m.env.Config.NodeTimeout }
 

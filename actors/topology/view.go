@@ -2,12 +2,10 @@ package topology
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -28,21 +26,6 @@ func (m *Machine) buildView() *cluster.View {
 		m.env.Log.Info("the cluster state changed", "ok", layout.Up, "reason", cmp.Or(m.outage(), "every slot is served"))
 	}
 	return cluster.NewView(layout)
-}
-
-func (m *Machine) sortedRanges() []cluster.Range {
-	if m.ranges != nil {
-		return m.ranges
-	}
-	for _, p := range m.members {
-		if p.Votes() {
-			for first, last := range p.slots.Runs() {
-				m.ranges = append(m.ranges, cluster.Range{First: first, Last: last, Owner: p.ID})
-			}
-		}
-	}
-	slices.SortFunc(m.ranges, func(a, b cluster.Range) int { return a.First - b.First })
-	return m.ranges
 }
 
 func (m *Machine) endpoint(p *member) string {
@@ -85,16 +68,6 @@ func (m *Machine) outage() string {
 		return "a majority of masters cannot be reached"
 	}
 	return ""
-}
-
-// openMoves returns the moves that clients and operators see.
-func (m *Machine) openMoves() []cluster.Move { return slices.DeleteFunc(m.sortedMoves(), m.imported) }
-
-func (m *Machine) sortedMoves() []cluster.Move {
-	if len(m.moves) == 0 {
-		return nil
-	}
-	return slices.SortedFunc(maps.Values(m.moves), func(a, b cluster.Move) int { return a.Slot - b.Slot })
 }
 
 func (m *Machine) report() *msg.Report {

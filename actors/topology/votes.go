@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/vote"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -21,35 +21,62 @@ func (m *Machine) receiveVoteRequest(l *link, candidate *member, in *bus.Message
 	if !m.me.Votes() {
 		return
 	}
-	m.held = slices.DeleteFunc(m.held, func(r *voteRequest) bool { return r.candidate == candidate })
+	m.heldRequests = slices.DeleteFunc(m.heldRequests, func(r *voteRequest) bool { return r.candidate == candidate })
 	if r := (&voteRequest{l, candidate, in, m.now.Add(m.timeout())}); !m.decide(r) {
-		m.held = append(m.held, r)
+		m.heldRequests = append(m.heldRequests, r)
 	}
 }
 
-func (m *Machine) reviewHeldRequests() { m.held = slices.DeleteFunc(m.held, m.decide) }
+func (m *Machine) reviewHeldRequests() { m.heldRequests = slices.DeleteFunc(m.heldRequests, m.decide) }
 
 // decide grants or refuses a vote, or reports false if it is too early to say.
-// Holding a request spares the candidate a fixed delay.
 func (m *Machine) decide(r *voteRequest) bool {
 	master := m.known(r.packet.MasterID)
-	reason := m.refusal(r, master)
-	if reason == "" {
-		if reason = m.delay(r, master); reason != "" && m.now.Before(r.expires) {
-			return false
+	switch verdict := m.judge(r, master); {
+	case verdict.Outcome == vote.Grant:
+		m.grant(r, master)
+	case verdict.Outcome == vote.Hold && m.now.Before(r.expires):
+		if !verdict.Until.IsZero() {
+			m.out.WakeBy(verdict.Until)
 		}
+		return false
+	default:
+		m.env.Log.Info("refused a vote", "candidate", r.candidate.ID, "epoch", r.packet.CurrentEpoch, "reason", verdict.Reason)
 	}
-	if reason != "" {
-		m.env.Log.Info("refused a vote", "candidate", r.candidate.ID, "epoch", r.packet.CurrentEpoch, "reason", reason)
-		return true
+	return true
+}
+
+// judge puts what the table says of a request before the rules of package vote.
+func (m *Machine) judge(r *voteRequest, master *member) vote.Verdict {
+	if m.links[r.link.id] == nil {
+		return vote.Verdict{Outcome: vote.Refuse, Reason: "its link has closed"}
 	}
+	voter := vote.Voter{
+		OwnsSlots: m.me.Votes(), CurrentEpoch: m.currentEpoch, LastVoteEpoch: m.lastVoteEpoch, NodeTimeout: m.timeout(),
+		EpochTaken: slices.ContainsFunc(m.members, func(p *member) bool { return p.Is(cluster.Master) && p.ConfigEpoch == m.currentEpoch }),
+	}
+	request := vote.Request{Candidate: r.candidate.ID, Epoch: r.packet.CurrentEpoch, Manual: r.packet.ForceAck}
+	if master == nil {
+		return voter.Decide(m.now, request, nil)
+	}
+	return voter.Decide(m.now, request, &vote.Master{
+		Failed: master.Is(cluster.Failed), Yields: master == m.me && m.recovery != nil && m.recovery.yielding,
+		LeasedUntil: master.promised, LastVote: master.lastVote, Record: m.guardingRecord(master),
+		LostSlots: func() bool {
+			newerOwners := m.correct(r.link, master, r.packet)
+			return slices.ContainsFunc(newerOwners, func(owner *member) bool { return !m.replacedBy(owner, master) })
+		},
+	})
+}
+
+func (m *Machine) grant(r *voteRequest, master *member) {
 	m.lastVoteEpoch, m.unsaved = m.currentEpoch, true
-	master.votedAt, master.votedFor = m.now, r.candidate.ID
-	r.candidate.votedAt, r.candidate.promised = time.Time{}, m.now.Add(m.timeout())
+	master.lastVote = vote.Cast{Candidate: r.candidate.ID, At: m.now}
+	// The vote is also this node's first part in the winner's lease.
+	r.candidate.lastVote.At, r.candidate.promised = time.Time{}, m.now.Add(m.timeout())
 	m.nameOtherOwners(r, master)
 	m.send(r.link, m.packet(bus.AuthAck))
 	m.env.Log.Info("granted a vote", "candidate", r.candidate.ID, "epoch", m.currentEpoch)
-	return true
 }
 
 // nameOtherOwners tells a candidate, ahead of the vote, who holds slots that it
@@ -62,59 +89,19 @@ func (m *Machine) nameOtherOwners(r *voteRequest, master *member) {
 	}
 }
 
-// votedAgainst reports whether a vote to replace the member may still count towards its heir's lease.
-func (m *Machine) votedAgainst(p *member) bool { return m.now.Sub(p.votedAt) < m.timeout() }
+func (m *Machine) votedAgainst(p *member) bool { return p.lastVote.MayBackLease(m.now, m.timeout()) }
 
 // sweepVotes drops old votes from nodes.conf, where a restart would renew them.
 func (m *Machine) sweepVotes() {
 	for _, p := range m.members {
-		if p.votedFor != "" && m.now.Sub(p.votedAt) >= 2*m.timeout() {
-			p.votedAt, p.votedFor, m.unsaved = time.Time{}, "", true
+		if p.lastVote.Candidate != "" && !p.lastVote.Binds(m.now, m.timeout()) {
+			p.lastVote, m.unsaved = vote.Cast{}, true
 		}
 	}
-}
-
-func (m *Machine) refusal(r *voteRequest, master *member) string {
-	switch {
-	case !m.me.Votes():
-		return "this node owns no slots"
-	case r.packet.CurrentEpoch < m.currentEpoch:
-		return "its epoch is out of date"
-	case m.lastVoteEpoch >= m.currentEpoch:
-		return "this node has voted in that epoch"
-	case slices.ContainsFunc(m.members, func(p *member) bool { return p.Is(cluster.Master) && p.ConfigEpoch == m.currentEpoch }):
-		return "a master holds that epoch already"
-	case master == nil:
-		return "it is not a replica of a known master"
-	case m.links[r.link.id] == nil:
-		return "its link has closed"
-	case slices.ContainsFunc(m.correct(r.link, master, r.packet), func(owner *member) bool { return !m.replacedBy(owner, master) }):
-		return "a slot that it claims has a newer owner"
-	case m.now.Sub(master.votedAt) < 2*m.timeout() && master.votedFor != r.candidate.ID:
-		return "this node has just voted for another replica of its master"
-	}
-	return ""
 }
 
 // replacedBy reports whether p's own shard has gone to the master. Within a shard the record decides, not the epoch.
 func (m *Machine) replacedBy(p, master *member) bool {
 	record := m.guardingRecord(master)
 	return p.ShardID == master.ShardID && record != nil && record.Master == master.ID
-}
-
-func (m *Machine) delay(r *voteRequest, master *member) string {
-	switch record := m.guardingRecord(master); {
-	case r.packet.ForceAck:
-		return ""
-	case record != nil && !quorum.Names(record, r.candidate.ID):
-		return "it is not in the in-sync set"
-	case master == m.me && m.recovery != nil && m.recovery.yielding:
-		return ""
-	case !master.Is(cluster.Failed):
-		return "its master has not failed"
-	case m.now.Before(master.promised):
-		m.out.WakeBy(master.promised)
-		return "its master may still hold a lease"
-	}
-	return ""
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 // waiter is a command that waits until no failover can undo this master's slots and open migrations.
@@ -21,7 +21,7 @@ type waiter struct {
 
 func (m *Machine) awaitReplicas(replyTo chan<- msg.Result, timeout time.Duration) {
 	m.noticeOwnChanges()
-	w := &waiter{replyTo: replyTo, pings: map[*member]uint32{}, seq: m.briefing.seq, slotsSeq: m.briefing.slotsSeq, until: m.now.Add(timeout)}
+	w := &waiter{replyTo: replyTo, pings: map[*member]uint32{}, seq: m.ownChange.seq, slotsSeq: m.ownChange.slotsSeq, until: m.now.Add(timeout)}
 	// While slots are being handed over, only fresh answers tell whether the target has claimed them.
 	if len(m.view.Handovers()) > 0 {
 		w.slotsSeq = m.seq
@@ -44,7 +44,7 @@ func (m *Machine) excuse(p *member) {
 func (m *Machine) reviewWaiters() {
 	m.waiters = slices.DeleteFunc(m.waiters, func(w *waiter) bool {
 		maps.DeleteFunc(w.pings, func(p *member, seq uint32) bool {
-			return p.echoedAfter(seq-1) || m.byID[p.ID] != p || m.leadership.spell != 0 && !m.answers(p)
+			return p.echoedAfter(seq-1) || m.byID[p.ID] != p || m.leadership.inSyncEpoch != 0 && !m.answers(p)
 		})
 		switch {
 		case m.heardByAllThatMatter(w) && len(w.pings) == 0:
@@ -59,11 +59,11 @@ func (m *Machine) reviewWaiters() {
 	})
 }
 
-// heardByAllThatMatter reports whether the in-sync set has been briefed, and
+// heardByAllThatMatter reports whether the in-sync set has been hasOwnChange, and
 // a majority of the masters would refuse a candidate that claims older slots.
 func (m *Machine) heardByAllThatMatter(w *waiter) bool {
 	l := &m.leadership
-	if l.spell == 0 {
+	if l.inSyncEpoch == 0 {
 		return m.me.Is(cluster.Replica) || l.leading
 	}
 	heard := m.countVoters(func(p *member) bool {

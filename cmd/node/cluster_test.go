@@ -148,17 +148,17 @@ func (c *cluster) resyncPartially() {
 func (c *cluster) failOver() {
 	c.write("before the crash")
 	keys := c.master.Client.DBSize(c.Context()).Val()
-	crashed, heir := c.master, c.replica
+	crashed, successor := c.master, c.replica
 	crashed.Kill()
 	launchtest.Eventually(c, func(t *assert.CollectT) {
-		assert.NoError(t, heir.Client.Set(c.Context(), tag, "while it was down", 0).Err())
+		assert.NoError(t, successor.Client.Set(c.Context(), tag, "while it was down", 0).Err())
 	})
-	c.assertHolds(heir, "before the crash")
-	assert.Equal(c, keys, heir.Client.DBSize(c.Context()).Val())
+	c.assertHolds(successor, "before the crash")
+	assert.Equal(c, keys, successor.Client.DBSize(c.Context()).Val())
 
 	require.NoError(c, crashed.Restart(launchtest.Context(c)))
 	c.check()
-	require.Same(c, heir, c.master)
+	require.Same(c, successor, c.master)
 	require.Same(c, crashed, c.replica)
 	c.write("after the return")
 	c.assertHolds(crashed, "after the return")

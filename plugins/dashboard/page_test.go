@@ -12,9 +12,9 @@ import (
 	"github.com/troupekv/troupe/testcluster"
 )
 
-const markup = `<img src=x onerror="document.title='run'"><i>heir</i>`
+const markup = `<img src=x onerror="document.title='run'"><i>successor</i>`
 
-// marked is a second dashboard, under /marked/, to which the node named heir
+// marked is a second dashboard, under /marked/, to which the node named successor
 // has markup for a name. CONFIG SET refuses such a name, but the page must not rely on that.
 type marked struct{ plugins.Plugin }
 
@@ -36,7 +36,7 @@ type markedHost struct{ plugins.Host }
 func (h markedHost) Topology() plugins.Topology {
 	topology := h.Host.Topology()
 	for i, node := range topology.Nodes {
-		topology.Nodes[i].Name = strings.Replace(node.Name, "heir", markup, 1)
+		topology.Nodes[i].Name = strings.Replace(node.Name, "successor", markup, 1)
 	}
 	return topology
 }
@@ -44,12 +44,12 @@ func (h markedHost) Topology() plugins.Topology {
 func TestPageFollowsAFailover(t *testing.T) {
 	page := startBrowser(t)
 	cluster := testcluster.Start(t, testcluster.Options{Masters: 3, HTTP: true, Transport: "tcp",
-		Config:  map[string]string{"replica-ack-timeout": "60000"}, // A busy machine must not drop the heir.
+		Config:  map[string]string{"replica-ack-timeout": "60000"}, // A busy machine must not drop the successor.
 		Plugins: func() []plugins.Plugin { return []plugins.Plugin{marked{dashboard.New()}} }})
 	viewer, other, doomed := cluster.Nodes()[0], cluster.Nodes()[1], cluster.Nodes()[2]
 	must(t, doomed, "SET", "foo", "1")
-	heir := cluster.AddNode(doomed)
-	for name, node := range map[string]*testcluster.Node{"viewer": viewer, "other": other, "doomed": doomed, "heir": heir} {
+	successor := cluster.AddNode(doomed)
+	for name, node := range map[string]*testcluster.Node{"viewer": viewer, "other": other, "doomed": doomed, "successor": successor} {
 		must(t, node, "CONFIG", "SET", "cluster-announce-human-nodename", name)
 	}
 	finishMove := cluster.HoldSlot(100, other)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/plugins/health"
 )
 
@@ -28,7 +27,7 @@ func TestFindings(t *testing.T) {
 		alone  = "the shard of a has no in-sync replica"
 		behind = "a2 is not in sync with its master"
 		off    = "the shard of a may lose acknowledged writes, as its promise is off: "
-		wayOut = ". To go on now and accept the loss, send " + cluster.AcceptLoss + " to "
+		wayOut = ". To go on now and accept the loss, send " + health.AcceptLoss + " to "
 	)
 	turnOff := func(n nodes, reason string) nodes {
 		n[0].Report = health.Report{Promise: health.Off, Reason: reason}
@@ -94,7 +93,7 @@ func TestMeanHoldIsOfTheTimeBetweenReports(t *testing.T) {
 }
 
 func TestAReplacedMasterIsNoShard(t *testing.T) {
-	v := health.Judge([]health.Node{{ID: "heir", Slots: 16384}, {ID: "dead", Name: "dead", Failed: true}})
+	v := health.Judge([]health.Node{{ID: "successor", Slots: 16384}, {ID: "dead", Name: "dead", Failed: true}})
 	assert.Len(t, v.Shards, 1)
 	assert.Equal(t, []string{"dead has failed"}, v.Problems)
 }

@@ -83,15 +83,15 @@ func (g group) advise(s Shard, byID map[string]Node) string {
 
 func (g group) risks(s Shard) (risks []string) {
 	add := func(lack string) { risks = append(risks, "the shard of "+g.master.Name+" "+lack) }
-	heirs := slices.DeleteFunc(slices.Clone(g.replicas), func(n Node) bool {
+	successors := slices.DeleteFunc(slices.Clone(g.replicas), func(n Node) bool {
 		return !n.alive() || n.Unlinked || s.Promise == On && !slices.Contains(s.InSync, n.ID)
 	})
 	switch {
 	case !g.master.alive() || s.Promise == Waiting: // it is past being at risk
 		return nil
-	case len(heirs) == 0:
+	case len(successors) == 0:
 		add("has no in-sync replica")
-	case !slices.ContainsFunc(heirs, func(n Node) bool { return !n.NoFailover }):
+	case !slices.ContainsFunc(successors, func(n Node) bool { return !n.NoFailover }):
 		add("has cluster-replica-no-failover on every in-sync replica")
 	}
 	if s.Promise == Off {

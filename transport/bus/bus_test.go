@@ -26,7 +26,7 @@ func samples() []*bus.Message {
 	return []*bus.Message{
 		{Type: bus.Ping, Header: plain, Gossip: []bus.Gossip{{ID: id("c"), IP: "10.0.0.1", PingSent: 1, PongReceived: 2, Port: 3, OtherPort: 4, BusPort: 5, Flags: bus.Failed}}},
 		{Type: bus.Pong, Header: rich, Extensions: bus.Extensions{
-			Hostname: "8.chars.", Name: "n", ShardID: id("d"), Forgotten: []bus.Ban{{ID: id("e"), Seconds: 60}}, Pardoned: []string{id("f")},
+			Hostname: "8.chars.", Name: "n", ShardID: id("d"), Forgotten: []bus.Ban{{ID: id("e"), Seconds: 60}}, Unbanned: []string{id("f")},
 			Moves: []bus.Move{{Slot: 16383, Importing: true, Peer: id("1")}}, History: id("2"), PreviousHistory: id("3"),
 		}},
 		{Type: bus.Fail, Header: plain, About: id("c")},

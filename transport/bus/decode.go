@@ -217,8 +217,8 @@ func (r *reader) extension(e *Extensions) {
 		e.Forgotten = append(e.Forgotten, Ban{ID: body.id(), Seconds: body.u64()})
 	case extShardID:
 		e.ShardID = body.id()
-	case extPardoned:
-		e.Pardoned = append(e.Pardoned, body.id())
+	case extUnbanned:
+		e.Unbanned = append(e.Unbanned, body.id())
 	case extMoves:
 		for len(body.buf) >= moveLen {
 			e.Moves = append(e.Moves, Move{Slot: int(body.u16()) % (slotsLen * 8), Importing: body.u16() != 0, Peer: body.id()})

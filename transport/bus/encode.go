@@ -34,7 +34,7 @@ const (
 	extName      = 1
 	extForgotten = 2
 	extShardID   = 3
-	extPardoned  = 0x5401
+	extUnbanned  = 0x5401
 	extMoves     = 0x5402
 	extHistory   = 0x5403
 	// Troupe 0.1 has its own use for 0x5404.
@@ -187,8 +187,8 @@ func (w *writer) extensions(e *Extensions) (count uint16) {
 		add(extForgotten, true, func() { w.text(ban.ID, IDLen); w.u64(ban.Seconds) })
 	}
 	add(extShardID, e.ShardID != "", func() { w.text(e.ShardID, IDLen) })
-	for _, id := range e.Pardoned {
-		add(extPardoned, true, func() { w.text(id, IDLen) })
+	for _, id := range e.Unbanned {
+		add(extUnbanned, true, func() { w.text(id, IDLen) })
 	}
 	add(extMoves, len(e.Moves) > 0, func() {
 		for _, move := range e.Moves {

@@ -164,8 +164,8 @@ type Extensions struct {
 
 	// The rest are Troupe's own.
 
-	// Pardoned are forgotten nodes that an operator has introduced again.
-	Pardoned []string
+	// Unbanned are forgotten nodes that an operator has introduced again.
+	Unbanned []string
 	// Moves are the open migrations that a master shares with its replicas.
 	Moves []Move
 	// History is what a replica holds, told to a master that has restarted.

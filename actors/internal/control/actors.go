@@ -9,7 +9,7 @@ import (
 	"github.com/troupekv/troupe/actors/election"
 	"github.com/troupekv/troupe/actors/failure"
 	"github.com/troupekv/troupe/actors/gossip"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 // stuckTurn is how long a turn may take before the watchdog reports it.

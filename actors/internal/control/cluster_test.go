@@ -137,7 +137,7 @@ func TestAMasterCutOffFromTheMajorityStopsAndIsReplaced(t *testing.T) {
 		replica := master.Replicas()[0]
 		fill(t, master)
 		c.Partition(master)
-		awaitReply(t, replica, "^OK$", "SET", key, "heir")
+		awaitReply(t, replica, "^OK$", "SET", key, "successor")
 		_, err := master.Do("SET", key, "stale")
 		require.ErrorContains(t, err, "CLUSTERDOWN")
 		awaitReply(t, master, "cluster_state:fail", "CLUSTER", "INFO")
@@ -145,7 +145,7 @@ func TestAMasterCutOffFromTheMajorityStopsAndIsReplaced(t *testing.T) {
 		require.Equal(t, "7", do(t, master, "GET", key+"7"))
 		c.Heal()
 		c.Settle()
-		require.Equal(t, "heir", do(t, c.Owner(key), "GET", key))
+		require.Equal(t, "successor", do(t, c.Owner(key), "GET", key))
 	})
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/topology"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -142,7 +142,7 @@ func (p *Plane) View() *cluster.View { return p.view.Load() }
 
 // LeaseValid reports whether a master may acknowledge writes at now, which
 // must come from time.Now. A master that has handed its shard over keeps what
-// is left of its lease, for the replies to writes that its heir has applied.
+// is left of its lease, for the replies to writes that its successor has applied.
 func (p *Plane) LeaseValid(now time.Time) bool { return int64(now.Sub(p.born)) < p.lease.Load() }
 
 // Unreplaced returns nil if no replica can have replaced this master by now,

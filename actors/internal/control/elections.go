@@ -3,8 +3,8 @@ package control
 import (
 	"sync/atomic"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 // elections counts this node's campaigns.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/troupekv/troupe/actors/internal/mailbox"
+	"github.com/troupekv/troupe/actors/internal/data/mailbox"
 )
 
 // slot is the state of one slot's actor. It fills one cache line, and lives

@@ -1,7 +1,7 @@
 package engine
 
 import (
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/plugins"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -23,15 +23,15 @@ type Types struct {
 // Add registers a plugin's types. It fails if a name or one of Redis's kinds is taken.
 func (t *Types) Add(plugin string, types ...plugins.Type) error {
 	for _, typ := range types {
-		rival := slices.IndexFunc(t.all, func(other plugins.Type) bool {
+		taken := slices.IndexFunc(t.all, func(other plugins.Type) bool {
 			return other.Name == typ.Name || other.Kind == typ.Kind && typ.Kind != rdb.Module
 		})
 		switch {
 		case typ.Name == "" || typ.Save == nil || typ.Load == nil:
 			return fmt.Errorf("plugin %s: type %q needs a name, Save and Load", plugin, typ.Name)
-		case rival >= 0:
+		case taken >= 0:
 			return fmt.Errorf("plugin %s: type %s has the name or the kind of type %s of plugin %s",
-				plugin, typ.Name, t.all[rival].Name, t.owners[rival])
+				plugin, typ.Name, t.all[taken].Name, t.owners[taken])
 		case len(t.all) == maxTypes:
 			return fmt.Errorf("plugin %s: type %s is one more than the %d that a node can hold", plugin, typ.Name, maxTypes)
 		}

@@ -3,7 +3,7 @@ package engine
 import (
 	"sync"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 )
 
 // unplaced holds the slots whose keys came from a backup, and have not been served by this shard since.

@@ -5,7 +5,7 @@ import (
 	"container/heap"
 	"container/list"
 
-	"github.com/troupekv/troupe/actors/internal/command"
+	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/plugins"
 )
 

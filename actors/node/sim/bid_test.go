@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -100,7 +100,7 @@ func TestAClaimIsRefusedOnceItsSourceHasReservedAnEpoch(t *testing.T) {
 	require.ErrorContains(t, s.try(n[1], msg.ClaimSlots{Slots: slotSet(moved), From: n[0].id, EpochLimit: limit}).Err, "bid")
 }
 
-func TestAnImportIsDefendedByTheTargetsHeirAndAfterARestart(t *testing.T) {
+func TestAnImportIsDefendedByTheTargetsSuccessorAndAfterARestart(t *testing.T) {
 	for _, replicas := range []int{0, 3} {
 		s, n := begin(t, 3, replicas)
 		source, target := n[0], n[1]

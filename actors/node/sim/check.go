@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -92,8 +92,8 @@ func (w *world) checkPromotion(p *process, winner *cluster.Node) {
 	if w.usurpers[p.node] = !elected || w.contested[epoch]; w.usurpers[p.node] {
 		return
 	}
-	if rival := w.winners[epoch]; rival != nil {
-		w.violate("%s and %s both win epoch %d", rival.name, p.name, epoch)
+	if other := w.winners[epoch]; other != nil {
+		w.violate("%s and %s both win epoch %d", other.name, p.name, epoch)
 	}
 	w.winners[epoch] = p.node
 }

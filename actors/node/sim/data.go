@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/msg"
 )
 
 // dataTick is how often clients send a command, and replicas look after their links.

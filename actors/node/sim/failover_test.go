@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -66,13 +66,13 @@ func TestACrashedMasterIsReplacedWhateverTheTimeout(t *testing.T) {
 	s, n := begin(t, 3, 6, func(c *msg.Config) { c.NodeTimeout = time.Minute })
 	n[0].kill()
 	s.within(moment, "a new master", func() bool { return len(s.writers(0)) == 1 })
-	heir := s.writers(0)[0]
+	successor := s.writers(0)[0]
 	s.within(moment, "agreement", s.agreed)
 	require.True(t, slices.ContainsFunc(s.packetsOf(bus.Pong), func(p sent) bool {
-		return p.from == heir && p.Troupe.Echo == 0 && p.ConfigEpoch == heir.me().ConfigEpoch
+		return p.from == successor && p.Troupe.Echo == 0 && p.ConfigEpoch == successor.me().ConfigEpoch
 	}), "the winner announces its epoch")
 	n[0].start()
-	s.within(moment, "the old master returns as a replica", func() bool { return n[0].follows(heir) && s.agreed() })
+	s.within(moment, "the old master returns as a replica", func() bool { return n[0].follows(successor) && s.agreed() })
 }
 
 func TestWithoutFastFailoverACrashTakesTheTimeout(t *testing.T) {

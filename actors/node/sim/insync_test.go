@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 // longestHold returns the longest time without a commit on the master.

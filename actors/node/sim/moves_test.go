@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/transport/bus"
 )
@@ -141,18 +141,18 @@ func TestANewMasterHoldsALeaseBeforeItHasSlots(t *testing.T) {
 	require.True(t, newcomer.clock().Before(newcomer.process.lease.Until))
 }
 
-func TestAReplicaKeepsAMoveOnTheHeirOfWhomItsMasterHasNotHeard(t *testing.T) {
+func TestAReplicaKeepsAMoveOnTheSuccessorOfWhomItsMasterHasNotHeard(t *testing.T) {
 	s, n := begin(t, 3, 3)
-	source, target, replica, heir := n[0], n[1], n[3], n[4]
+	source, target, replica, successor := n[0], n[1], n[3], n[4]
 	s.openMove(moved, source, target)
 	s.watch(func(p sent) bool {
-		return p.to == source && (p.from == heir && p.MasterID == "" || p.Type == bus.Update)
+		return p.to == source && (p.from == successor && p.MasterID == "" || p.Type == bus.Update)
 	})
 	target.kill()
-	s.within(moment, "news of the win", func() bool { return replica.view().MigratingTo(moved).ID == heir.id })
+	s.within(moment, "news of the win", func() bool { return replica.view().MigratingTo(moved).ID == successor.id })
 	s.openMove(moved+1, source, n[2]) // The master then sends all its moves, as it knows them.
 	require.Equal(t, target.id, source.view().MigratingTo(moved).ID)
-	require.Equal(t, heir.id, replica.view().MigratingTo(moved).ID)
+	require.Equal(t, successor.id, replica.view().MigratingTo(moved).ID)
 }
 
 func TestAMasterReturnsToItsShardThoughItsSuccessorHasMovedASlotAway(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport"
 	"github.com/troupekv/troupe/transport/bus"
 )

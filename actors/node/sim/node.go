@@ -9,12 +9,12 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/cluster"
 	"github.com/troupekv/troupe/actors/election"
 	"github.com/troupekv/troupe/actors/failure"
 	"github.com/troupekv/troupe/actors/gossip"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/topology"
 )
@@ -49,7 +49,7 @@ type process struct {
 	lastInbound msg.LinkID
 	view        *cluster.View
 	lease       msg.Lease
-	mandate     msg.Mandate
+	leadership  msg.Leadership
 	data
 	paused bool
 	frozen bool

@@ -3,7 +3,7 @@ package sim
 import (
 	"slices"
 
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -31,19 +31,19 @@ func (p *process) pass(e msg.Tell) {
 		return
 	}
 	switch m := e.Message.(type) {
-	case msg.Mandate:
-		if m.Spell == p.mandate.Spell {
-			m.Saved = max(m.Saved, p.mandate.Saved)
+	case msg.Leadership:
+		if m.InSyncEpoch == p.leadership.InSyncEpoch {
+			m.Saved = max(m.Saved, p.leadership.Saved)
 		}
-		p.mandate = m
+		p.leadership = m
 	case msg.ProposeInSync:
-		p.mandate.Saved = m.Number
+		p.leadership.Saved = m.Number
 		p.post(e.To, m)
 	default:
 		p.post(e.To, m)
 		return
 	}
-	p.post(msg.InSync, p.mandate)
+	p.post(msg.InSync, p.leadership)
 }
 
 // falsify returns a packet as the process is to see it.

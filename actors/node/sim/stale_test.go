@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -62,25 +62,25 @@ func TestARestartedNodeDoesNotVouchForASlotThatItsOwnerLetGo(t *testing.T) {
 	s.settledOn(target)
 }
 
-func TestAnHeirDoesNotInheritASlotThatHasMovedOn(t *testing.T) {
+func TestASuccessorDoesNotInheritASlotThatHasMovedOn(t *testing.T) {
 	s, n := begin(t, 5, 1)
-	source, target, heir := n[0], n[1], n[5]
+	source, target, successor := n[0], n[1], n[5]
 	s.openMove(moved, source, target)
 	s.watch(func(p sent) bool {
-		return p.to == heir && (p.from == target && p.Type.Heartbeat() || p.from == source && p.Type == bus.Update)
+		return p.to == successor && (p.from == target && p.Type.Heartbeat() || p.from == source && p.Type == bus.Update)
 	})
 	s.setSlot(target, moved, msg.Assign, target)
 	s.advance(moment)
 	s.do(source, msg.BumpEpoch{})
 	s.advance(timeout / 2)
-	require.Equal(t, source.id, heir.view().Owner(moved).ID)
+	require.Equal(t, source.id, successor.view().Owner(moved).ID)
 	for _, p := range s.sent {
-		if p.from == heir && p.ConfigEpoch == source.me().ConfigEpoch {
+		if p.from == successor && p.ConfigEpoch == source.me().ConfigEpoch {
 			require.False(t, (*cluster.SlotSet)(p.Slots).Has(moved), "a replica passes on a claim that its master never made")
 		}
 	}
 	source.kill()
-	s.within(moment, "a failover", heir.writable)
+	s.within(moment, "a failover", successor.writable)
 	s.watch(nil)
 	s.settledOn(target)
 }
@@ -91,7 +91,7 @@ func TestASlotThatIsAssignedOnlyOnItsOwnerReachesTheOtherNode(t *testing.T) {
 	s.settledOn(n[1])
 }
 
-func TestASlotThatIsAssignedToADeadMasterReachesItsHeir(t *testing.T) {
+func TestASlotThatIsAssignedToADeadMasterReachesItsSuccessor(t *testing.T) {
 	s, n := begin(t, 3, 3, slowFailover)
 	n[1].kill()
 	s.setSlot(n[0], moved, msg.Assign, n[1])

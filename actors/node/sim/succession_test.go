@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/cluster"
-	"github.com/troupekv/troupe/actors/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -21,14 +21,14 @@ func (s *script) votersOf(n *node) (voters []*node) {
 }
 
 // winUnheard has a replica win a manual failover, of which only the witnesses hear.
-func (s *script) winUnheard(heir *node, witnesses ...*node) {
+func (s *script) winUnheard(successor *node, witnesses ...*node) {
 	s.t.Helper()
 	s.watch(func(p sent) bool {
-		return (p.from == heir && p.MasterID == "" || p.Type == bus.Update) && !slices.Contains(witnesses, p.to)
+		return (p.from == successor && p.MasterID == "" || p.Type == bus.Update) && !slices.Contains(witnesses, p.to)
 	})
-	s.do(heir, msg.Failover{})
-	s.within(moment, "a win", heir.isMaster)
-	s.isolate(append(witnesses, heir)...)
+	s.do(successor, msg.Failover{})
+	s.within(moment, "a win", successor.isMaster)
+	s.isolate(append(witnesses, successor)...)
 	s.watch(nil)
 }
 
@@ -104,7 +104,7 @@ func TestACandidateThatRestartsAfterTakingTheRecordFinishesItsFailover(t *testin
 	s.converge()
 }
 
-func TestAPausedMasterTakesNoEpochThatWouldBeatItsHeir(t *testing.T) {
+func TestAPausedMasterTakesNoEpochThatWouldBeatItsSuccessor(t *testing.T) {
 	s, n := begin(t, 3, 1)
 	s.openMove(moved+5461, n[1], n[0])
 	s.winUnheard(n[3], n[2])
@@ -117,7 +117,7 @@ func TestAPausedMasterTakesNoEpochThatWouldBeatItsHeir(t *testing.T) {
 
 func TestAReplacedMasterStaysReplacedWhateverItsEpoch(t *testing.T) {
 	s, n := begin(t, 5, 1, func(c *msg.Config) { c.RequireFullCoverage = false })
-	old, heir := n[0], n[5]
+	old, successor := n[0], n[5]
 	s.isolate(old, n[1])
 	for range 4 {
 		for _, master := range []*node{n[1], old} {
@@ -125,25 +125,25 @@ func TestAReplacedMasterStaysReplacedWhateverItsEpoch(t *testing.T) {
 			s.advance(moment / 10)
 		}
 	}
-	s.within(timeout+moment, "a failover", heir.writable)
-	require.Greater(t, old.me().ConfigEpoch, heir.me().ConfigEpoch)
+	s.within(timeout+moment, "a failover", successor.writable)
+	require.Greater(t, old.me().ConfigEpoch, successor.me().ConfigEpoch)
 	s.advance(moment)
 	s.heal()
 	s.converge()
-	require.True(t, old.follows(heir))
+	require.True(t, old.follows(successor))
 }
 
 func TestAMasterStaysReplacedThoughItsSuccessorIsOutOfReach(t *testing.T) {
 	s, n := begin(t, 3, 3)
-	old, heir := n[0], n[3]
-	s.watch(func(p sent) bool { return p.from == heir && p.MasterID == "" })
+	old, successor := n[0], n[3]
+	s.watch(func(p sent) bool { return p.from == successor && p.MasterID == "" })
 	old.freeze()
-	s.within(2*timeout, "a win", heir.isMaster)
-	s.isolate(heir)
+	s.within(2*timeout, "a win", successor.isMaster)
+	s.isolate(successor)
 	s.watch(nil)
 	old.thaw()
 	s.never(3*timeout, "a reply from the old master", func() bool { return old.serves(false) })
-	require.Equal(t, []string{heir.id}, old.view().Promise().WaitingFor)
+	require.Equal(t, []string{successor.id}, old.view().Promise().WaitingFor)
 	s.heal()
 	s.converge()
 }

@@ -17,7 +17,7 @@ func TestParseView(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "localhost:7000", v.self().Addr)
 	assert.Equal(t, "0-2,9", v.self().Slots.String())
-	assert.Equal(t, []string{"[9->-c]"}, v.self().openSlots)
+	assert.Equal(t, "[9->-c]", v.self().openSlots())
 	assert.Equal(t, "[::1]:7001", v[1].Addr)
 	assert.Equal(t, "a", v[1].Master)
 

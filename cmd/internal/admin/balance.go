@@ -35,12 +35,12 @@ func (a *Admin) Drain(ctx context.Context, seed, name string) (Plan, error) {
 		return nil, err
 	}
 	// A master without slots may have just been drained, so it is given none.
-	heirs := slices.DeleteFunc(slices.Clone(v), func(n Node) bool { return len(n.Slots) == 0 || n.ID == leaving.ID })
-	if len(heirs) == 0 {
+	receivers := slices.DeleteFunc(slices.Clone(v), func(n Node) bool { return len(n.Slots) == 0 || n.ID == leaving.ID })
+	if len(receivers) == 0 {
 		return nil, fmt.Errorf("%s is the only master with slots: add another and rebalance first", leaving.Addr)
 	}
-	shares := toppedUpShares(heirs, len(leaving.Slots))
-	return a.moveSteps(transfers(append(heirs, leaving), append(shares, 0))), nil
+	shares := toppedUpShares(receivers, len(leaving.Slots))
+	return a.moveSteps(transfers(append(receivers, leaving), append(shares, 0))), nil
 }
 
 // steadyView is the view of a cluster without problems, in which no slots are moving. It

@@ -171,7 +171,7 @@ func (a *Admin) assignStep(r *recruit, epoch int) Step {
 		run: func(ctx context.Context) error {
 			c := a.Client(r.Addr)
 			// Distinct epochs spare the masters from resolving collisions.
-			if len(r.view) == 1 && r.epoch == "0" {
+			if len(r.view) == 1 && r.listed.Epoch == 0 {
 				if err := c.Do(ctx, "CLUSTER", "SET-CONFIG-EPOCH", epoch).Err(); err != nil {
 					return err
 				}
@@ -205,11 +205,11 @@ func (a *Admin) joinSteps(r *recruit, seed Node) (plan Plan) {
 
 func (a *Admin) meet(ctx context.Context, addr string, peer Node) error {
 	// A Valkey node that has met nobody gives no IP, and MEET takes no names.
-	ip, err := net.ResolveIPAddr("ip", cmp.Or(peer.host, hostOf(peer.Addr)))
+	ip, err := net.ResolveIPAddr("ip", cmp.Or(peer.listed.IP, hostOf(peer.Addr)))
 	if err != nil {
 		return err
 	}
-	if err := a.Client(addr).Do(ctx, "CLUSTER", "MEET", ip.String(), peer.port, peer.busPort).Err(); err != nil {
+	if err := a.Client(addr).Do(ctx, "CLUSTER", "MEET", ip.String(), peer.listed.Port, peer.listed.BusPort).Err(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
@@ -217,7 +217,7 @@ func (a *Admin) meet(ctx context.Context, addr string, peer Node) error {
 	return Await(ctx, func() error {
 		v, err := a.view(ctx, addr)
 		if _, known := v.byID(peer.ID); err == nil && !known {
-			return fmt.Errorf("no answer came from bus port %s: is it open, with the same transport and secret?", peer.busPort)
+			return fmt.Errorf("no answer came from bus port %d: is it open, with the same transport and secret?", peer.listed.BusPort)
 		}
 		return err
 	})

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 // Slots is a list of hash slots in ascending order.
@@ -18,20 +16,6 @@ func slotRange(first, last int) Slots {
 		slots = append(slots, slot)
 	}
 	return slots
-}
-
-// parseSlots reads one of CLUSTER NODES's ranges: "7" or "0-5460".
-func parseSlots(text string) (Slots, error) {
-	from, to, isRange := strings.Cut(text, "-")
-	if !isRange {
-		to = from
-	}
-	first, err1 := strconv.Atoi(from)
-	last, err2 := strconv.Atoi(to)
-	if err1 != nil || err2 != nil || first > last || last >= hashslot.Count {
-		return nil, fmt.Errorf("bad slot range %q", text)
-	}
-	return slotRange(first, last), nil
 }
 
 // ranges returns the first and last slot of each unbroken run.

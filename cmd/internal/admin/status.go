@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/troupekv/troupe/keyspace/hashslot"
@@ -169,7 +168,7 @@ func (a *Admin) examine(ctx context.Context, m *Member, seed view) error {
 	if !own.agrees(seed) {
 		m.facts.Discord = fmt.Sprintf("disagrees with %s about nodes or slots", seed.self().Addr)
 	}
-	m.facts.OpenSlots, m.facts.Down = strings.Join(self.openSlots, " "), cluster["cluster_state"] != "ok"
+	m.facts.OpenSlots, m.facts.Down = self.openSlots(), cluster["cluster_state"] != "ok"
 	m.facts.Report = health.ReportOf(info)
 	return nil
 }

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/troupekv/troupe/transport/nodelist"
 )
 
 // Node is a line of CLUSTER NODES.
@@ -16,13 +19,11 @@ type Node struct {
 	Master string `json:"master,omitempty"` // the id that a replica follows
 	Slots  Slots  `json:"slots"`
 
-	host, port, busPort string // as announced; Addr may be another way in
-	flags               []string
-	openSlots           []string
-	epoch               string
+	// listed has the address as announced. Addr may be another way in.
+	listed nodelist.Node
 }
 
-func (n Node) is(flag string) bool { return slices.Contains(n.flags, flag) }
+func (n Node) is(flag string) bool { return n.listed.Is(flag) }
 
 // A view is the cluster as one node sees it, in the order of the nodes' ids.
 type view []Node
@@ -45,11 +46,15 @@ func (a *Admin) OwnSlots(ctx context.Context, addr string) (Slots, error) {
 }
 
 func parseView(text, addr string) (view, error) {
+	lines, err := nodelist.Parse(text)
+	if err != nil {
+		return nil, err
+	}
 	var v view
-	for line := range strings.Lines(strings.TrimSpace(text)) {
-		n, err := parseNode(line)
-		if err != nil {
-			return nil, err
+	for _, line := range lines {
+		n := Node{ID: line.ID, Addr: net.JoinHostPort(line.IP, strconv.Itoa(line.Port)), Master: line.Master, listed: line}
+		for _, r := range line.Slots {
+			n.Slots = append(n.Slots, slotRange(r.First, r.Last)...)
 		}
 		if n.is("myself") {
 			n.Addr = addr
@@ -63,29 +68,12 @@ func parseView(text, addr string) (view, error) {
 	return v, nil
 }
 
-func parseNode(line string) (Node, error) {
-	fields := strings.Fields(line)
-	if len(fields) < 8 || !strings.Contains(fields[1], ":") {
-		return Node{}, fmt.Errorf("bad line in CLUSTER NODES: %q", line)
+func (n Node) openSlots() string {
+	var moves []string
+	for _, move := range n.listed.Moves {
+		moves = append(moves, move.String())
 	}
-	n := Node{ID: fields[0], flags: strings.Split(fields[2], ","), Master: strings.Trim(fields[3], "-"), epoch: fields[6]}
-	endpoint, _, _ := strings.Cut(fields[1], ",")
-	endpoint, n.busPort, _ = strings.Cut(endpoint, "@")
-	colon := strings.LastIndexByte(endpoint, ':') // an IPv6 address has no brackets here
-	n.host, n.port = endpoint[:max(colon, 0)], endpoint[colon+1:]
-	n.Addr = net.JoinHostPort(n.host, n.port)
-	for _, field := range fields[8:] {
-		if strings.HasPrefix(field, "[") {
-			n.openSlots = append(n.openSlots, field)
-			continue
-		}
-		slots, err := parseSlots(field)
-		if err != nil {
-			return Node{}, err
-		}
-		n.Slots = append(n.Slots, slots...)
-	}
-	return n, nil
+	return strings.Join(moves, " ")
 }
 
 func (v view) self() Node {

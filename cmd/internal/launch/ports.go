@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 
-	"github.com/troupekv/troupe/internal/ports"
+	"github.com/troupekv/troupe/transport/ports"
 )
 
 // BusOffset is the distance from a node's client port to its bus port.

@@ -16,7 +16,7 @@ type InSync struct {
 	Alone bool
 }
 
-// Tenure is one spell of a node as its shard's master. Positions mean something
+// Tenure is one unbroken time of a node as its shard's master, like a term in Raft. Positions mean something
 // only within it, since the node's data may be replaced before the next.
 //
 // Take the tenure before a command is routed, and ask it about the command's position.

@@ -27,7 +27,7 @@ func (s *space) violation(w world) string {
 	for _, number := range w.nodes[:holders] {
 		n := s.nodes[number]
 		knowsBetter := func(other uint32) bool { return quorum.Compare(s.nodes[other].record(), n.record()) > 0 }
-		if n.mandate.leading && !n.log.contains(w.told) && !slices.ContainsFunc(w.nodes[:], knowsBetter) {
+		if n.leadership.leading && !n.log.contains(w.told) && !slices.ContainsFunc(w.nodes[:], knowsBetter) {
 			return fmt.Sprintf("%v leads with %v, but clients were told %v", n.self, n.log, w.told)
 		}
 	}

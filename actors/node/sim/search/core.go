@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/msg"
 	"github.com/troupekv/troupe/actors/replication"
 )
 
@@ -35,8 +35,8 @@ type input interface{ apply(*process) }
 
 type (
 	// progress is how much of the stream there is, and how much of it the file has.
-	progress struct{ applied, written, synced int8 }
-	mandate  struct {
+	progress   struct{ applied, written, synced int8 }
+	leadership struct {
 		leading   bool
 		first     copies
 		saved     int8
@@ -61,10 +61,10 @@ func (in progress) apply(p *process) {
 	p.watermark.SetFile(commitlog.File{InUse: true, Written: int64(in.written), Synced: int64(in.synced), Policy: commitlog.SyncAuto})
 }
 
-func (in mandate) apply(p *process) {
-	next := msg.Mandate{Members: in.first.members(), Saved: int(in.saved), Replicated: true}
+func (in leadership) apply(p *process) {
+	next := msg.Leadership{Members: in.first.members(), Saved: int(in.saved), Replicated: true}
 	if in.leading {
-		next.Tenure, next.Spell = 1, 1
+		next.Tenure, next.InSyncEpoch = 1, 1
 	} else {
 		p.proposal, p.proposed = 0, copies{}
 	}

@@ -28,7 +28,7 @@ func (s *space) moves(into []move, from world) []move {
 		switch {
 		case n.self == nodeB && from.left.OneReplica:
 			continue
-		case n.mandate.leading:
+		case n.leadership.leading:
 			m.master(n)
 		case n.master != n.self:
 			m.replica(n)
@@ -85,10 +85,10 @@ func (m *mover) master(n *node) {
 		if w := m.from; n.feeds[replica] && (!l.replicaUp || spend(&w.left.Drops)) {
 			m.add(w, n.self, event{kind: unlinks, peer: replica})
 		}
-		if w := m.from; n.mandate.answering[replica] && spend(&w.left.Drops) {
+		if w := m.from; n.leadership.answering[replica] && spend(&w.left.Drops) {
 			m.add(w, n.self, event{kind: findsSilent, peer: replica})
 		}
-		if w := m.from; !n.mandate.answering[replica] && n.feeds[replica] && spend(&w.left.Joins) {
+		if w := m.from; !n.leadership.answering[replica] && n.feeds[replica] && spend(&w.left.Joins) {
 			m.add(w, n.self, event{kind: admits, peer: replica})
 		}
 	}
@@ -111,8 +111,8 @@ func (m *mover) replica(n *node) {
 			w.links[n.self].slow, e.kind = true, receivesQuietly
 			m.add(w, n.self, e)
 		}
-	case !master.mandate.leading || master.feeds[n.self]:
-	case !master.mandate.answering[n.self] && m.from.left.Joins+m.from.left.Crashes == 0: // It would count for nothing.
+	case !master.leadership.leading || master.feeds[n.self]:
+	case !master.leadership.answering[n.self] && m.from.left.Joins+m.from.left.Crashes == 0: // It would count for nothing.
 	case master.log.contains(n.log):
 		w := m.from
 		w.links[n.self] = link{up: true, replicaUp: true, master: master.self, ack: n.core.stored}

@@ -34,14 +34,16 @@ type facts struct {
 	feeds [holders]bool
 
 	campaigning bool
-	mandate     mandate
+	leadership  leadership
 	nextVoters  voters
 	recovery    recovery
 }
 
 func (n *node) record() *bus.Record { return n.proposer.Register.Record }
 
-func (n *node) recovering() bool { return n.self < holders && n.master == n.self && !n.mandate.leading }
+func (n *node) recovering() bool {
+	return n.self < holders && n.master == n.self && !n.leadership.leading
+}
 
 func (n *node) tell(in input) { n.core = n.space.cores.after(n.core, in) }
 
@@ -66,12 +68,12 @@ func (n *node) apply(e event) {
 	case stopsWaiting:
 		n.recovery.waited = true
 	case findsSilent:
-		n.mandate.answering[e.peer] = false
-		n.tell(n.mandate)
+		n.leadership.answering[e.peer] = false
+		n.tell(n.leadership)
 		n.tell(timeout{})
 	case admits:
-		n.mandate.answering[e.peer] = true
-		n.tell(n.mandate)
+		n.leadership.answering[e.peer] = true
+		n.tell(n.leadership)
 	case isKilled, losesPower, losesFiles:
 		n.restart(e)
 	default:
@@ -99,9 +101,9 @@ func (n *node) applyToData(e event) {
 	case hearsAck:
 		n.tell(acknowledged{e.peer, e.number})
 	case unlinks:
-		n.feeds[e.peer], n.mandate.answering[e.peer] = false, false
+		n.feeds[e.peer], n.leadership.answering[e.peer] = false, false
 		n.tell(unlinked(e.peer))
-		n.tell(n.mandate)
+		n.tell(n.leadership)
 	}
 	n.reportFile()
 }
@@ -132,7 +134,7 @@ func (n *node) String() string {
 	switch {
 	case n.self >= holders:
 		return describe(n.proposer.Register)
-	case n.mandate.leading:
+	case n.leadership.leading:
 		role = "leads"
 	case n.recovering():
 		role = "recovers"

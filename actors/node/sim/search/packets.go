@@ -21,7 +21,7 @@ func (m *mover) pings(n, peer *node) bool {
 
 // spent reports whether a node can do nothing more without a ballot, and none is left.
 func (m *mover) spent(n *node) bool {
-	return m.from.left.Ballots == 0 && n.proposer.Outbid() && !n.mandate.leading
+	return m.from.left.Ballots == 0 && n.proposer.Outbid() && !n.leadership.leading
 }
 
 func (m *mover) packets() {
@@ -38,7 +38,7 @@ func (m *mover) packets() {
 				m.ping(n, peer)
 			}
 			// To follow matters only to a node that may yet join, or have the longest log.
-			if left := m.from.left; n != peer && n.master != peer.self && peer.mandate.leading && left.Joins+left.Crashes > 0 {
+			if left := m.from.left; n != peer && n.master != peer.self && peer.leadership.leading && left.Joins+left.Crashes > 0 {
 				m.add(m.from, n.self, event{kind: follows, peer: peer.self, register: peer.register})
 			}
 		}

@@ -14,7 +14,7 @@ func (n *node) settle() {
 	if n.campaigning {
 		n.claimRecord()
 	}
-	if n.mandate.leading && n.record().Master != n.self.String() {
+	if n.leadership.leading && n.record().Master != n.self.String() {
 		n.stopLeading()
 	}
 	if n.recovering() {
@@ -25,9 +25,9 @@ func (n *node) settle() {
 		named := n.master != n.self && n.record().Master == n.self.String() && n.admitted()
 		n.tell(fence(n.campaigning || n.recovering() || named))
 	}
-	for n.mandate.leading && n.keepRecord() {
-		n.mandate.saved = n.core.proposal
-		n.tell(n.mandate)
+	for n.leadership.leading && n.keepRecord() {
+		n.leadership.saved = n.core.proposal
+		n.tell(n.leadership)
 	}
 }
 
@@ -81,16 +81,16 @@ func (n *node) claimRecord() {
 }
 
 func (n *node) lead() {
-	n.recovery, n.mandate = recovery{}, mandate{leading: true, first: copiesOf(n.record().Members).with(n.self, 0)}
-	for replica, copyID := range n.mandate.first {
-		n.mandate.answering[replica] = copyID != 0
+	n.recovery, n.leadership = recovery{}, leadership{leading: true, first: copiesOf(n.record().Members).with(n.self, 0)}
+	for replica, copyID := range n.leadership.first {
+		n.leadership.answering[replica] = copyID != 0
 	}
-	n.tell(n.mandate)
+	n.tell(n.leadership)
 }
 
 func (n *node) stopLeading() {
-	n.mandate, n.nextVoters = mandate{}, voters{}
-	n.tell(n.mandate)
+	n.leadership, n.nextVoters = leadership{}, voters{}
+	n.tell(n.leadership)
 	for replica := range holders {
 		if n.feeds[replica] {
 			n.feeds[replica] = false
@@ -101,7 +101,7 @@ func (n *node) stopLeading() {
 
 // keepRecord reports whether the machine's latest proposal has just been saved.
 func (n *node) keepRecord() bool {
-	replicas, pending := n.mandate.first, n.core.proposal != n.mandate.saved
+	replicas, pending := n.leadership.first, n.core.proposal != n.leadership.saved
 	if n.core.proposal != 0 {
 		replicas = n.core.proposed
 	}

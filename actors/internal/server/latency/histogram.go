@@ -1,0 +1,85 @@
+package latency
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+func parsePercentiles(text string) (percentiles []float64, err error) {
+	for word := range strings.FieldsSeq(text) {
+		p, err := strconv.ParseFloat(word, 64)
+		if inRange := p >= 0 && p <= 100; err != nil || !inRange {
+			return nil, errors.New("each percentile must be a number from 0 to 100")
+		}
+		percentiles = append(percentiles, p)
+	}
+	return percentiles, nil
+}
+
+// eachCalled visits the commands that have run, unless latency-tracking is off.
+func (s *Service) eachCalled(visit func(*command.Spec, *engine.Histogram)) {
+	if !s.tracking.Get() {
+		return
+	}
+	totals := s.engine.Stats.Totals().Commands
+	for id := range totals {
+		if totals[id].Calls > 0 {
+			visit(s.engine.Commands.All()[id], s.engine.Stats.Latency(id))
+		}
+	}
+}
+
+func (s *Service) percentileFields(add func(name, value string)) {
+	percentiles, _ := parsePercentiles(s.percentiles.Get()) // Set has checked it.
+	if len(percentiles) == 0 {
+		return
+	}
+	s.eachCalled(func(spec *command.Spec, latency *engine.Histogram) {
+		var values []string
+		for _, p := range percentiles {
+			values = append(values, fmt.Sprintf("p%s=%.3f", strconv.FormatFloat(p, 'f', -1, 64), latency.Percentile(p).Seconds()*1e6))
+		}
+		add("latency_percentiles_usec_"+spec.FullName, strings.Join(values, ","))
+	})
+}
+
+func (s *Service) histogram(c plugins.Call) error {
+	var named []*command.Spec
+	for _, name := range c.Args()[2:] {
+		named = append(named, s.engine.Commands.FindFull(string(name)))
+	}
+	w, start, count := c.Reply(), c.Reply().Len(), 0
+	s.eachCalled(func(spec *command.Spec, latency *engine.Histogram) {
+		if named == nil || slices.Contains(named, spec) || spec.Parent != nil && slices.Contains(named, spec.Parent) {
+			count++
+			w.BulkString(spec.FullName)
+			writeHistogram(w, latency)
+		}
+	})
+	w.MapAt(start, count)
+	return nil
+}
+
+func writeHistogram(w *resp.Writer, latency *engine.Histogram) {
+	w.Map(2)
+	w.BulkString("calls")
+	w.Int(latency.Calls())
+	w.BulkString("histogram_usec")
+	start, buckets, soFar := w.Len(), 0, int64(0)
+	for bound, calls := range latency.Cumulative {
+		if calls > soFar {
+			buckets, soFar = buckets+1, calls
+			w.Int(bound.Microseconds())
+			w.Int(calls)
+		}
+	}
+	w.MapAt(start, buckets)
+}
