@@ -21,10 +21,27 @@ func (m *Machine) learnClaimOf(p *member, epoch uint64, slots *cluster.SlotSet, 
 	former := p.MasterID
 	switch {
 	case epoch > p.ConfigEpoch:
+		m.inferShard(p, slots)
 		m.makeMaster(p, epoch)
 		m.claim(p, slots, former)
 	case epoch == p.ConfigEpoch && p.Is(cluster.Master) && p != concerned:
 		m.claim(p, p.claimed.Union(slots.Intersect(concerned.slots)), former)
+	}
+}
+
+// inferShard is for a replica that others report to be a master now. They name no
+// shard, and it may have moved to another since this node last heard from it. Left
+// in its old shard, it would pass that on to its replicas, and a failover that an
+// operator forces on one of those would overrule the wrong shard.
+func (m *Machine) inferShard(p *member, slots *cluster.SlotSet) {
+	if !p.Is(cluster.Replica) || m.shardMaster(p).slots.Overlaps(slots) {
+		return
+	}
+	for _, replaced := range m.members {
+		if replaced.Votes() && replaced.slots.Minus(slots).Len() == 0 {
+			p.ShardID = replaced.ShardID
+			return
+		}
 	}
 }
 

@@ -47,7 +47,7 @@ func TestSeeds(t *testing.T) {
 }
 
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{256, 405, 952, 3376, 12098, 12820, 17651} {
+	for _, seed := range []uint64{256, 405, 952, 3376, 12098, 12820, 17651, 20615} {
 		_, err := Run(Options{Seed: seed})
 		require.NoError(t, err)
 	}

@@ -109,3 +109,19 @@ func TestAReplicaDoesNotCountOnAPauseThatItsMasterForgotInARestart(t *testing.T)
 	s.watch(nil)
 	s.converge()
 }
+
+func TestATakeoverLeavesAloneTheShardThatItsMasterCameFrom(t *testing.T) {
+	s, n := begin(t, 3, 2)
+	origin, replaced, mover, usurper := n[0], n[1], n[3], n[4]
+	s.watch(func(p sent) bool { return p.from == mover && p.to == usurper })
+	s.do(mover, msg.Replicate{Master: replaced.id})
+	s.within(4*timeout, "a member", func() bool { return replaced.sees(mover, cluster.InSync) })
+	s.do(mover, msg.Failover{Force: true})
+	s.within(4*timeout, "the news from others", func() bool { return usurper.follows(mover) })
+	require.Equal(t, mover.me().ShardID, usurper.me().ShardID)
+
+	s.reckless, s.overruled = true, true
+	s.do(usurper, msg.Failover{Takeover: true})
+	require.Equal(t, usurper.id, usurper.view().Owner(s.anchors[1]).ID)
+	require.Equal(t, origin.id, usurper.view().Owner(s.anchors[0]).ID)
+}
