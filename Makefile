@@ -4,7 +4,7 @@ GOLANGCI_LINT ?= golangci-lint
 FUZZTIME ?= 10m
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build test fuzz run bench chaos pgo dist lint
+.PHONY: build quick test fuzz run bench chaos pgo dist lint
 
 build: ## The node, the operator's tool and the benchmark, into bin/.
 	CGO_ENABLED=0 go build -o bin/troupe-node ./cmd/node
@@ -14,6 +14,13 @@ build: ## The node, the operator's tool and the benchmark, into bin/.
 # The node's profile is left out, or every package would be compiled a second time.
 test: ## Every test, under the race detector.
 	GORACE=atexit_sleep_ms=0 go test -race -pgo=off -vet=off -timeout 8m $(ARGS) ./...
+
+QUICK = ./actors/internal/cluster/... ./actors/internal/data/... ./actors/internal/workers ./actors/topology ./actors/gossip \
+	./actors/failure ./actors/election ./actors/slot ./actors/session ./actors/pubsub ./actors/node/sim ./keyspace/... ./transport/...
+
+quick: ## A first answer, without the race detector.
+	go test -pgo=off -vet=off $(ARGS) $(QUICK)
+	go test -pgo=off -vet=off -run 'ImportOrder|Reference|StartGoroutines' ./actors/node
 
 # Shrinking each new input would take most of the time, so a finding is kept as found.
 fuzz: ## Each fuzz target in turn, for FUZZTIME.

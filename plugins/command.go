@@ -98,6 +98,18 @@ const (
 	// Exclusive commands run while no other touches data, and may use the keys
 	// of any slot that the node serves.
 	Exclusive
+	// Touches commands count as a use of their keys even after CLIENT NO-TOUCH.
+	Touches
+	// SkipHits commands count neither hits nor misses when they Peek.
+	SkipHits
+	// AllowPause commands are served during CLIENT PAUSE ALL, as those of replicas must be.
+	AllowPause
+	// Imports commands receive a key from another node. If this node is sending
+	// that key itself, they fail at once, where other commands would wait.
+	Imports
+	// Migrates commands send keys to another node. They run at either end of a
+	// slot's move, whichever keys are there, and cannot be undone.
+	Migrates
 )
 
 // Categories is a set of ACL categories. Those for reading, writing,

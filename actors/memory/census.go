@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
@@ -67,7 +67,7 @@ func (c *census) pick() (slot int, found bool) {
 
 // surveyor samples keys for INFO, which may not take turns itself.
 type surveyor struct {
-	runner *engine.Runner
+	runner *exec.Runner
 	census census
 	last   time.Time
 }
@@ -87,7 +87,7 @@ func (s *surveyor) averageTTL() (millis int64, measured bool) {
 		if !found {
 			break
 		}
-		s.runner.Visit(slot, func(t engine.Turn) {
+		s.runner.Visit(slot, func(t exec.Turn) {
 			if t.Table().Sample(rand.Uint64(), true, &item) && item.ExpiresAt() > t.Now() {
 				sum, n = sum+float64(item.ExpiresAt()-t.Now()), n+1
 			}

@@ -4,7 +4,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -22,8 +23,8 @@ type candidate struct {
 
 // evictor chooses and deletes keys, on one goroutine at a time.
 type evictor struct {
-	engine    *engine.Engine
-	runner    *engine.Runner
+	data      *data.Plane
+	runner    *exec.Runner
 	policy    policy
 	census    census
 	refreshed time.Time
@@ -31,16 +32,16 @@ type evictor struct {
 	shortlist []candidate
 
 	// The turns are bound once and talk through fields, so evicting allocates nothing.
-	sampleTurn, removeTurn func(engine.Turn)
+	sampleTurn, removeTurn func(exec.Turn)
 	items                  []keyspace.Item
 	slot, sampled          int
 	removed                bool
 }
 
-func newEvictor(e *engine.Engine) *evictor {
+func newEvictor(e *data.Plane) *evictor {
 	v := &evictor{
-		engine: e, runner: e.NewRunner(engine.Client{}),
-		census: census{store: e.Store}, shortlist: make([]candidate, 0, shortlistSize),
+		data: e, runner: e.Exec.NewRunner(exec.Client{}),
+		census: census{store: e.Slots.Store}, shortlist: make([]candidate, 0, shortlistSize),
 	}
 	v.sampleTurn, v.removeTurn = v.sampleSlot, v.removeBest
 	return v
@@ -91,13 +92,13 @@ func (v *evictor) sample() (found bool) {
 	return true
 }
 
-func (v *evictor) sampleSlot(t engine.Turn) {
+func (v *evictor) sampleSlot(t exec.Turn) {
 	var items []keyspace.Item
 	if t.MayRemove() {
 		items = t.Table().SampleSeveral(rand.Uint64(), v.policy.volatileOnly, v.items)
 	}
 	for i := range items {
-		v.consider(&items[i], v.policy.rank(&items[i], &v.engine.Usage, t.Now()))
+		v.consider(&items[i], v.policy.rank(&items[i], v.data.Usage, t.Now()))
 	}
 	v.sampled += max(len(items), 1)
 }
@@ -121,10 +122,10 @@ func (v *evictor) consider(item *keyspace.Item, rank int64) {
 }
 
 // removeBest spares a candidate that was used or lost its expiry since it was sampled.
-func (v *evictor) removeBest(t engine.Turn) {
+func (v *evictor) removeBest(t exec.Turn) {
 	best, item := &v.shortlist[len(v.shortlist)-1], &v.items[0]
 	t.Table().Seek(item, best.key, best.hash)
 	v.removed = item.Exists() && (item.ExpiresAt() != 0 || !v.policy.volatileOnly) &&
-		v.policy.rank(item, &v.engine.Usage, t.Now()) <= best.rank &&
+		v.policy.rank(item, v.data.Usage, t.Now()) <= best.rank &&
 		t.MayRemove() && t.Remove(item, plugins.EventEvicted, "evicted")
 }

@@ -86,7 +86,7 @@ func returnMemory(pooledToo bool) {
 // inUse is the memory that the node knows it needs. Clients' buffers come and go
 // all the time, so only large changes in them count.
 func (k *Keeper) inUse() int64 {
-	return k.engine.Used() - k.engine.Memory.Clients.Load()%largeChange + k.backlog()
+	return k.data.Used() - k.data.Memory.Clients.Load()%largeChange + k.backlog()
 }
 
 // TuneHeap keeps the Go heap close to the data that it holds, until done is

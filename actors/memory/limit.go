@@ -30,13 +30,13 @@ func (k *Keeper) Room() int64 {
 	if limit == 0 {
 		return math.MaxInt64
 	}
-	return max(0, usable(limit)-k.engine.Store.Mapped()-runtimeNeed())
+	return max(0, usable(limit)-k.data.Slots.Store.Mapped()-runtimeNeed())
 }
 
 // RoomForData is Room, within maxmemory.
 func (k *Keeper) RoomForData() int64 {
 	if limit := k.limit.Get(); limit > 0 {
-		return min(k.Room(), max(0, limit-k.engine.Used()))
+		return min(k.Room(), max(0, limit-k.data.Used()))
 	}
 	return k.Room()
 }
@@ -71,7 +71,7 @@ func (k *Keeper) LimitHeap(done <-chan struct{}) {
 	defer reread.Stop()
 	for told := int64(0); ; {
 		// Telling the runtime stops every goroutine for a moment, so small changes wait.
-		if share := runtimeLimit(limit, k.engine.Store.Mapped(), runtimeNeed()); max(share-told, told-share) > share/64 {
+		if share := runtimeLimit(limit, k.data.Slots.Store.Mapped(), runtimeNeed()); max(share-told, told-share) > share/64 {
 			told = share
 			debug.SetMemoryLimit(share)
 		}

@@ -7,8 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/actors/internal/data/datatest"
 )
 
 func TestTheRuntimeGetsWhatTheSlabsLeave(t *testing.T) {
@@ -19,8 +18,7 @@ func TestTheRuntimeGetsWhatTheSlabsLeave(t *testing.T) {
 }
 
 func TestTheRuntimeIsToldUnlessTheOperatorHasDoneSo(t *testing.T) {
-	k := &Keeper{engine: &engine.Engine{Store: keyspace.NewStore()}}
-	defer k.engine.Store.Close()
+	k := &Keeper{data: datatest.New(t).Plane}
 	before := debug.SetMemoryLimit(-1)
 	defer debug.SetMemoryLimit(before)
 	done := make(chan struct{})

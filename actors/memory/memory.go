@@ -14,8 +14,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -28,7 +29,7 @@ const (
 
 // Keeper is the node's memory service.
 type Keeper struct {
-	engine *engine.Engine
+	data *data.Plane
 
 	limit, samples, tenacity, logFactor, decayMinutes *setting.Int
 	policyName                                        *setting.Enum
@@ -48,10 +49,10 @@ type Keeper struct {
 	surveyor *surveyor
 }
 
-// New returns the service of an engine.
-func New(e *engine.Engine) *Keeper {
+// New returns the actor, to be spawned.
+func New(e *data.Plane) *Keeper {
 	k := &Keeper{
-		engine:       e,
+		data:         e,
 		limit:        setting.NewBytes(0, 0, math.MaxInt64),
 		samples:      setting.NewInt(5, 1, 64),
 		tenacity:     setting.NewInt(10, 0, 100),
@@ -84,17 +85,17 @@ func (k *Keeper) Start(plugins.Host) error { return k.apply() }
 
 // apply is never called concurrently. Without a limit, it leaves nothing on the path of a write.
 func (k *Keeper) apply() error {
-	p, usage := policyNamed(k.policyName.Get()), &k.engine.Usage
+	p, usage := policyNamed(k.policyName.Get()), k.data.Usage
 	k.policy.Store(&p)
-	k.engine.Memory.Limit.Store(k.limit.Get())
+	k.data.Memory.Limit.Store(k.limit.Get())
 	usage.ByFrequency.Store(p.order == leastFrequent)
 	usage.IgnoresReads.Store(p.order == leastChanged)
 	usage.LogFactor.Store(k.logFactor.Get())
 	usage.DecayMinutes.Store(k.decayMinutes.Get())
-	k.inherited.Store(k.engine.Used())
+	k.inherited.Store(k.data.Used())
 	switch limited := k.limit.Get() > 0; {
 	case limited && k.unhook == nil:
-		k.unhook = k.engine.Hooks.Reclaim.Add(k.reclaim)
+		k.unhook = k.data.Exec.Hooks.Reclaim.Add(k.reclaim)
 	case !limited && k.unhook != nil:
 		k.unhook()
 		k.unhook = nil
@@ -104,13 +105,13 @@ func (k *Keeper) apply() error {
 
 func (k *Keeper) overLimit() bool {
 	limit := k.limit.Get()
-	return limit > 0 && k.engine.Used() > limit
+	return limit > 0 && k.data.Used() > limit
 }
 
 // mayEvict is false while the data is not this node's to change.
 func (k *Keeper) mayEvict() bool {
-	e := k.engine
-	return e.Refusal(engine.Loading) == nil && !e.IsReplica() && e.Gate.Closed()&commitlog.Writes == 0
+	e := k.data
+	return e.Exec.Refusal(exec.Loading) == nil && !e.IsReplica() && e.Gate.Closed()&commitlog.Writes == 0
 }
 
 // reclaim evicts for a while, and reports whether a write may go ahead: memory
@@ -122,13 +123,13 @@ func (k *Keeper) reclaim() bool {
 	}
 	p := *k.policy.Load()
 	if p.order == none {
-		return k.engine.IsReplica()
+		return k.data.IsReplica()
 	}
 	v := k.evictors.Get().(*evictor)
 	defer k.evictors.Put(v)
 	began := v.begin(p, int(k.samples.Get()))
 	defer v.end()
-	defer k.engine.Hooks.Delayed(engine.EvictionDelay, began)
+	defer k.data.Exec.Hooks.Delayed(exec.EvictionDelay, began)
 	for k.overLimit() && k.mayEvict() {
 		if !v.evictOne() {
 			return !k.overLimit() || !k.mayEvict()
@@ -144,7 +145,7 @@ func (k *Keeper) reclaim() bool {
 // tolerable is false once writers outrun eviction. They then have to keep at it.
 func (k *Keeper) tolerable() bool {
 	limit := k.limit.Get()
-	return k.engine.Used()-limit/64 <= max(limit, k.inherited.Load())
+	return k.data.Used()-limit/64 <= max(limit, k.inherited.Load())
 }
 
 // ResetStats forgets the peak and the count of evicted keys.
@@ -160,7 +161,7 @@ type tick struct{}
 
 // Spawn starts the Keeper's actor as a child of ctx's.
 func (k *Keeper) Spawn(ctx actor.Context) error {
-	k.surveyor = &surveyor{runner: k.engine.NewRunner(engine.Client{}), census: census{store: k.engine.Store, volatileOnly: true}}
+	k.surveyor = &surveyor{runner: k.data.Exec.NewRunner(exec.Client{}), census: census{store: k.data.Slots.Store, volatileOnly: true}}
 	pid, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return k }), "memory")
 	root := ctx.ActorSystem().Root
 	k.stop = func() { _ = root.StopFuture(pid).Wait() } // After a timeout, the node still waits for its tree.
@@ -184,9 +185,9 @@ func (k *Keeper) Receive(ctx actor.Context) {
 
 // check returns how long to wait for the next one.
 func (k *Keeper) check() time.Duration {
-	k.engine.Stream.Trim()
+	k.data.Stream.Trim()
 	used := k.observe()
-	if k.engine.Refusal(engine.Loading) != nil || k.engine.IsReplica() || used < k.inherited.Load() {
+	if k.data.Exec.Refusal(exec.Loading) != nil || k.data.IsReplica() || used < k.inherited.Load() {
 		k.inherited.Store(used)
 	}
 	if ttl, measured := k.surveyor.averageTTL(); measured {
@@ -200,7 +201,7 @@ func (k *Keeper) check() time.Duration {
 
 // observe returns the memory in use, and keeps track of its peak.
 func (k *Keeper) observe() int64 {
-	used := k.engine.Used()
+	used := k.data.Used()
 	for peak := k.peak.Load(); used > peak && !k.peak.CompareAndSwap(peak, used); {
 		peak = k.peak.Load()
 	}

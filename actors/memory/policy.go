@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/usage"
 	"github.com/troupekv/troupe/keyspace"
 )
 
@@ -42,7 +42,7 @@ func policyNamed(name string) policy {
 
 // rank is lower for a key that should go sooner. It rises only if the key is
 // used or changed, so a remembered rank shows whether that happened.
-func (p policy) rank(item *keyspace.Item, usage *engine.UsagePolicy, now int64) int64 {
+func (p policy) rank(item *keyspace.Item, usage *usage.Policy, now int64) int64 {
 	switch p.order {
 	case leastRecent, leastChanged:
 		return now/1000 - usage.Idle(item.Access(), now)

@@ -18,17 +18,17 @@ type report struct {
 }
 
 func (k *Keeper) report() report {
-	e := k.engine
+	e := k.data
 	used, clients := k.observe(), e.Memory.Clients.Load()
 	return report{
-		used: used, peak: max(used, k.peak.Load()), overhead: min(e.Overhead()+clients, used), clients: clients, slabs: e.Store.Mapped(),
+		used: used, peak: max(used, k.peak.Load()), overhead: min(e.Slots.Overhead()+clients, used), clients: clients, slabs: e.Slots.Store.Mapped(),
 		backlog: k.backlog(), resident: residentBytes(), heap: readHeap(),
 	}
 }
 
 func (k *Keeper) backlog() int64 {
-	oldest := k.engine.Stream.Oldest()
-	return k.engine.Stream.Offset() - oldest
+	oldest := k.data.Stream.Oldest()
+	return k.data.Stream.Offset() - oldest
 }
 
 func (r report) dataset() int64 { return r.used - r.overhead }
@@ -86,7 +86,7 @@ func (k *Keeper) memoryFields(add func(name, value string)) {
 	number("mem_go_heap", r.heap.held())
 	number("mem_clients_normal", r.clients)
 	number("mem_replication_backlog", r.backlog)
-	number("lazyfree_pending_objects", k.engine.Discarded.Keys.Load())
+	number("lazyfree_pending_objects", k.data.Slots.DiscardedKeys())
 }
 
 func (k *Keeper) commands() []plugins.Command {
@@ -108,7 +108,7 @@ func (k *Keeper) commands() []plugins.Command {
 
 func (k *Keeper) stats(c plugins.Call) error {
 	r, w := k.report(), c.Reply()
-	keys, _ := k.engine.Count()
+	keys, _ := k.data.Slots.Count()
 	start, n := w.Len(), 0
 	name := func(name string) { w.BulkString(name); n++ }
 	number := func(field string, value int64) { name(field); w.Int(value) }
@@ -144,7 +144,7 @@ func (k *Keeper) doctor(c plugins.Call) error {
 	}
 	notable := max(r.used/4, 64<<20)
 	note(k.overLimit(), "The data and clients' buffers exceed maxmemory by %s. Writes are refused if maxmemory-policy finds nothing to evict.", r.used-k.limit.Get())
-	note(k.engine.Store.Sparse(), "Deletions left gaps in %s of slabs. They are being compacted.", r.slabs)
+	note(k.data.Slots.Store.Sparse(), "Deletions left gaps in %s of slabs. They are being compacted.", r.slabs)
 	note(r.heap.spare() > notable, "The Go heap holds %s of garbage and free space. MEMORY PURGE returns it.", r.heap.spare())
 	note(r.heap.gaps > notable, "Deleted large values left %s of gaps in the Go heap. Only new values or a restart fill them.", r.heap.gaps)
 	note(r.clients > notable, "Clients' buffers hold %s. Look at tot-mem in CLIENT LIST, and consider maxmemory-clients.", r.clients)

@@ -14,7 +14,7 @@ func (m *Migration) awaitStored(ctx context.Context, tenure *commitlog.Tenure, o
 	if err := tenure.Await(ctx, offset); err != nil {
 		return err
 	}
-	view := m.Engine.View()
+	view := m.Data.View()
 	foreign := slices.ContainsFunc(view.Replicas(view.Myself().ID), func(n *cluster.Node) bool { return n.Is(cluster.Foreign) })
 	if (foreign || view.Promise().State != cluster.PromiseOn) && !m.AwaitHealthy(ctx, offset) {
 		return errNoReplicas

@@ -90,7 +90,7 @@ func (m *Migration) reviewDepartures(view *cluster.View, inherited bool) {
 // at the departure, and belongs to the actor's turn.
 func (m *Migration) doubt(d *departure, settle func() bool) {
 	d.inDoubt.Store(true)
-	m.spawn(func() {
+	m.spawn("departure", func() {
 		if settle() {
 			m.departures.update(func() { d.inDoubt.Store(false) })
 			d.release()
@@ -102,7 +102,7 @@ func (m *Migration) doubt(d *departure, settle func() bool) {
 func (m *Migration) awaitDeparture(ctx context.Context, slot int, o order) (*departure, error) {
 	for {
 		d, changed := m.departures.find(slot)
-		if view := m.Engine.View(); view.MigratingTo(slot) == nil || !view.Serves(slot) {
+		if view := m.Data.View(); view.MigratingTo(slot) == nil || !view.Serves(slot) {
 			return nil, nil
 		}
 		var turn chan struct{}

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -15,12 +15,12 @@ import (
 // had not heard of it would deny the keys that clients have been sent away with.
 // And the former master of an inherited one may have died in the middle of a MIGRATE.
 func (m *Migration) confirmDeparture(d *departure, inherited bool) bool {
-	committed := func() bool { return m.Engine.Watermark.Tenure().Await(d.ctx, m.Engine.Stream.Offset()) == nil }
+	committed := func() bool { return m.Data.Watermark.Tenure().Await(d.ctx, m.Data.Stream.Offset()) == nil }
 	if !m.awaitView(d.ctx, func(view *cluster.View) bool { return !view.Recovering() }) || !retry(d.ctx, committed) {
 		return false
 	}
 	// Without the promise this node's keys may be older than the target's.
-	if m.Engine.View().Promise().State == cluster.PromiseOff {
+	if m.Data.View().Promise().State == cluster.PromiseOff {
 		return true
 	}
 	return m.awaitKnown(d.ctx) && (!inherited || m.dropCopies(d, m.keysOf(d.slot)))
@@ -29,11 +29,11 @@ func (m *Migration) confirmDeparture(d *departure, inherited bool) bool {
 // keysOf yields a slot's keys in batches.
 func (m *Migration) keysOf(slot int) iter.Seq[[][]byte] {
 	return func(yield func([][]byte) bool) {
-		runner := m.Engine.NewRunner(engine.Client{})
+		runner := m.Data.Exec.NewRunner(exec.Client{})
 		for cursor, more := uint32(0), true; more; {
 			var keys [][]byte
 			runner.Begin()
-			runner.Visit(slot, func(t engine.Turn) {
+			runner.Visit(slot, func(t exec.Turn) {
 				cursor = t.Table().Scan(cursor, pipelineDepth, func(item *keyspace.Item) { keys = append(keys, bytes.Clone(item.Key())) })
 			})
 			_ = runner.End() // Nothing was changed, and no reply depends on it.
@@ -51,7 +51,7 @@ func (m *Migration) doubtKeys(d *departure, keys [][]byte) {
 // keys that have stayed here. It reports false if the migration ends first.
 func (m *Migration) dropCopies(d *departure, batches iter.Seq[[][]byte]) bool {
 	for warned := false; ; warned = true {
-		peer := m.Engine.View().MigratingTo(d.slot)
+		peer := m.Data.View().MigratingTo(d.slot)
 		if peer == nil {
 			return false
 		}
@@ -97,7 +97,7 @@ func (m *Migration) dropCopiesAt(peer *cluster.Node, d *departure, batches iter.
 	if err := t.prepare(o); err != nil {
 		return err
 	}
-	token, err := t.takeToken(d.slot, m.Engine.View().Myself().ID)
+	token, err := t.takeToken(d.slot, m.Data.View().Myself().ID)
 	if err != nil || token == noToken {
 		return err
 	}

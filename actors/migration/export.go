@@ -8,11 +8,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -35,12 +35,13 @@ type exporter struct {
 	// replies carries the target's answers until the link ends, for the reason in lost.
 	replies chan string
 	lost    error
-	reading sync.WaitGroup
+	// helpers each wait for one of the exporter's workers.
+	helpers []func()
 
 	// equipped is what the target has been given.
 	equipped needs
 
-	runner *engine.Runner
+	runner *exec.Runner
 	cursor *commitlog.Cursor
 	parser resp.Parser
 	// unparsed is the start of a command of the stream.
@@ -48,7 +49,7 @@ type exporter struct {
 }
 
 func (m *Migration) export(j *job) {
-	x := &exporter{Migration: m, job: j, runner: m.Engine.NewRunner(engine.Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
+	x := &exporter{Migration: m, job: j, runner: m.Data.Exec.NewRunner(exec.Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
 	err := j.reason(x.copySlots())
 	if err == nil {
 		err = x.handOver()
@@ -58,7 +59,9 @@ func (m *Migration) export(j *job) {
 	}
 	if x.conn != nil {
 		x.conn.Close()
-		x.reading.Wait()
+		for _, wait := range x.helpers {
+			wait()
+		}
 	}
 	m.close(j, err)
 }
@@ -92,7 +95,7 @@ func (x *exporter) equipTarget() error {
 		return nil
 	}
 	x.equipped = n
-	return x.equip(x.job.ctx, x.Engine.View().Node(x.job.Target), n, caller{"IMPORTSLOTS", x.Login()})
+	return x.equip(x.job.ctx, x.Data.View().Node(x.job.Target), n, caller{"IMPORTSLOTS", x.Login()})
 }
 
 func (x *exporter) sendSnapshot() error {
@@ -108,22 +111,22 @@ func (x *exporter) sendSnapshot() error {
 	}
 	x.advance(x.job, Snapshotting)
 	var uncovered error
-	options := engine.SnapshotOptions{Version: rdb.Version11, Slots: x.job.Slots, Record: true, ForImport: true,
-		AtCut: func(s *engine.Snapshot) { x.cursor, uncovered = x.Engine.Stream.Open(s.Offset, x.LagLimit) }}
-	snapshot, err := x.Engine.Snapshot(options)
-	for errors.Is(err, engine.ErrTooManySnapshots) && sleep(ctx, retryEvery) {
-		snapshot, err = x.Engine.Snapshot(options)
+	options := snapshot.Options{Version: rdb.Version11, Slots: x.job.Slots, Record: true, ForImport: true,
+		AtCut: func(s *snapshot.Snapshot) { x.cursor, uncovered = x.Data.Stream.Open(s.Offset, x.LagLimit) }}
+	cut, err := x.Data.Snapshots.Take(options)
+	for errors.Is(err, snapshot.ErrTooMany) && sleep(ctx, retryEvery) {
+		cut, err = x.Data.Snapshots.Take(options)
 	}
 	if err != nil {
 		return err
 	}
-	defer snapshot.Close()
+	defer cut.Close()
 	if uncovered != nil {
 		return uncovered
 	}
 	x.inTurn(func() { x.job.cursor = x.cursor })
-	x.reading.Go(x.stopWhenBehind)
-	return snapshot.WriteRDB(ctx, x.conn)
+	x.helpers = append(x.helpers, x.Workers.Start("lag watcher", x.stopWhenBehind))
+	return cut.WriteRDB(ctx, x.conn)
 }
 
 // stopWhenBehind ends a move that can no longer catch up, and so frees what writes have saved for its snapshot.
@@ -135,7 +138,7 @@ func (x *exporter) stopWhenBehind() {
 }
 
 func (x *exporter) connect() (err error) {
-	j, view := x.job, x.Engine.View()
+	j, view := x.job, x.Data.View()
 	if err := j.check(view); err != nil {
 		return err
 	}
@@ -158,7 +161,7 @@ func (x *exporter) connect() (err error) {
 	// From here on the target is silent for as long as all goes well.
 	x.conn.in, x.replies = bufio.NewReader(x.conn.Conn), make(chan string, 1)
 	err = x.conn.SetReadDeadline(time.Time{})
-	x.reading.Go(x.readReplies)
+	x.helpers = append(x.helpers, x.Workers.Start("reply reader", x.readReplies))
 	return err
 }
 
@@ -206,10 +209,10 @@ func (x *exporter) catchUp(deadline time.Time) error {
 	ctx, cancel := context.WithDeadlineCause(x.job.ctx, deadline, errors.New("the target or a replica did not catch up in time"))
 	defer cancel()
 	defer x.conn.closeWith(ctx)()
-	offset := x.Engine.Stream.Offset()
+	offset := x.Data.Stream.Offset()
 	err := x.sendWrites(offset)
 	if err == nil {
-		x.Engine.Stream.Notify()
+		x.Data.Stream.Notify()
 		err = x.job.tenure.Await(ctx, offset)
 	}
 	if err == nil {

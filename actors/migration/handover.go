@@ -10,6 +10,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/workers"
 )
 
 // The words of a handover. The package's comment explains them.
@@ -38,9 +39,9 @@ func (j *job) owns(view *cluster.View) bool {
 	return owned.Overlaps(j.Slots)
 }
 
-// pauseSlots is Engine.PauseSlots, with the handover counted as under way.
+// pauseSlots is slots.Set.Pause, with the handover counted as under way.
 func (m *Migration) pauseSlots(j *job, what commitlog.Closure, allowed func() bool) (resume func()) {
-	unpause := m.Engine.PauseSlots(j.Slots, what, func() bool {
+	unpause := m.Data.Slots.Pause(j.Slots, what, func() bool {
 		if !allowed() {
 			return false
 		}
@@ -64,12 +65,12 @@ func (m *Migration) pauseSlots(j *job, what commitlog.Closure, allowed func() bo
 func (m *Migration) settle(j *job) (kept bool) {
 	m.Logger.Warn("the other end of a slot move is lost; the slots stay paused until their owner is certain", "name", j.Name)
 	m.secure(m.life, j.owns)
-	return j.owns(m.Engine.View())
+	return j.owns(m.Data.View())
 }
 
 // secure bids for as long as this master has slots at stake. It reports false if ctx ends first.
 func (m *Migration) secure(ctx context.Context, atStake func(*cluster.View) bool) bool {
-	for atStake(m.Engine.View()) {
+	for atStake(m.Data.View()) {
 		if m.Control().Bid(ctx) == nil {
 			return m.awaitKnown(ctx)
 		}
@@ -115,7 +116,7 @@ func (x *exporter) handOver() error {
 	resume()
 	// The target must not begin while a successor of this node could still claim the slots.
 	if !x.awaitKnown(x.life) {
-		return errClosing
+		return workers.ErrStopping
 	}
 	if err := x.checkOutcome(); err != nil || !confirmed {
 		return err
@@ -128,7 +129,7 @@ func (x *exporter) handOver() error {
 
 // pause waits out a closed gate, so that no handover begins during a manual failover.
 func (x *exporter) pause() (resume func(), err error) {
-	open := func() bool { return x.Engine.Gate.Closed()&commitlog.Writes == 0 }
+	open := func() bool { return x.Data.Gate.Closed()&commitlog.Writes == 0 }
 	for {
 		if open() {
 			resume = x.pauseSlots(x.job, commitlog.Writes, open)
@@ -167,8 +168,8 @@ func (x *exporter) offer(deadline time.Time) (inDoubt bool, err error) {
 func (x *exporter) awaitClaim() (inDoubt bool, err error) {
 	timeout := time.After(maxPause)
 	for {
-		changed := x.Engine.ViewChanged()
-		if !x.job.owns(x.Engine.View()) {
+		changed := x.Data.ViewChanged()
+		if !x.job.owns(x.Data.View()) {
 			return false, nil
 		}
 		select {
@@ -185,7 +186,7 @@ func (x *exporter) awaitClaim() (inDoubt bool, err error) {
 
 // checkOutcome tells a handover from the loss of the slots to this shard's next master.
 func (x *exporter) checkOutcome() error {
-	view := x.Engine.View()
+	view := x.Data.View()
 	for slot := range x.job.Slots.Runs() {
 		owner, target := view.Owner(slot), view.Node(x.job.Target)
 		if owner == nil || target == nil || owner.ShardID != target.ShardID {

@@ -34,7 +34,7 @@ func (m *Migration) proveID(c plugins.Call) error {
 	if len(nonce) > maxNonce {
 		return fmt.Errorf("the nonce is longer than %d bytes", maxNonce)
 	}
-	c.Reply().Bulk(ed25519.Sign(m.signer, statement(m.Engine.View().Myself().ID, string(nonce))))
+	c.Reply().Bulk(ed25519.Sign(m.signer, statement(m.Data.View().Myself().ID, string(nonce))))
 	return nil
 }
 

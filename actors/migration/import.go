@@ -12,7 +12,9 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -41,7 +43,7 @@ type importer struct {
 	job  *job
 	conn *conn
 
-	applier   *engine.Applier
+	applier   *exec.Applier
 	unapplied []byte
 	// step is the step of the handover that the source has just asked for.
 	step string
@@ -52,11 +54,6 @@ type importer struct {
 	syncedEpoch uint64
 }
 
-// detacher is a client whose connection can be taken over.
-type detacher interface {
-	Detach(serve func(conn net.Conn, unread []byte))
-}
-
 func (m *Migration) importSlots(c plugins.Call) error {
 	args := c.Args()
 	slots, err := parseRanges(args[5:])
@@ -64,8 +61,8 @@ func (m *Migration) importSlots(c plugins.Call) error {
 		return err
 	}
 	move := Move{Name: string(args[2]), Source: string(args[3]), Target: string(args[4]), Slots: slots, Import: true}
-	client, ok := c.Client().(detacher)
-	switch me := m.Engine.View().Myself().ID; {
+	client, ok := c.Client().(clients.Conn)
+	switch me := m.Data.View().Myself().ID; {
 	case !ok || len(move.Name) != len(me) || len(move.Source) != len(me) || move.Source == me:
 		return plugins.ErrSyntax
 	case move.Target != me:
@@ -128,13 +125,13 @@ func (im *importer) answer(status string) error {
 }
 
 func (im *importer) admit(move Move) (err error) {
-	if im.Engine.Unplaced().Overlaps(move.Slots) {
+	if im.Data.Slots.Unplaced().Overlaps(move.Slots) {
 		return errUnplaced
 	}
 	for began := time.Now(); ; {
-		err = errClosing
+		err = workers.ErrStopping
 		im.inTurn(func() {
-			if err = errors.Join(move.check(im.Engine.View()), im.checkFree(move.Slots)); err == nil {
+			if err = errors.Join(move.check(im.Data.View()), im.checkFree(move.Slots)); err == nil {
 				im.job = im.open(move)
 			}
 		})
@@ -169,22 +166,22 @@ func (im *importer) receiveSnapshot() error {
 		return err
 	}
 	im.advance(j, Snapshotting)
-	return im.Engine.Import(j.ctx, im.conn.in, j.Slots, im.pace)
+	return im.Data.Exec.Import(j.ctx, im.conn.in, j.Slots, im.pace)
 }
 
 // receiveWrites returns nil when the source, with the slots paused, asks for the claim.
 func (im *importer) receiveWrites() error {
 	im.advance(im.job, Replicating)
-	im.applier = im.Engine.NewApplier(engine.FromImport)
+	im.applier = im.Data.Exec.NewApplier(exec.FromImport)
 	im.applier.Control = im.noteStep
 	for synced := (time.Time{}); ; {
 		step, err := im.nextStep()
 		switch {
 		case err != nil:
 		case step == stepSync:
-			if err = im.awaitOffset(im.Engine.Stream.Offset()); err == nil {
+			if err = im.awaitOffset(im.Data.Stream.Offset()); err == nil {
 				im.awaitLease()
-				synced, im.syncedEpoch = time.Now(), im.Engine.View().CurrentEpoch()
+				synced, im.syncedEpoch = time.Now(), im.Data.View().CurrentEpoch()
 				err = im.answer("OK")
 			}
 		case step != stepClaim:
@@ -202,9 +199,9 @@ func (im *importer) receiveWrites() error {
 
 func (im *importer) dropLeftovers() error {
 	for slot := range im.job.Slots.All() {
-		im.Engine.Condemn(slot)
+		im.Data.Slots.Condemn(slot)
 	}
-	for runner := im.Engine.NewRunner(engine.Client{}); !im.purge(runner, im.job.Slots); {
+	for runner := im.Data.Exec.NewRunner(exec.Client{}); !im.purge(runner, im.job.Slots); {
 		if !sleep(im.job.ctx, retryEvery) {
 			return im.job.ctx.Err()
 		}
@@ -215,10 +212,10 @@ func (im *importer) dropLeftovers() error {
 // pace keeps the import within the node's memory, and within reach of its replicas.
 func (im *importer) pace() error {
 	im.heard(im.job)
-	if !im.Engine.HasRoom() {
+	if !im.Data.Exec.HasRoom() {
 		return errNoRoom
 	}
-	if offset := im.Engine.Stream.Offset(); offset-im.paced > strideBytes && time.Since(im.pacedAt) > strideTime {
+	if offset := im.Data.Stream.Offset(); offset-im.paced > strideBytes && time.Since(im.pacedAt) > strideTime {
 		defer func() { im.pacedAt = time.Now() }()
 		behind := im.paced
 		if im.paced = offset; behind > 0 {
@@ -292,12 +289,12 @@ func (im *importer) claim() error {
 	if err := im.Control().ClaimSlots(j.Slots, j.Source, im.syncedEpoch); err != nil {
 		return err
 	}
-	owns := func() bool { return j.owns(im.Engine.View()) }
+	owns := func() bool { return j.owns(im.Data.View()) }
 	if im.awaitKnown(im.life) && owns() && (im.awaitDone() || owns() && im.settle(j)) {
 		return nil
 	}
 	// This node's successor may have the slots, so the source must not be told that the claim is void.
-	if regained := im.Engine.View().Slots(j.Source); j.Slots.Minus(&regained).Len() > 0 {
+	if regained := im.Data.View().Slots(j.Source); j.Slots.Minus(&regained).Len() > 0 {
 		im.conn.Close()
 	}
 	return errClaimLost
@@ -308,7 +305,7 @@ func (im *importer) awaitDone() bool {
 	ctx, cancel := context.WithTimeout(im.life, maxPause)
 	defer cancel()
 	done := make(chan bool, 1)
-	im.running.Go(func() {
+	im.Workers.Go("handover", func() {
 		defer cancel()
 		err := im.answer("OK")
 		expected := resp.AppendCommand(nil, handoverWord, stepDone)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/workers"
 )
 
 var (
@@ -72,15 +73,15 @@ type job struct {
 // Move starts moving slots that this node owns, and returns the names of the
 // moves. If one plan is refused, none starts.
 func (m *Migration) Move(plans ...Plan) (names []string, err error) {
-	err = errClosing
+	err = workers.ErrStopping
 	m.inTurn(func() {
 		if err = m.checkPlans(plans); err != nil {
 			return
 		}
 		for _, plan := range plans {
-			j := m.open(Move{Name: commitlog.NewID(), Slots: new(*plan.Slots), Source: m.Engine.View().Myself().ID, Target: plan.Target})
+			j := m.open(Move{Name: commitlog.NewID(), Slots: new(*plan.Slots), Source: m.Data.View().Myself().ID, Target: plan.Target})
 			names = append(names, j.Name)
-			m.running.Go(func() { m.export(j) })
+			m.Workers.Go("export", func() { m.export(j) })
 		}
 	})
 	return names, err
@@ -92,7 +93,7 @@ func (m *Migration) Moves() (moves []Move) {
 		for _, j := range slices.Concat(m.active, m.ended) {
 			move := j.Move
 			if move.Slots = new(*j.Slots); j.cursor != nil {
-				move.Remaining = max(m.Engine.Stream.Offset()-j.cursor.Offset(), 0)
+				move.Remaining = max(m.Data.Stream.Offset()-j.cursor.Offset(), 0)
 			}
 			moves = append(moves, move)
 		}
@@ -116,10 +117,10 @@ func (m *Migration) Cancel() (found bool) {
 }
 
 func (m *Migration) checkPlans(plans []Plan) error {
-	view, planned := m.Engine.View(), new(cluster.SlotSet)
+	view, planned := m.Data.View(), new(cluster.SlotSet)
 	switch {
 	case m.life.Err() != nil:
-		return errClosing
+		return workers.ErrStopping
 	case view.Myself().Is(cluster.Replica):
 		return errors.New("Slot migration can only be used on primary nodes.")
 	case len(view.Moves()) > 0:
@@ -196,7 +197,7 @@ func (move *Move) check(view *cluster.View) error {
 func (m *Migration) open(move Move) *job {
 	now := time.Now()
 	move.State, move.Created, move.Updated, move.Heard = Connecting, now, now, now
-	j := &job{Move: move, tenure: m.Engine.Watermark.Tenure()}
+	j := &job{Move: move, tenure: m.Data.Watermark.Tenure()}
 	j.ctx, j.cancel = context.WithCancelCause(m.life)
 	m.active = append(m.active, j)
 	m.Logger.Info("a slot move begins", "name", j.Name, "slots", describe(j.Slots), "source", j.Source, "target", j.Target)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -28,7 +28,7 @@ func (m *Migration) migrateCommand() plugins.Command {
 		Name: "migrate", Summary: "Moves keys to another server.",
 		Syntax: `host port <key | ""> destination-db timeout [COPY] [REPLACE] ` +
 			`[AUTH password | AUTH2 username password] [KEYS key [key ...]]`,
-		Arity: -optionsIndex, Flags: plugins.Write, Categories: plugins.CategoryKeyspace | plugins.CategoryDangerous,
+		Arity: -optionsIndex, Flags: plugins.Write | plugins.Migrates, Categories: plugins.CategoryKeyspace | plugins.CategoryDangerous,
 		Tips:     []string{"nondeterministic_output"},
 		Keys:     []plugins.KeySpec{{Use: keyUse, Index: keyIndex}, {Use: keyUse, Index: -2, Keyword: "KEYS", Last: -1}},
 		FindKeys: findKeys, Secret: isSecret, Run: m.migrate,
@@ -146,13 +146,13 @@ func (m *Migration) migrate(c plugins.Call) error {
 	if !c.CanBlock() {
 		return m.migrateInTurn(c, o, keys)
 	}
-	lock := engine.LockKeys(c, keys)
+	lock := exec.LockKeys(c, keys)
 	if len(lock.Values) == 0 {
 		c.Reply().Status("NOKEY")
 		return nil
 	}
 	m.underWay.Add(1)
-	read := engine.RunnerOf(c).Ticket()
+	read := exec.RunnerOf(c).Ticket()
 	// The work goes on if its client leaves, so that no key ends up on both nodes.
 	return c.Defer(func(_ context.Context, reply *resp.Writer) error {
 		defer lock.Unlock()
@@ -172,7 +172,7 @@ func (m *Migration) migrate(c plugins.Call) error {
 }
 
 // migrateLocked returns the stream's offset after the deletion, or 0 if there was none.
-func (m *Migration) migrateLocked(ctx context.Context, o order, lock *engine.Lock, read engine.Ticket) (offset int64, err error) {
+func (m *Migration) migrateLocked(ctx context.Context, o order, lock *exec.Lock, read commitlog.Ticket) (offset int64, err error) {
 	defer m.underWay.Add(-1)
 	// The target must not get a value that a failover here could undo.
 	patience, cancel := context.WithTimeout(ctx, o.timeout)
@@ -203,7 +203,7 @@ func (m *Migration) migrateLocked(ctx context.Context, o order, lock *engine.Loc
 
 // mayFinish reports whether a transfer may now delete its keys.
 func (m *Migration) mayFinish() bool {
-	return !m.Engine.IsReplica() && (m.Engine.Gate.Closed()&commitlog.Writes == 0 || m.finishing.Load() > 0)
+	return !m.Data.IsReplica() && (m.Data.Gate.Closed()&commitlog.Writes == 0 || m.finishing.Load() > 0)
 }
 
 // migrateInTurn serves a transaction or a script, which cannot give up its turn.

@@ -37,7 +37,6 @@ import (
 	"math"
 	"net"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -45,8 +44,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -55,15 +55,14 @@ import (
 // retryEvery paces the waits for states that announce no change, all of them rare.
 const retryEvery = 10 * time.Millisecond
 
-var (
-	errClosing = errors.New("the node is closing")
-	errDemoted = errors.New("this node is no longer a master")
-)
+var errDemoted = errors.New("this node is no longer a master")
 
 // Options is what migration needs from its node.
 type Options struct {
-	Engine *engine.Engine
+	Data   *data.Plane
 	Logger hclog.Logger
+	// Workers runs the actor's goroutines.
+	Workers *workers.Group
 	// Control returns the control plane, which is open by the time of Spawn.
 	Control     func() Control
 	NodeTimeout func() time.Duration
@@ -97,9 +96,8 @@ type Control interface {
 type Migration struct {
 	Options
 	mailbox mailbox.Mailbox
-	running sync.WaitGroup
-	life    context.Context
-	end     context.CancelCauseFunc
+	// life is the context of Workers.
+	life context.Context
 
 	// underWay counts the transfers and handovers that a manual failover must
 	// wait for, and finishing the failovers that do.
@@ -133,8 +131,8 @@ type Migration struct {
 	active, ended []*job
 }
 
-// errand is work for the actor's turn.
-type errand func()
+// task is work for the actor's turn.
+type task func()
 
 // New returns the actor, to be spawned.
 func New(options Options) *Migration {
@@ -142,7 +140,7 @@ func New(options Options) *Migration {
 	m.strays, m.departures = map[int]time.Time{}, newDepartures()
 	_, m.signer, _ = ed25519.GenerateKey(nil) // The system's random source does not fail.
 	m.maxEnded = setting.NewInt(1000, 0, math.MaxInt)
-	m.life, m.end = context.WithCancelCause(context.Background())
+	m.life = m.Workers.Context()
 	return m
 }
 
@@ -165,37 +163,34 @@ func (m *Migration) statFields(add func(name, value string)) {
 
 // Spawn starts the actor as a child of ctx's.
 func (m *Migration) Spawn(ctx actor.Context) error {
-	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return m },
-		actor.WithMailbox(func() actor.Mailbox { return &m.mailbox })), "migration")
+	_, err := ctx.SpawnNamed(m.mailbox.Props(m), "migration")
 	if err == nil {
-		m.Engine.Hooks.Flushed.Add(m.onFlush)
-		m.running.Go(m.keepTime)
+		m.Data.Exec.Hooks.Flushed.Add(m.onFlush)
+		m.Workers.Every("clock", time.Second, m.tick)
 	}
 	return err
 }
 
 func (m *Migration) Receive(ctx actor.Context) {
-	if work, ok := ctx.Message().(errand); ok {
+	if work, ok := ctx.Message().(task); ok {
 		work()
 	}
 }
 
-func (m *Migration) inTurn(work errand) { m.mailbox.Run(work) }
+func (m *Migration) inTurn(work task) { m.mailbox.Run(work) }
 
-func (m *Migration) keepTime() {
-	for sleep(m.life, time.Second) {
-		m.inTurn(func() {
-			m.closeIdle(maxIdleTime)
-			m.reviewStrays()
-		})
-	}
+func (m *Migration) tick() {
+	m.inTurn(func() {
+		m.closeIdle(maxIdleTime)
+		m.reviewStrays()
+	})
 }
 
 // Load takes up what a restart has interrupted. The data must have been loaded.
 func (m *Migration) Load() error {
 	m.inTurn(func() {
-		m.takeOffice(m.Engine.View())
-		m.spawn(m.reap)
+		m.takeOffice(m.Data.View())
+		m.spawn("reaper", m.reap)
 	})
 	return nil
 }
@@ -228,20 +223,20 @@ func (m *Migration) takeOffice(view *cluster.View) {
 }
 
 // spawn starts work that Close waits for, unless that has begun. It belongs to the actor's turn.
-func (m *Migration) spawn(work func()) {
+func (m *Migration) spawn(name string, work func()) {
 	if m.life.Err() == nil {
-		m.running.Go(work)
+		m.Workers.Go(name, work)
 	}
 }
 
 // Stop ends every transfer and move.
-func (m *Migration) Stop() { m.end(errClosing) }
+func (m *Migration) Stop() { m.Workers.Cancel() }
 
 // Close waits for the actor's goroutines.
 func (m *Migration) Close() {
 	m.Stop()
 	m.inTurn(func() { m.closeIdle(0) })
-	m.running.Wait()
+	m.Workers.Stop()
 }
 
 // Finish lets the transfers and handovers that are under way end, though the
@@ -260,19 +255,19 @@ func (m *Migration) Finish(ctx context.Context) {
 // whileMaster returns a context that ends when the node closes or becomes a replica.
 func (m *Migration) whileMaster() (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(m.life)
-	go func() {
+	m.Workers.Go("role watcher", func() {
 		if m.awaitView(ctx, func(view *cluster.View) bool { return view.Myself().Is(cluster.Replica) }) {
 			cancel(errDemoted)
 		}
-	}()
+	})
 	return ctx, func() { cancel(nil) }
 }
 
 // awaitView reports whether the view came to satisfy wanted before ctx ended.
 func (m *Migration) awaitView(ctx context.Context, wanted func(*cluster.View) bool) bool {
 	for {
-		changed := m.Engine.ViewChanged()
-		if wanted(m.Engine.View()) {
+		changed := m.Data.ViewChanged()
+		if wanted(m.Data.View()) {
 			return true
 		}
 		select {

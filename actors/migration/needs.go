@@ -57,7 +57,7 @@ func (m *Migration) meetNeeds(c plugins.Call) error {
 	if !c.CanBlock() {
 		return errors.New("NEEDS is not allowed inside a transaction") // It may wait for the disk.
 	}
-	view := m.Engine.View()
+	view := m.Data.View()
 	slots := view.Slots(cmp.Or(view.MyMaster(), view.Myself()).ID)
 	mayCreate := func() error { return c.Permitted([][]byte{[]byte("ACL"), []byte("SETUSER"), nil}) }
 	if err := m.Users.Adopt(string(c.Args()[3]), slots.Len() > 0, mayCreate); err != nil {
@@ -72,10 +72,10 @@ func (m *Migration) meetNeeds(c plugins.Call) error {
 }
 
 func (m *Migration) libraries() [][]byte {
-	if m.Engine.Libraries == nil {
+	if m.Data.Types.Libraries == nil {
 		return nil
 	}
-	return m.Engine.Libraries.Sources()
+	return m.Data.Types.Libraries.Sources()
 }
 
 func digestOf(source []byte) string { return fmt.Sprintf("%x", sha256.Sum256(source)) }
@@ -108,7 +108,7 @@ func (m *Migration) equip(ctx context.Context, target *cluster.Node, n needs, as
 	}
 	// Libraries are replicated, and users are not.
 	n.libraries = nil
-	for _, replica := range m.Engine.View().Replicas(target.ID) {
+	for _, replica := range m.Data.View().Replicas(target.ID) {
 		if n.users == "" || !takesTokens(replica) || replica.Is(cluster.Suspected|cluster.Failed) {
 			continue
 		}
@@ -129,7 +129,7 @@ func (m *Migration) equipNode(ctx context.Context, node *cluster.Node, n needs, 
 	}
 	defer c.Close()
 	defer c.closeWith(ctx)()
-	if !takesTokens(m.Engine.View().Node(node.ID)) {
+	if !takesTokens(m.Data.View().Node(node.ID)) {
 		return nil // It has been heard only now, and has proved nothing.
 	}
 	if as.login != nil {
@@ -163,7 +163,7 @@ func (m *Migration) intercept(name string, _ plugins.Command, next plugins.Handl
 		return nil
 	}
 	return func(c plugins.Call) error {
-		args, view := c.Args(), m.Engine.View()
+		args, view := c.Args(), m.Data.View()
 		slots, err := parseRanges([][]byte{args[2], args[2]})
 		if err != nil || len(args) < 5 || !plugins.Is(args[3], "migrating") {
 			return next(c)
@@ -195,7 +195,7 @@ func (m *Migration) equipLate(ctx context.Context, slot int, login []string) err
 	if login == nil {
 		login = m.Login()
 	}
-	err := m.equip(ctx, m.Engine.View().MigratingTo(slot), m.needs(), caller{"IMPORTKEYS", login})
+	err := m.equip(ctx, m.Data.View().MigratingTo(slot), m.needs(), caller{"IMPORTKEYS", login})
 	if err == nil || isForbidden(err) {
 		m.unequipped[slot].Store(false)
 	}

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -25,9 +25,9 @@ func allSlots() *cluster.SlotSet {
 
 // noteStrays has the reaper look into slots that may have gone to another shard.
 func (m *Migration) noteStrays(slots *cluster.SlotSet) {
-	view := m.Engine.View()
+	view := m.Data.View()
 	for slot := range slots.All() {
-		if !view.Serves(slot) && m.Engine.Store.Table(slot).Len() > 0 {
+		if !view.Serves(slot) && m.Data.Slots.Table(slot).Len() > 0 {
 			m.strays[slot] = time.Now()
 		}
 	}
@@ -37,11 +37,11 @@ func (m *Migration) noteStrays(slots *cluster.SlotSet) {
 // timeout. Until then this node's view may be old, or the owner may have died
 // before its shard knew of the slots, and these keys be the only copy.
 func (m *Migration) reviewStrays() {
-	view, ripe, moving := m.Engine.View(), new(cluster.SlotSet), new(cluster.SlotSet)
+	view, ripe, moving := m.Data.View(), new(cluster.SlotSet), new(cluster.SlotSet)
 	for _, j := range m.active {
 		moving = moving.Union(j.Slots)
 	}
-	unplaced, spared := m.Engine.Unplaced(), 0
+	unplaced, spared := m.Data.Slots.Unplaced(), 0
 	for slot, since := range m.strays {
 		switch owner := view.Owner(slot); {
 		case view.Myself().Is(cluster.Replica) || view.Serves(slot) || view.ImportingFrom(slot) != nil || moving.Has(slot):
@@ -50,7 +50,7 @@ func (m *Migration) reviewStrays() {
 			m.strays[slot] = time.Now()
 		case time.Since(since) <= m.NodeTimeout():
 		case unplaced.Has(slot):
-			spared += m.Engine.Store.Table(slot).Len()
+			spared += m.Data.Slots.Table(slot).Len()
 		default:
 			ripe.Add(slot)
 			delete(m.strays, slot)
@@ -65,13 +65,13 @@ func (m *Migration) reviewStrays() {
 
 // condemn has the keys of slots deleted that another shard is known to hold.
 func (m *Migration) condemn(slots *cluster.SlotSet, reason string) {
-	view, keys := m.Engine.View(), 0
+	view, keys := m.Data.View(), 0
 	if view.Myself().Is(cluster.Replica) || slots.Len() == 0 {
 		return
 	}
 	for slot := range slots.All() {
 		if !view.Serves(slot) {
-			keys += m.Engine.Condemn(slot)
+			keys += m.Data.Slots.Condemn(slot)
 		}
 	}
 	if keys > 0 {
@@ -85,7 +85,7 @@ func (m *Migration) condemn(slots *cluster.SlotSet, reason string) {
 
 // reap deletes the keys of condemned slots.
 func (m *Migration) reap() {
-	runner := m.Engine.NewRunner(engine.Client{})
+	runner := m.Data.Exec.NewRunner(exec.Client{})
 	for {
 		select {
 		case <-m.life.Done():
@@ -102,7 +102,7 @@ func (m *Migration) reap() {
 }
 
 // purge reports whether none of the slots is condemned any more.
-func (m *Migration) purge(runner *engine.Runner, slots *cluster.SlotSet) bool {
+func (m *Migration) purge(runner *exec.Runner, slots *cluster.SlotSet) bool {
 	began, done := runner.Begin(), true
 	goOn := func() bool {
 		if time.Since(began) > reapSlice {

@@ -16,7 +16,7 @@ func (m *Migration) recordHandover(j *job) (erase func(), err error) {
 	if !retry(j.ctx, func() bool { return m.inherited.Load() == 0 }) {
 		return func() {}, context.Cause(j.ctx)
 	}
-	view, action := m.Engine.View(), "migrating"
+	view, action := m.Data.View(), "migrating"
 	// A Foreign successor would take the record for a migration.
 	if view.Promise().State == cluster.PromiseOff {
 		return func() {}, nil
@@ -39,7 +39,7 @@ func (m *Migration) recordHandover(j *job) (erase func(), err error) {
 }
 
 func (m *Migration) eraseHandover(slot int) {
-	if m.life.Err() == nil && slices.Contains(m.Engine.View().Handovers(), slot) {
+	if m.life.Err() == nil && slices.Contains(m.Data.View().Handovers(), slot) {
 		_ = m.Control().SetSlot(slot, "stable", "", true) // It fails on a replica, whose master erases it.
 	}
 }
@@ -52,9 +52,9 @@ func (m *Migration) inheritHandovers(view *cluster.View) {
 	}
 	m.Logger.Warn("a slot move was cut off in its handover; writes wait until the slots' owner is certain")
 	// The record does not tell which other slots the move had.
-	reopen := m.Engine.Gate.Close(commitlog.Writes)
+	reopen := m.Data.Gate.Close(commitlog.Writes)
 	m.inherited.Add(1)
-	m.spawn(func() {
+	m.spawn("inherited handover", func() {
 		defer m.inherited.Add(-1)
 		ctx, cancel := m.whileMaster()
 		defer cancel()

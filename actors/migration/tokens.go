@@ -56,13 +56,13 @@ func (m *Migration) importKeys(c plugins.Call) error {
 		return owner != nil && owner.ID == string(args[3]) && view.Myself().Is(cluster.Master)
 	}
 	var token uint32
-	switch view := m.Engine.View(); {
+	switch view := m.Data.View(); {
 	case view.Node(string(args[3])) == nil:
 	case !fromOwner(view):
 		return errNotTheOwner
 	case view.ImportingFrom(slot) != nil:
 		// The sender's successor may have taken a token since the view was read.
-		if token = m.tokens[slot].Add(1); !fromOwner(m.Engine.View()) {
+		if token = m.tokens[slot].Add(1); !fromOwner(m.Data.View()) {
 			return errNotTheOwner
 		}
 	}
@@ -76,7 +76,7 @@ func (m *Migration) checkToken(c plugins.Call) error {
 	switch token, err := plugins.Int(c.Args()[2]); {
 	case err != nil:
 		return err
-	case m.Engine.View().Serves(slot):
+	case m.Data.View().Serves(slot):
 		return errNotTheOwner
 	case token == 0 || token != int64(m.tokens[slot].Load()):
 		return errOldToken
@@ -110,7 +110,7 @@ func (m *Migration) awaitReplicas(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	tenure, offset := m.Engine.Watermark.Tenure(), m.Engine.Stream.Offset()
+	tenure, offset := m.Data.Watermark.Tenure(), m.Data.Stream.Offset()
 	return c.Defer(func(ctx context.Context, reply *resp.Writer) error {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()

@@ -122,7 +122,7 @@ func (m *Migration) begin(t *target, o order) (token string, err error) {
 	if err := t.prepare(o); err != nil {
 		return noToken, err
 	}
-	view := m.Engine.View()
+	view := m.Data.View()
 	if d := o.departure; d != nil && takesTokens(view.MigratingTo(d.slot)) {
 		if token, err := t.takeToken(d.slot, view.Myself().ID); !isForbidden(err) {
 			return token, err
@@ -244,10 +244,10 @@ func (m *Migration) sendValues(t *target, o order, token string, values []plugin
 	}
 	var out []byte
 	for i, v := range values {
-		payload := m.Engine.Types.Dump(v, t.version)
+		payload := m.Data.Types.Dump(v, t.version)
 		var ttl int64
 		if v.ExpiresAt() != 0 {
-			ttl = max(v.ExpiresAt()-m.Engine.Now(), 1)
+			ttl = max(v.ExpiresAt()-m.Data.Exec.Now(), 1)
 		}
 		args := append(slices.Clip(command), v.Key(), strconv.AppendInt(nil, ttl, 10), payload)
 		if o.replace {

@@ -4,7 +4,7 @@ import "github.com/troupekv/troupe/actors/internal/server/acl"
 
 func (n *Node) newACL() *acl.Service {
 	service := acl.New(acl.Options{
-		Commands: n.engine.Commands, Sessions: n.sessions.Sessions,
+		Commands: n.data.Commands, Sessions: n.sessions.All,
 		Subscriptions: n.hub.Subscriptions, Resolve: n.settings.dir.Resolve, AddToConfig: n.config.AddLines,
 	})
 	n.sessions.Authenticator = service

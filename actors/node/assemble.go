@@ -1,14 +1,13 @@
 package node
 
 import (
-	"math"
 	"net"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/control"
-	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/control"
+	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/config"
 	"github.com/troupekv/troupe/actors/internal/server/debugging"
 	"github.com/troupekv/troupe/actors/internal/server/latency"
@@ -17,6 +16,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/server/process"
 	"github.com/troupekv/troupe/actors/internal/server/secure"
 	"github.com/troupekv/troupe/actors/internal/server/tracking"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/actors/memory"
 	"github.com/troupekv/troupe/actors/persistence"
 	"github.com/troupekv/troupe/actors/session"
@@ -30,36 +30,37 @@ func assemble(options Options) (*Node, error) {
 	n := &Node{
 		options: options, settings: newSettings(), config: config.NewRegistry(),
 		clusterSettings: control.NewSettings(),
-		started:         time.Now(), runID: commitlog.NewID(), stopping: make(chan struct{}),
+		started:         time.Now(), runID: commitlog.NewID(),
 	}
+	n.workers = workers.NewRegistry(n.stop)
+	n.life = n.workers.Of("node").Context()
 	n.output = logging.NewOutput(options.Log, n.roleName)
 	n.log, n.tls = n.output.Logger(), secure.New(n.settings.dir.Resolve)
 	n.onClose(n.output.Close)
 	n.service = process.NewService(n.log)
-	n.descriptors = process.Descriptors{Limit: process.DescriptorLimit(), Peers: func() int { return len(n.engine.View().Nodes()) - 1 }}
+	n.descriptors = process.Descriptors{Limit: process.DescriptorLimit(), Peers: func() int { return len(n.data.View().Nodes()) - 1 }}
 	for _, listener := range []net.Listener{options.Listener, options.BusListener, options.HTTPListener} {
 		if listener != nil {
 			n.onClose(func() { listener.Close() })
 		}
 	}
-	n.engine = engine.New(engine.Options{
-		Logger: n.log.Named("slots"), Commands: &command.Table{}, Types: &engine.Types{},
-		BacklogSize:         n.settings.backlogSize,
+	n.data = data.New(exec.Options{
+		Logger:              n.log.Named("slots"),
 		AllowReadsWhenDown:  n.clusterSettings.AllowReadsWhenDown,
 		AllowPubSubWhenDown: n.clusterSettings.AllowPubSubWhenDown,
 		Lease:               func(now time.Time) bool { return n.control.LeaseValid(now) },
 		Unreplaced:          func(now time.Time) <-chan struct{} { return n.control.Unreplaced(now) },
 		InDoubt:             func(slot int) <-chan struct{} { return n.migration.InDoubt(slot) },
 		Fatal:               n.stop,
-	})
-	n.engine.Hooks.SlowAfter.Store(math.MaxInt64)
-	n.onClose(n.engine.Close)
-	n.sessions = session.NewServer(n.engine, n.log.Named("sessions"))
-	n.persistence, n.shutdown = persistence.New(), newShutdown(n)
-	n.memory = memory.New(n.engine)
+	}, n.settings.backlogSize.Get, n.workers.Of("node/slots"))
+	n.onClose(n.data.Close)
+	n.onClose(n.workers.Stop)
+	n.sessions = session.NewServer(n.data, n.log.Named("sessions"), n.workers.Of("node/sessions"))
+	n.persistence, n.shutdown = persistence.New(n.workers.Of("node/journal")), newShutdown(n)
+	n.memory = memory.New(n.data)
 	n.onResetStats(n.memory.ResetStats)
 	n.onResetStats(n.persistence.ResetStats)
-	n.onResetStats(n.engine.Stats.Reset)
+	n.onResetStats(n.data.Counters.Reset)
 	n.onResetStats(n.sessions.ResetStats)
 	n.guests = newGuests(n)
 	n.hub = n.newHub()
@@ -93,12 +94,12 @@ func (n *Node) services() []plugins.Plugin {
 		n.memory,
 		n.shutdown,
 		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control })},
-		&debugging.Service{Engine: n.engine, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
+		&debugging.Service{Data: n.data, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
 		pubsubService{n.hub, n},
-		tracking.NewTable(n.engine, n.sessions),
+		tracking.NewTable(n.data, n.sessions),
 		n.newStats(),
-		latency.New(n.engine),
-		monitor.Service{Engine: n.engine},
+		latency.New(n.data),
+		monitor.Service{Data: n.data},
 		n.newAbout(),
 		n.replication, // It must load after the data.
 		n.migration,

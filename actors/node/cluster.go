@@ -4,13 +4,10 @@ import (
 	"context"
 	"net"
 	"sync"
-	"time"
 
+	"github.com/troupekv/troupe/actors/control"
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/cluster/msg"
-	"github.com/troupekv/troupe/actors/internal/control"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/transport"
 	"github.com/troupekv/troupe/transport/natsbus"
 	"github.com/troupekv/troupe/transport/tcpbus"
@@ -31,15 +28,16 @@ func (n *Node) openCluster() error {
 		Settings: n.clusterSettings, Logger: n.log, Dir: n.settings.dir.String(),
 		Port: int(n.settings.port.Get()), TLSPort: int(n.tls.Port.Get()), BusPort: portOf(listeners[0]), TLS: n.tls.Cluster.Get(),
 		PublicKey: n.migration.PublicKey(), Transport: bus, BusAddrs: []string{listeners[0].Addr().String()},
-		Data: &dataPlane{node: n}, Fatal: n.stop,
-		HasUnplaced: func() bool { return n.engine.Unplaced().Len() > 0 },
+		Data: &dataPlane{node: n}, Fatal: n.stop, Workers: n.workers.Of("node/control"),
+		NewTopology: newTopology, NewMachine: n.newMachine,
+		HasUnplaced: func() bool { return n.data.Slots.Unplaced().Len() > 0 },
 	})
 	if err != nil {
 		return err
 	}
 	n.closeControl = sync.OnceFunc(n.control.Close)
 	n.onClose(n.closeControl)
-	n.engine.SetView(n.control.View())
+	n.data.SetView(n.control.View())
 	return nil
 }
 
@@ -61,40 +59,6 @@ func (n *Node) newBus(listeners []net.Listener) transport.Transport {
 	return bus
 }
 
-// dial connects to another node's client port, for migration: to its TLS port under tls-cluster.
-func (n *Node) dial(ctx context.Context, addr string) (net.Conn, error) {
-	return n.connect(ctx, addr, route{secure: n.tls.Cluster.Get()})
-}
-
-// dialMaster is dial for replication, which follows tls-replication.
-func (n *Node) dialMaster(ctx context.Context, addr string) (net.Conn, error) {
-	return n.connect(ctx, addr, route{secure: n.tls.Replication.Get(), multipath: n.settings.replicaMultipath.Get()})
-}
-
-// route says how to reach another node.
-type route struct{ secure, multipath bool }
-
-func (n *Node) connect(ctx context.Context, addr string, by route) (net.Conn, error) {
-	conn, err := n.connectTCP(ctx, addr, by.multipath)
-	if err != nil || !by.secure {
-		return conn, err
-	}
-	return n.tls.Connect(ctx, conn)
-}
-
-func (n *Node) connectTCP(ctx context.Context, addr string, multipath bool) (net.Conn, error) {
-	if n.options.Dial != nil {
-		return n.options.Dial(ctx, addr)
-	}
-	dialer := net.Dialer{KeepAlive: 15 * time.Second}
-	dialer.SetMultipathTCP(multipath)
-	host, _, _ := net.SplitHostPort(addr)
-	if source := n.sourceIP(); source.IsValid() && source.Is4() == (net.ParseIP(host).To4() != nil) {
-		dialer.LocalAddr = &net.TCPAddr{IP: source.AsSlice()}
-	}
-	return dialer.DialContext(ctx, "tcp", addr)
-}
-
 // dataPlane is the rest of the node as the control plane sees it.
 type dataPlane struct {
 	node *Node
@@ -109,39 +73,19 @@ func (d *dataPlane) Replication() control.Replication {
 	return standing
 }
 
-func (d *dataPlane) NewInSync(env msg.Env) msg.Machine {
-	return untilStopping{replication.NewMachine(env, d.node.engine.Stream, d.node.engine.Watermark), d.node.stopping}
-}
-
-// untilStopping silences the replication machine of a node that is closing. It
-// would see its own links end, and drop the replicas that are to take over.
-type untilStopping struct {
-	msg.Machine
-	stopping <-chan struct{}
-}
-
-func (m untilStopping) Flush(now time.Time) ([]msg.Effect, time.Time) {
-	select {
-	case <-m.stopping:
-		return nil, now.Add(time.Hour)
-	default:
-		return m.Machine.Flush(now)
-	}
-}
-
 func (d *dataPlane) OnView(old, next *cluster.View) {
 	// No write may see a new role before replication has closed the gate for it.
 	if old.Myself().MasterID != next.Myself().MasterID {
-		defer d.node.engine.Gate.Close(commitlog.Writes)()
+		defer d.node.data.Gate.Close(commitlog.Writes)()
 	}
-	d.node.engine.SetView(next)
+	d.node.data.SetView(next)
 	for _, observer := range d.node.observers {
 		observer.OnView(old, next)
 	}
 }
 
 func (d *dataPlane) PauseWrites(drained func(offset int64)) {
-	e := d.node.engine
+	e := d.node.data
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	paused, resume := context.WithCancel(context.Background())
@@ -150,7 +94,7 @@ func (d *dataPlane) PauseWrites(drained func(offset int64)) {
 		resume()
 		reopen()
 	})
-	e.Go(func() {
+	e.Workers.Go("pause", func() {
 		e.Gate.Drain()
 		d.node.migration.Finish(paused)
 		// The replica stops acknowledging when it hears of the pause, which would strand held replies.

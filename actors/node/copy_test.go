@@ -51,7 +51,7 @@ func (d *diskNode) awaitMarker(disk *memoryDisk, durability commitlog.Durability
 			Synced     struct{ Offset int64 }
 		}
 		return json.Unmarshal([]byte(disk.after(powerLost).files()[markerFile]), &m) == nil &&
-			m.Durability == durability && m.Synced.Offset == d.engine.Stream.Offset()
+			m.Durability == durability && m.Synced.Offset == d.data.Stream.Offset()
 	})
 }
 
@@ -217,7 +217,7 @@ func TestNothingIsAcknowledgedUntilTheFilesHoldReplacedData(t *testing.T) {
 	live.must("set k " + strings.Repeat("earlier", 10))
 	rewriting, release := holdFirst(t, disk, "open")
 	require.NoError(t, live.persistence.RenewCopy())
-	e := live.engine
+	e := live.data
 	e.Gate.Exclusively(func() {
 		e.Stream.Restart(commitlog.NewID(), 10)
 		assert.Equal(t, commitlog.Nothing, e.Watermark.Stored())
@@ -243,7 +243,7 @@ func TestAClaimThatCannotBeWithdrawnKeepsItsSettings(t *testing.T) {
 	for _, change := range []string{"appendonly no", "appendfsync everysec"} {
 		_, err := live.do("config set " + change)
 		assert.ErrorContains(t, err, "cannot update copy.json")
-		assert.True(t, live.engine.Watermark.SyncWanted())
+		assert.True(t, live.data.Watermark.SyncWanted())
 	}
 	assert.ErrorIs(t, live.persistence.RenewCopy(), syscall.EROFS)
 	assert.Equal(t, id, live.copyID())

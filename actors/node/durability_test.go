@@ -70,7 +70,7 @@ func (h diskHost) tryStart(disk *memoryDisk, flags string) (*diskNode, error) {
 	}
 	d := &diskNode{n, h.t, h.connect(n.Addr())}
 	h.t.Cleanup(d.kill)
-	if !n.engine.View().Serves(0) {
+	if !n.data.View().Serves(0) {
 		d.must("cluster addslotsrange 0 16383")
 	}
 	d.await(func() bool { _, err := d.do("exists k"); return err == nil })
@@ -378,7 +378,7 @@ func TestAutoSyncsBeforeTheReplyOnlyWhileAlone(t *testing.T) {
 	<-syncing
 	live.must("ping")
 	assert.Empty(t, alone)
-	live.engine.Watermark.Tenure().Require(commitlog.InSync{})
+	live.data.Watermark.Tenure().Require(commitlog.InSync{})
 	assert.NoError(t, <-alone)
 	release()
 }
@@ -405,7 +405,7 @@ func TestAShutdownLetsHeldRepliesLeave(t *testing.T) {
 	<-syncing
 	live.await(func() bool { return strings.Contains(live.must("info").(string), "replies_held:1") })
 	live.begin("shutdown")
-	live.await(func() bool { return live.engine.Gate.Closed() != 0 })
+	live.await(func() bool { return live.data.Gate.Closed() != 0 })
 	release()
 	require.NoError(t, live.Err())
 	live.Close()
@@ -510,15 +510,15 @@ func TestFilesRecordTheReplicationPosition(t *testing.T) {
 	host, disk := newDiskHost(t), newMemoryDisk()
 	live := host.start(disk, syncedAlways)
 	live.must("set a 1")
-	live.engine.Stream.Branch(strings.Repeat("ab", 20))
+	live.data.Stream.Branch(strings.Repeat("ab", 20))
 	live.must("set b 2")
 	live.must("save")
-	history, offset := live.engine.Stream.Position()
+	history, offset := live.data.Stream.Position()
 	left := disk.after(powerLost)
 	live.kill()
 	for _, flags := range []string{syncedAlways, ""} {
 		restarted := host.start(left.after(processKilled), flags)
-		loaded, at := restarted.engine.Stream.Position()
+		loaded, at := restarted.data.Stream.Position()
 		assert.Contains(t, []string{loaded.ID, loaded.PreviousID}, history.ID)
 		assert.Equal(t, offset, at)
 		restarted.kill()

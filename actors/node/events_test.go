@@ -17,7 +17,7 @@ func TestAPluginHearsOnlyOfCommittedWrites(t *testing.T) {
 	n.must("set first 1")
 	require.Equal(t, "first", <-heard)
 
-	log, c := n.engine.Watermark, dialogue.Dial(t, n.Addr())
+	log, c := n.data.Watermark, dialogue.Dial(t, n.Addr())
 	log.Tenure().Require(commitlog.InSync{Replicas: []string{"absent"}})
 	c.Send("SET undone 1")
 	admin, counter := dialogue.Dial(t, n.Addr()), dialogue.Dial(t, n.Addr())

@@ -10,9 +10,10 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
-	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/server/hosting"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -23,8 +24,8 @@ type guests struct {
 	life    context.Context
 	end     context.CancelFunc
 
-	clusterEvents engine.Hook[func(plugins.ClusterEvent)]
-	messages      engine.Hook[func(from, plugin string, payload []byte)]
+	clusterEvents exec.Hook[func(plugins.ClusterEvent)]
+	messages      exec.Hook[func(from, plugin string, payload []byte)]
 	inboxes       sync.Map // of *hosting.Inbox, by plugin
 
 	mu          sync.Mutex
@@ -49,13 +50,12 @@ func (g *guests) Spawn(ctx actor.Context) error {
 			(*deliver)(from, plugin, payload)
 		}
 	})
-	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return g },
-		actor.WithMailbox(func() actor.Mailbox { return &g.mailbox })), "plugins")
+	_, err := ctx.SpawnNamed(g.mailbox.Props(g), "plugins")
 	return err
 }
 
 func (g *guests) Receive(ctx actor.Context) {
-	if work, ok := ctx.Message().(errand); ok {
+	if work, ok := ctx.Message().(task); ok {
 		work(ctx)
 	}
 }
@@ -76,9 +76,9 @@ func (g *guests) supervise(plugin string, log hclog.Logger) (supervisor *hosting
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.life.Err() != nil {
-		return nil, errStopped
+		return nil, workers.ErrStopping
 	}
-	g.mailbox.Run(errand(func(ctx actor.Context) { supervisor, err = hosting.NewSupervisor(ctx, plugin, log) }))
+	g.mailbox.Run(task(func(ctx actor.Context) { supervisor, err = hosting.NewSupervisor(ctx, plugin, log) }))
 	if err == nil {
 		g.supervisors = append(g.supervisors, supervisor)
 	}
@@ -111,7 +111,7 @@ func (g *guests) Stop() {
 func (n *Node) intercept() error {
 	for i := len(n.parts) - 1; i >= 0; i-- {
 		m := &n.parts[i].manifest
-		for _, spec := range n.engine.Commands.All() {
+		for _, spec := range n.data.Commands.All() {
 			if m.Intercept == nil || spec.Run == nil {
 				continue
 			}

@@ -8,8 +8,9 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/hosting"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -53,16 +54,16 @@ func (h *host) Setting(name string) (string, bool) { return h.config.Get(name) }
 func (h *host) ActorSystem() *actor.ActorSystem { return h.tree.system }
 
 func (h *host) Busy(err error) (done func()) {
-	b, e := &h.busy, h.engine
+	b, e := &h.busy, h.data
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.scripts++
-	e.Refuse(engine.Busy, err)
+	e.Exec.Refuse(exec.Busy, err)
 	return sync.OnceFunc(func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if b.scripts--; b.scripts == 0 {
-			e.Refuse(engine.Busy, nil)
+			e.Exec.Refuse(exec.Busy, nil)
 		}
 	})
 }
@@ -72,13 +73,13 @@ func (h *host) Run(ctx context.Context, reply *resp.Writer, args ...string) erro
 		return errors.New("no command to run")
 	}
 	if !h.guests.enter() {
-		return errStopped
+		return workers.ErrStopping
 	}
 	defer h.guests.leave()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(h.guests.life, cancel)()
-	return h.engine.Do(ctx, pluginClient(h.name), reply, args)
+	return h.data.Exec.Do(ctx, pluginClient(h.name), reply, args)
 }
 
 func (h *host) Authorize(user, password string, commandLine ...string) error {
@@ -117,7 +118,7 @@ func (h *host) OnKeyEvent(subscriber func(plugins.KeyEvent)) {
 		event.Missed = missed
 		subscriber(event)
 	})
-	h.engine.Hooks.KeyEvent.Add(func(r *engine.Runner, class plugins.EventClass, event string, key []byte) {
+	h.data.Exec.Hooks.KeyEvent.Add(func(r *exec.Runner, class plugins.EventClass, event string, key []byte) {
 		if class != plugins.EventMiss && class != plugins.EventNew {
 			told := plugins.KeyEvent{Class: class, Event: event, Key: string(key)}
 			r.AfterCommit(len(key), func() { post(told, len(told.Key)) })

@@ -67,7 +67,7 @@ func (n *Node) infoSections() []plugins.InfoSection {
 		{Name: "Server", Fields: n.serverFields},
 		{Name: "Cluster", Fields: func(add func(name, value string)) { add("cluster_enabled", "1") }},
 		{Name: "Keyspace", Fields: func(add func(name, value string)) {
-			if keys, volatile := n.engine.CountShown(); keys > 0 {
+			if keys, volatile, _ := n.data.Slots.CountShown(); keys > 0 {
 				add("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", keys, volatile, min(volatile, 1)*n.memory.AverageTTL()))
 			}
 		}},

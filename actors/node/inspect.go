@@ -15,7 +15,7 @@ import (
 )
 
 func (h *host) Topology() plugins.Topology {
-	view, offsets := h.engine.View(), h.offsets()
+	view, offsets := h.data.View(), h.offsets()
 	topology := plugins.Topology{Myself: view.Myself().ID, Up: view.Up(), Epoch: view.CurrentEpoch()}
 	topology.Reason, topology.WaitingFor = view.Promise().Reason, slices.Clone(view.Promise().WaitingFor)
 	slots := map[string][]plugins.SlotRange{}
@@ -57,13 +57,13 @@ func promiseOf(view *cluster.View, member *cluster.Node) plugins.Promise {
 
 // offsets returns each node's replication offset, from the freshest source.
 func (n *Node) offsets() map[string]int64 {
-	view, offsets := n.engine.View(), map[string]int64{}
+	view, offsets := n.data.View(), map[string]int64{}
 	if n.joined.Load() {
 		if report, err := n.control.Report(); err == nil {
 			maps.Copy(offsets, report.Offsets)
 		}
 	}
-	offsets[view.Myself().ID] = n.engine.Stream.Offset()
+	offsets[view.Myself().ID] = n.data.Stream.Offset()
 	for _, fed := range n.replication.Replicas() {
 		for _, replica := range view.Replicas(view.Myself().ID) {
 			if replica.IP == fed.IP && int64(replica.Port) == fed.Port {
@@ -76,7 +76,7 @@ func (n *Node) offsets() map[string]int64 {
 
 func (h *host) Slots() (slots []plugins.SlotStats) {
 	for slot := range hashslot.Count {
-		table, commands := h.engine.Store.Table(slot), h.engine.SlotCommands(slot)
+		table, commands := h.data.Slots.Table(slot), h.data.Slots.At(slot).Commands.Load()
 		if table.Len() > 0 || commands > 0 {
 			slots = append(slots, plugins.SlotStats{Slot: slot, Keys: int64(table.Len()), Bytes: table.Bytes(), Commands: commands})
 		}
@@ -88,15 +88,15 @@ func (h *host) Slots() (slots []plugins.SlotStats) {
 const longestBound = 5 * time.Second
 
 func (h *host) Commands() (used []plugins.CommandStats) {
-	for id, totals := range h.engine.Stats.Totals().Commands {
+	for id, totals := range h.data.Counters.Totals().Commands {
 		if totals.Calls+totals.Rejected == 0 {
 			continue
 		}
 		stats := plugins.CommandStats{
-			Name: h.engine.Commands.All()[id].FullName, Calls: totals.Calls, Rejected: totals.Rejected,
+			Name: h.data.Commands.All()[id].FullName, Calls: totals.Calls, Rejected: totals.Rejected,
 			Failed: totals.Failed, Time: totals.Time, Within: map[time.Duration]int64{},
 		}
-		for bound, calls := range h.engine.Stats.Latency(id).Cumulative {
+		for bound, calls := range h.data.Counters.Latency(id).Cumulative {
 			if bound < longestBound {
 				stats.Within[bound] = calls
 			}
@@ -136,7 +136,12 @@ func (h *host) Actors() plugins.ActorInfo {
 			descend(&top, id).Count++
 		}
 	}
-	if queued := h.engine.Queued(); queued > 0 {
+	for path, group := range h.workers.All() {
+		for name, count := range group.Running() {
+			descend(&top, path+"/"+name).Count += count
+		}
+	}
+	if queued := h.data.Slots.Queued(); queued > 0 {
 		descend(&top, "node/slots/0").Queued = queued
 	}
 	for plugin, inbox := range h.guests.inboxes.Range {

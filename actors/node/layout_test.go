@@ -1,11 +1,13 @@
 package node_test
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
 	"io/fs"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,18 +24,21 @@ var rows = [][]string{
 	{"keyspace", "transport/natsbus", "transport/tcpbus", "transport/membus"},
 	{"keyspace/rdb", "keyspace/aof", "keyspace/listpack", "keyspace/glob"},
 	{"plugins.", "plugins/setting"},
-	{"plugins", "actors/cluster", "actors/internal/cluster/quorum", "actors/internal/data/commitlog"},
-	{"plugins/standard", "actors/msg", "actors/internal/mailbox", "actors/internal/command", "actors/internal/engine"},
-	siblings,
+	{"plugins", "actors/internal/cluster", "actors/internal/workers", "actors/internal/data/commitlog"},
+	{"plugins/standard", "actors/internal/data"},
 	{"actors/internal"},
+	{"actors"},
 	{"actors/node"},
-	{"cmd", "testcluster", "internal/ports", "plugins/internal/plugintest"},
+	{"cmd", "testcluster", "plugins/internal/plugintest", "actors/internal/data/datatest"},
 }
 
-// siblings are the actors, which do not import each other.
-var siblings = []string{
-	"actors/topology", "actors/gossip", "actors/failure", "actors/election",
-	"actors/migration", "actors/replication", "actors/slot", "actors/session",
+// actorOf returns the folder directly under actors that a package is in, or "" if that is not an actor's.
+func actorOf(pkg string) string {
+	rest, ok := strings.CutPrefix(pkg, "actors/")
+	if name, _, _ := strings.Cut(rest, "/"); ok && name != "internal" {
+		return name
+	}
+	return ""
 }
 
 // rowOf takes a name with a final dot to mean that package without its children.
@@ -83,11 +88,53 @@ func checkImport(t *testing.T, pkg, imported string) {
 	case !ours:
 	case rowOf(t, imported) > rowOf(t, pkg):
 		t.Errorf("%s imports %s, which comes later", pkg, imported)
-	case slices.Contains(siblings, pkg) && slices.Contains(siblings, imported):
-		t.Errorf("%s imports its sibling %s", pkg, imported)
-	case strings.HasPrefix(pkg, "actors/") && strings.HasPrefix(imported, "plugins/") && imported != "plugins/setting":
+	case actorOf(imported) != "" && !slices.Contains([]string{"", "node", actorOf(imported)}, actorOf(pkg)):
+		t.Errorf("the actor %s imports the actor %s", pkg, imported)
+	case strings.HasPrefix(pkg, "actors/") && !strings.HasSuffix(pkg, "test") && strings.HasPrefix(imported, "plugins/") && imported != "plugins/setting":
 		t.Errorf("%s imports the concrete plugin %s", pkg, imported)
 	case strings.HasPrefix(pkg, "plugins/") && strings.HasPrefix(imported, "actors/"):
 		t.Errorf("plugin %s goes around the public API to %s", pkg, imported)
+	}
+}
+
+func TestEveryActorHasTestsOfItsOwn(t *testing.T) {
+	folders, err := os.ReadDir("..")
+	require.NoError(t, err)
+	for _, folder := range folders {
+		if name := actorOf("actors/" + folder.Name()); name != "" {
+			tests, _ := fs.Glob(os.DirFS(".."), name+"/*_test.go")
+			require.NotEmpty(t, tests, name)
+		}
+	}
+}
+
+// A bare goroutine has nobody to stop it, to answer for its panic or to show it in the tree.
+func TestOnlyWorkersAndMailboxesStartGoroutines(t *testing.T) {
+	var found []string
+	require.NoError(t, fs.WalkDir(os.DirFS(".."), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), "../"+name, nil, 0)
+		require.NoError(t, err)
+		for node := range ast.Preorder(file) {
+			if _, starts := node.(*ast.GoStmt); starts {
+				found = append(found, path.Dir(name))
+			}
+		}
+		return nil
+	}))
+	require.Equal(t, []string{"internal/data/mailbox", "internal/workers"}, slices.Compact(found))
+}
+
+func TestTheFilesThatTheArchitectureNamesExist(t *testing.T) {
+	page, err := os.ReadFile("../../docs/architecture.md")
+	require.NoError(t, err)
+	names := regexp.MustCompile("`(\\w+/\\w+\\.go)`").FindAllStringSubmatch(string(page), -1)
+	require.NotEmpty(t, names)
+	for _, name := range names {
+		_, asActor := os.Stat("../" + name[1])
+		_, asLibrary := os.Stat("../internal/data/" + name[1])
+		require.True(t, asActor == nil || asLibrary == nil, name[1])
 	}
 }

@@ -5,10 +5,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/server/process"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 )
+
+// closeAfterPanic is how long a node gets to sync its files after a worker has panicked.
+const closeAfterPanic = 5 * time.Second
 
 // Main is the whole of a node's main function. It reads the command line, runs
 // a node with the given plugins until SHUTDOWN or a signal, and exits.
@@ -48,8 +53,9 @@ func run(program string, options Options) error {
 	if n.service.Daemonizes() && !process.IsDaemon() {
 		return process.StartDaemon()
 	}
-	go n.memory.LimitHeap(n.Done())
-	if err := inOrder(n.output.CatchCrashes, n.open, n.takeProcess, n.join); errors.Is(err, errStopped) {
+	heap := n.workers.Of("node/memory")
+	heap.Go("heap limit", func() { n.memory.LimitHeap(n.Done()) })
+	if err := inOrder(n.output.CatchCrashes, n.open, n.takeProcess, n.join); errors.Is(err, workers.ErrStopping) {
 		return n.Err()
 	} else if err != nil {
 		if !sharesStderr(os.Stdout) || n.output.ToFile() {
@@ -57,10 +63,15 @@ func run(program string, options Options) error {
 		}
 		return err
 	}
-	go n.memory.TuneHeap(n.Done())
+	heap.Go("heap tuner", func() { n.memory.TuneHeap(n.Done()) })
 	n.service.Ready()
 	defer n.service.Stopping()
-	return n.Err()
+	err = n.Err()
+	if _, panicked := errors.AsType[*workers.Panic](err); panicked {
+		// The worker may have left a lock held, and a node that hangs in Close is never replaced.
+		time.AfterFunc(closeAfterPanic, func() { os.Exit(1) })
+	}
+	return err
 }
 
 // takeProcess comes before the data is loaded, which may take long.

@@ -11,7 +11,7 @@ import (
 )
 
 func (h *host) Moves() []plugins.Move {
-	moves := keyByKeyMoves(h.engine.View())
+	moves := keyByKeyMoves(h.data.View())
 	for _, m := range h.migration.Moves() {
 		move := plugins.Move{
 			ID: m.Name, Updated: m.Updated, Source: m.Source, Target: m.Target,

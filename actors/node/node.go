@@ -7,6 +7,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -15,14 +16,15 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/internal/control"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/control"
+	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/server/acl"
 	"github.com/troupekv/troupe/actors/internal/server/config"
 	"github.com/troupekv/troupe/actors/internal/server/hosting"
 	"github.com/troupekv/troupe/actors/internal/server/logging"
 	"github.com/troupekv/troupe/actors/internal/server/process"
 	"github.com/troupekv/troupe/actors/internal/server/secure"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/actors/memory"
 	"github.com/troupekv/troupe/actors/migration"
 	"github.com/troupekv/troupe/actors/persistence"
@@ -83,7 +85,7 @@ type Node struct {
 	parts     []*part
 	observers []viewObserver
 
-	engine          *engine.Engine
+	data            *data.Plane
 	sessions        *session.Server
 	memory          *memory.Keeper
 	guests          *guests
@@ -108,7 +110,9 @@ type Node struct {
 	// undo holds what Close must do, in reverse order.
 	undo []func()
 
-	stopping  chan struct{}
+	workers *workers.Registry
+	// life ends when the node wants to stop.
+	life      context.Context
 	stopOnce  sync.Once
 	cause     error
 	closeOnce sync.Once
@@ -132,15 +136,15 @@ func Start(options Options) (*Node, error) {
 func (n *Node) Addr() string { return n.listeners[0].Addr().String() }
 
 // ID is the node's permanent id in the cluster.
-func (n *Node) ID() string { return n.engine.View().Myself().ID }
+func (n *Node) ID() string { return n.data.View().Myself().ID }
 
 // Done is closed when the node wants to stop: after SHUTDOWN, a fatal error or
 // Close. The owner then calls Close.
-func (n *Node) Done() <-chan struct{} { return n.stopping }
+func (n *Node) Done() <-chan struct{} { return n.life.Done() }
 
 // Err waits for Done, and returns the fatal error if that was the reason.
 func (n *Node) Err() error {
-	<-n.stopping
+	<-n.Done()
 	return n.cause
 }
 
@@ -156,7 +160,7 @@ func (n *Node) Close() {
 }
 
 // AdvanceClock moves forward the clock by which this node's keys expire.
-func (n *Node) AdvanceClock(by time.Duration) { n.engine.AdvanceClock(by) }
+func (n *Node) AdvanceClock(by time.Duration) { n.data.Exec.AdvanceClock(by) }
 
 // Freeze stops the node from reading and answering its clients until thaw is
 // called, as if its process were stopped. The bus is not affected; see WrapBus.
@@ -165,10 +169,13 @@ func (n *Node) Freeze() (thaw func()) { return n.sessions.Freeze() }
 // stop closes Done. It does not block, so actors may call it.
 func (n *Node) stop(cause error) {
 	n.stopOnce.Do(func() {
-		if n.cause = cause; cause != nil {
+		n.cause = cause
+		if p, ok := errors.AsType[*workers.Panic](cause); ok {
+			n.log.Error("stopping", "cause", cause, "stack", string(p.Stack))
+		} else if cause != nil {
 			n.log.Error("stopping", "cause", cause)
 		}
-		close(n.stopping)
+		n.workers.Of("node").Cancel()
 	})
 }
 

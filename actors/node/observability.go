@@ -6,7 +6,7 @@ import (
 )
 
 func (n *Node) newStats() *stats.Service {
-	s := stats.New(n.engine, n.sessions.Traffic)
+	s := stats.New(n.data.Counters, n.data.Commands, n.workers.Of("node"), n.sessions.Traffic)
 	n.onResetStats(s.ResetStats)
 	return s
 }
@@ -28,7 +28,7 @@ func (n *Node) pluginNames() (names []string) {
 
 // roleName is the node's role as Valkey's log spells it.
 func (n *Node) roleName() string {
-	if n.engine != nil && n.engine.View() != nil && n.engine.IsReplica() {
+	if n.data != nil && n.data.View() != nil && n.data.IsReplica() {
 		return "replica"
 	}
 	return "primary"

@@ -89,15 +89,15 @@ func (n *Node) explainMissing(waiting []*part) error {
 // register adds what a part declares to the node's tables.
 func (n *Node) register(p *part) error {
 	m := &p.manifest
-	if err := n.engine.Commands.Add(m.Name, m.Commands...); err != nil {
+	if err := n.data.Commands.Add(m.Name, m.Commands...); err != nil {
 		return err
 	}
-	for _, spec := range n.engine.Commands.All() {
+	for _, spec := range n.data.Commands.All() {
 		if spec.Plugin == m.Name {
 			spec.DeclaredKeysOnly = m.DeclaredKeysOnly || p.builtin
 		}
 	}
-	if err := n.engine.Types.Add(m.Name, m.Types...); err != nil {
+	if err := n.data.Types.Add(m.Name, m.Types...); err != nil {
 		return err
 	}
 	if err := n.config.Add(m.Settings...); err != nil {
@@ -109,10 +109,10 @@ func (n *Node) register(p *part) error {
 		}
 	}
 	if m.Libraries != nil {
-		if n.engine.Libraries != nil {
+		if n.data.Types.Libraries != nil {
 			return fmt.Errorf("plugin %s: another plugin already stores functions", m.Name)
 		}
-		n.engine.Libraries = m.Libraries
+		n.data.Types.Libraries = m.Libraries
 	}
 	if observer, ok := service[viewObserver](p); ok {
 		n.observers = append(n.observers, observer)

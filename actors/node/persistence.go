@@ -19,7 +19,7 @@ type persistenceService struct {
 func (s persistenceService) Start(host plugins.Host) error {
 	n := s.node
 	options := persistence.Options{
-		Engine: n.engine, Logger: host.Logger(), Dir: n.settings.dir.String(), FS: aof.OS{}, Second: time.Second,
+		Data: n.data, Logger: host.Logger(), Dir: n.settings.dir.String(), FS: aof.OS{}, Second: time.Second,
 		Boot: cmp.Or(n.options.BootID, persistence.BootID()), Restoring: n.clusterSettings.TrustRestoredData.Get(),
 		AwaitReplicas: func(ctx context.Context, offset int64, want int) int {
 			return n.replication.AwaitReplicas(ctx, offset, want, true)
@@ -32,21 +32,4 @@ func (s persistenceService) Start(host plugins.Host) error {
 	return nil
 }
 
-func (s persistenceService) Load() error {
-	ctx, cancel := s.node.untilStopped()
-	defer cancel(nil)
-	return s.Keeper.Load(ctx)
-}
-
-// untilStopped returns a context that ends when the node wants to stop. The caller must cancel it.
-func (n *Node) untilStopped() (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	go func() {
-		select {
-		case <-n.stopping:
-			cancel(errStopped)
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
-}
+func (s persistenceService) Load() error { return s.Keeper.Load(s.node.life) }

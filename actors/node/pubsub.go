@@ -1,7 +1,7 @@
 package node
 
 import (
-	"github.com/troupekv/troupe/actors/internal/control"
+	"github.com/troupekv/troupe/actors/control"
 	"github.com/troupekv/troupe/actors/pubsub"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -13,7 +13,7 @@ type pubsubService struct {
 }
 
 func (n *Node) newHub() *pubsub.Hub {
-	return pubsub.NewHub(n.engine, func(channel, payload []byte, sharded bool) {
+	return pubsub.NewHub(n.data, func(channel, payload []byte, sharded bool) {
 		n.control.Publish(control.Message{Channel: channel, Payload: payload, Sharded: sharded})
 	})
 }

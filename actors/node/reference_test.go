@@ -72,7 +72,7 @@ func standardCommands(t *testing.T) *command.Table {
 	n, err := assemble(Options{Plugins: standard.Plugins(), Log: io.Discard})
 	t.Cleanup(n.Close)
 	require.NoError(t, err)
-	return n.engine.Commands
+	return n.data.Commands
 }
 
 func TestEveryCommandOfRedisIsThere(t *testing.T) {

@@ -5,18 +5,19 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/replication"
-	"github.com/troupekv/troupe/actors/session"
 )
 
 func (n *Node) newReplication() *replication.Replication {
 	r := replication.New(replication.Options{
-		Engine: n.engine, Logger: n.log.Named("replication"), Dir: n.settings.dir.String, Room: n.memory.RoomForData,
+		Data: n.data, Logger: n.log.Named("replication"), Workers: n.workers.Of("node/replication"),
+		BacklogSize: n.settings.backlogSize, Dir: n.settings.dir.String, Room: n.memory.RoomForData,
 		Dial: n.dialMaster, ListMaster: n.sessions.ListMaster,
 		MasterAddr: func(master *cluster.Node) string { return master.ClientAddr(n.tls.Replication.Get()) },
-		Port:       func() int { return n.engine.View().Myself().ClientPort(n.tls.Replication.Get()) },
+		Port:       func() int { return n.data.View().Myself().ClientPort(n.tls.Replication.Get()) },
 		LagLimit: func() (hard, soft int64, softFor time.Duration) {
-			limit := n.sessions.OutputLimit(session.Replica)
+			limit := n.sessions.OutputLimit(clients.Replica)
 			return limit.Hard, limit.Soft, limit.SoftFor
 		},
 		SyncedOffset:  func() (int64, bool) { return n.persistence.Synced() },
@@ -28,7 +29,7 @@ func (n *Node) newReplication() *replication.Replication {
 		RenewCopy: n.persistence.RenewCopy,
 		Tell:      func(news msg.Message) { n.control.TellReplication(news) },
 	})
-	n.engine.Watermark.OnStored = r.OnStored
+	n.data.Watermark.OnStored = r.OnStored
 	n.onResetStats(r.ResetStats)
 	return r
 }

@@ -3,8 +3,8 @@ package node
 import (
 	"slices"
 
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/server/config"
-	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -13,7 +13,7 @@ func (n *Node) serverManifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "server",
 		Settings: slices.Concat(n.settings.keys(), n.tls.Keys(), n.output.Keys(), n.service.Keys(), n.clusterSettings.Keys()),
-		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, Inert: n.warnOfInertKey, IsLocal: isLocal}), n.infoCommand(), n.engine.Commands.Command()),
+		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, Inert: n.warnOfInertKey, IsLocal: isLocal}), n.infoCommand(), n.data.Commands.Command()),
 		Info:     n.infoSections(),
 	}
 }
@@ -32,6 +32,6 @@ func (n *Node) warnOfInertKey(name, reason string) {
 }
 
 func isLocal(client plugins.Client) bool {
-	s, ok := client.(*session.Session)
+	s, ok := client.(clients.Conn)
 	return ok && s.IsLocal()
 }

@@ -14,14 +14,14 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
 var (
-	errStopped         = errors.New("the node was told to stop")
 	errShutdownAborted = errors.New("aborted by SHUTDOWN ABORT")
 	errUnsafe          = errors.New("SAFE was asked for, and this node is still a master with slots")
 )
@@ -103,7 +103,7 @@ func (s *shutdown) command(call plugins.Call) error {
 	if !ok {
 		return plugins.ErrSyntax
 	}
-	if busy := s.node.engine.Refusal(engine.Busy); busy != nil && !options.noSave {
+	if busy := s.node.data.Exec.Refusal(exec.Busy); busy != nil && !options.noSave {
 		return busy
 	}
 	return call.Defer(func(ctx context.Context, _ *resp.Writer) error {
@@ -127,7 +127,7 @@ func (s *shutdown) onSignal(signal os.Signal) {
 // run stops the node, or logs why not and leaves it serving.
 func (s *shutdown) run(options shutdownOptions, reason string) error {
 	n := s.node
-	ctx, cancel := n.untilStopped()
+	ctx, cancel := context.WithCancelCause(n.life)
 	defer cancel(nil)
 	for !s.abort.CompareAndSwap(nil, &cancel) {
 		// The later request wins: it may be the more urgent.
@@ -140,7 +140,7 @@ func (s *shutdown) run(options shutdownOptions, reason string) error {
 	resumeWrites, err := s.prepare(ctx, options)
 	if err != nil && (!options.force || ctx.Err() != nil) {
 		resumeWrites()
-		if !errors.Is(err, errStopped) {
+		if !errors.Is(err, workers.ErrStopping) {
 			n.log.Error("not shutting down, so that no data is lost; SHUTDOWN FORCE overrides this", "cause", err)
 		}
 		return err
@@ -156,7 +156,7 @@ func (s *shutdown) run(options shutdownOptions, reason string) error {
 func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resumeWrites func(), err error) {
 	n := s.node
 	save := options.save || !options.noSave && n.persistence.SavesAtExit()
-	if n.engine.Refusal(engine.Busy) != nil {
+	if n.data.Exec.Refusal(exec.Busy) != nil {
 		// Nothing can wait for the script. Close still syncs the append-only file.
 		if save {
 			err = errors.New("no snapshot can be taken while a script is running")
@@ -174,11 +174,11 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 	if err := s.checkSafety(options); err != nil {
 		return func() {}, err
 	}
-	resumeWrites = n.engine.Gate.Close(commitlog.Writes)
-	n.engine.Gate.Drain()
-	end := engine.Ticket{Tenure: n.engine.Watermark.Tenure(), Position: n.engine.Stream.Offset()}
-	if want := len(n.replication.Replicas()); waits && want > 0 && !n.engine.IsReplica() {
-		if got := n.replication.AwaitReplicas(patience, n.engine.Stream.Offset(), want, false); got < want {
+	resumeWrites = n.data.Gate.Close(commitlog.Writes)
+	n.data.Gate.Drain()
+	end := commitlog.Ticket{Tenure: n.data.Watermark.Tenure(), Position: n.data.Stream.Offset()}
+	if want := len(n.replication.Replicas()); waits && want > 0 && !n.data.IsReplica() {
+		if got := n.replication.AwaitReplicas(patience, n.data.Stream.Offset(), want, false); got < want {
 			n.log.Warn("some replicas lack the last writes", "behind", want-got)
 		}
 	}
@@ -196,7 +196,7 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 
 // checkSafety leaves FORCE to go on to the save, which an error here would skip.
 func (s *shutdown) checkSafety(options shutdownOptions) error {
-	view := s.node.engine.View()
+	view := s.node.data.View()
 	if slots := view.Slots(view.Myself().ID); options.safe && !options.force && slots.Len() > 0 {
 		return errUnsafe
 	}

@@ -11,7 +11,7 @@ import (
 // surviveHangups keeps the node running when its terminal or the reader of its log goes away.
 func (n *Node) surviveHangups() {
 	signal.Ignore(syscall.SIGPIPE)
-	onSignals(func(os.Signal) {
+	n.onSignals(func(os.Signal) {
 		if err := n.output.Reopen(); err != nil {
 			n.log.Warn("cannot reopen the log", "error", err)
 		}
@@ -22,25 +22,30 @@ func (n *Node) surviveHangups() {
 // stopOnSignals has SIGINT and SIGTERM shut the node down. SIGINT during a shutdown does not wait for it.
 func (n *Node) stopOnSignals() {
 	var shuttingDown atomic.Bool
-	onSignals(func(received os.Signal) {
+	n.onSignals(func(received os.Signal) {
 		if !shuttingDown.Swap(true) {
-			go func() {
+			n.workers.Of("node").Go("shutdown", func() {
 				defer shuttingDown.Store(false)
 				n.shutdown.onSignal(received)
-			}()
+			})
 		} else if received == syscall.SIGINT {
 			n.stop(errors.New("interrupted during the shutdown"))
 		}
 	}, syscall.SIGINT, syscall.SIGTERM)
 }
 
-// onSignals calls handle for each of the signals, for as long as the process lives.
-func onSignals(handle func(os.Signal), signals ...os.Signal) {
+// onSignals calls handle for each of the signals, until the node stops.
+func (n *Node) onSignals(handle func(os.Signal), signals ...os.Signal) {
 	received := make(chan os.Signal, 1)
 	signal.Notify(received, signals...)
-	go func() {
-		for s := range received {
-			handle(s)
+	n.workers.Of("node").Go("signals", func() {
+		for {
+			select {
+			case s := <-received:
+				handle(s)
+			case <-n.Done():
+				return
+			}
 		}
-	}()
+	})
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/slot"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -52,9 +52,9 @@ func (n *Node) join() error {
 		return err
 	}
 	n.joined.Store(true)
-	n.engine.Refuse(engine.Loading, nil)
+	n.data.Exec.Refuse(exec.Loading, nil)
 	// Whoever comes from a Redis that was not clustered expects the node to serve at once.
-	if view := n.engine.View(); len(view.Nodes()) == 1 && view.Size() == 0 {
+	if view := n.data.View(); len(view.Nodes()) == 1 && view.Size() == 0 {
 		n.log.Info("this node serves no key until it has slots: join it to a cluster, or give it all with CLUSTER ADDSLOTSRANGE 0 16383")
 	}
 	n.log.Info("Ready to accept connections", "addr", n.Addr(), "id", n.ID(), "transport", n.settings.transport.Get())
@@ -144,11 +144,11 @@ func (n *Node) spawn() error {
 }
 
 func (n *Node) spawnSlots(ctx actor.Context) error {
-	if err := slot.Spawn(ctx, n.engine, n.options.eager); err != nil {
+	if err := slot.Spawn(ctx, n.data, n.options.eager); err != nil {
 		return err
 	}
-	n.onClose(n.engine.Stop)
-	sweeper, err := n.sweeper.Spawn(ctx, n.engine)
+	n.onClose(n.data.Workers.Stop)
+	sweeper, err := n.sweeper.Spawn(ctx, n.data)
 	if err == nil {
 		n.onClose(func() { n.tree.stopActor(sweeper) })
 	}
@@ -174,7 +174,7 @@ func (n *Node) startPart(ctx actor.Context, p *part) error {
 
 // load lets clients in while the data is read, so that they can follow its progress.
 func (n *Node) load() error {
-	n.engine.Refuse(engine.Loading, errLoading)
+	n.data.Exec.Refuse(exec.Loading, errLoading)
 	for _, listener := range n.listeners {
 		n.sessions.Serve(listener)
 	}

@@ -22,8 +22,8 @@ type tree struct {
 	stopped chan struct{}
 }
 
-// errand is work for the root actor's turn, where children can be spawned.
-type errand func(actor.Context)
+// task is work for the root actor's turn, where children can be spawned.
+type task func(actor.Context)
 
 func newTree(log hclog.Logger, fatal func(error)) *tree {
 	t := &tree{fatal: fatal, stopped: make(chan struct{})}
@@ -32,14 +32,13 @@ func newTree(log hclog.Logger, fatal func(error)) *tree {
 		// A late message starts a goroutine that lives for this long, perhaps beyond the node.
 		actor.WithDeadLetterThrottleInterval(time.Millisecond))
 	compactRegistry(t.system.ProcessRegistry.LocalPIDs)
-	t.root, _ = t.system.Root.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return t },
-		actor.WithMailbox(func() actor.Mailbox { return &t.mailbox })), "node") // The system is new, so the name is free.
+	t.root, _ = t.system.Root.SpawnNamed(t.mailbox.Props(t), "node") // The system is new, so the name is free.
 	return t
 }
 
 func (t *tree) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
-	case errand:
+	case task:
 		message(ctx)
 	case *actor.Stopped:
 		close(t.stopped)
@@ -57,7 +56,7 @@ func (t *tree) HandleFailure(_ *actor.ActorSystem, _ actor.Supervisor, child *ac
 // within runs fn in the root actor's turn.
 func (t *tree) within(fn func(actor.Context) error) error {
 	err := errors.New("the node has stopped")
-	t.mailbox.Run(errand(func(ctx actor.Context) {
+	t.mailbox.Run(task(func(ctx actor.Context) {
 		defer func() {
 			if reason := recover(); reason != nil {
 				err = fmt.Errorf("panic: %v", reason)

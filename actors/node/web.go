@@ -52,7 +52,7 @@ func (n *Node) listenHTTP() (err error) {
 func (n *Node) serveHTTP() error {
 	if len(n.webListeners) > 0 {
 		n.web.TLS, n.web.OnlyTLS = n.tls.ForClients(), n.settings.port.Get() == 0
-		n.onClose(n.web.Serve(n.webListeners, n.log.Named("http")))
+		n.onClose(n.web.Serve(n.webListeners, n.log.Named("http"), n.workers.Of("node")))
 	}
 	return nil
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/aof"
 )
 
@@ -28,8 +28,8 @@ type appender struct {
 	// due is set while a sync is owed that no reply waits for.
 	due atomic.Bool
 	// more wakes a worker when the cursor will not.
-	more    chan struct{}
-	running sync.WaitGroup
+	more         chan struct{}
+	awaitWorkers [2]func()
 
 	// syncing is taken before writing, where both are needed.
 	syncing sync.Mutex
@@ -56,11 +56,12 @@ func (j *journal) newAppender(file *aof.Writer, from stamp) *appender {
 		journal: j, from: from, cursor: j.openCursor(from.Offset), stop: make(chan struct{}), more: make(chan struct{}, 1),
 		file: file, synced: commitlog.Nothing, written: from.Offset, goal: from.Offset, taken: from.Offset,
 	}
-	history, _ := j.Engine.Stream.Position()
+	history, _ := j.Data.Stream.Position()
 	a.annotate(history.ID)
 	a.ticker = time.NewTicker(j.Second)
-	a.running.Go(a.work)
-	a.running.Go(a.work)
+	for i := range a.awaitWorkers {
+		a.awaitWorkers[i] = j.workers.Start("appender", a.work)
+	}
 	return a
 }
 
@@ -92,9 +93,11 @@ func (a *appender) isLost() bool {
 
 func (a *appender) close() {
 	close(a.stop)
-	a.running.Wait()
+	for _, wait := range a.awaitWorkers {
+		wait()
+	}
 	a.ticker.Stop()
-	if history, end := a.journal.Engine.Stream.Position(); a.writeUpTo(history.ID, end) == nil && history.ID == a.notedID {
+	if history, end := a.journal.Data.Stream.Position(); a.writeUpTo(history.ID, end) == nil && history.ID == a.notedID {
 		a.annotate(history.ID)
 		_ = a.put(&a.note, len(a.note)) // Without it, a restart at worst needs a full sync.
 	}
@@ -113,7 +116,7 @@ func (a *appender) work() {
 		if idle := a.flush(); !idle {
 			signal(a.more)
 		}
-		wanted := j.Engine.Watermark.SyncWanted()
+		wanted := j.Data.Watermark.SyncWanted()
 		if !wanted {
 			j.progress.announce()
 		}
@@ -147,9 +150,9 @@ func (a *appender) syncUnlessSyncing(awaited bool) {
 	_ = a.syncAlone() // It reports its failure.
 	a.syncing.Unlock()
 	if awaited {
-		a.journal.Engine.Hooks.Delayed(engine.SyncDelay, began)
+		a.journal.Data.Exec.Hooks.Delayed(exec.SyncDelay, began)
 	}
-	if a.due.Load() || a.isUnsynced() && a.journal.Engine.Watermark.SyncWanted() {
+	if a.due.Load() || a.isUnsynced() && a.journal.Data.Watermark.SyncWanted() {
 		signal(a.more)
 	}
 }
@@ -165,7 +168,7 @@ func (a *appender) flush() (idle bool) {
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	defer a.report()
-	history, end := a.journal.Engine.Stream.Position()
+	history, end := a.journal.Data.Stream.Position()
 	if a.writeUpTo(history.ID, end) != nil {
 		return true
 	}
@@ -247,7 +250,7 @@ func (a *appender) lose(err error) {
 		a.journal.Logger.Warn("the append-only file has to be written afresh", "reason", err)
 	}
 	a.journal.job.interrupt(err)
-	a.journal.worker.poke()
+	a.journal.actor.poke()
 }
 
 func (a *appender) report() {

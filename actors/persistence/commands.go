@@ -6,7 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -51,7 +51,7 @@ func (k *Keeper) save(call plugins.Call) error {
 		return errSaving
 	}
 	return call.Defer(func(ctx context.Context, reply *resp.Writer) error {
-		err := k.saver.worker.do(ctx, func() error { return k.saver.save("SAVE") })
+		err := k.saver.actor.do(ctx, func() error { return k.saver.save("SAVE") })
 		if err == nil {
 			reply.OK()
 		}
@@ -69,7 +69,7 @@ func (k *Keeper) saveInBackground(call plugins.Call) error {
 	if busy {
 		return errSaving
 	}
-	k.saver.worker.poke()
+	k.saver.actor.poke()
 	return announce(call, cut, "Background saving")
 }
 
@@ -78,7 +78,7 @@ func (k *Keeper) rewriteInBackground(call plugins.Call) error {
 	if busy {
 		return plugins.Error("ERR Background append only file rewriting already in progress")
 	}
-	k.journal.worker.poke()
+	k.journal.actor.poke()
 	return announce(call, cut, "Background append only file rewriting")
 }
 
@@ -109,13 +109,13 @@ func (k *Keeper) waitForDisks(call plugins.Call) error {
 	switch {
 	case err != nil:
 		return err
-	case k.Engine.IsReplica():
+	case k.Data.IsReplica():
 		return errors.New("WAITAOF cannot be used with replica instances. " +
 			"Please also note that writes to replicas are just local and are not propagated.")
 	case local && !k.settings.appendOnly.Get():
 		return errors.New("WAITAOF cannot be used when numlocal is set but appendonly is disabled.")
 	}
-	offset := min(engine.ClientOf(call).Offset, k.Engine.Stream.Offset())
+	offset := min(exec.ClientOf(call).Offset, k.Data.Stream.Offset())
 	return call.Defer(func(ctx context.Context, reply *resp.Writer) error {
 		if timeout > 0 {
 			var cancel context.CancelFunc

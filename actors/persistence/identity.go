@@ -178,7 +178,7 @@ func (i *identity) withdraw(next marker) error {
 }
 
 func (i *identity) save(next marker) error {
-	next.Unplaced = i.Engine.Unplaced().Pack()
+	next.Unplaced = i.Data.Slots.Unplaced().Pack()
 	i.marker = next
 	needless := i.saved.Version == 0 && !i.vouches && next.claim == claim{} && next.Snapshot == knownSnapshot{} && next.Unplaced == ""
 	if next.Version = markerVersion; next == i.saved && !i.failing || needless {

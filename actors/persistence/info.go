@@ -4,12 +4,12 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 )
 
 func (k *Keeper) info(add func(name, value string)) {
 	number := func(name string, n int64) { add(name, strconv.FormatInt(n, 10)) }
-	number("loading", oneIf(k.Engine.Refusal(engine.Loading) != nil))
+	number("loading", oneIf(k.Data.Exec.Refusal(exec.Loading) != nil))
 	if began := k.loading.began.Load(); began != 0 {
 		l, spent := &k.loading, time.Since(time.Unix(0, began))
 		total, done := l.total.Load(), l.done.Load()

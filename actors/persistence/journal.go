@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/aof"
 )
 
@@ -23,8 +23,8 @@ import (
 // together with its base.
 type journal struct {
 	*Keeper
-	worker worker
-	job    job
+	actor fileActor
+	job   job
 
 	// size is that of all listed files, and baseSize what that was after the last rewrite.
 	size, baseSize atomic.Int64
@@ -43,7 +43,7 @@ func (j *journal) reconfigured() error {
 	if !j.progress.enabled.Load() {
 		j.job.interrupt(errCancelled)
 	}
-	j.worker.poke()
+	j.actor.poke()
 	return nil
 }
 
@@ -205,8 +205,8 @@ func (j *journal) resume() error {
 		return err
 	}
 	j.measure()
-	j.Engine.Gate.Exclusively(func() {
-		j.Engine.Stream.Activate()
+	j.Data.Gate.Exclusively(func() {
+		j.Data.Stream.Activate()
 		j.log = j.newAppender(file, j.progress.now())
 	})
 	return j.log.list()
@@ -216,8 +216,8 @@ func (j *journal) resume() error {
 func (j *journal) openCursor(offset int64) *commitlog.Cursor {
 	// Clients wait for the appender, but a master's stream does not.
 	const healthyLag, failingLag = math.MaxInt32, 64 << 20
-	cursor, err := j.Engine.Stream.Open(offset, func() int64 {
-		if j.Engine.Refusal(engine.LogFailed) != nil {
+	cursor, err := j.Data.Stream.Open(offset, func() int64 {
+		if j.Data.Exec.Refusal(exec.LogFailed) != nil {
 			return failingLag
 		}
 		return healthyLag

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 )
 
 const readBufferSize = 256 << 10
@@ -35,19 +35,19 @@ func (l *loading) active() bool { return l.began.Load() != 0 }
 // stands where the data was saved, so that a replica can resume. If Load fails
 // the node must stop: nothing is saved from then on. It must not be called from an actor.
 func (k *Keeper) Load(ctx context.Context) error {
-	return k.journal.worker.do(k.life, func() error {
+	return k.journal.actor.do(k.life, func() error {
 		began := time.Now()
 		from, err := k.load(ctx)
 		if err != nil {
 			return err
 		}
-		if keys, _ := k.Engine.Count(); from != "" {
+		if keys, _ := k.Data.Slots.Count(); from != "" {
 			k.loading.keys.Store(keys)
 			k.Logger.Info("data loaded", "from", from, "keys", keys, "took", time.Since(began).Round(time.Millisecond))
 		}
-		k.saver.savedChanges.Store(k.Engine.Stats.Changes())
+		k.saver.savedChanges.Store(k.Data.Counters.Changes())
 		k.loading.began.Store(0)
-		k.ticking.Go(k.tick)
+		k.awaitClock = k.workers.Every("clock", k.Second, k.tick)
 		return nil
 	})
 }
@@ -69,10 +69,10 @@ func (k *Keeper) load(ctx context.Context) (from string, err error) {
 		return "", err
 	}
 	if loaded.at.id != "" {
-		k.Engine.Stream.Restart(loaded.at.id, loaded.at.offset)
+		k.Data.Stream.Restart(loaded.at.id, loaded.at.offset)
 	}
 	k.progress.begin(stamp{Home: marker.Home, Era: 1 + max(snapshot.at.era.Era, log.at.era.Era, marker.Written.Era, marker.Snapshot.Stamp.Era)})
-	k.Engine.Stream.OnRestart = k.progress.replaced
+	k.Data.Stream.OnRestart = k.progress.replaced
 	if err := k.identity.establish(marker, snapshot, log, loaded); err != nil {
 		return "", err
 	}
@@ -136,13 +136,13 @@ func (k *Keeper) readFile(path string, read func(*bufio.Reader) error) error {
 }
 
 func (k *Keeper) loadRDB(ctx context.Context, in *bufio.Reader) (position, error) {
-	staged, err := k.Engine.Load(in, func(bytes, _ int64) error { return k.noteProgress(ctx, bytes) })
+	staged, err := k.Data.Snapshots.Load(in, func(bytes, _ int64) error { return k.noteProgress(ctx, bytes) })
 	if err != nil {
 		return position{}, err
 	}
-	runner := k.Engine.NewRunner(engine.Client{})
+	runner := k.Data.Exec.NewRunner(exec.Client{})
 	runner.Begin()
-	return snapshotPosition(staged.Aux), errors.Join(staged.Commit(runner, nil), runner.End())
+	return snapshotPosition(staged.Aux), errors.Join(runner.Install(staged, nil), runner.End())
 }
 
 // noteProgress is told how much of the present file has been read.

@@ -26,7 +26,7 @@ type marker struct {
 	Boot string `json:"boot"`
 	claim
 	Snapshot knownSnapshot `json:"snapshot"`
-	// Unplaced is the engine's set of that name, packed.
+	// Unplaced is slots.Set.Unplaced, packed.
 	Unplaced string `json:"unplaced,omitempty"`
 }
 

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/keyspace/rdb/digest"
 )
@@ -88,7 +88,7 @@ func (k *Keeper) choose(ctx context.Context, snapshot, log *source, m marker) (c
 
 // dispel stops the start, unless the snapshot holds just what has been loaded from the log.
 func (k *Keeper) dispel(ctx context.Context, doubt string, snapshot, log *source) error {
-	now := k.Engine.Now()
+	now := k.Data.Exec.Now()
 	var saved digest.Sum
 	err := k.readFile(snapshot.name, func(in *bufio.Reader) (err error) {
 		saved, err = sumOf(in, now)
@@ -104,13 +104,13 @@ func (k *Keeper) dispel(ctx context.Context, doubt string, snapshot, log *source
 }
 
 func (k *Keeper) sumOfData(ctx context.Context, now int64) (digest.Sum, error) {
-	data, err := k.Engine.Snapshot(engine.SnapshotOptions{Version: fileVersion})
+	data, err := k.Data.Snapshots.Take(snapshot.Options{Version: fileVersion})
 	if err != nil {
 		return digest.Sum{}, err
 	}
 	in, out := io.Pipe()
 	defer in.Close()
-	k.Engine.Go(func() {
+	k.workers.Go("checksum", func() {
 		defer data.Close()
 		out.CloseWithError(data.WriteRDB(ctx, out))
 	})

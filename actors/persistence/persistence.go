@@ -12,24 +12,23 @@ import (
 	"errors"
 	"io"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace/aof"
 	"github.com/troupekv/troupe/keyspace/rdb"
 )
 
-var errClosed = errors.New("the node is stopping")
-
 // Options is what a Keeper needs from its node.
 type Options struct {
-	Engine *engine.Engine
+	Data   *data.Plane
 	Logger hclog.Logger
 	FS     aof.FS
 	Dir    string
@@ -59,14 +58,14 @@ type Keeper struct {
 
 	// life ends when Close begins.
 	life    context.Context
-	end     context.CancelCauseFunc
-	ticking sync.WaitGroup
+	workers *workers.Group
+	// awaitClock waits for the last tick.
+	awaitClock func()
 }
 
 // New returns a keeper whose settings can be declared.
-func New() *Keeper {
-	k := &Keeper{settings: newSettings()}
-	k.life, k.end = context.WithCancelCause(context.Background())
+func New(background *workers.Group) *Keeper {
+	k := &Keeper{settings: newSettings(), life: background.Context(), workers: background, awaitClock: func() {}}
 	k.saver.Keeper, k.journal.Keeper, k.identity.Keeper = k, k, k
 	k.saver.savedAt.Store(time.Now().UnixNano())
 	k.progress.init(k)
@@ -79,22 +78,23 @@ func (k *Keeper) Open(options Options) {
 	k.loading.begin()
 	k.settings.appendOnly.settle()
 	k.progress.configure(k.settings.appendOnly.Get(), k.settings.policy())
-	k.Engine.Watermark.OnSyncWanted = func() { signal(k.progress.syncWanted) }
+	k.Data.Watermark.OnSyncWanted = func() { signal(k.progress.syncWanted) }
 }
 
 // Spawn starts the actors as children of ctx's actor.
 func (k *Keeper) Spawn(ctx actor.Context) error {
-	return errors.Join(k.saver.worker.spawn(ctx, "saver", k, k.saver.review), k.journal.worker.spawn(ctx, "journal", k, k.journal.review))
+	return errors.Join(k.saver.actor.spawn(ctx, "saver", k, k.saver.review), k.journal.actor.spawn(ctx, "journal", k, k.journal.review))
 }
 
 // Close abandons any snapshot or rewrite, and syncs and closes the append-only file.
 // Nothing may change the data or acknowledge it any more.
 func (k *Keeper) Close() {
-	k.end(errClosed)
-	k.saver.worker.stop()
-	k.journal.worker.stop()
-	k.ticking.Wait()
+	k.workers.Cancel()
+	k.saver.actor.stop()
+	k.journal.actor.stop()
+	k.awaitClock()
 	k.journal.closeLog()
+	k.workers.Stop()
 	k.progress.wake()
 	if k.settled.Load() {
 		_ = k.identity.seal() // It logs its failure.
@@ -102,31 +102,22 @@ func (k *Keeper) Close() {
 }
 
 func (k *Keeper) tick() {
-	ticker := time.NewTicker(k.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			k.saver.worker.poke()
-			k.journal.worker.poke()
-			_ = k.identity.review() // It logs its failure.
-		case <-k.life.Done():
-			return
-		}
-	}
+	k.saver.actor.poke()
+	k.journal.actor.poke()
+	_ = k.identity.review() // It logs its failure.
 }
 
 func (k *Keeper) path(name string) string { return filepath.Join(k.Dir, name) }
 
 // stamped is a snapshot that knows its place among the dir's files.
 type stamped struct {
-	*engine.Snapshot
+	*snapshot.Snapshot
 	stamp stamp
 }
 
 // cut takes a snapshot. follow, if set, runs under the gate, and can read the stream from the cut on.
 func (k *Keeper) cut(follow func(stamp)) (s stamped, err error) {
-	s.Snapshot, err = k.Engine.Snapshot(engine.SnapshotOptions{Version: fileVersion, Record: follow != nil, AtCut: func(snapshot *engine.Snapshot) {
+	s.Snapshot, err = k.Data.Snapshots.Take(snapshot.Options{Version: fileVersion, Record: follow != nil, AtCut: func(snapshot *snapshot.Snapshot) {
 		if !snapshot.Recorded {
 			k.progress.nextEra()
 		}
@@ -148,72 +139,6 @@ const fileVersion = rdb.Version11
 
 // isInterruption tells an attempt that was overtaken by events from one that the disk failed.
 func isInterruption(err error) bool {
-	return errors.Is(err, engine.ErrDataReplaced) || errors.Is(err, engine.ErrTooManySnapshots) ||
-		errors.Is(err, commitlog.ErrRestarted) || errors.Is(err, errClosed) || errors.Is(err, errCancelled)
-}
-
-// worker is the actor of the saver or the journal. Their state lives outside it.
-type worker struct {
-	root  *actor.RootContext
-	pid   atomic.Pointer[actor.PID]
-	poked atomic.Bool
-}
-
-type (
-	// review has the actor do whatever is due.
-	review struct{}
-	// errand has the actor run a function, and answer on a channel with room.
-	errand struct {
-		run  func() error
-		done chan<- error
-	}
-)
-
-func (w *worker) spawn(parent actor.Context, name string, k *Keeper, onReview func()) error {
-	w.root = parent.ActorSystem().Root
-	pid, err := parent.SpawnNamed(actor.PropsFromFunc(func(ctx actor.Context) {
-		switch message := ctx.Message().(type) {
-		case review:
-			if w.poked.Store(false); k.life.Err() == nil && !k.loading.active() {
-				onReview()
-			}
-		case errand:
-			err := errClosed
-			defer func() { message.done <- err }()
-			err = message.run()
-		}
-	}), name)
-	w.pid.Store(pid)
-	return err
-}
-
-// poke asks for a review, unless one is waiting already.
-func (w *worker) poke() {
-	if pid := w.pid.Load(); pid != nil && !w.poked.Swap(true) {
-		w.root.Send(pid, review{})
-	}
-}
-
-// do runs fn in the actor, after what it is doing now. If ctx ends first, fn still runs.
-func (w *worker) do(ctx context.Context, fn func() error) error {
-	pid := w.pid.Load()
-	if pid == nil {
-		return errClosed
-	}
-	done := make(chan error, 1)
-	w.root.Send(pid, errand{fn, done})
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// stop returns once the actor has finished its job, however slow the disk is.
-func (w *worker) stop() {
-	if pid := w.pid.Swap(nil); pid != nil {
-		for errors.Is(w.root.PoisonFuture(pid).Wait(), actor.ErrTimeout) {
-		}
-	}
+	return errors.Is(err, snapshot.ErrDataReplaced) || errors.Is(err, snapshot.ErrTooMany) ||
+		errors.Is(err, commitlog.ErrRestarted) || errors.Is(err, workers.ErrStopping) || errors.Is(err, errCancelled)
 }

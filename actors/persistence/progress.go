@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -51,7 +51,7 @@ func (p *progress) update(change func()) {
 }
 
 func (p *progress) publish(before commitlog.File) {
-	e := p.keeper.Engine
+	e := p.keeper.Data
 	p.synced.Store(p.file.Synced)
 	e.Watermark.NoteFile(p.file)
 	p.news.Store(true)
@@ -66,7 +66,7 @@ func (p *progress) publish(before commitlog.File) {
 // announce follows any progress, once no lock is held, since it writes the replies that were waiting.
 func (p *progress) announce() {
 	if p.news.Swap(false) {
-		p.keeper.Engine.Watermark.Announce()
+		p.keeper.Data.Watermark.Announce()
 	}
 }
 
@@ -76,7 +76,7 @@ func (p *progress) wake() { p.update(func() {}) }
 func (p *progress) now() stamp {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.era.at(p.keeper.Engine.Stream.Offset())
+	return p.era.at(p.keeper.Data.Stream.Offset())
 }
 
 func (p *progress) begin(era stamp) { p.update(func() { p.era = era }) }
@@ -152,12 +152,12 @@ func (p *progress) setError(err error) {
 	if !p.enabled.Load() || err == nil {
 		if p.err != nil {
 			p.err = nil
-			p.keeper.Engine.Refuse(engine.LogFailed, nil)
+			p.keeper.Data.Exec.Refuse(exec.LogFailed, nil)
 		}
 		return
 	}
 	p.err = plugins.Errorf("MISCONF Errors writing to the AOF file: %v", err)
-	p.keeper.Engine.Refuse(engine.LogFailed, p.err)
+	p.keeper.Data.Exec.Refuse(exec.LogFailed, p.err)
 }
 
 func (p *progress) failure() error {

@@ -6,7 +6,8 @@ import (
 	"errors"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -28,8 +29,8 @@ func (k *Keeper) debugReload(call plugins.Call) error {
 
 // reload makes writes wait, so that none falls between the save and the load.
 func (k *Keeper) reload(ctx context.Context, save bool) error {
-	return k.saver.worker.do(ctx, func() error {
-		e := k.Engine
+	return k.saver.actor.do(ctx, func() error {
+		e := k.Data
 		if !save && e.IsReplica() {
 			return errors.New("a replica takes its data only from its master")
 		}
@@ -42,10 +43,10 @@ func (k *Keeper) reload(ctx context.Context, save bool) error {
 			}
 		}
 		file := knownSnapshot{Name: k.settings.snapshotName.Get()}
-		var staged *engine.Staged
+		var staged *snapshot.Staged
 		err := k.readFile(k.path(file.Name), func(in *bufio.Reader) (err error) {
 			if file.Fingerprint, err = k.fingerprint(k.path(file.Name)); err == nil {
-				staged, err = e.Load(in, func(_, _ int64) error { return context.Cause(k.life) })
+				staged, err = e.Snapshots.Load(in, func(_, _ int64) error { return context.Cause(k.life) })
 			}
 			return err
 		})
@@ -61,8 +62,8 @@ func (k *Keeper) reload(ctx context.Context, save bool) error {
 }
 
 // swapIn commits staged unless the stream has moved, as a master's does even through a closed gate.
-func (k *Keeper) swapIn(staged *engine.Staged, history commitlog.History, offset int64, differs bool) (err error) {
-	stream, runner := k.Engine.Stream, k.Engine.NewRunner(engine.Client{})
+func (k *Keeper) swapIn(staged *snapshot.Staged, history commitlog.History, offset int64, differs bool) (err error) {
+	stream, runner := k.Data.Stream, k.Data.Exec.NewRunner(exec.Client{})
 	moved := func() bool {
 		now, end := stream.Position()
 		return now.ID != history.ID || end != offset
@@ -81,7 +82,7 @@ func (k *Keeper) swapIn(staged *engine.Staged, history commitlog.History, offset
 			err = errors.New("the replication stream moved during the reload; try again")
 			return
 		}
-		err = staged.Commit(runner, func() {
+		err = runner.Install(staged, func() {
 			if differs && stream.Active() {
 				stream.Restart(commitlog.NewID(), offset)
 			} else if differs {
@@ -91,7 +92,7 @@ func (k *Keeper) swapIn(staged *engine.Staged, history commitlog.History, offset
 	})
 	err = errors.Join(err, runner.End())
 	if err == nil {
-		k.saver.savedChanges.Store(k.Engine.Stats.Changes())
+		k.saver.savedChanges.Store(k.Data.Counters.Changes())
 	}
 	return err
 }

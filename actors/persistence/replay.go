@@ -8,7 +8,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/aof"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -19,13 +19,13 @@ const replayBatch = 64 << 10
 // replayer loads append-only files, one after another.
 type replayer struct {
 	*Keeper
-	applier *engine.Applier
+	applier *exec.Applier
 	at      position
 	batch   []byte
 }
 
 func (k *Keeper) replay(ctx context.Context, paths []string) (position, error) {
-	r := &replayer{Keeper: k, applier: k.Engine.NewApplier(engine.FromFile)}
+	r := &replayer{Keeper: k, applier: k.Data.Exec.NewApplier(exec.FromFile)}
 	r.applier.Control = func(args [][]byte) (bool, error) {
 		// The stream has these for replicas. They change no data.
 		setsSlot := len(args) > 1 && plugins.Is(args[0], "cluster") && plugins.Is(args[1], "setslot")

@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -24,21 +23,21 @@ func (k *Keeper) restored(m marker, snapshot, log, loaded *source) bool {
 // protectRestored keeps the loaded keys that may have no other copy from being deleted. If
 // they belong to other shards already, it stops the start. No data file has been replaced yet.
 func (k *Keeper) protectRestored(m marker, snapshot, log, loaded *source) error {
-	e := k.Engine
+	e := k.Data
 	switch {
 	case !loaded.exists() || k.settings.dropOthers.Get():
 		return nil
 	case !k.restored(m, snapshot, log, loaded):
-		e.SetUnplaced(cluster.UnpackSlots(m.Unplaced))
+		e.Slots.SetUnplaced(cluster.UnpackSlots(m.Unplaced))
 		return nil
 	}
 	all := new(cluster.SlotSet)
 	all.AddRange(0, hashslot.Count-1)
-	e.SetUnplaced(all)
+	e.Slots.SetUnplaced(all)
 	view, keys, first, last := e.View(), 0, hashslot.Count, 0
-	for slot := range e.Unplaced().All() {
-		if engine.IsForeign(view, slot) {
-			keys, first, last = keys+e.Store.Table(slot).Len(), min(first, slot), slot
+	for slot := range e.Slots.Unplaced().All() {
+		if view.IsForeign(slot) {
+			keys, first, last = keys+e.Slots.Table(slot).Len(), min(first, slot), slot
 		}
 	}
 	if keys == 0 || e.IsReplica() {
@@ -51,7 +50,7 @@ func (k *Keeper) protectRestored(m marker, snapshot, log, loaded *source) error 
 
 func (k *Keeper) giveUpUnplaced() error {
 	if k.settings.dropOthers.Get() {
-		k.Engine.SetUnplaced(new(cluster.SlotSet))
+		k.Data.Slots.SetUnplaced(new(cluster.SlotSet))
 	}
 	return nil
 }

@@ -7,22 +7,23 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/plugins"
 )
 
 // saver writes snapshots to dbfilename.
 type saver struct {
 	*Keeper
-	worker worker
-	job    job
+	actor fileActor
+	job   job
 
-	// savedAt is in Unix nanoseconds. savedChanges is the engine's count of changes that the file holds.
+	// savedAt is in Unix nanoseconds. savedChanges is the node's count of changes that the file holds.
 	savedAt, savedChanges atomic.Int64
 	refusing              sync.Mutex
 }
 
-func (s *saver) unsavedChanges() int64 { return s.Engine.Stats.Changes() - s.savedChanges.Load() }
+func (s *saver) unsavedChanges() int64 { return s.Data.Counters.Changes() - s.savedChanges.Load() }
 
 func (s *saver) review() {
 	const longestRetry = 5
@@ -44,7 +45,7 @@ func (s *saver) save(reason string) error {
 	s.Logger.Info("saving a snapshot", "reason", reason, "file", s.path(name))
 	err := s.job.run(s.life, func(ctx context.Context, cut func()) error {
 		for {
-			if err := s.write(ctx, name, cut); !errors.Is(err, engine.ErrDataReplaced) {
+			if err := s.write(ctx, name, cut); !errors.Is(err, snapshot.ErrDataReplaced) {
 				return err
 			}
 		}
@@ -65,7 +66,7 @@ func (s *saver) write(ctx context.Context, name string, cut func()) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	changes := s.Engine.Stats.Changes()
+	changes := s.Data.Counters.Changes()
 	snapshot, err := s.cut(nil)
 	if err != nil {
 		return err
@@ -87,7 +88,7 @@ func (s *saver) updateRefusal() {
 	if err := s.job.status().err; err != nil && s.settings.rules.any() && s.settings.stopOnSaveError.Get() {
 		refusal = plugins.Errorf("MISCONF Writes are refused because snapshots cannot be saved (see stop-writes-on-bgsave-error): %v", err)
 	}
-	s.Engine.Refuse(engine.SnapshotFailed, refusal)
+	s.Data.Exec.Refuse(exec.SnapshotFailed, refusal)
 }
 
 // SavesAtExit reports whether a shutdown takes a snapshot unless told otherwise.
@@ -103,10 +104,10 @@ func (k *Keeper) Settle(ctx context.Context, save bool) error {
 	var err error
 	if save {
 		k.saver.job.interrupt(errCancelled)
-		err = k.saver.worker.do(ctx, func() error { return k.saver.save("shutting down") })
+		err = k.saver.actor.do(ctx, func() error { return k.saver.save("shutting down") })
 	}
 	if k.progress.enabled.Load() {
-		err = errors.Join(err, k.progress.awaitSynced(ctx, k.Engine.Stream.Offset()))
+		err = errors.Join(err, k.progress.awaitSynced(ctx, k.Data.Stream.Offset()))
 	}
 	k.settled.Store(err == nil)
 	return err

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -53,7 +53,7 @@ func (h *Hub) commands() []plugins.Command {
 
 // changing runs change on the calling client's subscriptions.
 func (h *Hub) changing(c plugins.Call, change func(*subscriber) error) error {
-	client := session.Of(c)
+	client := clients.Of(c)
 	if client == nil {
 		return errNoConnection
 	}
@@ -112,7 +112,7 @@ func (h *Hub) unsubscribe(in space) plugins.Handler {
 
 func (h *Hub) publish(sharded bool) plugins.Handler {
 	return func(c plugins.Call) error {
-		r, channel, payload := engine.RunnerOf(c), c.Args()[1], c.Args()[2]
+		r, channel, payload := exec.RunnerOf(c), c.Args()[1], c.Args()[2]
 		if r.MayTellAtOnce() {
 			c.Reply().Int(int64(h.Deliver(channel, payload, sharded)))
 			if !c.Replaying() {

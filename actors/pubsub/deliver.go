@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"math"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -17,7 +17,7 @@ func (h *Hub) Deliver(channel, payload []byte, sharded bool) (receivers int) {
 
 // deliverAfterCommit is Deliver for a message that may tell of r's turn.
 // It is for those who listen now, if they still do then.
-func (h *Hub) deliverAfterCommit(r *engine.Runner, channel, payload []byte, sharded bool) (receivers int) {
+func (h *Hub) deliverAfterCommit(r *exec.Runner, channel, payload []byte, sharded bool) (receivers int) {
 	receivers, newest := h.countReceivers(channel, sharded)
 	if receivers > 0 {
 		channel, payload := bytes.Clone(channel), bytes.Clone(payload)
@@ -60,7 +60,7 @@ func (h *Hub) deliver(channel, payload []byte, sharded bool, newest uint64) (rec
 
 // push encodes a message once for each protocol, and all its receivers share that.
 func (a audience) push(newest uint64, parts ...[]byte) (receivers int) {
-	var inRESP2, inRESP3 *session.Message
+	var inRESP2, inRESP3 *clients.Message
 	for s, subscription := range a {
 		if subscription > newest {
 			continue
@@ -70,7 +70,7 @@ func (a audience) push(newest uint64, parts ...[]byte) (receivers int) {
 			message = &inRESP3
 		}
 		if *message == nil {
-			*message = session.NewMessage(resp.PushMessage(resp3, parts...))
+			*message = clients.NewMessage(resp.PushMessage(resp3, parts...))
 		}
 		s.session.Push(*message)
 		receivers++

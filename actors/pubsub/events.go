@@ -5,7 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -18,7 +18,7 @@ const (
 // events is the state of keyspace notifications.
 type events struct {
 	wanted eventSet
-	// unhook is set while the engine reports events, which costs its commands a little.
+	// unhook is set while commands report events, which costs them a little.
 	unhook func()
 }
 
@@ -64,7 +64,7 @@ func (h *Hub) followEvents() error {
 	e := &h.events
 	switch wanted := e.wanted.has('K') || e.wanted.has('E'); {
 	case wanted && e.unhook == nil:
-		e.unhook = h.engine.Hooks.KeyEvent.Add(h.announce)
+		e.unhook = h.data.Exec.Hooks.KeyEvent.Add(h.announce)
 	case !wanted && e.unhook != nil:
 		e.unhook()
 		e.unhook = nil
@@ -72,7 +72,7 @@ func (h *Hub) followEvents() error {
 	return nil
 }
 
-func (h *Hub) announce(r *engine.Runner, class plugins.EventClass, event string, key []byte) {
+func (h *Hub) announce(r *exec.Runner, class plugins.EventClass, event string, key []byte) {
 	wanted := &h.events.wanted
 	if !wanted.has(byte(class)) {
 		return

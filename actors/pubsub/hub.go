@@ -11,10 +11,12 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/data/mailbox"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
@@ -36,16 +38,20 @@ const (
 // word returns the space's form of "subscribe", "unsubscribe" or "message".
 func (s space) word(base string) string { return [spaces]string{"", "p", "s"}[s] + base }
 
-// Hub holds a node's subscriptions.
+// Hub is the actor that holds a node's subscriptions. Commands reach them under a
+// lock and not in its turns, so that clients publish in parallel.
 type Hub struct {
-	engine *engine.Engine
+	data *data.Plane
 	// forward sends a message to the other nodes.
 	forward func(channel, payload []byte, sharded bool)
 	events  events
+	mailbox mailbox.Mailbox
+	// reviewDue is set while a slotsMoved waits, so that there is never more than one.
+	reviewDue atomic.Bool
 
 	mu          sync.RWMutex
 	topics      [spaces]map[string]audience
-	subscribers map[*session.Session]*subscriber
+	subscribers map[clients.Conn]*subscriber
 	// subscriptions counts all that were ever made.
 	subscriptions uint64
 }
@@ -56,15 +62,15 @@ type audience map[*subscriber]uint64
 // subscriber is one session's subscriptions, guarded by the hub's lock.
 type subscriber struct {
 	hub     *Hub
-	session *session.Session
+	session clients.Conn
 	names   [spaces]map[string]struct{}
 	// since is when the session first subscribed.
 	since time.Time
 }
 
 // NewHub returns a hub whose published messages also go to forward.
-func NewHub(e *engine.Engine, forward func(channel, payload []byte, sharded bool)) *Hub {
-	h := &Hub{engine: e, forward: forward, subscribers: map[*session.Session]*subscriber{}}
+func NewHub(e *data.Plane, forward func(channel, payload []byte, sharded bool)) *Hub {
+	h := &Hub{data: e, forward: forward, subscribers: map[clients.Conn]*subscriber{}}
 	for s := range h.topics {
 		h.topics[s] = map[string]audience{}
 	}
@@ -91,7 +97,7 @@ func (h *Hub) Manifest() plugins.Manifest {
 func (h *Hub) Start(plugins.Host) error { return h.followEvents() }
 
 // Subscriptions returns what a session listens to: its channels, shard channels included, and its patterns.
-func (h *Hub) Subscriptions(of *session.Session) (names, globs []string) {
+func (h *Hub) Subscriptions(of clients.Conn) (names, globs []string) {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
 	s := h.subscribers[of]
@@ -101,7 +107,7 @@ func (h *Hub) Subscriptions(of *session.Session) (names, globs []string) {
 	return append(s.list(channels), s.list(shardChannels)...), s.list(patterns)
 }
 
-func (h *Hub) subscriberOf(client *session.Session) *subscriber {
+func (h *Hub) subscriberOf(client clients.Conn) *subscriber {
 	s := h.subscribers[client]
 	if s == nil {
 		s = &subscriber{hub: h, session: client, since: time.Now()}

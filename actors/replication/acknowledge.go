@@ -77,9 +77,9 @@ func (a *acknowledger) send(asked bool) {
 	defer a.mu.Unlock()
 	var position int64
 	if a.proved {
-		position = r.Engine.Watermark.Stored()
+		position = r.Data.Watermark.Stored()
 	} else {
-		position = r.Engine.Stream.Offset()
+		position = r.Data.Stream.Offset()
 	}
 	synced, filed := r.SyncedOffset()
 	// The end is checked last, since a replica is no longer fenced once it is promoted.

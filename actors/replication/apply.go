@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -21,17 +20,16 @@ const maxTransaction = 4 << 30
 func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 	r := l.replication
 	ctx, cancel := context.WithCancelCause(ctx)
-	var helper sync.WaitGroup
-	defer helper.Wait()
-	defer l.conn.Close()
-	defer cancel(nil)
 	acks.begin()
-	helper.Go(func() {
+	awaitAcks := r.Workers.Start("acknowledger", func() {
 		cancel(acks.run(ctx))
 		l.conn.Close()
 	})
+	defer awaitAcks()
+	defer l.conn.Close()
+	defer cancel(nil)
 
-	applier, asked := r.Engine.NewApplier(engine.FromMaster), false
+	applier, asked := r.Data.Exec.NewApplier(exec.FromMaster), false
 	applier.KeepsBuffers = true
 	applier.Control = func(args [][]byte) (bool, error) {
 		if plugins.Is(args[0], "replconf") {
@@ -55,7 +53,7 @@ func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 		case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
 			return err // The command was waiting for its turn, and has changed nothing.
 		default:
-			if errors.Is(err, engine.ErrPartlyApplied) {
+			if errors.Is(err, exec.ErrPartlyApplied) {
 				err = errors.Join(err, r.diverge())
 			}
 			l.stuck = fmt.Errorf("cannot follow the master's stream: %w", err)
@@ -70,7 +68,7 @@ func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 // diverge gives up the shard's history, for data that the master never had. Neither this
 // node nor one that loads its snapshot can then resume, and it is no in-sync copy.
 func (r *Replication) diverge() error {
-	r.Engine.Stream.Disown(commitlog.NewID())
+	r.Data.Stream.Disown(commitlog.NewID())
 	r.mailbox.PostUserMessage(stopFeeding{errRoleChanged})
 	r.mu.Lock()
 	r.setWhole(false, "")
@@ -87,7 +85,7 @@ func keepRest(buf []byte, applied, announced int) []byte {
 		return slices.Grow(buf, len(buf))
 	case applied == 0:
 		return buf
-	case cap(buf) > 16*readBuffer && len(rest) < readBuffer, cap(buf) > engine.LargeBuffer && applied > cap(buf)/2:
+	case cap(buf) > 16*readBuffer && len(rest) < readBuffer, cap(buf) > exec.LargeBuffer && applied > cap(buf)/2:
 		return append(make([]byte, 0, max(readBuffer, 2*len(rest))), rest...)
 	default:
 		return buf[:copy(buf, rest)]

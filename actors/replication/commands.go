@@ -3,22 +3,15 @@ package replication
 import (
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"strings"
 
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 )
 
 const maxAnnouncedAddress = 255
-
-// connection is what replication needs of a client's session.
-type connection interface {
-	plugins.Client
-	Detach(serve func(conn net.Conn, unread []byte))
-	OnRelease(func())
-}
 
 // handshake is what a replica has said of itself before it asks for a sync.
 type handshake struct {
@@ -44,12 +37,12 @@ func (r *Replication) commands() []plugins.Command {
 		}
 	}
 	return []plugins.Command{
-		{Name: "psync", Syntax: "replicationid offset", Arity: -3, Flags: admin | plugins.NoMulti, Run: r.psync,
+		{Name: "psync", Syntax: "replicationid offset", Arity: -3, Flags: admin | plugins.NoMulti | plugins.AllowPause, Run: r.psync,
 			Summary: "Makes this connection a replica's, resuming from an offset if it can."},
-		{Name: "sync", Arity: 1, Flags: admin | plugins.NoMulti, Run: r.psync,
+		{Name: "sync", Arity: 1, Flags: admin | plugins.NoMulti | plugins.AllowPause, Run: r.psync,
 			Summary: "Sends a snapshot, and then every write."},
 		{Name: "replconf", Syntax: "[option value ...]", Arity: -1, Run: r.replconf,
-			Flags:   admin | plugins.Loading | plugins.Stale | plugins.AllowBusy,
+			Flags:   admin | plugins.Loading | plugins.Stale | plugins.AllowBusy | plugins.AllowPause,
 			Summary: "Describes a replica to its master."},
 		{Name: "replhello", Syntax: "node-id nonce", Arity: 3, Run: r.replHello,
 			Flags:   admin | plugins.NoAuth | plugins.NoMulti | plugins.Loading | plugins.Stale | plugins.AllowBusy,
@@ -66,8 +59,8 @@ func (r *Replication) commands() []plugins.Command {
 	}
 }
 
-func (r *Replication) handshakeOf(c plugins.Call) (connection, *handshake, error) {
-	client, ok := c.Client().(connection)
+func (r *Replication) handshakeOf(c plugins.Call) (clients.Conn, *handshake, error) {
+	client, ok := c.Client().(clients.Conn)
 	if !ok {
 		return nil, nil, errors.New("this command needs a client's connection")
 	}
@@ -75,11 +68,11 @@ func (r *Replication) handshakeOf(c plugins.Call) (connection, *handshake, error
 	defer r.mu.Unlock()
 	if r.handshakes[client.ID()] == nil {
 		r.handshakes[client.ID()] = &handshake{kind: syncKind{version: rdb.Version10}}
-		client.OnRelease(func() {
+		client.Attach(clients.OnRelease(func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			delete(r.handshakes, client.ID())
-		})
+		}))
 	}
 	return client, r.handshakes[client.ID()], nil
 }
@@ -158,11 +151,11 @@ func (r *Replication) cannotFeed(h *handshake) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case r.Engine.View().Recovering():
+	case r.Data.View().Recovering():
 		return plugins.Error("NOMASTERLINK Can't SYNC until this master is sure to lead its shard")
-	case r.Engine.IsReplica() && h.node != "":
+	case r.Data.IsReplica() && h.node != "":
 		return plugins.Error("NOMASTERLINK This node is no longer a master")
-	case r.Engine.IsReplica() && (r.link == nil || r.link.state() != linkUp):
+	case r.Data.IsReplica() && (r.link == nil || r.link.state() != linkUp):
 		return plugins.Error("NOMASTERLINK Can't SYNC while not connected with my master")
 	}
 	return nil

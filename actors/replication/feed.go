@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/workers"
 )
 
 // feed is a master's side of one replica's link. It is also the message that asks the actor to admit it.
@@ -45,7 +45,7 @@ type feed struct {
 
 func (f *feed) serve(conn net.Conn, unread []byte) {
 	r := f.replication
-	ctx, cancel := context.WithCancelCause(r.life)
+	ctx, cancel := context.WithCancelCause(r.Workers.Context())
 	f.conn, f.cancel, f.loaded, f.heard, f.synced = quick(conn), cancel, make(chan struct{}), time.Now(), -1
 	f.writing.set = conn.SetWriteDeadline
 	f.sent.Store(commitlog.Nothing)
@@ -53,12 +53,11 @@ func (f *feed) serve(conn net.Conn, unread []byte) {
 		f.ip, _, _ = net.SplitHostPort(conn.RemoteAddr().String())
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	var helpers sync.WaitGroup
 	r.mailbox.Run(f)
-	helpers.Go(func() { f.end(f.readAcks(unread)) })
-	f.end(f.send(ctx, &helpers))
+	awaitReader := r.Workers.Start("ack reader", func() { f.end(f.readAcks(unread)) })
+	f.end(f.send(ctx))
 	conn.Close()
-	helpers.Wait()
+	awaitReader()
 	r.remove(f)
 	r.Logger.Info("a replica's link ended", "replica", f.name(), "reason", context.Cause(ctx))
 }
@@ -100,7 +99,7 @@ func (r *Replication) resume(f *feed) (cursor *commitlog.Cursor, err error) {
 	if f.legacy || f.wantedID == "?" || f.snapshotOnly {
 		return nil, errors.New("it asked for one")
 	}
-	cursor, f.historyID, err = r.Engine.Stream.Resume(f.wantedID, f.wantedOffset, r.hardLagLimit)
+	cursor, f.historyID, err = r.Data.Stream.Resume(f.wantedID, f.wantedOffset, r.hardLagLimit)
 	return cursor, err
 }
 
@@ -146,14 +145,14 @@ func (r *Replication) endFeeds(cause error, chosen func(*feed) bool) {
 // checkFeeds drops the replicas that are silent, or too far behind for too long.
 func (r *Replication) checkFeeds() {
 	_, soft, softFor := r.LagLimit()
-	end := r.Engine.Stream.Offset()
+	end := r.Data.Stream.Offset()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, f := range r.feeds {
 		switch {
 		case f.state == "online" && !f.legacy && time.Since(f.heard) > r.settings.timeout():
 			f.cancel(errors.New("it was silent for repl-timeout"))
-		case f.cursor == nil || soft == 0 || end-f.cursor.Offset() < max(soft, r.Engine.BacklogSize.Get()):
+		case f.cursor == nil || soft == 0 || end-f.cursor.Offset() < max(soft, r.BacklogSize.Get()):
 			f.overSoftSince = time.Time{}
 		case f.overSoftSince.IsZero():
 			f.overSoftSince = time.Now()
@@ -163,12 +162,12 @@ func (r *Replication) checkFeeds() {
 	}
 }
 
-func (f *feed) send(ctx context.Context, helpers *sync.WaitGroup) (err error) {
+func (f *feed) send(ctx context.Context) (err error) {
 	switch {
 	case f.sync != nil:
 		err = f.sendSnapshot(ctx)
 	case f.cursor == nil:
-		err = errClosing
+		err = workers.ErrStopping
 	case f.psync2:
 		_, err = fmt.Fprintf(f, "+CONTINUE %s\r\n", f.historyID)
 	default:
@@ -178,7 +177,7 @@ func (f *feed) send(ctx context.Context, helpers *sync.WaitGroup) (err error) {
 		return err
 	}
 	// A write to a stalled replica must end when its cursor does.
-	helpers.Go(func() {
+	f.replication.Workers.Go("lag watcher", func() {
 		select {
 		case <-f.cursor.Dropped():
 			f.cancel(errors.New("it fell behind by more than client-output-buffer-limit, or the data was replaced"))

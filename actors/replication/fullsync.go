@@ -10,7 +10,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 )
 
 const (
@@ -57,10 +57,10 @@ func (r *Replication) joinSync(f *feed) *fullSync {
 		r.Logger.Info("it shares the snapshot that is being made")
 		return s
 	}
-	ctx, cancel := context.WithCancelCause(r.life)
+	ctx, cancel := context.WithCancelCause(r.Workers.Context())
 	s := &fullSync{cancel: cancel, changed: make(chan struct{}), readers: map[*feed]int64{f: 0}}
 	r.syncs[kind] = s
-	r.running.Go(func() {
+	r.Workers.Go("full sync", func() {
 		err := r.writeSnapshot(ctx, s, kind)
 		if err != nil {
 			r.Logger.Warn("a full sync's snapshot failed", "error", err)
@@ -79,19 +79,19 @@ func (r *Replication) writeSnapshot(ctx context.Context, s *fullSync, kind syncK
 	file, err := createNameless(r.Dir())
 	w := &spooler{fullSync: s, pacing: usualPacing, ctx: ctx, began: time.Now(), onDisk: err == nil, room: r.Room()}
 	s.update(func() { s.file = file })
-	options := engine.SnapshotOptions{Version: kind.version, Record: true, AtCut: func(cut *engine.Snapshot) {
-		anchor, _ := r.Engine.Stream.Open(cut.Offset, r.hardLagLimit) // The stream's end is always there.
+	options := snapshot.Options{Version: kind.version, Record: true, AtCut: func(cut *snapshot.Snapshot) {
+		anchor, _ := r.Data.Stream.Open(cut.Offset, r.hardLagLimit) // The stream's end is always there.
 		s.update(func() { s.anchor, s.historyID, s.offset = anchor, cut.History.ID, cut.Offset })
 	}}
 	if kind.functionsOnly {
 		options.Slots = &cluster.SlotSet{}
 	}
-	snapshot, err := r.Engine.Snapshot(options)
+	snapshot, err := r.Data.Snapshots.Take(options)
 	if err != nil {
 		return err
 	}
 	defer snapshot.Close()
-	return snapshot.WriteRDB(ctx, w, unplacedField, r.Engine.Unplaced().Pack())
+	return snapshot.WriteRDB(ctx, w, unplacedField, r.Data.Slots.Unplaced().Pack())
 }
 
 func (s *fullSync) update(change func()) {
@@ -185,12 +185,12 @@ func (f *feed) transfer(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cursor, err := r.Engine.Stream.Open(p.offset, r.hardLagLimit)
+	cursor, err := r.Data.Stream.Open(p.offset, r.hardLagLimit)
 	if err != nil {
 		return err
 	}
 	r.update(func() { f.cursor, f.state = cursor, "send_bulk" })
-	if history, _ := r.Engine.Stream.Position(); history.ID != p.historyID {
+	if history, _ := r.Data.Stream.Position(); history.ID != p.historyID {
 		return errRoleChanged
 	}
 	if !f.legacy {

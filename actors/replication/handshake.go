@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -64,7 +64,7 @@ func (l *link) readLine() (string, error) {
 }
 
 func (l *link) synchronize(ctx context.Context) error {
-	r, stream := l.replication, l.replication.Engine.Stream
+	r, stream := l.replication, l.replication.Data.Stream
 	history, offset := stream.Position()
 	id, next := history.ID, offset+1
 	if !stream.Active() || l.stuck != nil {
@@ -105,7 +105,7 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 	if err := old.makeRoom(ctx); err != nil {
 		return dataError{err}
 	}
-	staged, err := r.Engine.Load(l.in, func(int64, int64) error {
+	staged, err := r.Data.Snapshots.Load(l.in, func(int64, int64) error {
 		if time.Since(lastSign) > time.Second {
 			lastSign = time.Now()
 			_ = l.write([]byte("\n")) // A broken link fails the next read.
@@ -119,7 +119,7 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 		staged.Discard()
 		return err
 	}
-	if err := r.replaceData(r.Engine.NewRunner(engine.Client{}), staged, id, offset); err != nil {
+	if err := r.replaceData(r.Data.Exec.NewRunner(exec.Client{}), staged, id, offset); err != nil {
 		return dataError{err}
 	}
 	r.mailbox.PostUserMessage(stopFeeding{errRoleChanged})

@@ -111,11 +111,11 @@ func (f *feed) vouch(position int64) error {
 		return fmt.Errorf("it acknowledged the offset %d, which it has not been sent", position)
 	case !s.linked:
 		s.linked, s.stored = true, max(position, commitlog.Nothing)
-		r.Engine.Watermark.Acknowledge(f.node, s.stored)
+		r.Data.Watermark.Acknowledge(f.node, s.stored)
 		r.Tell(msg.ReplicaLinked{Node: f.node, Copy: s.copyID})
 	case position > s.stored:
 		s.stored = position
-		r.Engine.Watermark.Acknowledge(f.node, position)
+		r.Data.Watermark.Acknowledge(f.node, position)
 	}
 	return nil
 }
@@ -127,7 +127,7 @@ func (f *feed) end(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.linked {
-		r.Engine.Watermark.Unlink(f.node)
+		r.Data.Watermark.Unlink(f.node)
 		r.Tell(msg.ReplicaUnlinked{Node: f.node})
 	}
 	s.linked, s.ended = false, true

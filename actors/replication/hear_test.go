@@ -10,13 +10,14 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/workers"
 )
 
 // resumeAs links a client that has proved to be node, or nobody if that is empty.
 func (r rig) resumeAs(t *testing.T, node string) (peer, *feed) {
 	replica, conn := newPeer(t)
 	f := &feed{handshake: handshake{node: node}, replication: r.Replication, wantedID: "h", wantedOffset: 100}
-	r.running.Go(func() { f.serve(conn, nil) })
+	r.Workers.Go("feed", func() { f.serve(conn, nil) })
 	require.Equal(t, "+CONTINUE", replica.line())
 	return replica, f
 }
@@ -27,7 +28,7 @@ func (p peer) acknowledge(offset string) {
 	_, _ = p.Write([]byte("\n"))
 }
 
-func (r rig) watermarked() int64 { return r.Engine.Watermark.Acknowledged("replica") }
+func (r rig) watermarked() int64 { return r.Data.Watermark.Acknowledged("replica") }
 
 func TestAProvedLinkSpeaksToTheWatermarkUntilItEnds(t *testing.T) {
 	r := newRig(t, "master")
@@ -37,8 +38,8 @@ func TestAProvedLinkSpeaksToTheWatermarkUntilItEnds(t *testing.T) {
 	require.Equal(t, msg.ReplicaLinked{Node: "replica", Copy: 7}, <-r.news)
 	require.Equal(t, commitlog.Nothing, r.watermarked())
 
-	end := r.Engine.Stream.Append([]byte(pingCommand))
-	r.Engine.Stream.Notify()
+	end := r.Data.Stream.Append([]byte(pingCommand))
+	r.Data.Stream.Notify()
 	require.Equal(t, []string{"PING"}, replica.command(), "the stream flows while the replica's files are rewritten")
 	replica.acknowledge(decimal(end))
 	require.Equal(t, end, r.watermarked())
@@ -66,7 +67,7 @@ func TestANewerLinkEndsTheOlderFirst(t *testing.T) {
 	older.awaitEnd(t)
 
 	require.NoError(t, olderFeed.vouch(100), "an acknowledgement that had been read already")
-	olderFeed.end(errClosing)
+	olderFeed.end(workers.ErrStopping)
 	require.EqualValues(t, 80, r.watermarked())
 	require.Empty(t, r.news)
 }
@@ -93,10 +94,10 @@ func TestAnUnprovedLinkCountsOnlyForWait(t *testing.T) {
 	r := newRig(t, "master")
 	client, _ := r.resumeAs(t, "")
 	client.say("REPLCONF COPY 7")
-	end := r.Engine.Stream.Append([]byte(pingCommand))
+	end := r.Data.Stream.Append([]byte(pingCommand))
 	client.acknowledge(decimal(end))
 	require.Equal(t, 1, r.AwaitReplicas(t.Context(), end, 1, false))
-	require.Equal(t, commitlog.Nothing, r.Engine.Watermark.Acknowledged(""))
+	require.Equal(t, commitlog.Nothing, r.Data.Watermark.Acknowledged(""))
 	require.Empty(t, r.news)
 }
 
@@ -108,7 +109,7 @@ func TestWaitDoesNotAskAProvedReplica(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	require.Zero(t, r.AwaitReplicas(ctx, 100, 1, false), "it has applied up to 100, but stored less")
-	require.EqualValues(t, 100, r.Engine.Stream.Offset())
+	require.EqualValues(t, 100, r.Data.Stream.Offset())
 }
 
 func TestAMasterThatIsUnsureToLeadFeedsNobody(t *testing.T) {
@@ -116,8 +117,8 @@ func TestAMasterThatIsUnsureToLeadFeedsNobody(t *testing.T) {
 	replica, _ := r.resumeAs(t, "replica")
 	layout := pairLayout("master")
 	layout.Recovering = true
-	old, next := r.Engine.View(), cluster.NewView(layout)
-	r.Engine.SetView(next)
+	old, next := r.Data.View(), cluster.NewView(layout)
+	r.Data.SetView(next)
 	r.OnView(old, next)
 	replica.awaitEnd(t)
 	require.ErrorContains(t, r.cannotFeed(&handshake{}), "NOMASTERLINK")

@@ -49,7 +49,7 @@ func (c challenge) provedBy(role cluster.Flags, proof string) bool {
 
 // replHello answers a replica's challenge, and sets it one.
 func (r *Replication) replHello(c plugins.Call) error {
-	view, id, nonce := r.Engine.View(), string(c.Args()[1]), c.Args()[2]
+	view, id, nonce := r.Data.View(), string(c.Args()[1]), c.Args()[2]
 	if len(nonce) > maxNonce {
 		return fmt.Errorf("the nonce is longer than %d bytes", maxNonce)
 	}
@@ -83,7 +83,7 @@ func (l *link) identify(key cluster.LinkKey) error {
 	if key == (cluster.LinkKey{}) {
 		return l.askForID()
 	}
-	c := challenge{key: key, master: l.master, replica: l.replication.Engine.View().Myself().ID, replicaNonce: rand.Text()}
+	c := challenge{key: key, master: l.master, replica: l.replication.Data.View().Myself().ID, replicaNonce: rand.Text()}
 	line, err := l.ask("REPLHELLO", c.replica, c.replicaNonce)
 	if _, refused := errors.AsType[refusal](err); refused {
 		return fmt.Errorf("%w: %w", errWrongProof, err)

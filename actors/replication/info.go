@@ -29,7 +29,7 @@ func (r *Replication) Replicas() []Replica {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var replicas []Replica
-	view := r.Engine.View()
+	view := r.Data.View()
 	for _, f := range r.feeds {
 		node := view.Node(f.node)
 		replicas = append(replicas, Replica{f.ip, f.port, f.state, f.acked, time.Since(f.heard), f.online && node != nil && node.Is(cluster.InSync)})
@@ -52,7 +52,7 @@ func (r *Replication) master() (host, port string, state linkState, l *link) {
 	r.mu.Lock()
 	l = r.link
 	r.mu.Unlock()
-	master := r.Engine.View().MyMaster()
+	master := r.Data.View().MyMaster()
 	if master == nil {
 		return "", "0", linkConnecting, nil
 	}
@@ -66,8 +66,8 @@ func (r *Replication) master() (host, port string, state linkState, l *link) {
 }
 
 func (r *Replication) role(c plugins.Call) error {
-	reply, offset := c.Reply(), r.Engine.Stream.Offset()
-	if r.Engine.IsReplica() {
+	reply, offset := c.Reply(), r.Data.Stream.Offset()
+	if r.Data.IsReplica() {
 		host, port, state, _ := r.master()
 		number, _ := strconv.ParseInt(port, 10, 64)
 		if state != linkUp {
@@ -96,9 +96,9 @@ func (r *Replication) role(c plugins.Call) error {
 }
 
 func (r *Replication) infoFields(add func(name, value string)) {
-	stream := r.Engine.Stream
+	stream := r.Data.Stream
 	history, offset := stream.Position()
-	if r.Engine.IsReplica() {
+	if r.Data.IsReplica() {
 		r.replicaFields(add, offset)
 	} else {
 		add("role", "master")
@@ -124,7 +124,7 @@ func (r *Replication) infoFields(add func(name, value string)) {
 	add("master_repl_offset", decimal(offset))
 	add("second_repl_offset", decimal(second))
 	add("repl_backlog_active", either(stream.Active(), "1", "0"))
-	add("repl_backlog_size", r.Engine.BacklogSize.String())
+	add("repl_backlog_size", r.BacklogSize.String())
 	add("repl_backlog_first_byte_offset", either(stream.Active(), decimal(oldest+1), "0"))
 	add("repl_backlog_histlen", decimal(max(offset-oldest, 0)))
 	r.promiseFields(add)

@@ -66,14 +66,14 @@ func (r *Replication) follow(master *cluster.Node) {
 	if master == nil {
 		return
 	}
-	ctx, cancel := context.WithCancelCause(r.life)
+	ctx, cancel := context.WithCancelCause(r.Workers.Context())
 	l := &link{replication: r, master: master.ID, addr: r.MasterAddr(master), cancel: cancel, done: make(chan struct{}), born: time.Now()}
 	l.current.Store(new(linkConnecting))
 	r.mu.Lock()
 	r.link = l
 	r.mu.Unlock()
 	r.Logger.Info("following a master", "master", master.ID, "addr", l.addr)
-	r.running.Go(func() {
+	r.Workers.Go("link", func() {
 		defer close(l.done)
 		l.run(ctx)
 	})
@@ -155,7 +155,7 @@ func keyOf(master *cluster.Node) (key cluster.LinkKey, heard bool) {
 // connect serves one connection, which ends with attempt. The link ends with ctx.
 func (l *link) connect(ctx, attempt context.Context) error {
 	r := l.replication
-	key, heard := keyOf(r.Engine.View().Node(l.master))
+	key, heard := keyOf(r.Data.View().Node(l.master))
 	if !heard {
 		return errUnheard
 	}

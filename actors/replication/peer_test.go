@@ -16,7 +16,9 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -31,13 +33,14 @@ type rig struct {
 
 // newRig returns the node "master" or "replica" of a shard of those two, at offset 100 of the history "h".
 func newRig(t *testing.T, myself string) rig {
-	e := engine.New(engine.Options{Logger: hclog.NewNullLogger(), BacklogSize: setting.NewInt(1<<20, 0, 1<<20)})
+	backlog, background := setting.NewInt(1<<20, 0, 1<<20), workers.New(func(err error) { t.Error(err) })
+	e := data.New(exec.Options{}, backlog.Get, background)
 	t.Cleanup(e.Close)
 	e.SetView(cluster.NewView(pairLayout(myself)))
 	e.Stream.Restart("h", 100)
 	news := make(chan msg.Message, 16)
 	r := New(Options{
-		Engine: e, Logger: e.Logger, Tell: func(m msg.Message) { news <- m },
+		Data: e, Logger: hclog.NewNullLogger(), BacklogSize: backlog, Workers: background, Tell: func(m msg.Message) { news <- m },
 		MasterAddr: func(*cluster.Node) string { return "" },
 		LagLimit:   func() (hard, soft int64, softFor time.Duration) { return 0, 0, 0 },
 	})

@@ -36,13 +36,13 @@ func members(view *cluster.View) (ids []string, replicas int) {
 
 // commitment returns how much of a master's stream is committed, and how many bytes are not.
 func (r *Replication) commitment() (offset, lag int64) {
-	committed, end := r.Engine.Watermark.Tenure().Committed(), r.Engine.Stream.Offset()
+	committed, end := r.Data.Watermark.Tenure().Committed(), r.Data.Stream.Offset()
 	offset = min(max(committed, 0), end)
 	return offset, end - offset
 }
 
 func (r *Replication) promiseFields(add func(name, value string)) {
-	view := r.Engine.View()
+	view := r.Data.View()
 	promise := view.Promise()
 	ids, replicas := members(view)
 	add("reply_promise", string(promise.State))
@@ -62,19 +62,19 @@ func (r *Replication) metrics() []plugins.Metric {
 	return []plugins.Metric{
 		{Name: "in_sync_replicas", Help: "Replicas in the in-sync set of this node's shard.",
 			Collect: func(add func(float64, ...string)) {
-				_, replicas := members(r.Engine.View())
+				_, replicas := members(r.Data.View())
 				add(float64(replicas))
 			}},
 		{Name: "commit_lag_bytes", Help: "Bytes of a master's writes that are not yet committed.",
 			Collect: func(add func(float64, ...string)) {
-				if !r.Engine.IsReplica() {
+				if !r.Data.IsReplica() {
 					_, lag := r.commitment()
 					add(float64(lag))
 				}
 			}},
 		{Name: "reply_promise", Help: "1 for the state of the shard's promise that no reply is undone.", Labels: []string{"state"},
 			Collect: func(add func(float64, ...string)) {
-				now := r.Engine.View().Promise().State
+				now := r.Data.View().Promise().State
 				for _, state := range []cluster.PromiseState{cluster.PromiseOn, cluster.PromiseOff, cluster.PromiseWaiting} {
 					add(either(state == now, 1.0, 0.0), string(state))
 				}

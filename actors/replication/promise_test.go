@@ -17,11 +17,11 @@ func TestTheMetricsShowTheSetAndWhatItHasYetToStore(t *testing.T) {
 	for _, n := range layout.Nodes {
 		n.Flags |= cluster.InSync
 	}
-	r.Engine.SetView(cluster.NewView(layout))
-	watermark := r.Engine.Watermark
+	r.Data.SetView(cluster.NewView(layout))
+	watermark := r.Data.Watermark
 	watermark.Tenure().Require(commitlog.InSync{Replicas: []string{"replica"}})
 	watermark.Acknowledge("replica", 100)
-	r.Engine.Stream.Append(make([]byte, 30))
+	r.Data.Stream.Append(make([]byte, 30))
 	collect := func() map[string]float64 {
 		series := map[string]float64{}
 		for _, metric := range r.metrics() {

@@ -19,23 +19,28 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/setting"
 )
 
 var (
 	errRoleChanged = errors.New("this node's role or history changed")
-	errClosing     = errors.New("the node is closing")
 	errRecovering  = errors.New("this master is not sure to lead its shard")
 )
 
 // Options is what replication needs from its node.
 type Options struct {
-	Engine *engine.Engine
+	Data   *data.Plane
 	Logger hclog.Logger
+	// Workers runs the actor's goroutines.
+	Workers     *workers.Group
+	BacklogSize *setting.Int
 	// Dir is where a full sync's snapshot is spooled, if it can be.
 	Dir func() string
 	// Room returns how much more memory data may take. It need not be fast.
@@ -51,7 +56,7 @@ type Options struct {
 	LagLimit func() (hard, soft int64, softFor time.Duration)
 	// FollowSetSlot applies a CLUSTER SETSLOT from a Valkey master's stream.
 	FollowSetSlot func(slot int, action, nodeID string) error
-	// SyncedOffset, is how much of the stream is safe on disk, if any.
+	// SyncedOffset is how much of the stream is safe on disk, if any.
 	SyncedOffset func() (offset int64, ok bool)
 	// Copy returns the id of this node's copy, and RenewCopy gives up that id for good.
 	Copy      func() uint64
@@ -66,12 +71,9 @@ type Replication struct {
 	settings settings
 	mailbox  mailbox.Mailbox
 	counters counters
-	running  sync.WaitGroup
-	life     context.Context
-	end      context.CancelCauseFunc
 
 	// These belong to the actor's turn.
-	runner   *engine.Runner
+	runner   *exec.Runner
 	syncs    map[syncKind]*fullSync
 	lastPing time.Time
 
@@ -110,12 +112,10 @@ type (
 
 // New returns the actor, to be spawned.
 func New(options Options) *Replication {
-	r := &Replication{
+	return &Replication{
 		Options: options, settings: newSettings(), syncs: map[syncKind]*fullSync{},
 		handshakes: map[int64]*handshake{}, stored: make(chan struct{}, 1),
 	}
-	r.life, r.end = context.WithCancelCause(context.Background())
-	return r
 }
 
 // Manifest declares replication's commands, keys and INFO fields.
@@ -129,15 +129,14 @@ func (r *Replication) Manifest() plugins.Manifest {
 
 // Spawn starts the actor as a child of ctx's.
 func (r *Replication) Spawn(ctx actor.Context) error {
-	r.runner = r.Engine.NewRunner(engine.Client{})
-	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return r },
-		actor.WithMailbox(func() actor.Mailbox { return &r.mailbox })), "replication")
+	r.runner = r.Data.Exec.NewRunner(exec.Client{})
+	_, err := ctx.SpawnNamed(r.mailbox.Props(r), "replication")
 	return err
 }
 
 // Load takes up the role that the node had when it stopped. The data must have been loaded.
 func (r *Replication) Load() error {
-	view, stream := r.Engine.View(), r.Engine.Stream
+	view, stream := r.Data.View(), r.Data.Stream
 	if view.Myself().Is(cluster.Replica) {
 		r.mu.Lock()
 		r.setWhole(stream.Offset() > 0 && r.holdsOnlySlotsOf(view, view.MyMaster()), view.Myself().MasterID)
@@ -147,40 +146,27 @@ func (r *Replication) Load() error {
 		// Replicas may have writes that the files lack, so new ones must not pass for those.
 		stream.Branch(commitlog.NewID())
 	}
-	r.running.Go(r.keepTime)
+	r.Workers.Every("clock", time.Second, func() { r.mailbox.Run(tick{}) })
 	return r.reviewRefusals()
 }
 
 func (r *Replication) holdsOnlySlotsOf(view *cluster.View, master *cluster.Node) bool {
 	for slot := range hashslot.Count {
-		if r.Engine.Store.Table(slot).Len() > 0 && view.Owner(slot) != master && view.ImportingFrom(slot) == nil {
+		if r.Data.Slots.Table(slot).Len() > 0 && view.Owner(slot) != master && view.ImportingFrom(slot) == nil {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *Replication) keepTime() {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ticker.C:
-			r.mailbox.Run(tick{})
-		case <-r.life.Done():
-			return
-		}
-	}
-}
-
 // Stop breaks every link, so that the clients that are replicas end.
-func (r *Replication) Stop() { r.end(errClosing) }
+func (r *Replication) Stop() { r.Workers.Cancel() }
 
 // Close waits for the actor's goroutines.
 func (r *Replication) Close() {
 	r.Stop()
 	r.mailbox.Run(closing{})
-	r.running.Wait()
+	r.Workers.Stop()
 }
 
 func (r *Replication) Receive(ctx actor.Context) {

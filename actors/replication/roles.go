@@ -8,7 +8,8 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -31,7 +32,7 @@ type standing struct {
 // setWhole says whether the data is a full copy of a master's shard. The caller holds the lock.
 func (r *Replication) setWhole(whole bool, master string) {
 	r.standing.whole = whole
-	r.Engine.SetCopyOf(either(whole, master, ""))
+	r.Data.Exec.SetCopyOf(either(whole, master, ""))
 }
 
 // OnView follows a change of role or master. It does not block. Writes stay
@@ -48,7 +49,7 @@ func (r *Replication) OnView(old, next *cluster.View) {
 	}
 	// Not in the actor's turn, which may come only after the node has begun its next tenure.
 	if next.Myself().Is(cluster.Replica) {
-		r.Engine.Watermark.EndTenure()
+		r.Data.Watermark.EndTenure()
 	}
 	r.mu.Lock()
 	if old.Myself().MasterID != next.Myself().MasterID {
@@ -58,7 +59,7 @@ func (r *Replication) OnView(old, next *cluster.View) {
 		r.link.cancel(errRoleChanged)
 	}
 	r.mu.Unlock()
-	r.mailbox.PostUserMessage(roleChanged{old, next, r.Engine.Gate.Close(commitlog.Writes)})
+	r.mailbox.PostUserMessage(roleChanged{old, next, r.Data.Gate.Close(commitlog.Writes)})
 }
 
 // noticeKey has the link start over when there is a new way for the master to prove itself.
@@ -98,15 +99,15 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 	r.unfollow()
 	r.dropFeeds(errRoleChanged)
 	// Writes that were routed by the old view must be in the stream before its offset is used.
-	r.Engine.Gate.Drain()
+	r.Data.Gate.Drain()
 	switch me := next.Myself(); {
 	case me.Is(cluster.Replica):
 		r.follow(next.MyMaster())
 	case me.SlotCount == 0 && len(next.Nodes()) == 1:
 		r.forgetData()
 	default:
-		r.Engine.Stream.Branch(commitlog.NewID())
-		history, offset := r.Engine.Stream.Position()
+		r.Data.Stream.Branch(commitlog.NewID())
+		history, offset := r.Data.Stream.Position()
 		r.Logger.Info("now a master", "replaces", old.Myself().MasterID, "offset", offset, "history", history.ID)
 	}
 	r.askedUpTo.Store(0)
@@ -116,29 +117,29 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 func (r *Replication) forgetData() {
 	r.Logger.Info("dropping all data", "reason", "this replica was reset")
 	// The offset is kept, since the tenure that has just begun counts from it.
-	if err := r.replaceData(r.runner, r.Engine.Empty(), commitlog.NewID(), r.Engine.Stream.Offset()); err != nil {
-		r.Engine.Fatal(err)
+	if err := r.replaceData(r.runner, r.Data.Snapshots.Empty(), commitlog.NewID(), r.Data.Stream.Offset()); err != nil {
+		r.Data.Exec.Fatal(err)
 	}
 }
 
 // replaceData puts staged in place of the node's data. The node first takes a new copy id, and
 // so leaves the in-sync set: after a crash halfway, it must not pass for the copy that it was.
-func (r *Replication) replaceData(runner *engine.Runner, staged *engine.Staged, historyID string, offset int64) error {
+func (r *Replication) replaceData(runner *exec.Runner, staged *snapshot.Staged, historyID string, offset int64) error {
 	if err := r.RenewCopy(); err != nil {
 		staged.Discard()
 		return fmt.Errorf("cannot save a new copy id: %w", err)
 	}
 	runner.Begin()
-	err := staged.Commit(runner, func() {
-		r.Engine.Stream.Restart(historyID, offset)
-		r.Engine.SetUnplaced(cluster.UnpackSlots(staged.Aux[unplacedField]))
+	err := runner.Install(staged, func() {
+		r.Data.Stream.Restart(historyID, offset)
+		r.Data.Slots.SetUnplaced(cluster.UnpackSlots(staged.Aux[unplacedField]))
 	})
 	return errors.Join(err, runner.End())
 }
 
 // Standing tells the control plane where this node is in its shard's history. It does not block.
 func (r *Replication) Standing() msg.Replication {
-	history, offset := r.Engine.Stream.Position()
+	history, offset := r.Data.Stream.Position()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return msg.Replication{
@@ -167,22 +168,22 @@ func (r *Replication) reviewRefusals() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var tooFew, stale error
-	if !r.Engine.IsReplica() {
+	if !r.Data.IsReplica() {
 		if r.settings.maxLag.Get() > 0 && r.goodReplicas() < r.settings.minReplicas.Get() {
 			tooFew = errTooFewReplicas
 		}
 	} else if !r.settings.serveStale.Get() && (r.link == nil || r.link.state() != linkUp) {
 		stale = errMasterDown
 	}
-	r.Engine.Refuse(engine.TooFewReplicas, tooFew)
-	r.Engine.Refuse(engine.Stale, stale)
+	r.Data.Exec.Refuse(exec.TooFewReplicas, tooFew)
+	r.Data.Exec.Refuse(exec.Stale, stale)
 	return nil
 }
 
 // goodReplicas counts the in-sync replicas or, while the promise is off, those
 // that have reported recently. The caller holds the lock.
 func (r *Replication) goodReplicas() (good int64) {
-	if view := r.Engine.View(); promised(view) {
+	if view := r.Data.View(); promised(view) {
 		_, replicas := members(view)
 		return int64(replicas)
 	}

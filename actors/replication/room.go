@@ -6,7 +6,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -20,9 +20,9 @@ type oldData struct {
 }
 
 func (r *Replication) measureOldData() *oldData {
-	old, view := &oldData{Replication: r, room: r.Room()}, r.Engine.View()
+	old, view := &oldData{Replication: r, room: r.Room()}, r.Data.View()
 	for slot := range hashslot.Count {
-		if table := r.Engine.Store.Table(slot); table.Len() > 0 {
+		if table := r.Data.Slots.Table(slot); table.Len() > 0 {
 			old.size, old.ofShard = old.size+table.Bytes(), old.ofShard || view.ShardOwns(slot)
 		}
 	}
@@ -32,7 +32,7 @@ func (r *Replication) measureOldData() *oldData {
 // makeRoom drops the old data if the new would not fit beside it, unless the shard
 // depends on it. The new is taken to be as large as the old until it proves larger.
 func (o *oldData) makeRoom(ctx context.Context) error {
-	loaded := o.Engine.Used() - o.Engine.Overhead() - o.size
+	loaded := o.Data.Used() - o.Data.Slots.Overhead() - o.size
 	// The allocator takes more than it hands out.
 	if need := max(o.size, loaded); o.size == 0 || need+need/4 <= o.room {
 		return nil
@@ -48,7 +48,7 @@ func (o *oldData) makeRoom(ctx context.Context) error {
 	o.Logger.Warn("dropping the old data, since memory would not hold the master's snapshot beside it", "old_bytes", o.size, "free_bytes", o.room)
 	o.size = 0
 	// At offset 0, the files do not pass for a copy after a restart.
-	return o.replaceData(o.Engine.NewRunner(engine.Client{}), o.Engine.Empty(), commitlog.NewID(), 0)
+	return o.replaceData(o.Data.Exec.NewRunner(exec.Client{}), o.Data.Snapshots.Empty(), commitlog.NewID(), 0)
 }
 
 // giveUp ends this node's standing as a copy, if the shard can spare it. It does so under the
@@ -56,7 +56,7 @@ func (o *oldData) makeRoom(ctx context.Context) error {
 func (o *oldData) giveUp(ctx context.Context) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if ctx.Err() != nil || o.ofShard && !isSpareCopy(o.Engine.View()) {
+	if ctx.Err() != nil || o.ofShard && !isSpareCopy(o.Data.View()) {
 		return false
 	}
 	o.setWhole(false, "")

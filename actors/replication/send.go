@@ -48,7 +48,7 @@ func (f *feed) sendStream(ctx context.Context) error {
 // awaited reports whether some reply may be waiting for this replica.
 func (f *feed) awaited() bool {
 	r := f.replication
-	return f.node != "" && promised(r.Engine.View()) || r.waiters.Load() > 0
+	return f.node != "" && promised(r.Data.View()) || r.waiters.Load() > 0
 }
 
 // burst counts writes in quick succession.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -19,7 +19,7 @@ const (
 )
 
 func (r *Replication) wait(c plugins.Call) error {
-	if r.Engine.IsReplica() {
+	if r.Data.IsReplica() {
 		return errors.New("WAIT cannot be used with replica instances. Please also note that if a replica is " +
 			"configured to be writable (which is not the default) writes to replicas are just local and are not propagated.")
 	}
@@ -36,7 +36,7 @@ func (r *Replication) wait(c plugins.Call) error {
 	case millis > math.MaxInt64-c.Now():
 		return errors.New("timeout is out of range")
 	}
-	offset := engine.ClientOf(c).Offset
+	offset := exec.ClientOf(c).Offset
 	return c.Defer(func(ctx context.Context, reply *resp.Writer) error {
 		if millis > 0 {
 			var cancel func()
@@ -44,7 +44,7 @@ func (r *Replication) wait(c plugins.Call) error {
 			defer cancel()
 		}
 		count := r.AwaitReplicas(ctx, offset, int(wanted), false)
-		if r.Engine.IsReplica() {
+		if r.Data.IsReplica() {
 			return plugins.Error("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)")
 		}
 		reply.Int(int64(count))
@@ -74,7 +74,7 @@ func (r *Replication) AwaitReplicas(ctx context.Context, offset int64, wanted in
 // is off. It reports whether it is.
 func (r *Replication) AwaitHealthy(ctx context.Context, offset int64) bool {
 	return r.await(ctx, offset, func() bool {
-		view := r.Engine.View()
+		view := r.Data.View()
 		replicas, lacking := view.Replicas(view.Myself().ID), 0
 		for _, replica := range replicas {
 			switch {
@@ -98,7 +98,7 @@ func (r *Replication) AwaitHealthy(ctx context.Context, offset int64) bool {
 // has reports whether the replica has acknowledged offset. The caller holds the lock.
 func (f *feed) has(offset int64) bool {
 	if f.node != "" {
-		return f.online && max(f.replication.Engine.Watermark.Acknowledged(f.node), 0) >= offset
+		return f.online && max(f.replication.Data.Watermark.Acknowledged(f.node), 0) >= offset
 	}
 	return f.online && f.acked >= offset
 }
@@ -115,7 +115,7 @@ func (r *Replication) await(ctx context.Context, offset int64, enough func() boo
 	r.waiters.Add(1)
 	defer r.waiters.Add(-1)
 	for {
-		viewChanged := r.Engine.ViewChanged()
+		viewChanged := r.Data.ViewChanged()
 		r.mu.Lock()
 		if r.acknowledged == nil {
 			r.acknowledged = make(chan struct{})
@@ -123,7 +123,7 @@ func (r *Replication) await(ctx context.Context, offset int64, enough func() boo
 		done, acknowledged := enough(), r.acknowledged
 		mustAsk := slices.ContainsFunc(r.feeds, func(f *feed) bool { return f.node == "" && f.acked < offset })
 		r.mu.Unlock()
-		if done || ctx.Err() != nil || r.Engine.IsReplica() {
+		if done || ctx.Err() != nil || r.Data.IsReplica() {
 			return done
 		}
 		if mustAsk {
@@ -133,7 +133,7 @@ func (r *Replication) await(ctx context.Context, offset int64, enough func() boo
 		case <-acknowledged:
 		case <-viewChanged:
 		case <-ctx.Done():
-		case <-r.life.Done():
+		case <-r.Workers.Context().Done():
 			return false
 		}
 	}
@@ -153,7 +153,7 @@ func (r *Replication) askForAcks(offset int64) {
 	if r.askedUpTo.Load() >= offset {
 		return
 	}
-	if end, ok := r.Engine.AppendControl(getAckCommand); ok {
+	if end, ok := r.Data.Exec.AppendControl(getAckCommand); ok {
 		r.askedUpTo.Store(end - int64(len(getAckCommand)))
 	}
 }
@@ -165,6 +165,6 @@ func (r *Replication) pingReplicas() {
 	// Ticks come a little early or late.
 	if fed && time.Since(r.lastPing) > r.settings.pingPeriod()-time.Second/2 {
 		r.lastPing = time.Now()
-		r.Engine.AppendControl(pingCommand)
+		r.Data.Exec.AppendControl(pingCommand)
 	}
 }

@@ -31,7 +31,7 @@ func (v *Server) admit(s *Session) (early []byte, ok bool) {
 		return nil, true
 	}
 	// Clients must not keep a replica from its master. Its last link may not have closed yet.
-	view := v.engine.View()
+	view := v.data.View()
 	if spare := 2 * len(view.Replicas(view.Myself().ID)); spare > 0 && opensAsReplica(s.conn) && v.takeSeat(spare) {
 		return []byte(replicaOpening), true
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -84,7 +85,7 @@ func setName(s *Session, c plugins.Call) error {
 	if !isPlainWord(c.Args()[2]) {
 		return errBadName
 	}
-	s.Update(func(info *Info) { info.Name = string(c.Args()[2]) })
+	s.Update(func(info *clients.Info) { info.Name = string(c.Args()[2]) })
 	c.Reply().OK()
 	return nil
 }
@@ -97,9 +98,9 @@ func setInfo(s *Session, c plugins.Call) error {
 	case !isPlainWord(value):
 		return fmt.Errorf("%s cannot contain spaces, newlines or special characters.", attribute)
 	case isName:
-		s.Update(func(info *Info) { info.LibName = string(value) })
+		s.Update(func(info *clients.Info) { info.LibName = string(value) })
 	default:
-		s.Update(func(info *Info) { info.LibVersion = string(value) })
+		s.Update(func(info *clients.Info) { info.LibVersion = string(value) })
 	}
 	c.Reply().OK()
 	return nil
@@ -107,7 +108,7 @@ func setInfo(s *Session, c plugins.Call) error {
 
 // publishNow lets a command that describes sessions see its own as it is.
 func (s *Session) publishNow(c plugins.Call) {
-	s.publish(&round{began: time.Now(), last: s.server.engine.Commands.Find(c.Args()[0]).Child(c.Args()[1])})
+	s.publish(&round{began: time.Now(), last: s.server.data.Commands.Find(c.Args()[0]).Child(c.Args()[1])})
 }
 
 func clientInfo(s *Session, c plugins.Call) error {

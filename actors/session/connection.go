@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -16,7 +17,7 @@ const RedisVersion = "7.2.4"
 // handler adapts a command that only a connected client can send.
 func handler(run func(*Session, plugins.Call) error) plugins.Handler {
 	return func(c plugins.Call) error {
-		s := Of(c)
+		s := sessionOf(c)
 		if s == nil {
 			return errors.New("this command needs a client's connection")
 		}
@@ -65,7 +66,7 @@ func switchTo(change func(*Session)) plugins.Handler {
 }
 
 func ping(c plugins.Call) error {
-	args, s := c.Args(), Of(c)
+	args, s := c.Args(), sessionOf(c)
 	switch {
 	case len(args) > 2:
 		return plugins.ErrWrongArity
@@ -87,7 +88,7 @@ func echo(c plugins.Call) error {
 }
 
 func tellTime(c plugins.Call) error {
-	micros := engine.RunnerOf(c).Clock().UnixMicro()
+	micros := exec.RunnerOf(c).Clock().UnixMicro()
 	c.Reply().Strings(strconv.FormatInt(micros/1e6, 10), strconv.FormatInt(micros%1e6, 10))
 	return nil
 }
@@ -109,8 +110,8 @@ func reset(s *Session, c plugins.Call) error {
 	client := s.Client()
 	client.ReadOnly, client.Asking, client.NoTouch, s.replyMode = false, false, false, replyOn
 	s.setProtocol(false)
-	s.Update(func(info *Info) { info.Name = ""; delete(info.Flags, noEvictFlag) })
-	s.server.welcome(s)
+	s.Update(func(info *clients.Info) { info.Name = ""; delete(info.Flags, noEvictFlag) })
+	s.server.Authenticator.Welcome(s)
 	c.Reply().Status("RESET")
 	return nil
 }
@@ -162,7 +163,7 @@ func (s *Session) greet(options [][]byte) error {
 			"protocol version at the same time")
 	}
 	if name != nil {
-		s.Update(func(info *Info) { info.Name = string(name[0]) })
+		s.Update(func(info *clients.Info) { info.Name = string(name[0]) })
 	}
 	return nil
 }
@@ -176,7 +177,7 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	if reply.RESP3 {
 		protocol = 3
 	}
-	if s.server.engine.IsReplica() {
+	if s.server.data.IsReplica() {
 		role = "replica"
 	}
 	reply.Map(7)

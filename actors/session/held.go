@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
 )
 
 // maxHolds bounds a client's holds. Beyond it, replies join the last.
@@ -25,7 +24,7 @@ type heldReplies struct {
 
 // hold is a run of replies that leave together.
 type hold struct {
-	engine.Ticket
+	commitlog.Ticket
 	// piece, if any, is part of a large reply. It goes before size bytes of the data.
 	piece []byte
 	size  int
@@ -40,10 +39,10 @@ type commitWaiter Session
 func (w *commitWaiter) Settled(error) {
 	switch {
 	case w.server.thawed.Load() != nil:
-		go func() {
+		w.server.workers.Go("frozen", func() {
 			w.server.awaitThaw()
 			w.mailbox.Run(settled{})
-		}()
+		})
 	case !w.mailbox.TryRun(settled{}):
 		w.mailbox.PostUserMessage(settled{})
 	}
@@ -53,7 +52,7 @@ func (w *commitWaiter) Settled(error) {
 func (s *Session) Holding() bool { return s.output.holding.Load() }
 
 // hold queues replies behind those that are held already. It keeps piece, and copies replies.
-func (s *Session) hold(piece, replies []byte, ticket engine.Ticket) {
+func (s *Session) hold(piece, replies []byte, ticket commitlog.Ticket) {
 	first := s.held == nil
 	if first {
 		s.held = s.server.heldReplies.Get().(*heldReplies)
@@ -74,7 +73,7 @@ func (s *Session) hold(piece, replies []byte, ticket engine.Ticket) {
 	}
 }
 
-func (h *heldReplies) add(piece, replies []byte, ticket engine.Ticket, now time.Duration) {
+func (h *heldReplies) add(piece, replies []byte, ticket commitlog.Ticket, now time.Duration) {
 	h.data.Write(replies)
 	if count := len(h.holds); count > 0 && piece == nil {
 		last := &h.holds[count-1]

@@ -15,9 +15,9 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/dialogue"
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -134,7 +134,7 @@ func TestANodeWideReadWaitsForAWriteThatItSawInMidTurn(t *testing.T) {
 		<-deleted
 		c := m.dial()
 		c.Send(command)
-		dialogue.Until(t, "the read waits for the turn", func() bool { return m.Queued() > 0 })
+		dialogue.Until(t, "the read waits for the turn", func() bool { return m.Slots.Queued() > 0 })
 		m.holds(c, func() { close(finish) })
 		m.commit()
 		c.Play("=> " + reply)
@@ -151,30 +151,30 @@ func TestASilencedWriteHoldsTheRepliesAfterIt(t *testing.T) {
 }
 
 func TestEveryKindOfDeletionIsAWrite(t *testing.T) {
-	for name, remove := range map[string]func(*master, *engine.Runner){
-		"expiry by a read": func(m *master, _ *engine.Runner) {
-			m.AdvanceClock(time.Hour)
+	for name, remove := range map[string]func(*master, *exec.Runner){
+		"expiry by a read": func(m *master, _ *exec.Runner) {
+			m.Exec.AdvanceClock(time.Hour)
 			m.held("GET k")
 		},
-		"expiry by the sweeper": func(m *master, r *engine.Runner) {
-			m.AdvanceClock(time.Hour)
+		"expiry by the sweeper": func(m *master, r *exec.Runner) {
+			m.Exec.AdvanceClock(time.Hour)
 			r.ExpireSome(hashslot.Of([]byte("k")), 10)
 		},
-		"FLUSHALL":         func(m *master, _ *engine.Runner) { m.held("FLUSHALL") },
-		"a keyless script": func(m *master, _ *engine.Runner) { m.held(`EVAL "redis.call('del','k')" 0`) },
-		"an import": func(m *master, _ *engine.Runner) {
-			_, err := m.NewApplier(engine.FromImport).Apply(t.Context(), resp.AppendCommand(nil, "DEL", "k"))
+		"FLUSHALL":         func(m *master, _ *exec.Runner) { m.held("FLUSHALL") },
+		"a keyless script": func(m *master, _ *exec.Runner) { m.held(`EVAL "redis.call('del','k')" 0`) },
+		"an import": func(m *master, _ *exec.Runner) {
+			_, err := m.Exec.NewApplier(exec.FromImport).Apply(t.Context(), resp.AppendCommand(nil, "DEL", "k"))
 			require.NoError(t, err)
 		},
-		"an earlier master's": func(m *master, _ *engine.Runner) {
-			_, err := m.NewApplier(engine.FromMaster).Apply(t.Context(), resp.AppendCommand(nil, "DEL", "k"))
+		"an earlier master's": func(m *master, _ *exec.Runner) {
+			_, err := m.Exec.NewApplier(exec.FromMaster).Apply(t.Context(), resp.AppendCommand(nil, "DEL", "k"))
 			require.NoError(t, err)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMaster(t)
 			m.committed("SET k 1 EX 1000")
-			r := m.NewRunner(engine.Client{})
+			r := m.Exec.NewRunner(exec.Client{})
 			r.Begin()
 			remove(m, r)
 			c := m.held("EXISTS k")
@@ -187,14 +187,14 @@ func TestEveryKindOfDeletionIsAWrite(t *testing.T) {
 func TestAReplicaHoldsNoReadAndNewDataForgetsOldPositions(t *testing.T) {
 	m := newMaster(t)
 	m.follow()
-	_, err := m.NewApplier(engine.FromMaster).Apply(t.Context(), resp.AppendCommand(nil, "SET", "k", "1"))
+	_, err := m.Exec.NewApplier(exec.FromMaster).Apply(t.Context(), resp.AppendCommand(nil, "SET", "k", "1"))
 	require.NoError(t, err)
-	m.SetCopyOf("other")
+	m.Exec.SetCopyOf("other")
 	m.leaseLost.Store(true)
 	c := m.dial()
 	c.Play("READONLY => OK\nGET k => 1\nDBSIZE => 1\nBLPOP q 0 => -MOVED ...")
 
-	require.NoError(t, m.Empty().Commit(m.NewRunner(engine.Client{}), func() { m.Stream.Restart(commitlog.NewID(), 0) }))
+	require.NoError(t, m.Exec.NewRunner(exec.Client{}).Install(m.Snapshots.Empty(), func() { m.Stream.Restart(commitlog.NewID(), 0) }))
 	m.leaseLost.Store(false)
 	m.lead()
 	m.holds(c, func() { c.Send("GET k") })
@@ -259,7 +259,7 @@ func TestABlockedClientsTimeoutWaitsForItsSlot(t *testing.T) {
 func TestADeferredReplyWaitsForItsClientsWritesAndItsOwn(t *testing.T) {
 	m := newMaster(t, plugins.Command{Name: "take", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW),
 		Run: func(c plugins.Call) error {
-			lock := engine.LockKeys(c, c.Args()[1:])
+			lock := exec.LockKeys(c, c.Args()[1:])
 			return c.Defer(func(_ context.Context, reply *resp.Writer) error {
 				defer lock.Unlock()
 				for _, value := range lock.Values {
@@ -279,7 +279,7 @@ func TestADeferredReplyWaitsForItsClientsWritesAndItsOwn(t *testing.T) {
 
 func TestAClientThatIsLeavingGetsItsHeldReplies(t *testing.T) {
 	m := newMaster(t, plugins.Command{Name: "detach", Arity: 1, Run: func(c plugins.Call) error {
-		session.Of(c).Detach(func(conn net.Conn, _ []byte) { _, _ = io.WriteString(conn, "+DETACHED\r\n") })
+		clients.Of(c).Detach(func(conn net.Conn, _ []byte) { _, _ = io.WriteString(conn, "+DETACHED\r\n") })
 		return nil
 	}})
 	quitter, halfClosed, detached := m.held("INCR a\r\nQUIT"), m.held("INCR b"), m.held("INCR c\r\nDETACH")

@@ -6,45 +6,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 )
 
-// Kind is a class of clients, as CLIENT LIST TYPE and client-output-buffer-limit name them.
-type Kind uint8
-
-// The kinds of client.
-const (
-	Normal Kind = iota
-	Replica
-	PubSub
-	Master
-)
-
-func parseKind(name string) (Kind, bool) {
-	kind, ok := map[string]Kind{"normal": Normal, "replica": Replica, "slave": Replica, "pubsub": PubSub, "master": Master}[strings.ToLower(name)]
+func parseKind(name string) (clients.Kind, bool) {
+	kind, ok := map[string]clients.Kind{"normal": clients.Normal, "replica": clients.Replica, "slave": clients.Replica, "pubsub": clients.PubSub, "master": clients.Master}[strings.ToLower(name)]
 	return kind, ok
-}
-
-// Info is what others can see of a session.
-type Info struct {
-	Kind                              Kind
-	Name, User, LibName, LibVersion   string
-	Opened, Active                    time.Time
-	LastCommand                       *command.Spec
-	Channels, Patterns, ShardChannels int
-	// Flags holds the letters of CLIENT LIST that other features add, such as "t" for tracking.
-	Flags map[byte]bool
-	// Redirect is the client that gets this one's invalidations; -1 without tracking.
-	Redirect int64
-
-	// Blocked clients wait; Retrying ones do so for a pause, a migration or their own output.
-	Blocked, Retrying bool
-	BlockedKeys       int
-	// Queued is the number of commands in an open transaction, or -1.
-	Queued, Watched             int
-	QueuedBytes, Unparsed       int64
-	ReadOnly, NoTouch, Spoiled  bool
-	Commands, BytesIn, BytesOut int64
 }
 
 // ID is the client's id. Any goroutine may call it.
@@ -69,7 +36,7 @@ func (s *Session) IsLocal() bool {
 }
 
 // Info returns the state as of the last batch, without Flags. Any goroutine may call it.
-func (s *Session) Info() Info {
+func (s *Session) Info() clients.Info {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	info := s.info
@@ -78,7 +45,7 @@ func (s *Session) Info() Info {
 }
 
 // Update changes the Info. Any goroutine may call it.
-func (s *Session) Update(change func(*Info)) {
+func (s *Session) Update(change func(*clients.Info)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	change(&s.info)
@@ -86,7 +53,7 @@ func (s *Session) Update(change func(*Info)) {
 
 // SetFlag shows or hides a letter in CLIENT LIST. Any goroutine may call it.
 func (s *Session) SetFlag(letter byte, on bool) {
-	s.Update(func(info *Info) {
+	s.Update(func(info *clients.Info) {
 		if info.Flags == nil {
 			info.Flags = map[byte]bool{}
 		}
@@ -119,7 +86,7 @@ func (s *Session) publish(round *round) {
 // Describe returns the session's line of CLIENT LIST. Any goroutine may call it.
 func (s *Session) Describe() string {
 	s.mu.Lock()
-	info, flags := s.info, s.info.letters()
+	info, flags := s.info, letters(&s.info)
 	s.mu.Unlock()
 	lastCommand, protocol, unsent := "NULL", 2, s.output.size()
 	if info.LastCommand != nil {
@@ -139,17 +106,14 @@ func (s *Session) Describe() string {
 		info.BytesIn, info.BytesOut, info.Commands)
 }
 
-// MonitorFlag is the letter of a client that has sent MONITOR.
-const MonitorFlag = 'O'
-
 // mayTimeOut is false for clients that are silent because they listen or wait.
-func (info *Info) mayTimeOut() bool {
-	return info.Kind == Normal && !info.Blocked && !info.Flags[MonitorFlag]
+func mayTimeOut(info *clients.Info) bool {
+	return info.Kind == clients.Normal && !info.Blocked && !info.Flags[clients.MonitorFlag]
 }
 
-func (info *Info) letters() string {
+func letters(info *clients.Info) string {
 	own := map[byte]bool{
-		'S': info.Kind == Replica, 'M': info.Kind == Master, 'P': info.Kind == PubSub, 'x': info.Queued >= 0,
+		'S': info.Kind == clients.Replica, 'M': info.Kind == clients.Master, 'P': info.Kind == clients.PubSub, 'x': info.Queued >= 0,
 		'b': info.Blocked, 'd': info.Spoiled, 'r': info.ReadOnly, 'T': info.NoTouch,
 	}
 	var letters []byte

@@ -1,14 +1,15 @@
 package session
 
 import (
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
 const (
 	bufferSize = 64 << 10
 	// maxPooledBuffer and maxPooledArgs keep one huge request from pinning its memory.
-	maxPooledBuffer = engine.LargeBuffer
+	maxPooledBuffer = exec.LargeBuffer
 	maxPooledArgs   = 4096
 )
 
@@ -20,8 +21,8 @@ type workspace struct {
 	start  int
 	out    []byte
 	args   [][]byte
-	batch  [engine.BatchSize]engine.Request
-	pushes []*Message
+	batch  [exec.BatchSize]exec.Request
+	pushes []*clients.Message
 }
 
 func (w *workspace) unread() []byte { return w.in[w.start:] }
@@ -119,7 +120,7 @@ func (s *Session) rest() {
 	s.forgetRequests()
 }
 
-// InputTaken stops counting a request whose buffer the engine has kept.
+// InputTaken stops counting a request whose buffer the store or the stream has kept.
 func (s *Session) InputTaken() { s.count(&s.accounts.turn, 0) }
 
 func (s *Session) readSocket(event *readable) {

@@ -28,7 +28,7 @@ func TestAMasterWithoutItsLeaseServesNoData(t *testing.T) {
 	c.Play("MULTI => OK\nGET k => QUEUED\nEXEC => -CLUSTERDOWN ...")
 	c.Play(neverLeased)
 
-	require.NoError(t, m.AllowReadsWhenDown.Set("yes"))
+	require.NoError(t, m.Exec.AllowReadsWhenDown.Set("yes"))
 	m.replaceable.Store(new(make(chan struct{})))
 	c.Play("GET k => nil\nDBSIZE => 0\nSET k 1 => -CLUSTERDOWN ...")
 }

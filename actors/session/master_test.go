@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"math"
 	"net"
 	"sync/atomic"
 	"testing"
@@ -15,11 +14,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/dialogue"
-	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/actors/internal/server/tracking"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/actors/pubsub"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/actors/slot"
@@ -35,7 +35,7 @@ import (
 
 // master is a data plane whose test plays the control plane and the one in-sync replica.
 type master struct {
-	*engine.Engine
+	*data.Plane
 	t         testing.TB
 	server    *session.Server
 	addr      string
@@ -58,9 +58,10 @@ func (host) Busy(error) func() { return func() {} }
 
 func newMaster(t testing.TB, extra ...plugins.Command) *master {
 	m := &master{t: t}
-	m.Engine = engine.New(engine.Options{
-		Logger: hclog.NewNullLogger(), Commands: &command.Table{}, Types: &engine.Types{},
-		BacklogSize: setting.NewInt(1<<20, 0, math.MaxInt64), Fatal: func(err error) { t.Error(err) },
+	backlog, running := func() int64 { return 1 << 20 }, workers.NewRegistry(func(err error) { t.Error(err) })
+	m.Plane = data.New(exec.Options{
+		Logger:             hclog.NewNullLogger(),
+		Fatal:              func(err error) { t.Error(err) },
 		AllowReadsWhenDown: setting.NewBool(false), AllowPubSubWhenDown: setting.NewBool(true),
 		Lease:   func(time.Time) bool { return !m.leaseLost.Load() },
 		InDoubt: func(int) <-chan struct{} { return nil },
@@ -70,14 +71,13 @@ func newMaster(t testing.TB, extra ...plugins.Command) *master {
 			}
 			return nil
 		},
-	})
+	}, backlog, running.Of("slots"))
 	t.Cleanup(m.Close)
-	m.Hooks.SlowAfter.Store(math.MaxInt64)
-	m.server = session.NewServer(m.Engine, hclog.NewNullLogger())
+	m.server = session.NewServer(m.Plane, hclog.NewNullLogger(), running.Of("sessions"))
 	m.server.WriteModules = func(w *resp.Writer) { w.Array(0) }
 	require.NoError(t, m.Commands.Add("test", extra...))
 	for _, p := range []plugins.Plugin{
-		m.server, pubsub.NewHub(m.Engine, func(_, _ []byte, _ bool) { m.forwarded.Add(1) }), tracking.NewTable(m.Engine, m.server),
+		m.server, pubsub.NewHub(m.Plane, func(_, _ []byte, _ bool) { m.forwarded.Add(1) }), tracking.NewTable(m.Plane, m.server),
 		stringsplugin.New(), keys.New(), lists.New(), lua.New(),
 	} {
 		m.add(p)
@@ -105,7 +105,7 @@ func (m *master) serve() {
 	spawned := make(chan struct{})
 	system.Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
 		if _, ok := ctx.Message().(*actor.Started); ok {
-			if slot.Spawn(ctx, m.Engine, false) != nil || m.server.Spawn(ctx) != nil {
+			if slot.Spawn(ctx, m.Plane, false) != nil || m.server.Spawn(ctx) != nil {
 				m.t.Error("the actors did not start")
 			}
 			close(spawned)
@@ -204,6 +204,6 @@ func (m *master) committed(commands string) {
 
 func (m *master) do(ctx context.Context, args ...string) (string, error) {
 	var reply resp.Writer
-	err := m.Do(ctx, nil, &reply, args)
+	err := m.Exec.Do(ctx, nil, &reply, args)
 	return string(reply.Bytes()), err
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
+
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 )
 
 const (
@@ -37,7 +39,7 @@ func (s *Session) recount(account *atomic.Int64, bytes int64) (grew bool) {
 		bytes = 0
 	}
 	growth := bytes - account.Swap(bytes)
-	s.server.engine.Memory.Clients.Add(growth)
+	s.server.data.Memory.Clients.Add(growth)
 	return growth > 0
 }
 
@@ -82,16 +84,16 @@ type replyMeter Session
 // Allows refuses a reply that is beyond maxmemory and more than a copy of the
 // data: it would have every key evicted, and still not fit.
 func (m *replyMeter) Allows(length int) bool {
-	e := m.server.engine
+	e := m.server.data
 	limit := e.Memory.Limit.Load()
-	return !m.killed.Load() && (limit == 0 || int64(length) <= max(limit, leastReplyRoom) || int64(length) <= 2*e.Store.Used())
+	return !m.killed.Load() && (limit == 0 || int64(length) <= max(limit, leastReplyRoom) || int64(length) <= 2*e.Slots.Store.Used())
 }
 
 func (m *replyMeter) Grew() { (*Session)(m).countTurn() }
 
 // clientsLimit is maxmemory-clients in bytes, or zero.
 func (v *Server) clientsLimit() int64 {
-	limit := v.settings.clientsLimit.of(v.engine.Memory.Limit.Load())
+	limit := v.settings.clientsLimit.of(v.data.Memory.Limit.Load())
 	if limit == 0 {
 		return 0
 	}
@@ -100,7 +102,7 @@ func (v *Server) clientsLimit() int64 {
 
 // crowded reports that clients take much of maxmemory, and none will be evicted for it.
 func (v *Server) crowded() bool {
-	memory := &v.engine.Memory
+	memory := &v.data.Memory
 	limit := memory.Limit.Load()
 	return limit > 0 && memory.Clients.Load() > limit/4 && v.clientsLimit() == 0
 }
@@ -108,7 +110,7 @@ func (v *Server) crowded() bool {
 // evictClients closes the largest clients until the rest are within
 // maxmemory-clients. The caller holds no session's lock.
 func (v *Server) evictClients() {
-	limit, total := v.clientsLimit(), &v.engine.Memory.Clients
+	limit, total := v.clientsLimit(), &v.data.Memory.Clients
 	if limit == 0 || total.Load() <= limit {
 		return
 	}
@@ -151,5 +153,5 @@ func (v *Server) largestClients() []*Session {
 func (s *Session) evictable() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return (s.info.Kind == Normal || s.info.Kind == PubSub) && !s.info.Flags[noEvictFlag]
+	return (s.info.Kind == clients.Normal || s.info.Kind == clients.PubSub) && !s.info.Flags[noEvictFlag]
 }

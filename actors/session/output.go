@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -40,7 +42,7 @@ type output struct {
 	mu          sync.Mutex
 	queue       []chunk
 	queueMemory int64
-	pushes      []*Message
+	pushes      []*clients.Message
 	pushBytes   int64
 	// emptied closes when the goroutine that writes the queue is done.
 	emptied chan struct{}
@@ -60,7 +62,7 @@ func (s *Session) setProtocol(resp3 bool) {
 }
 
 // send has the replies so far leave, after all earlier ones, once ticket is committed.
-func (s *Session) send(ticket engine.Ticket) {
+func (s *Session) send(ticket commitlog.Ticket) {
 	if s.reply.Full() {
 		s.overflow()
 	}
@@ -86,7 +88,7 @@ func (s *Session) send(ticket engine.Ticket) {
 }
 
 // sendLarge is send for replies whose memory moves on with them, and is freed piece by piece.
-func (s *Session) sendLarge(ticket engine.Ticket) {
+func (s *Session) sendLarge(ticket commitlog.Ticket) {
 	pieces := s.reply.Take()
 	s.countTurn()
 	for i, piece := range pieces {
@@ -102,7 +104,7 @@ func (s *Session) sendLarge(ticket engine.Ticket) {
 	}
 }
 
-func (s *Session) mustHold(ticket engine.Ticket) bool {
+func (s *Session) mustHold(ticket commitlog.Ticket) bool {
 	committed, _ := ticket.Outcome()
 	return !committed || s.held != nil
 }
@@ -143,7 +145,7 @@ func (s *Session) backedUp() bool {
 }
 
 // backPressure returns a wait if the client is backed up.
-func (s *Session) backPressure() *engine.Pending {
+func (s *Session) backPressure() *exec.Pending {
 	if !s.backedUp() {
 		return nil
 	}
@@ -157,7 +159,7 @@ func (s *Session) backPressure() *engine.Pending {
 	if emptied == nil {
 		return nil
 	}
-	s.stall = &engine.Pending{Retry: true, Wait: func(ctx context.Context, _ *resp.Writer) {
+	s.stall = &exec.Pending{Retry: true, Wait: func(ctx context.Context, _ *resp.Writer) {
 		select {
 		case <-emptied:
 		case <-ctx.Done():
@@ -169,15 +171,17 @@ func (s *Session) backPressure() *engine.Pending {
 // withinLimit applies client-output-buffer-limit. The caller holds the output's lock.
 func (s *Session) withinLimit(size int64, pushing bool) bool {
 	o, limits := &s.output, s.server.settings.outputLimits.get()
-	limit := limits[Normal]
+	limit := limits[clients.Normal]
 	// Waiting does not hold back pushes, so they always need a limit.
 	if o.subscribed.Load() || pushing && limit.Hard == 0 {
-		limit = limits[PubSub]
+		limit = limits[clients.PubSub]
 	}
 	return limit.Allows(size, &o.overSoftSince) && size < 2*maxReply
 }
 
-func (s *Session) hardLimit() int { return int(s.server.settings.outputLimits.get()[Normal].Hard) }
+func (s *Session) hardLimit() int {
+	return int(s.server.settings.outputLimits.get()[clients.Normal].Hard)
+}
 
 // refuseReply deals with a command whose reply, from start on, did not fit. Only
 // a read gets an error, which says that nothing happened, and only if no operator
@@ -185,7 +189,7 @@ func (s *Session) hardLimit() int { return int(s.server.settings.outputLimits.ge
 func (s *Session) refuseReply(spec *command.Spec, start int) {
 	s.reply.Truncate(start)
 	if spec != nil && spec.Flags&plugins.ReadOnly != 0 && s.hardLimit() == 0 && !s.reply.Refused() {
-		s.runner.Reject(&engine.Request{}, errReplyTooLarge, &s.reply)
+		s.runner.Reject(&exec.Request{}, errReplyTooLarge, &s.reply)
 	} else {
 		s.overflow()
 	}

@@ -37,10 +37,10 @@ func (v *Server) pauseClients(c plugins.Call) error {
 	case millis < 0:
 		return errors.New("timeout is negative")
 	}
-	v.pause.extend(v.engine.Gate, closures, time.Duration(min(millis, math.MaxInt32*1000))*time.Millisecond)
+	v.pause.extend(v.data.Gate, closures, time.Duration(min(millis, math.MaxInt32*1000))*time.Millisecond)
 	// Inside a transaction the turn or the gate is already this client's.
 	if c.CanBlock() {
-		v.engine.Gate.Drain()
+		v.data.Gate.Drain()
 	}
 	c.Reply().OK()
 	return nil

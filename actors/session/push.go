@@ -4,9 +4,10 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -22,25 +23,15 @@ const (
 	sessionsPerCourier = 32
 )
 
-// Message is an encoded out-of-band message, which any number of sessions can share.
-type Message struct {
-	encoded []byte
-	// queues counts the send queues that hold the message, so that its memory counts once.
-	queues atomic.Int32
-}
-
-// NewMessage keeps encoded, which nobody may change afterwards.
-func NewMessage(encoded []byte) *Message { return &Message{encoded: encoded} }
-
 // Push sends a message between two replies. Any goroutine may call it. It never
 // blocks: a client that falls too far behind is closed.
-func (s *Session) Push(message *Message) {
+func (s *Session) Push(message *clients.Message) {
 	o := &s.output
 	if s.killed.Load() {
 		return
 	}
 	o.mu.Lock()
-	o.pushes, o.pushBytes = append(o.pushes, message), o.pushBytes+int64(len(message.encoded))
+	o.pushes, o.pushBytes = append(o.pushes, message), o.pushBytes+int64(len(message.Encoded))
 	o.hasPushes.Store(true)
 	within, late := s.withinLimit(o.pushBytes+o.size(), true), len(o.pushes) > 1 && o.pushBytes >= overdueSize
 	o.mu.Unlock()
@@ -76,7 +67,7 @@ func (c *couriers) post(s *Session) {
 	c.last = s
 	if c.waiting++; c.running < c.most && c.waiting > c.running*sessionsPerCourier {
 		c.running++
-		go c.run()
+		s.server.workers.Go("courier", c.run)
 	}
 }
 
@@ -116,7 +107,7 @@ func (s *Session) deliverPushes() {
 //
 // An invalidation must not overtake the reply that it makes stale, and another client
 // can serve a pending command at any moment. So only what was there while it was unanswered may go.
-func (s *Session) sendPushes(pending *engine.Pending) {
+func (s *Session) sendPushes(pending *exec.Pending) {
 	o, w, count := &s.output, s.space, math.MaxInt
 	if pending != nil && pending.Answered != nil {
 		o.mu.Lock()
@@ -128,21 +119,21 @@ func (s *Session) sendPushes(pending *engine.Pending) {
 	}
 	w.pushes = o.takePushes(w.pushes[:0], count)
 	for _, message := range w.pushes {
-		if len(message.encoded) >= shareSize && s.held == nil {
-			s.send(engine.NoTicket)
+		if len(message.Encoded) >= shareSize && s.held == nil {
+			s.send(commitlog.NoTicket)
 			s.sendShared(message)
-		} else if s.reply.Raw(message.encoded); s.reply.Len() >= flushSize {
-			s.send(engine.NoTicket)
+		} else if s.reply.Raw(message.Encoded); s.reply.Len() >= flushSize {
+			s.send(commitlog.NoTicket)
 		}
 	}
-	s.send(engine.NoTicket)
+	s.send(commitlog.NoTicket)
 	clear(w.pushes)
-	s.Update(func(info *Info) { info.BytesOut = o.bytesOut })
+	s.Update(func(info *clients.Info) { info.BytesOut = o.bytesOut })
 }
 
-func (s *Session) sendShared(message *Message) {
-	s.output.bytesOut += int64(len(message.encoded))
-	if rest := s.write(message.encoded); len(rest) > 0 {
+func (s *Session) sendShared(message *clients.Message) {
+	s.output.bytesOut += int64(len(message.Encoded))
+	if rest := s.write(message.Encoded); len(rest) > 0 {
 		s.enqueue(chunk{data: rest, shared: message})
 	}
 }
@@ -150,17 +141,17 @@ func (s *Session) sendShared(message *Message) {
 // FlushPushes moves the waiting pushes to reply, for a command whose answer must follow them.
 func (s *Session) FlushPushes(reply *resp.Writer) {
 	for _, message := range s.output.takePushes(nil, math.MaxInt) {
-		reply.Raw(message.encoded)
+		reply.Raw(message.Encoded)
 	}
 }
 
 // takePushes moves the first pushes to taken, up to count of them.
-func (o *output) takePushes(taken []*Message, count int) []*Message {
+func (o *output) takePushes(taken []*clients.Message, count int) []*clients.Message {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	first := o.pushes[:min(count, len(o.pushes))]
 	for _, message := range first {
-		o.pushBytes -= int64(len(message.encoded))
+		o.pushBytes -= int64(len(message.Encoded))
 	}
 	taken = append(taken, first...)
 	if o.pushes = slices.Delete(o.pushes, 0, len(first)); len(o.pushes) == 0 && cap(o.pushes) > maxIdlePushes {

@@ -3,6 +3,8 @@ package session
 import (
 	"net"
 	"time"
+
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 )
 
 const (
@@ -16,15 +18,15 @@ type chunk struct {
 	data []byte
 	// A chunk either has memory bytes to itself, or is part of a shared message.
 	memory int
-	shared *Message
+	shared *clients.Message
 }
 
 // enqueue leaves a chunk to a goroutine that waits for the socket.
 func (s *Session) enqueue(c chunk) {
 	s.extendQueue(len(c.data), func(o *output) {
 		o.queue, o.queueMemory = append(o.queue, c), o.queueMemory+int64(c.memory)
-		if c.shared != nil && c.shared.queues.Add(1) == 1 {
-			s.server.engine.Memory.Clients.Add(int64(cap(c.shared.encoded)))
+		if c.shared != nil && c.shared.Queues.Add(1) == 1 {
+			s.server.data.Memory.Clients.Add(int64(cap(c.shared.Encoded)))
 		}
 	})
 }
@@ -102,8 +104,8 @@ func (s *Session) dequeue(size int) {
 			break
 		}
 		size, o.queueMemory = size-len(first.data), o.queueMemory-int64(first.memory)
-		if first.shared != nil && first.shared.queues.Add(-1) == 0 {
-			s.server.engine.Memory.Clients.Add(-int64(cap(first.shared.encoded)))
+		if first.shared != nil && first.shared.Queues.Add(-1) == 0 {
+			s.server.data.Memory.Clients.Add(-int64(cap(first.shared.Encoded)))
 		}
 		*first, o.queue = chunk{}, o.queue[1:]
 	}

@@ -18,8 +18,11 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -27,9 +30,9 @@ import (
 // Authenticator decides who a client is.
 type Authenticator interface {
 	// Welcome makes a new or reset session the default user's, authenticated if that needs no password.
-	Welcome(*Session)
+	Welcome(clients.Conn)
 	// Authenticate switches a session to a user, or returns the error for the client.
-	Authenticate(s *Session, user, password []byte) error
+	Authenticate(conn clients.Conn, user, password []byte) error
 	// Open reports whether the default user needs no password.
 	Open() bool
 	HasUser(name string) bool
@@ -42,7 +45,7 @@ type Server struct {
 	// WriteModules writes HELLO's list of modules. It must be set before Spawn.
 	WriteModules func(*resp.Writer)
 
-	engine      *engine.Engine
+	data        *data.Plane
 	log         hclog.Logger
 	settings    settings
 	mostClients int64
@@ -51,8 +54,7 @@ type Server struct {
 	started     time.Time
 	mailbox     mailbox.Mailbox
 	root        *actor.RootContext
-	running     sync.WaitGroup
-	done        chan struct{}
+	workers     *workers.Group
 	pause       pause
 	counters    counters
 	// thawed is set while the server is frozen.
@@ -81,10 +83,10 @@ type counters struct {
 }
 
 // NewServer returns a server that has yet to be spawned.
-func NewServer(e *engine.Engine, log hclog.Logger) *Server {
+func NewServer(e *data.Plane, log hclog.Logger, background *workers.Group) *Server {
 	return &Server{
-		Authenticator: anyone{}, engine: e, log: log, settings: newSettings(),
-		sessions: map[int64]*Session{}, done: make(chan struct{}),
+		Authenticator: anyone{}, data: e, log: log, settings: newSettings(),
+		sessions: map[int64]*Session{}, workers: background,
 		workspaces:  sync.Pool{New: func() any { return new(workspace) }},
 		heldReplies: sync.Pool{New: func() any { return new(heldReplies) }}, started: time.Now(),
 		couriers: couriers{most: runtime.GOMAXPROCS(0)},
@@ -106,16 +108,17 @@ func (v *Server) Manifest() plugins.Manifest {
 func (v *Server) MaxBulkLen() int64 { return v.settings.maxBulk.Get() }
 
 // OutputLimit is client-output-buffer-limit for a kind other than Master.
-func (v *Server) OutputLimit(kind Kind) OutputLimit { return v.settings.outputLimits.get()[kind] }
+func (v *Server) OutputLimit(kind clients.Kind) OutputLimit {
+	return v.settings.outputLimits.get()[kind]
+}
 
 // Spawn starts the sessions' supervisor as a child of ctx's actor.
 func (v *Server) Spawn(ctx actor.Context) error {
 	v.root = ctx.ActorSystem().Root
 	v.sessionProps = actor.PropsFromProducer(func() actor.Actor { return v.newest },
 		actor.WithMailbox(func() actor.Mailbox { return &v.newest.mailbox }))
-	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return v },
-		actor.WithMailbox(func() actor.Mailbox { return &v.mailbox })), "sessions")
-	v.running.Go(v.patrol)
+	_, err := ctx.SpawnNamed(v.mailbox.Props(v), "sessions")
+	v.workers.Every("patrol", time.Second, v.patrol)
 	return err
 }
 
@@ -150,7 +153,7 @@ func (v *Server) Serve(listener net.Listener) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.listeners = append(v.listeners, listener)
-	v.running.Go(func() {
+	v.workers.Go("listener", func() {
 		for {
 			conn, err := listener.Accept()
 			if errors.Is(err, net.ErrClosed) {
@@ -161,7 +164,7 @@ func (v *Server) Serve(listener net.Listener) {
 				time.Sleep(100 * time.Millisecond) // Out of descriptors, most likely: let some close.
 				continue
 			}
-			v.running.Go(func() { v.handle(conn) })
+			v.workers.Go("reader", func() { v.handle(conn) })
 		}
 	})
 }
@@ -181,7 +184,7 @@ func (v *Server) handle(conn net.Conn) {
 	v.counters.accepted.Add(1)
 	v.mailbox.Run(s)
 	v.register(s)
-	v.welcome(s)
+	v.Authenticator.Welcome(s)
 	if early != nil {
 		s.mailbox.Run(received(early))
 	}
@@ -194,7 +197,7 @@ func (v *Server) serve(s *Session) {
 		s.readConn()
 	} else if subscribed := s.socket.watch(s); subscribed {
 		// Subscribers are many and mostly silent. A new goroutine has a quarter of the stack that commands have grown.
-		v.running.Go(func() {
+		v.workers.Go("reader", func() {
 			s.socket.await()
 			v.serve(s)
 		})
@@ -220,14 +223,12 @@ func (v *Server) newSession(conn net.Conn) *Session {
 	s := &Session{server: v, conn: conn, id: v.lastID, gone: make(chan struct{})}
 	v.mu.Unlock()
 	now := time.Now()
-	s.info = Info{User: "default", Opened: now, Active: now, Queued: -1, Redirect: -1}
+	s.info = clients.Info{User: "default", Opened: now, Active: now, Queued: -1, Redirect: -1}
 	s.reply.Meter = (*replyMeter)(s)
 	_, secure := conn.(*tls.Conn)
-	s.runner = v.engine.NewRunner(engine.Client{Identity: s, TLS: secure})
+	s.runner = v.data.Exec.NewRunner(exec.Client{Identity: s, TLS: secure})
 	return s
 }
-
-func (v *Server) welcome(s *Session) { v.Authenticator.Welcome(s) }
 
 func (v *Server) register(s *Session) {
 	v.mu.Lock()
@@ -242,7 +243,7 @@ func (v *Server) unregister(s *Session) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	delete(v.sessions, s.id)
-	if info.Kind != Master {
+	if info.Kind != clients.Master {
 		v.admitted--
 	}
 	v.departed.add(info)
@@ -252,7 +253,7 @@ func (v *Server) unregister(s *Session) {
 // CLIENT KILL can break it, until the returned function is called.
 func (v *Server) ListMaster(conn net.Conn) (unlist func()) {
 	s := v.newSession(conn)
-	s.info.Kind = Master
+	s.info.Kind = clients.Master
 	v.register(s)
 	return func() { v.unregister(s) }
 }
@@ -271,6 +272,22 @@ func (v *Server) Session(id int64) *Session {
 	return v.sessions[id]
 }
 
+// All implements clients.Directory.
+func (v *Server) All() (all []clients.Conn) {
+	for _, s := range v.Sessions() {
+		all = append(all, s)
+	}
+	return all
+}
+
+// Find implements clients.Directory.
+func (v *Server) Find(id int64) clients.Conn {
+	if s := v.Session(id); s != nil {
+		return s
+	}
+	return nil
+}
+
 // Freeze holds up every session until thaw is called or the server closes.
 func (v *Server) Freeze() (thaw func()) {
 	thawed := make(chan struct{})
@@ -285,48 +302,8 @@ func (v *Server) awaitThaw() {
 	if thawed := v.thawed.Load(); thawed != nil {
 		select {
 		case <-*thawed:
-		case <-v.done:
+		case <-v.workers.Context().Done():
 		}
-	}
-}
-
-// patrol closes the clients that have been idle, or over their soft output limit, for too long.
-// It also has idle sessions let go of memory, and catches up with a lowered maxmemory.
-func (v *Server) patrol() {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-v.done:
-			return
-		case <-ticker.C:
-		}
-		timeout := time.Duration(v.settings.timeout.Get()) * time.Second
-		for _, s := range v.Sessions() {
-			s.checkLimits(timeout)
-			s.restIfIdle()
-		}
-		v.evictClients()
-	}
-}
-
-func (s *Session) restIfIdle() {
-	info := s.Info()
-	if info.Kind != Master && !info.Active.Equal(s.restedAfter) && time.Since(info.Active) > time.Second && s.mailbox.TryRun(idle{}) {
-		s.restedAfter = info.Active
-	}
-}
-
-func (s *Session) checkLimits(timeout time.Duration) {
-	if info := s.Info(); timeout > 0 && info.mayTimeOut() && !s.Holding() && time.Since(info.Active) > timeout {
-		s.server.log.Debug("closing a client", "id", s.id, "reason", "idle for longer than the timeout")
-		s.Kill()
-	}
-	o := &s.output
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if !o.overSoftSince.IsZero() && !s.withinLimit(o.size(), false) {
-		s.overflow()
 	}
 }
 
@@ -341,18 +318,18 @@ func (v *Server) Close() {
 	for _, s := range v.Sessions() {
 		s.Kill()
 	}
-	close(v.done)
+	v.workers.Cancel()
 	v.pause.lift()
-	v.running.Wait()
+	v.workers.Stop()
 }
 
 // anyone is the Authenticator of a node without users.
 type anyone struct{}
 
-func (anyone) Welcome(*Session)         {}
+func (anyone) Welcome(clients.Conn)     {}
 func (anyone) Open() bool               { return true }
 func (anyone) HasUser(name string) bool { return name == "default" }
 
-func (anyone) Authenticate(*Session, []byte, []byte) error {
+func (anyone) Authenticate(clients.Conn, []byte, []byte) error {
 	return errors.New("this node has no users")
 }

@@ -21,8 +21,9 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -43,17 +44,17 @@ type Session struct {
 	id      int64
 
 	// These belong to the actor's turn.
-	runner      *engine.Runner
+	runner      *exec.Runner
 	parser      resp.Parser
 	space       *workspace
 	reply       resp.Writer
 	transaction transaction
-	attachments []Attachment
+	attachments []clients.Attachment
 	replyMode   replyMode
 	sequence    uint64
-	suspended   *engine.Pending
+	suspended   *exec.Pending
 	// stall is the last wait for the client to read.
-	stall *engine.Pending
+	stall *exec.Pending
 	held  *heldReplies
 	// closing means that no further command is run.
 	closing bool
@@ -69,7 +70,7 @@ type Session struct {
 	restedAfter time.Time
 
 	mu      sync.Mutex
-	info    Info
+	info    clients.Info
 	unblock context.CancelCauseFunc
 }
 
@@ -96,8 +97,8 @@ type (
 	ended struct{ released <-chan struct{} }
 )
 
-// Of returns the session of the client that made a call, or nil if the command is replayed.
-func Of(c plugins.Call) *Session {
+// sessionOf returns the session of the client that made a call, or nil if the command is replayed.
+func sessionOf(c plugins.Call) *Session {
 	s, _ := c.Client().(*Session)
 	return s
 }
@@ -182,8 +183,8 @@ func (s *Session) Kill() {
 	_ = s.conn.SetDeadline(time.Unix(1, 0))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.info.Kind == Replica || s.info.Kind == Master {
-		go withoutTLS(s.conn).Close()
+	if s.info.Kind == clients.Replica || s.info.Kind == clients.Master {
+		s.server.workers.Go("closer", func() { withoutTLS(s.conn).Close() })
 	}
 }
 
@@ -197,7 +198,7 @@ func (s *Session) Detach(serve func(conn net.Conn, unread []byte)) {
 
 func (s *Session) handOver() {
 	_ = s.conn.SetDeadline(time.Time{})
-	s.Update(func(info *Info) { info.Kind = Replica })
+	s.Update(func(info *clients.Info) { info.Kind = clients.Replica })
 	var unread []byte
 	if s.space != nil {
 		unread = s.space.unread()
@@ -207,31 +208,11 @@ func (s *Session) handOver() {
 	}
 }
 
-// Attachment is another feature's state on a session, such as its subscriptions.
-type Attachment interface {
-	// Release is called on RESET and when the connection closes, outside any slot's turn.
-	Release()
-}
-
 // Attach keeps a until it is released.
-func (s *Session) Attach(a Attachment) { s.attachments = append(s.attachments, a) }
+func (s *Session) Attach(a clients.Attachment) { s.attachments = append(s.attachments, a) }
 
-// Attached returns the session's attachment of type T.
-func Attached[T Attachment](s *Session) (attachment T, ok bool) {
-	for _, a := range s.attachments {
-		if attachment, ok = a.(T); ok {
-			break
-		}
-	}
-	return attachment, ok
-}
-
-// OnRelease has fn called on RESET or when the connection closes.
-func (s *Session) OnRelease(fn func()) { s.Attach(releaser(fn)) }
-
-type releaser func()
-
-func (r releaser) Release() { r() }
+// Attachments returns what Attach has kept.
+func (s *Session) Attachments() []clients.Attachment { return s.attachments }
 
 func (s *Session) release() {
 	s.discard()
@@ -241,8 +222,8 @@ func (s *Session) release() {
 	s.attachments = nil
 }
 
-// Client returns the state that the engine keeps for the session.
-func (s *Session) Client() *engine.Client { return &s.runner.Client }
+// Client returns the state by which the session's commands run.
+func (s *Session) Client() *exec.Client { return &s.runner.Client }
 
 // Sequence counts the session's commands, taking a transaction as one.
 func (s *Session) Sequence() uint64 { return s.sequence }
@@ -258,10 +239,10 @@ func (s *Session) SetGuest(guest bool) { s.parser.Guest = guest }
 func (s *Session) SetSubscriptions(channels, patterns, shardChannels int) {
 	subscribed := channels+patterns+shardChannels > 0
 	s.output.subscribed.Store(subscribed)
-	s.Update(func(info *Info) {
+	s.Update(func(info *clients.Info) {
 		info.Channels, info.Patterns, info.ShardChannels = channels, patterns, shardChannels
-		if info.Kind = Normal; subscribed {
-			info.Kind = PubSub
+		if info.Kind = clients.Normal; subscribed {
+			info.Kind = clients.PubSub
 		}
 	})
 }

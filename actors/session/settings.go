@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -22,9 +23,9 @@ type settings struct {
 
 func newSettings() settings {
 	limits := &outputLimits{}
-	limits.value.Store(&[Master]OutputLimit{
-		Replica: {256 << 20, 64 << 20, time.Minute},
-		PubSub:  {32 << 20, 8 << 20, time.Minute},
+	limits.value.Store(&[clients.Master]OutputLimit{
+		clients.Replica: {256 << 20, 64 << 20, time.Minute},
+		clients.PubSub:  {32 << 20, 8 << 20, time.Minute},
 	})
 	return settings{
 		maxBulk:       setting.NewBytes(resp.DefaultMaxBulk, 1<<20, math.MaxInt64),
@@ -115,10 +116,10 @@ func (l OutputLimit) Allows(size int64, overSince *time.Time) bool {
 }
 
 type outputLimits struct {
-	value atomic.Pointer[[Master]OutputLimit]
+	value atomic.Pointer[[clients.Master]OutputLimit]
 }
 
-func (o *outputLimits) get() *[Master]OutputLimit { return o.value.Load() }
+func (o *outputLimits) get() *[clients.Master]OutputLimit { return o.value.Load() }
 
 func (o *outputLimits) String() string {
 	var classes []string
@@ -137,7 +138,7 @@ func (o *outputLimits) Set(text string) error {
 	}
 	for ; len(words) > 0; words = words[4:] {
 		kind, ok := parseKind(words[0])
-		if !ok || kind == Master {
+		if !ok || kind == clients.Master {
 			return errors.New("Invalid client class specified in buffer limit configuration.")
 		}
 		hard, hardErr := setting.ParseBytes(words[1])

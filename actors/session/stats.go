@@ -3,12 +3,13 @@ package session
 import (
 	"strconv"
 
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 )
 
 type traffic struct{ in, out int64 }
 
-func (t *traffic) add(info Info) {
+func (t *traffic) add(info clients.Info) {
 	t.in += info.BytesIn
 	t.out += info.BytesOut
 }
@@ -29,7 +30,7 @@ func (v *Server) ResetStats() {
 	in, out := v.Traffic()
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.departed.add(Info{BytesIn: -in, BytesOut: -out})
+	v.departed.add(clients.Info{BytesIn: -in, BytesOut: -out})
 	c := &v.counters
 	c.accepted.Store(0)
 	c.rejected.Store(0)
@@ -49,16 +50,17 @@ func (v *Server) clientFields(add func(name, value string)) {
 	var connected, blocked, subscribed, watching int
 	for _, s := range v.Sessions() {
 		info := s.Info()
-		connected += oneIf(info.Kind != Replica)
+		connected += oneIf(info.Kind != clients.Replica)
 		blocked += oneIf(info.Blocked)
-		subscribed += oneIf(info.Kind == PubSub)
+		subscribed += oneIf(info.Kind == clients.PubSub)
 		watching += oneIf(info.Watched > 0)
 	}
 	add("connected_clients", strconv.Itoa(connected))
 	add("maxclients", v.settings.maxClients.String())
 	add("blocked_clients", strconv.Itoa(blocked))
-	add("total_blocking_keys", strconv.FormatInt(v.engine.Stats.BlockingKeys.Load(), 10))
-	add("total_blocking_keys_on_nokey", strconv.FormatInt(v.engine.Stats.BlockingKeysOnDelete.Load(), 10))
+	all, onDelete := v.data.Slots.BlockingKeys()
+	add("total_blocking_keys", strconv.FormatInt(all, 10))
+	add("total_blocking_keys_on_nokey", strconv.FormatInt(onDelete, 10))
 	add("pubsub_clients", strconv.Itoa(subscribed))
 	add("watching_clients", strconv.Itoa(watching))
 }

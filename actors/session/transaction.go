@@ -3,7 +3,8 @@ package session
 import (
 	"errors"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -15,14 +16,14 @@ type transaction struct {
 	open bool
 	// spoiled means that a command was refused when it was queued.
 	spoiled bool
-	queued  []engine.Request
+	queued  []exec.Request
 	size    int64
-	watch   engine.Watch
+	watch   slots.Watch
 	// watchSize is the memory of the watched keys.
 	watchSize int64
 }
 
-func (s *Session) runInTransaction(req *engine.Request) *engine.Pending {
+func (s *Session) runInTransaction(req *exec.Request) *exec.Pending {
 	t, name := &s.transaction, ""
 	if req.Spec != nil {
 		name = req.Spec.FullName
@@ -47,7 +48,7 @@ func (s *Session) runInTransaction(req *engine.Request) *engine.Pending {
 	return nil
 }
 
-func (s *Session) exec(req *engine.Request) *engine.Pending {
+func (s *Session) exec(req *exec.Request) *exec.Pending {
 	t := &s.transaction
 	if t.spoiled {
 		s.runner.Reject(req, s.whySpoiled(), &s.reply)
@@ -60,7 +61,7 @@ func (s *Session) exec(req *engine.Request) *engine.Pending {
 
 // whySpoiled names a busy script, which would refuse the transaction if it came again.
 func (s *Session) whySpoiled() error {
-	if busy := s.server.engine.Refusal(engine.Busy); busy != nil {
+	if busy := s.server.data.Exec.Refusal(exec.Busy); busy != nil {
 		return plugins.Errorf("EXECABORT Transaction discarded because of: %v", busy)
 	}
 	return plugins.Error("EXECABORT Transaction discarded because of previous errors.")
@@ -122,7 +123,7 @@ func watch(s *Session, c plugins.Call) error {
 	for _, key := range c.Args()[1:] {
 		t := &s.transaction
 		before := t.watch.Len()
-		if t.watch.Add(c, key); t.watch.Len() > before {
+		if exec.Watch(c, key, &t.watch); t.watch.Len() > before {
 			t.watchSize += int64(2*len(key) + queuedOverhead)
 		}
 	}

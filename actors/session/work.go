@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -61,17 +62,17 @@ type round struct {
 	began    time.Time
 	last     *command.Spec
 	commands int64
-	pending  *engine.Pending
+	pending  *exec.Pending
 }
 
 // runBatch runs up to a batch of commands, and reports whether to go on.
 func (s *Session) runBatch(w *workspace, round *round) bool {
-	var ends [engine.BatchSize]int
+	var ends [exec.BatchSize]int
 	batch, err := s.parse(w, &ends)
 	if len(batch) == 0 {
 		if err != nil {
 			s.server.log.Debug("closing a client", "id", s.id, "reason", err)
-			s.runner.Reject(&engine.Request{}, err, &s.reply)
+			s.runner.Reject(&exec.Request{}, err, &s.reply)
 			s.Close()
 		}
 		return false
@@ -102,7 +103,7 @@ func (s *Session) runBatch(w *workspace, round *round) bool {
 
 // parse returns the next whole commands, and where each ends. An error comes
 // up again once the commands before it have run, unless they lift its limit.
-func (s *Session) parse(w *workspace, ends *[engine.BatchSize]int) ([]engine.Request, error) {
+func (s *Session) parse(w *workspace, ends *[exec.BatchSize]int) ([]exec.Request, error) {
 	args, count := w.args[:0], 0
 	var err error
 	for at := w.start; count < len(w.batch) && at < len(w.in); {
@@ -130,12 +131,12 @@ func (s *Session) parse(w *workspace, ends *[engine.BatchSize]int) ([]engine.Req
 	return w.batch[:count], err
 }
 
-func (s *Session) run(req *engine.Request) *engine.Pending {
+func (s *Session) run(req *exec.Request) *exec.Pending {
 	if s.output.hasPushes.Load() {
 		s.FlushPushes(&s.reply)
 	}
 	start := s.reply.Len()
-	var pending *engine.Pending
+	var pending *exec.Pending
 	switch {
 	case s.transaction.open:
 		pending = s.runInTransaction(req)
@@ -154,7 +155,7 @@ func (s *Session) run(req *engine.Request) *engine.Pending {
 }
 
 // runUnknown also turns away browsers, which a web page can make send commands in a request's body.
-func (s *Session) runUnknown(req *engine.Request) {
+func (s *Session) runUnknown(req *exec.Request) {
 	if plugins.Is(req.Args[0], "post") || plugins.Is(req.Args[0], "host:") {
 		s.Drop("it sent HTTP, which may be a cross-protocol attack")
 		return
@@ -208,7 +209,7 @@ func (s *Session) flush() {
 }
 
 // suspend waits for a command on another goroutine, which then resumes the session.
-func (s *Session) suspend(pending *engine.Pending) {
+func (s *Session) suspend(pending *exec.Pending) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	s.suspended = pending
 	s.mu.Lock()
@@ -219,7 +220,7 @@ func (s *Session) suspend(pending *engine.Pending) {
 		defer cancel(nil)
 		defer s.server.recoverIn(s)
 		pending.Wait(ctx, reply)
-		s.Update(func(info *Info) { info.Blocked = false })
+		s.Update(func(info *clients.Info) { info.Blocked = false })
 		s.mailbox.Run(resumed{reply})
 	})
 }

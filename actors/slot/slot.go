@@ -1,8 +1,8 @@
 // Package slot is the actors of the 16384 hash slots, their supervisor, and
 // the sweeper that expires keys and compacts memory in their turns.
 //
-// A slot's actor holds no state: its table, blocked clients and watches live in
-// the engine, and its mailbox is what makes every command on the slot atomic.
+// A slot's actor has one slots.Slot to itself: its keys, blocked clients, watches
+// and locks. Its mailbox is what makes every command on the slot atomic.
 package slot
 
 import (
@@ -11,8 +11,10 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -20,14 +22,17 @@ import (
 type slotActor struct{}
 
 func (slotActor) Receive(ctx actor.Context) {
-	if runner, ok := ctx.Message().(*engine.Runner); ok {
-		runner.Turn()
+	switch message := ctx.Message().(type) {
+	case *exec.Runner:
+		message.Turn()
+	case *slots.Visit:
+		message.Turn()
 	}
 }
 
 // supervisor is the parent of the slots' actors.
 type supervisor struct {
-	engine  *engine.Engine
+	data    *data.Plane
 	mailbox mailbox.Mailbox
 	props   *actor.Props
 	// spawning is the slot being spawned.
@@ -39,16 +44,15 @@ type spawn struct{ first, last int }
 
 // Spawn starts the slots' supervisor as a child of ctx's actor. Unless eager,
 // a slot's actor starts on first use, which suits many short-lived nodes.
-func Spawn(ctx actor.Context, e *engine.Engine, eager bool) error {
-	s := &supervisor{engine: e}
+func Spawn(ctx actor.Context, e *data.Plane, eager bool) error {
+	s := &supervisor{data: e}
 	s.props = actor.PropsFromProducer(func() actor.Actor { return slotActor{} },
-		actor.WithMailbox(func() actor.Mailbox { return e.Mailbox(s.spawning) }))
-	_, err := ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return s },
-		actor.WithMailbox(func() actor.Mailbox { return &s.mailbox })), "slots")
+		actor.WithMailbox(func() actor.Mailbox { return &e.Slots.At(s.spawning).Mailbox }))
+	_, err := ctx.SpawnNamed(s.mailbox.Props(s), "slots")
 	if err != nil {
 		return err
 	}
-	e.SetSpawner(func(slot int) { s.mailbox.Run(spawn{slot, slot}) })
+	e.Slots.SetSpawner(func(slot int) { s.mailbox.Run(spawn{slot, slot}) })
 	if eager {
 		s.mailbox.Run(spawn{0, hashslot.Count - 1})
 	}
@@ -58,7 +62,7 @@ func Spawn(ctx actor.Context, e *engine.Engine, eager bool) error {
 func (s *supervisor) Receive(ctx actor.Context) {
 	request, ok := ctx.Message().(spawn)
 	for slot := request.first; ok && slot <= request.last; slot++ {
-		if s.engine.Spawned(slot) {
+		if s.data.Slots.At(slot).Mailbox.Started() {
 			continue
 		}
 		s.spawning = slot
@@ -68,9 +72,9 @@ func (s *supervisor) Receive(ctx actor.Context) {
 	}
 }
 
-// HandleFailure stops the node. The engine answers for a handler's panic
+// HandleFailure stops the node. The runner answers for a handler's panic
 // itself, so one that gets this far has left the slot in an unknown state.
 func (s *supervisor) HandleFailure(_ *actor.ActorSystem, _ actor.Supervisor, child *actor.PID,
 	_ *actor.RestartStatistics, reason, _ any) {
-	s.engine.Fatal(fmt.Errorf("actor %s panicked: %v", child.Id, reason))
+	s.data.Exec.Fatal(fmt.Errorf("actor %s panicked: %v", child.Id, reason))
 }

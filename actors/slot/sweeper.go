@@ -7,7 +7,8 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -27,8 +28,8 @@ type Sweeper struct {
 	// Paused stops the expiry, for tests of lazy expiry.
 	Paused atomic.Bool
 
-	engine *engine.Engine
-	runner *engine.Runner
+	data   *data.Plane
+	runner *exec.Runner
 	timer  *time.Timer
 	// expiring and compacting are where each sweep goes on.
 	expiring, compacting int
@@ -41,8 +42,8 @@ type Sweeper struct {
 type tick struct{}
 
 // Spawn starts the sweeper as a child of ctx's actor.
-func (s *Sweeper) Spawn(ctx actor.Context, e *engine.Engine) (*actor.PID, error) {
-	s.engine, s.runner, s.nextExpiry = e, e.NewRunner(engine.Client{}), math.MaxInt64
+func (s *Sweeper) Spawn(ctx actor.Context, e *data.Plane) (*actor.PID, error) {
+	s.data, s.runner, s.nextExpiry = e, e.Exec.NewRunner(exec.Client{}), math.MaxInt64
 	return ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return s }), "sweeper")
 }
 
@@ -62,9 +63,9 @@ func (s *Sweeper) Receive(ctx actor.Context) {
 func (s *Sweeper) slice() time.Duration {
 	began := s.runner.Begin()
 	// Expiry leaves compaction some time, since it is what makes the gaps.
-	more := !s.Paused.Load() && !s.engine.IsReplica() && s.expire(began.Add(sliceLength*3/4))
-	s.engine.Hooks.Delayed(engine.ExpiryDelay, began)
-	if s.compacting > 0 || s.engine.Store.Sparse() {
+	more := !s.Paused.Load() && !s.data.IsReplica() && s.expire(began.Add(sliceLength*3/4))
+	s.data.Exec.Hooks.Delayed(exec.ExpiryDelay, began)
+	if s.compacting > 0 || s.data.Slots.Store.Sparse() {
 		more = s.compact(began.Add(sliceLength)) || more
 	}
 	_ = s.runner.End() // It has no replies to hold back.
@@ -77,10 +78,10 @@ func (s *Sweeper) slice() time.Duration {
 // expire reports whether there is more to do at once. A slot that uses up the
 // time waits for the next round, so that it cannot hold up the others.
 func (s *Sweeper) expire(deadline time.Time) (more bool) {
-	now := s.engine.Now()
+	now := s.data.Exec.Now()
 	if s.expiring == 0 {
 		// Looking at every slot would delay some client by 200 µs, ten times a second.
-		if s.nextExpiry = min(s.nextExpiry, s.engine.Store.TakeNextExpiry()); s.nextExpiry >= now {
+		if s.nextExpiry = min(s.nextExpiry, s.data.Slots.Store.TakeNextExpiry()); s.nextExpiry >= now {
 			return false
 		}
 		s.nextExpiry = math.MaxInt64
@@ -102,7 +103,7 @@ func (s *Sweeper) expire(deadline time.Time) (more bool) {
 func (s *Sweeper) nextDue(now int64) int {
 	slot := s.expiring
 	for ; slot < hashslot.Count; slot++ {
-		next := s.engine.Store.Table(slot).NextExpiry()
+		next := s.data.Slots.Table(slot).NextExpiry()
 		if s.nextExpiry = min(s.nextExpiry, next); next < now {
 			break
 		}
@@ -113,11 +114,11 @@ func (s *Sweeper) nextDue(now int64) int {
 
 func (s *Sweeper) compact(deadline time.Time) (more bool) {
 	for ; s.compacting < hashslot.Count; s.compacting++ {
-		for more := s.engine.Store.Table(s.compacting).Len() > 0; more; {
+		for more := s.data.Slots.Table(s.compacting).Len() > 0; more; {
 			if time.Now().After(deadline) {
 				return true
 			}
-			s.runner.Visit(s.compacting, func(t engine.Turn) { more = t.Table().Compact(turnBudget) })
+			s.runner.Visit(s.compacting, func(t exec.Turn) { more = t.Table().Compact(turnBudget) })
 		}
 	}
 	s.compacting = 0

@@ -9,7 +9,7 @@ func dumpCommands() []plugins.Command {
 	plain := plugins.Command{
 		Name: "restore", Syntax: "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
 		Summary: "Creates a key from what DUMP gave.",
-		Arity:   -4, Flags: write | plugins.DenyOOM, Categories: plugins.CategoryDangerous,
+		Arity:   -4, Flags: write | plugins.DenyOOM | plugins.Imports, Categories: plugins.CategoryDangerous,
 		Keys: plugins.FirstKey(plugins.OW | plugins.Update), Run: restore,
 	}
 	asking := plain

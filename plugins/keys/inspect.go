@@ -21,7 +21,7 @@ func inspectCommands() []plugins.Command {
 		}},
 		{Name: "memory", Summary: "Reports on memory.", Arity: -2, Subcommands: []plugins.Command{{
 			Name: "usage", Syntax: "key [SAMPLES count]", Summary: "Tells how many bytes a key and its value take.",
-			Arity: -3, Flags: read, Keys: key, Run: memoryUsage,
+			Arity: -3, Flags: read | plugins.SkipHits, Keys: key, Run: memoryUsage,
 		}}},
 	}
 }

@@ -48,7 +48,7 @@ func keyCommands() []plugins.Command {
 		{Name: "exists", Syntax: "key [key ...]", Summary: "Counts the given keys that exist.",
 			Arity: -2, Flags: read | fast, Keys: plugins.AllKeys(plugins.RO), Tips: summed, Run: exists},
 		{Name: "touch", Syntax: "key [key ...]", Summary: "Marks keys as just used, and counts those that exist.",
-			Arity: -2, Flags: read | fast, Keys: plugins.AllKeys(plugins.RO), Tips: summed, Run: touch},
+			Arity: -2, Flags: read | fast | plugins.Touches, Keys: plugins.AllKeys(plugins.RO), Tips: summed, Run: touch},
 		{Name: "type", Syntax: "key", Summary: "Names the type of a key's value.",
 			Arity: 2, Flags: read | fast, Keys: plugins.FirstKey(plugins.RO), Run: typeOf},
 		{Name: "rename", Syntax: "key newkey", Summary: "Gives a key another name, replacing any key that has it.",

@@ -213,3 +213,10 @@ func (v *View) Size() int { return v.voters }
 
 // Quorum returns how many of those masters make a majority.
 func (v *View) Quorum() int { return v.voters/2 + 1 }
+
+// IsForeign reports whether no client can reach a slot's keys in this shard,
+// because another owns the slot. Such keys are on their way in or out.
+func (v *View) IsForeign(slot int) bool {
+	owner := v.Owner(slot)
+	return owner != nil && owner != v.Myself() && owner != v.MyMaster() && v.ImportingFrom(slot) == nil
+}

@@ -51,6 +51,11 @@ type letter struct {
 	handled chan bool // nil if nobody waits
 }
 
+// Props returns what spawns a with this mailbox.
+func (m *Mailbox) Props(a actor.Actor) *actor.Props {
+	return actor.PropsFromProducer(func() actor.Actor { return a }, actor.WithMailbox(func() actor.Mailbox { return m }))
+}
+
 // Run has the actor handle message, and returns when it has. It reports false
 // if the actor has stopped or panicked. It must not be called from the same
 // actor's turn.

@@ -18,7 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -29,9 +29,9 @@ const defaultUser = "default"
 type Options struct {
 	Commands *command.Table
 	// Sessions lists the open connections.
-	Sessions func() []*session.Session
+	Sessions func() []clients.Conn
 	// Subscriptions returns the channels and patterns that a connection listens to.
-	Subscriptions func(*session.Session) (channels, patterns []string)
+	Subscriptions func(clients.Conn) (channels, patterns []string)
 	// Resolve returns the path of a file that the configuration names.
 	Resolve func(name string) string
 	// AddToConfig adds lines of a key to the configuration file, if there is one.

@@ -3,13 +3,13 @@ package acl
 import (
 	"slices"
 
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 )
 
 // In this file, caller is the connection whose command makes the change, or nil.
 
 // change applies rules to a user, whom it creates if need be: all of them, or none.
-func (a *Service) change(name string, words []string, caller *session.Session) error {
+func (a *Service) change(name string, words []string, caller clients.Conn) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	old := a.parser().newUser(name)
@@ -28,7 +28,7 @@ func (a *Service) change(name string, words []string, caller *session.Session) e
 }
 
 // remove deletes users, and returns how many there were.
-func (a *Service) remove(names []string, caller *session.Session) (removed int64) {
+func (a *Service) remove(names []string, caller clients.Conn) (removed int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, name := range names {
@@ -42,7 +42,7 @@ func (a *Service) remove(names []string, caller *session.Session) (removed int64
 }
 
 // replaceAll makes these the only users. Those who remain keep their connections.
-func (a *Service) replaceAll(users map[string]*user, caller *session.Session) {
+func (a *Service) replaceAll(users map[string]*user, caller clients.Conn) {
 	if users[defaultUser] == nil {
 		users[defaultUser] = a.impliedDefault()
 	}
@@ -73,7 +73,7 @@ func (a *Service) forget(name string) {
 }
 
 // disconnectDenied closes the connections whose user is gone, or may no longer hear one of their channels.
-func (a *Service) disconnectDenied(caller *session.Session) {
+func (a *Service) disconnectDenied(caller clients.Conn) {
 	for _, s := range a.options.Sessions() {
 		name := s.User()
 		switch found := a.accounts[name]; {

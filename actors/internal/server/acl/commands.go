@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -38,7 +38,7 @@ func (a *Service) commands() []plugins.Command {
 				Summary: "Shows a user's flags, password hashes and rules."},
 			{Name: "list", Arity: 2, Flags: admin, Run: a.listUsers,
 				Summary: "Shows every user as a line of the ACL file."},
-			{Name: "load", Arity: 2, Flags: admin, Run: func(c plugins.Call) error { return replyOK(c, a.load(session.Of(c))) },
+			{Name: "load", Arity: 2, Flags: admin, Run: func(c plugins.Call) error { return replyOK(c, a.load(clients.Of(c))) },
 				Summary: "Replaces all users with those of the ACL file, unless it has an error."},
 			{Name: "log", Syntax: "[count | RESET]", Arity: -2, Flags: admin, Run: a.showLog,
 				Summary: "Shows the latest refused logins and commands, or forgets them."},
@@ -77,7 +77,7 @@ func writeField(reply *resp.Writer, name string, words ...string) {
 }
 
 func (a *Service) auth(c plugins.Call) error {
-	switch args, s := c.Args(), session.Of(c); {
+	switch args, s := c.Args(), clients.Of(c); {
 	case s == nil:
 		return errors.New("only a client's connection can authenticate")
 	case len(args) > 3:
@@ -99,7 +99,7 @@ func whoAmI(c plugins.Call) error {
 
 func (a *Service) setUser(c plugins.Call) error {
 	words := texts(c.Args()[2:])
-	err := a.change(words[0], words[1:], session.Of(c))
+	err := a.change(words[0], words[1:], clients.Of(c))
 	if bad, ok := errors.AsType[*ruleError](err); ok {
 		return bad.forSender()
 	}
@@ -111,7 +111,7 @@ func (a *Service) deleteUsers(c plugins.Call) error {
 	if slices.Contains(names, defaultUser) {
 		return errors.New("The 'default' user cannot be removed")
 	}
-	c.Reply().Int(a.remove(names, session.Of(c)))
+	c.Reply().Int(a.remove(names, clients.Of(c)))
 	return nil
 }
 

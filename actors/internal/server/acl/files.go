@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/server/config"
-	"github.com/troupekv/troupe/actors/session"
 )
 
 // maxReported is how many bad lines of a file one error names.
@@ -84,7 +84,7 @@ func (a *Service) readLine(words []string, users map[string]*user) (err error) {
 	return err
 }
 
-func (a *Service) load(caller *session.Session) error {
+func (a *Service) load(caller clients.Conn) error {
 	if a.file.Get() == "" {
 		return errNoFile
 	}

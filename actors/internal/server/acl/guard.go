@@ -4,8 +4,7 @@ import (
 	"fmt"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -17,7 +16,7 @@ const (
 )
 
 // Welcome makes a new or reset session the default user's, or a guest if that needs a password.
-func (a *Service) Welcome(s *session.Session) {
+func (a *Service) Welcome(s clients.Conn) {
 	if a.Open() {
 		seat(s, defaultUser, &member{&a.fallback, a, s})
 	} else {
@@ -26,7 +25,7 @@ func (a *Service) Welcome(s *session.Session) {
 }
 
 // Authenticate switches a session to a user. After a failure it stays whose it was.
-func (a *Service) Authenticate(s *session.Session, name, password []byte) error {
+func (a *Service) Authenticate(s clients.Conn, name, password []byte) error {
 	// Under the lock, a deletion either comes first or finds this session.
 	a.mu.RLock()
 	defer a.mu.RUnlock()
@@ -39,29 +38,29 @@ func (a *Service) Authenticate(s *session.Session, name, password []byte) error 
 		seat(s, u.name, &member{found, a, s})
 		return nil
 	}
-	where := engine.AtTop
+	where := command.AtTop
 	if s.InTransaction() {
-		where = engine.InTransaction
+		where = command.InTransaction
 	}
 	a.denials.record(event{badPassword, contextOf(where), "AUTH", string(name)}, s.Describe())
 	return ErrWrongPassword
 }
 
-func seat(s *session.Session, name string, guard engine.Guard) {
+func seat(s clients.Conn, name string, guard command.Guard) {
 	_, isGuest := guard.(*guest)
 	s.Client().Guard = guard
 	s.SetGuest(isGuest)
-	s.Update(func(info *session.Info) { info.User = name })
+	s.Update(func(info *clients.Info) { info.User = name })
 }
 
 // guest guards a session that has yet to authenticate. A guest cannot block, so
 // only its own commands ask.
 type guest struct {
 	service *Service
-	session *session.Session
+	session clients.Conn
 }
 
-func (g *guest) Check(spec *command.Spec, args [][]byte, where engine.Where, sent *command.Spec) error {
+func (g *guest) Check(spec *command.Spec, args [][]byte, where command.Where, sent *command.Spec) error {
 	if g.service.Open() {
 		g.service.Welcome(g.session)
 		return g.session.Client().Guard.Check(spec, args, where, sent)
@@ -76,10 +75,10 @@ func (g *guest) Check(spec *command.Spec, args [][]byte, where engine.Where, sen
 type member struct {
 	account *account
 	service *Service
-	session *session.Session
+	session clients.Conn
 }
 
-func (m *member) Check(spec *command.Spec, args [][]byte, where engine.Where, sent *command.Spec) error {
+func (m *member) Check(spec *command.Spec, args [][]byte, where command.Where, sent *command.Spec) error {
 	u := m.account.Load()
 	if u.unrestricted {
 		return nil
@@ -88,21 +87,21 @@ func (m *member) Check(spec *command.Spec, args [][]byte, where engine.Where, se
 	if v.reason == allowed {
 		return nil
 	}
-	if where != engine.DryRun {
-		m.session.Update(func(info *session.Info) { info.LastCommand = sent })
+	if where != command.DryRun {
+		m.session.Update(func(info *clients.Info) { info.LastCommand = sent })
 		m.service.denials.record(event{v.reason, contextOf(where), v.object(spec, args), u.name}, m.session.Describe())
 	}
-	if where == engine.InTransaction {
+	if where == command.InTransaction {
 		return v.errAtExec()
 	}
 	return v.err(u, spec)
 }
 
-func contextOf(where engine.Where) string {
+func contextOf(where command.Where) string {
 	switch where {
-	case engine.Queueing, engine.InTransaction:
+	case command.Queueing, command.InTransaction:
 		return "multi"
-	case engine.InScript:
+	case command.InScript:
 		return "lua"
 	}
 	return "toplevel"

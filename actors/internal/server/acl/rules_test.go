@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
-	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/standard"
 )
@@ -132,7 +131,7 @@ func TestAllowedCommandsDoNotAllocate(t *testing.T) {
 		require.NoError(t, err)
 		m := member{account: new(account)}
 		m.account.Store(u)
-		assert.Zero(t, testing.AllocsPerRun(10, func() { err = m.Check(spec, args, engine.AtTop, spec) }), rules)
+		assert.Zero(t, testing.AllocsPerRun(10, func() { err = m.Check(spec, args, command.AtTop, spec) }), rules)
 		assert.NoError(t, err)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -12,7 +12,7 @@ import (
 
 // inspect passes fn a key as it is stored: expired or not, and in any slot.
 func inspect(c plugins.Call, key []byte, fn func(plugins.Value) error) (err error) {
-	engine.RunnerOf(c).Visit(hashslot.Of(key), func(t engine.Turn) { err = fn(t.Stored(key)) })
+	exec.RunnerOf(c).Visit(hashslot.Of(key), func(t exec.Turn) { err = fn(t.Stored(key)) })
 	return err
 }
 
@@ -51,7 +51,7 @@ func (s *Service) populate(c plugins.Call) error {
 	setnx := [][]byte{[]byte("SETNX"), nil, make([]byte, size)}
 	for i := range count {
 		setnx[1] = fmt.Appendf(setnx[1][:0], "%s:%d", prefix, i)
-		if !s.Engine.View().Serves(hashslot.Of(setnx[1])) {
+		if !s.Data.View().Serves(hashslot.Of(setnx[1])) {
 			continue
 		}
 		// The text never gets shorter, so what follows it stays zero.

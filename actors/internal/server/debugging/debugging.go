@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/actors/internal/engine"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -27,7 +27,7 @@ var errDisabled = errors.New(`DEBUG command not allowed. If the enable-debug-com
 
 // Service adds DEBUG to a node.
 type Service struct {
-	Engine *engine.Engine
+	Data *data.Plane
 	// Enabled is the key enable-debug-command.
 	Enabled *setting.Enum
 	IsLocal func(plugins.Client) bool
@@ -75,7 +75,7 @@ func (s *Service) Manifest() plugins.Manifest {
 // Start guards every subcommand, now that all parts have declared theirs.
 func (s *Service) Start(host plugins.Host) error {
 	s.host = host
-	for _, spec := range s.Engine.Commands.Find([]byte("debug")).Children {
+	for _, spec := range s.Data.Commands.Find([]byte("debug")).Children {
 		run := spec.Run
 		spec.Run = func(c plugins.Call) error {
 			if who := s.Enabled.Get(); who == "yes" || who == "local" && s.IsLocal(c.Client()) {
@@ -123,7 +123,7 @@ func (s *Service) setActiveExpire(c plugins.Call) error {
 
 func (s *Service) changeReplicationID(c plugins.Call) error {
 	id := commitlog.NewID()
-	s.Engine.Stream.Disown(id)
+	s.Data.Stream.Disown(id)
 	s.host.Logger().Info("replication id changed", "id", id, "reason", "DEBUG CHANGE-REPL-ID")
 	c.Reply().OK()
 	return nil

@@ -42,8 +42,7 @@ type spawn struct {
 // NewSupervisor spawns a supervisor as a child of ctx's actor.
 func NewSupervisor(ctx actor.Context, name string, log hclog.Logger) (s *Supervisor, err error) {
 	s = &Supervisor{log: log, system: ctx.ActorSystem(), stopped: make(chan struct{}), restarts: map[string]*time.Timer{}}
-	s.pid, err = ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return s },
-		actor.WithMailbox(func() actor.Mailbox { return &s.mailbox })), name)
+	s.pid, err = ctx.SpawnNamed(s.mailbox.Props(s), name)
 	return s, err
 }
 

@@ -10,12 +10,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -147,28 +147,30 @@ func (w *Web) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 }
 
 // Serve answers on the listeners until stop, which closes every connection and so ends the requests' contexts.
-func (w *Web) Serve(listeners []net.Listener, log hclog.Logger) (stop func()) {
+func (w *Web) Serve(listeners []net.Listener, log hclog.Logger, background *workers.Group) (stop func()) {
 	server := &http.Server{
 		Handler: http.MaxBytesHandler(w, maxBodyBytes), MaxHeaderBytes: maxHeaderBytes, ConnState: w.count, ConnContext: withConn,
 		ReadHeaderTimeout: webTimeout / 3, ReadTimeout: webTimeout, WriteTimeout: webTimeout, IdleTimeout: 4 * webTimeout,
 		ErrorLog: log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
-	var serving sync.WaitGroup
+	var serving []func()
 	for _, listener := range listeners {
 		scheme := "http://"
 		if w.TLS != nil {
 			scheme, listener = "https://", eitherListener{listener, w.TLS}
 		}
 		log.Info("serving HTTP", "url", scheme+listener.Addr().String())
-		serving.Go(func() {
+		serving = append(serving, background.Start("http", func() {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 				log.Error("stopped serving HTTP", "cause", err)
 			}
-		})
+		}))
 	}
 	return func() {
 		server.Close()
-		serving.Wait()
+		for _, wait := range serving {
+			wait()
+		}
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/counters"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -25,14 +25,14 @@ func parsePercentiles(text string) (percentiles []float64, err error) {
 }
 
 // eachCalled visits the commands that have run, unless latency-tracking is off.
-func (s *Service) eachCalled(visit func(*command.Spec, *engine.Histogram)) {
+func (s *Service) eachCalled(visit func(*command.Spec, *counters.Histogram)) {
 	if !s.tracking.Get() {
 		return
 	}
-	totals := s.engine.Stats.Totals().Commands
+	totals := s.data.Counters.Totals().Commands
 	for id := range totals {
 		if totals[id].Calls > 0 {
-			visit(s.engine.Commands.All()[id], s.engine.Stats.Latency(id))
+			visit(s.data.Commands.All()[id], s.data.Counters.Latency(id))
 		}
 	}
 }
@@ -42,7 +42,7 @@ func (s *Service) percentileFields(add func(name, value string)) {
 	if len(percentiles) == 0 {
 		return
 	}
-	s.eachCalled(func(spec *command.Spec, latency *engine.Histogram) {
+	s.eachCalled(func(spec *command.Spec, latency *counters.Histogram) {
 		var values []string
 		for _, p := range percentiles {
 			values = append(values, fmt.Sprintf("p%s=%.3f", strconv.FormatFloat(p, 'f', -1, 64), latency.Percentile(p).Seconds()*1e6))
@@ -54,10 +54,10 @@ func (s *Service) percentileFields(add func(name, value string)) {
 func (s *Service) histogram(c plugins.Call) error {
 	var named []*command.Spec
 	for _, name := range c.Args()[2:] {
-		named = append(named, s.engine.Commands.FindFull(string(name)))
+		named = append(named, s.data.Commands.FindFull(string(name)))
 	}
 	w, start, count := c.Reply(), c.Reply().Len(), 0
-	s.eachCalled(func(spec *command.Spec, latency *engine.Histogram) {
+	s.eachCalled(func(spec *command.Spec, latency *counters.Histogram) {
 		if named == nil || slices.Contains(named, spec) || spec.Parent != nil && slices.Contains(named, spec.Parent) {
 			count++
 			w.BulkString(spec.FullName)
@@ -68,7 +68,7 @@ func (s *Service) histogram(c plugins.Call) error {
 	return nil
 }
 
-func writeHistogram(w *resp.Writer, latency *engine.Histogram) {
+func writeHistogram(w *resp.Writer, latency *counters.Histogram) {
 	w.Map(2)
 	w.BulkString("calls")
 	w.Int(latency.Calls())

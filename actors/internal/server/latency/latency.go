@@ -8,7 +8,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -18,9 +19,9 @@ const (
 	never    = time.Duration(math.MaxInt64)
 )
 
-// Service watches an engine.
+// Service times a node's commands.
 type Service struct {
-	engine *engine.Engine
+	data   *data.Plane
 	log    slowLog
 	spikes spikes
 
@@ -30,10 +31,10 @@ type Service struct {
 	unhookSlow, unhookDelay    func()
 }
 
-// New returns the service of an engine.
-func New(e *engine.Engine) *Service {
+// New returns the service.
+func New(e *data.Plane) *Service {
 	return &Service{
-		engine: e,
+		data: e,
 		log: slowLog{
 			maxLen:  setting.NewInt(128, 0, math.MaxInt64),
 			maxArgs: setting.NewInt(32, 2, math.MaxInt32), maxArgLen: setting.NewBytes(128, 1, math.MaxInt),
@@ -76,7 +77,7 @@ func (s *Service) Start(plugins.Host) error { return s.apply() }
 
 // apply is never called concurrently.
 func (s *Service) apply() error {
-	hooks, threshold := &s.engine.Hooks, min(s.slowAfter(), s.spikeAfter())
+	hooks, threshold := &s.data.Exec.Hooks, min(s.slowAfter(), s.spikeAfter())
 	hooks.SlowAfter.Store(int64(threshold))
 	listen(&hooks.Slow, s.onSlow, threshold != never, &s.unhookSlow)
 	listen(&hooks.Delay, s.onDelay, s.spikeAfter() != never, &s.unhookDelay)
@@ -84,7 +85,7 @@ func (s *Service) apply() error {
 	return nil
 }
 
-func listen[F any](hook *engine.Hook[F], listener F, wanted bool, unhook *func()) {
+func listen[F any](hook *exec.Hook[F], listener F, wanted bool, unhook *func()) {
 	switch {
 	case wanted && *unhook == nil:
 		*unhook = hook.Add(listener)
@@ -109,8 +110,8 @@ func threshold(count, least int64, unit time.Duration) time.Duration {
 	return time.Duration(count) * unit
 }
 
-func (s *Service) onSlow(run engine.Run, took time.Duration) {
-	if took >= s.slowAfter() && run.Spec.Flags&plugins.SkipSlowlog == 0 && s.engine.Refusal(engine.Loading) == nil {
+func (s *Service) onSlow(run exec.Run, took time.Duration) {
+	if took >= s.slowAfter() && run.Spec.Flags&plugins.SkipSlowlog == 0 && s.data.Exec.Refusal(exec.Loading) == nil {
 		s.log.add(run, took)
 	}
 	if run.Spec.Flags&plugins.Fast != 0 {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -59,11 +59,11 @@ func (s *Service) doctor(c plugins.Call) error {
 
 func advice(event string) string {
 	return map[string]string{
-		commandEvent:         "A slow command holds up its slot. SLOWLOG GET names it.",
-		fastCommandEvent:     "These commands do little work, so the node probably had to wait for a CPU or for swapped memory.",
-		engine.ExpiryDelay:   "Deleting expired keys overran its time slice. Check whether the node is short of CPU.",
-		engine.EvictionDelay: "Writes had to evict many keys first. Raise maxmemory, or write more evenly.",
-		engine.SnapshotDelay: "Writes waited while a save or a full sync began, which in turn waits for running writes. Look for slow ones in SLOWLOG GET.",
-		engine.SyncDelay:     "Replies waited for the disk. Use a faster one, or appendfsync everysec.",
+		commandEvent:       "A slow command holds up its slot. SLOWLOG GET names it.",
+		fastCommandEvent:   "These commands do little work, so the node probably had to wait for a CPU or for swapped memory.",
+		exec.ExpiryDelay:   "Deleting expired keys overran its time slice. Check whether the node is short of CPU.",
+		exec.EvictionDelay: "Writes had to evict many keys first. Raise maxmemory, or write more evenly.",
+		exec.SnapshotDelay: "Writes waited while a save or a full sync began, which in turn waits for running writes. Look for slow ones in SLOWLOG GET.",
+		exec.SyncDelay:     "Replies waited for the disk. Use a faster one, or appendfsync everysec.",
 	}[event]
 }

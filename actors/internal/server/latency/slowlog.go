@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -43,9 +43,9 @@ func (l *slowLog) command() plugins.Command {
 	}}
 }
 
-func (l *slowLog) add(run engine.Run, took time.Duration) {
+func (l *slowLog) add(run exec.Run, took time.Duration) {
 	entry := slowEntry{second: time.Now().Unix(), took: took, args: l.abridge(run)}
-	if s, ok := run.Client.(*session.Session); ok {
+	if s, ok := run.Client.(clients.Conn); ok {
 		entry.addr, entry.name = s.RemoteAddr().String(), s.Info().Name
 	}
 	l.mu.Lock()
@@ -56,7 +56,7 @@ func (l *slowLog) add(run engine.Run, took time.Duration) {
 	l.trim()
 }
 
-func (l *slowLog) abridge(run engine.Run) (args []string) {
+func (l *slowLog) abridge(run exec.Run) (args []string) {
 	maxArgs, maxArgLen := int(l.maxArgs.Get()), int(l.maxArgLen.Get())
 	for i := range run.Args {
 		if i == maxArgs-1 && len(run.Args) > maxArgs {

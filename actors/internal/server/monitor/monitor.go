@@ -1,4 +1,4 @@
-// Package monitor is the service behind MONITOR. It listens to the engine only
+// Package monitor is the service behind MONITOR. It follows commands only
 // while a client watches, and a watcher that falls behind is closed.
 //
 // Commands of one slot are shown in the order in which they ran.
@@ -10,13 +10,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 )
 
 // Service adds MONITOR to a node.
-type Service struct{ Engine *engine.Engine }
+type Service struct{ Data *data.Plane }
 
 // Manifest implements plugins.Plugin.
 func (s Service) Manifest() plugins.Manifest {
@@ -28,25 +29,25 @@ func (s Service) Manifest() plugins.Manifest {
 
 // watcher is a session's state while it monitors.
 type watcher struct {
-	session *session.Session
+	session clients.Conn
 	unhook  func()
 }
 
 func (w watcher) Release() {
 	w.unhook()
-	w.session.SetFlag(session.MonitorFlag, false)
+	w.session.SetFlag(clients.MonitorFlag, false)
 }
 
 func (s Service) monitor(c plugins.Call) error {
-	client := session.Of(c)
+	client := clients.Of(c)
 	if client == nil || client.InTransaction() {
 		return errors.New("MONITOR isn't allowed for DENY BLOCKING client")
 	}
-	if _, watching := session.Attached[watcher](client); !watching {
-		client.SetFlag(session.MonitorFlag, true)
-		client.Attach(watcher{client, s.Engine.Hooks.Starting.Add(func(run engine.Run) {
-			if isShown(run) && s.Engine.Refusal(engine.Loading) == nil {
-				client.Push(session.NewMessage(line(run, time.Now())))
+	if _, watching := clients.Attached[watcher](client); !watching {
+		client.SetFlag(clients.MonitorFlag, true)
+		client.Attach(watcher{client, s.Data.Exec.Hooks.Starting.Add(func(run exec.Run) {
+			if isShown(run) && s.Data.Exec.Refusal(exec.Loading) == nil {
+				client.Push(clients.NewMessage(line(run, time.Now())))
 			}
 		})})
 	}
@@ -54,13 +55,13 @@ func (s Service) monitor(c plugins.Call) error {
 	return nil
 }
 
-func isShown(run engine.Run) bool {
+func isShown(run exec.Run) bool {
 	// In Redis, scripts have SkipMonitor only so that they can show themselves ahead of their commands.
 	skipped := run.Spec.Flags&plugins.SkipMonitor != 0 && run.Spec.Categories&plugins.CategoryScripting == 0
 	return !skipped && run.Spec.Flags&plugins.Admin == 0
 }
 
-func line(run engine.Run, now time.Time) []byte {
+func line(run exec.Run, now time.Time) []byte {
 	text := fmt.Appendf(nil, "+%d.%06d [0 %s]", now.Unix(), now.Nanosecond()/1000, origin(run))
 	for i := range run.Args {
 		text = appendQuoted(append(text, ' '), run.Shown(i))
@@ -68,8 +69,8 @@ func line(run engine.Run, now time.Time) []byte {
 	return append(text, "\r\n"...)
 }
 
-func origin(run engine.Run) string {
-	client, connected := run.Client.(*session.Session)
+func origin(run exec.Run) string {
+	client, connected := run.Client.(clients.Conn)
 	switch {
 	case run.Invoked:
 		return "lua"

@@ -1,4 +1,4 @@
-// Package stats is the service that turns the engine's counters into INFO's
+// Package stats is the service that turns the node's counters into INFO's
 // sections Stats, CPU, Commandstats and Errorstats. It adds nothing to the path
 // of a command.
 package stats
@@ -13,7 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
+	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/data/counters"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -22,10 +24,10 @@ const sampleEvery = time.Second
 
 // Service reports a node's counters.
 type Service struct {
-	engine  *engine.Engine
-	traffic func() (in, out int64)
-	stopped chan struct{}
-	sampler sync.WaitGroup
+	counters *counters.Node
+	commands *command.Table
+	workers  *workers.Group
+	traffic  func() (in, out int64)
 
 	mu           sync.Mutex
 	older, newer sample
@@ -38,8 +40,8 @@ type sample struct {
 }
 
 // New returns the service. traffic gives the bytes received from and sent to clients.
-func New(e *engine.Engine, traffic func() (in, out int64)) *Service {
-	s := &Service{engine: e, traffic: traffic, stopped: make(chan struct{})}
+func New(counts *counters.Node, commands *command.Table, background *workers.Group, traffic func() (in, out int64)) *Service {
+	s := &Service{counters: counts, commands: commands, workers: background, traffic: traffic}
 	s.ResetStats()
 	return s
 }
@@ -56,25 +58,12 @@ func (s *Service) Manifest() plugins.Manifest {
 
 // Start begins to take samples.
 func (s *Service) Start(plugins.Host) error {
-	s.sampler.Go(func() {
-		for ticks := time.Tick(sampleEvery); ; {
-			select {
-			case <-s.stopped:
-				return
-			case <-ticks:
-				s.mu.Lock()
-				s.older, s.newer = s.newer, s.sample(s.engine.Stats.Totals())
-				s.mu.Unlock()
-			}
-		}
+	s.workers.Every("sampler", sampleEvery, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.older, s.newer = s.newer, s.sample(s.counters.Totals())
 	})
 	return nil
-}
-
-// Close ends the sampling.
-func (s *Service) Close() {
-	close(s.stopped)
-	s.sampler.Wait()
 }
 
 // ResetStats restarts the rates. Call it after the counters have been reset.
@@ -85,7 +74,7 @@ func (s *Service) ResetStats() {
 	s.newer = s.older
 }
 
-func (s *Service) sample(totals engine.Totals) sample {
+func (s *Service) sample(totals counters.Totals) sample {
 	now := sample{at: time.Now()}
 	now.in, now.out = s.traffic()
 	for i := range totals.Commands {
@@ -98,7 +87,7 @@ func (s *Service) statFields(add func(name, value string)) {
 	s.mu.Lock()
 	then := s.older
 	s.mu.Unlock()
-	totals := s.engine.Stats.Totals()
+	totals := s.counters.Totals()
 	now := s.sample(totals)
 	rate := func(count int64) float64 {
 		return float64(max(count, 0)) / max(now.at.Sub(then.at), sampleEvery).Seconds()
@@ -124,12 +113,12 @@ func cpuFields(add func(name, value string)) {
 }
 
 func (s *Service) commandFields(add func(name, value string)) {
-	for id, c := range s.engine.Stats.Totals().Commands {
+	for id, c := range s.counters.Totals().Commands {
 		if c.Calls+c.Rejected+c.Failed == 0 {
 			continue
 		}
 		perCall := c.Time.Seconds() * 1e6 / float64(max(c.Calls, 1))
-		add("cmdstat_"+s.engine.Commands.All()[id].FullName,
+		add("cmdstat_"+s.commands.All()[id].FullName,
 			fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
 				c.Calls, c.Time.Microseconds(), perCall, c.Rejected, c.Failed))
 	}
@@ -138,7 +127,7 @@ func (s *Service) commandFields(add func(name, value string)) {
 func (s *Service) errorFields(add func(name, value string)) {
 	// Scripts invent codes, which must not pass for INFO's own punctuation.
 	plain := strings.NewReplacer(":", "_", "#", "_")
-	counts := s.engine.Stats.Totals().Errors
+	counts := s.counters.Totals().Errors
 	for _, code := range slices.Sorted(maps.Keys(counts)) {
 		add("errorstat_"+plain.Replace(code), "count="+strconv.FormatInt(counts[code], 10))
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -19,11 +19,11 @@ func (t *Table) commands() []plugins.Command {
 			Name: name, Syntax: syntax, Arity: arity, Summary: summary,
 			Flags: plugins.NoScript | plugins.Loading | plugins.Stale, Categories: plugins.CategoryConnection,
 			Run: func(c plugins.Call) error {
-				client := session.Of(c)
+				client := clients.Of(c)
 				if client == nil {
 					return errors.New("only a client's connection can track keys")
 				}
-				k, ok := session.Attached[*tracker](client)
+				k, ok := clients.Attached[*tracker](client)
 				if !ok {
 					k = &tracker{table: t, session: client}
 					client.Attach(k)
@@ -81,7 +81,7 @@ func (t *Table) parseOptions(args [][]byte) (o options, err error) {
 			if o.redirect, err = plugins.Int(args[0]); err != nil {
 				return o, err
 			}
-			if t.sessions.Session(o.redirect) == nil {
+			if t.sessions.Find(o.redirect) == nil {
 				return o, errors.New("The client ID you want redirect to does not exist")
 			}
 		}

@@ -3,14 +3,14 @@ package tracking
 import (
 	"sync/atomic"
 
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
 // tracker is one client's tracking. Its options change under the table's lock.
 type tracker struct {
 	table   *Table
-	session *session.Session
+	session clients.Conn
 	options
 	on bool
 	// cachingFor is the sequence number of the command that CLIENT CACHING came before.
@@ -70,7 +70,7 @@ func (k *tracker) show(redirect int64) {
 	k.session.SetFlag('t', k.on)
 	k.session.SetFlag('B', k.broadcast)
 	k.session.SetFlag('R', false)
-	k.session.Update(func(info *session.Info) { info.Redirect = redirect })
+	k.session.Update(func(info *clients.Info) { info.Redirect = redirect })
 }
 
 func (k *tracker) caching() bool { return k.cachingFor != 0 && k.cachingFor == k.session.Sequence() }
@@ -86,7 +86,7 @@ func (k *tracker) read(key []byte) {
 func (k *tracker) tell(keys [][]byte) {
 	to := k.session
 	if k.redirect != 0 {
-		if to = k.table.sessions.Session(k.redirect); to == nil {
+		if to = k.table.sessions.Find(k.redirect); to == nil {
 			k.tellRedirectBroken()
 			return
 		}
@@ -96,7 +96,7 @@ func (k *tracker) tell(keys [][]byte) {
 	case out.RESP3:
 		out.Push(2)
 		out.BulkString("invalidate")
-	case k.redirect != 0 && to.Info().Kind == session.PubSub:
+	case k.redirect != 0 && to.Info().Kind == clients.PubSub:
 		out.Array(3)
 		out.BulkString("message")
 		out.BulkString("__redis__:invalidate")
@@ -111,7 +111,7 @@ func (k *tracker) tell(keys [][]byte) {
 	for _, key := range keys {
 		out.Bulk(key)
 	}
-	to.Push(session.NewMessage(out.Bytes()))
+	to.Push(clients.NewMessage(out.Bytes()))
 }
 
 func (k *tracker) tellRedirectBroken() {
@@ -122,6 +122,6 @@ func (k *tracker) tellRedirectBroken() {
 		out.Push(2)
 		out.BulkString("tracking-redir-broken")
 		out.Int(k.redirect)
-		k.session.Push(session.NewMessage(out.Bytes()))
+		k.session.Push(clients.NewMessage(out.Bytes()))
 	}
 }

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/troupekv/troupe/actors/internal/engine"
-	"github.com/troupekv/troupe/actors/session"
+	"github.com/troupekv/troupe/actors/internal/data"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -28,8 +28,8 @@ const (
 
 // Table is a node's tracking state.
 type Table struct {
-	engine   *engine.Engine
-	sessions *session.Server
+	data     *data.Plane
+	sessions clients.Directory
 	maxKeys  *setting.Int
 
 	// readers is striped by slot, so that reads of different slots share no lock.
@@ -63,9 +63,9 @@ type change struct {
 }
 
 // NewTable returns a table in which nobody tracks.
-func NewTable(e *engine.Engine, sessions *session.Server) *Table {
+func NewTable(e *data.Plane, sessions clients.Directory) *Table {
 	return &Table{
-		engine: e, sessions: sessions, maxKeys: setting.NewInt(1_000_000, 0, math.MaxInt64),
+		data: e, sessions: sessions, maxKeys: setting.NewInt(1_000_000, 0, math.MaxInt64),
 		trackers: map[int64]*tracker{}, prefixes: map[string]*prefix{},
 	}
 }
@@ -226,9 +226,9 @@ func (t *Table) forgetAll() {
 	}
 }
 
-// rehook has the engine report changes only while some client tracks. The caller holds the lock.
+// rehook has commands report changes only while some client tracks. The caller holds the lock.
 func (t *Table) rehook() {
-	hooks := &t.engine.Hooks
+	hooks := &t.data.Exec.Hooks
 	switch {
 	case len(t.trackers) > 0 && t.unhook == nil:
 		t.unhook = []func(){hooks.KeyChanged.Add(t.keyChanged), hooks.Concluded.Add(t.broadcast), hooks.Flushed.Add(t.flushed)}

@@ -1,0 +1,139 @@
+// Package datatype holds the data types that a node's plugins declare, and
+// saves, loads and copies their values outside any slot.
+package datatype
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+)
+
+const maxTypes = 64
+
+// ErrEmptyValue is for a stored collection without elements.
+var ErrEmptyValue = errors.New("the value is empty")
+
+// Table holds the data types of a node's plugins. Add belongs to the node's start.
+type Table struct {
+	// Libraries stores functions. It is nil without a plugin for them.
+	Libraries plugins.Libraries
+
+	all    []plugins.Type
+	owners []string
+}
+
+// Add registers a plugin's types. It fails if a name or one of Redis's kinds is taken.
+func (t *Table) Add(plugin string, types ...plugins.Type) error {
+	for _, typ := range types {
+		taken := slices.IndexFunc(t.all, func(other plugins.Type) bool {
+			return other.Name == typ.Name || other.Kind == typ.Kind && typ.Kind != rdb.Module
+		})
+		switch {
+		case typ.Name == "" || typ.Save == nil || typ.Load == nil:
+			return fmt.Errorf("plugin %s: type %q needs a name, Save and Load", plugin, typ.Name)
+		case taken >= 0:
+			return fmt.Errorf("plugin %s: type %s has the name or the kind of type %s of plugin %s",
+				plugin, typ.Name, t.all[taken].Name, t.owners[taken])
+		case len(t.all) == maxTypes:
+			return fmt.Errorf("plugin %s: type %s is one more than the %d that a node can hold", plugin, typ.Name, maxTypes)
+		}
+		t.all, t.owners = append(t.all, typ), append(t.owners, plugin)
+	}
+	return nil
+}
+
+// At returns the type with the given id.
+func (t *Table) At(id uint8) *plugins.Type { return &t.all[id] }
+
+// Named returns the id of a type.
+func (t *Table) Named(name string) (uint8, bool) {
+	for id := range t.all {
+		if t.all[id].Name == name {
+			return uint8(id), true
+		}
+	}
+	return 0, false
+}
+
+// MissingTypeError is data that none of the node's plugins can hold.
+type MissingTypeError struct{ Name string }
+
+func (e MissingTypeError) Error() string {
+	return fmt.Sprintf("this node has no plugin for the type %q", e.Name)
+}
+
+// Load reads a stored value into d, and returns its type.
+func (t *Table) Load(value *rdb.Value, d *Draft) (id uint8, err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			err = fmt.Errorf("its plugin panicked while loading it: %v", reason)
+		}
+	}()
+	id, known := t.Of(value)
+	if !known {
+		return 0, MissingTypeError{value.TypeName()}
+	}
+	d.typ = t.all[id].Name
+	value.Fail(t.all[id].Load(value, d))
+	if err = value.Close(); err == nil && !d.exists {
+		err = ErrEmptyValue
+	}
+	return id, err
+}
+
+// Of returns the type of a stored value.
+func (t *Table) Of(value *rdb.Value) (id uint8, known bool) {
+	for id := range t.all {
+		if typ := &t.all[id]; typ.Kind == value.Kind() && (typ.Kind != rdb.Module || typ.Name == value.TypeName()) {
+			return uint8(id), true
+		}
+	}
+	return 0, false
+}
+
+// Dump serializes a value of one of these types as DUMP does, in at most the given version.
+func (t *Table) Dump(value plugins.Value, version int) []byte {
+	id, _ := t.Named(value.Type())
+	if t.all[id].Kind != rdb.Stream {
+		version = rdb.Version10 // Only streams gain by a later one.
+	}
+	typ, out := &t.all[id], rdb.NewEncoder(nil, version)
+	out.BeginPayload(typ.Kind, typ.Name)
+	typ.Save(out, value)
+	out.EndValue()
+	_ = out.Seal() // It has no writer that could fail.
+	return out.Buffered()
+}
+
+// Clone returns a copy of a key, with its expiry, that shares nothing with it.
+func (t *Table) Clone(value plugins.Value) (d *Draft, err error) {
+	d = &Draft{key: bytes.Clone(value.Key()), typ: value.Type()}
+	if !value.Exists() {
+		return d, nil
+	}
+	switch object := value.Object().(type) {
+	case nil:
+		d.SetBytes(value.Bytes())
+	case plugins.Cloner:
+		d.SetObject(object.Clone())
+	default:
+		var saved *rdb.Value
+		if saved, err = rdb.OpenPayload(t.Dump(value, rdb.Version11)); err == nil {
+			_, err = t.Load(saved, d)
+		}
+	}
+	d.expiresAt = value.ExpiresAt()
+	return d, err
+}
+
+// EncodingOf is what OBJECT ENCODING answers for a value of a type.
+func EncodingOf(typ *plugins.Type, value plugins.Value) string {
+	if typ.Encoding == nil {
+		return "raw"
+	}
+	return typ.Encoding(value)
+}

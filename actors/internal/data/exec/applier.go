@@ -1,0 +1,239 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Source is where a runner's commands come from.
+type Source uint8
+
+const (
+	fromClient Source = iota
+	fromMaster
+	fromFile
+	fromImport
+)
+
+// The sources of an Applier. None is routed, checked against ACL, or has keys expired for it.
+const (
+	// FromMaster commands enter the stream as they came, in the turn that applies them.
+	FromMaster = fromMaster
+	// FromFile commands do not enter the stream.
+	FromFile = fromFile
+	// FromImport commands are writes of this master: they pass the gate and replicate.
+	FromImport = fromImport
+)
+
+// ErrPartlyApplied marks the failure of a command or a transaction that had already changed something.
+// After any other error of an Applier, the data is just what the commands before have made it.
+var ErrPartlyApplied = errors.New("a part of it has been applied")
+
+// Applier runs a recorded stream of commands. Nothing is skipped: a command
+// that is unknown or fails stops it with an error.
+type Applier struct {
+	// Control, if set, is offered each command that has no key and is outside
+	// a transaction, such as REPLCONF GETACK. If it returns true, the command
+	// is not run, but counts as applied afterwards.
+	Control func(args [][]byte) (handled bool, err error)
+	// KeepsBuffers lets it keep a buffer beyond LargeBuffer of which it has applied more than half.
+	// The caller must then not write to that buffer again.
+	KeepsBuffers bool
+
+	runner  *Runner
+	parser  resp.Parser
+	args    [][]byte
+	batch   []Request
+	replies resp.Writer
+	// scanned is how much of an incomplete transaction has been searched for its EXEC.
+	scanned int
+	// wrote stands in for the runner's flag, which is cleared for each command.
+	wrote bool
+}
+
+// NewApplier returns an applier for commands from source.
+func (e *Executor) NewApplier(source Source) *Applier {
+	a := &Applier{runner: e.NewRunner(Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
+	a.runner.source, a.runner.tally.Rereading = source, source == fromFile
+	return a
+}
+
+// Apply runs the whole commands and whole transactions at the start of buf,
+// and returns their length. Call it again with the rest and more. After an
+// error, the length is where the bad command or its transaction starts.
+func (a *Applier) Apply(ctx context.Context, buf []byte) (applied int, err error) {
+	a.runner.Begin()
+	defer func() {
+		a.runner.wrote, a.wrote = a.runner.wrote || a.wrote, false
+		err = errors.Join(err, a.runner.End())
+		if applied > LargeBuffer/4 {
+			// Short commands would never overwrite all that points into a long one.
+			a.args, a.batch = nil, nil
+			a.runner.Forget()
+		}
+	}()
+	for {
+		n, err := a.applyBatch(ctx, buf[applied:], cap(buf))
+		if applied += n; n == 0 || err != nil {
+			return applied, err
+		}
+	}
+}
+
+// Announced is how long the buffer must at least grow for the command that Apply left unfinished. It may be zero.
+func (a *Applier) Announced() int { return a.scanned + a.parser.Announced() }
+
+// applyBatch applies the first commands of buf, which is part of a buffer of size bytes.
+func (a *Applier) applyBatch(ctx context.Context, buf []byte, size int) (applied int, err error) {
+	if a.scanned > 0 {
+		return a.applyTransaction(ctx, buf)
+	}
+	a.args, a.batch = a.args[:0], a.batch[:0]
+	for parsed := 0; len(a.batch) < BatchSize; {
+		req, err := a.next(buf[parsed:])
+		if len(a.batch) == 0 && req.Raw != nil && plugins.Is(req.Args[0], "multi") {
+			a.scanned = len(req.Raw)
+			return a.applyTransaction(ctx, buf)
+		}
+		if len(a.batch) == 0 && req.Raw == nil {
+			return 0, err
+		}
+		if req.Raw == nil || plugins.Is(req.Args[0], "multi") {
+			a.parser = resp.Parser{MaxBulk: math.MaxInt}
+			break
+		}
+		a.batch, parsed = append(a.batch, req), parsed+len(req.Raw)
+	}
+	a.runner.Prepare(a.batch)
+	for i := range a.batch {
+		// Not so in a transaction, which enters the stream after it has run: it may have changed a value by then.
+		if a.KeepsBuffers {
+			a.batch[i].OfferBuffer(size)
+		}
+		if err := a.applyCommand(ctx, &a.batch[i]); err != nil {
+			return applied, err
+		}
+		applied += len(a.batch[i].Raw)
+	}
+	return applied, nil
+}
+
+// next parses one command. Its Raw is nil if it is incomplete or malformed.
+func (a *Applier) next(buf []byte) (Request, error) {
+	if len(buf) > 0 && buf[0] != '*' {
+		return Request{}, fmt.Errorf("expected a command, found the byte %q", buf[0])
+	}
+	first := len(a.args)
+	args, n, err := a.parser.Next(buf, a.args)
+	if n == 0 {
+		return Request{}, err
+	}
+	if a.args = args; len(args) == first {
+		return Request{}, errors.New("found an empty command")
+	}
+	return Request{Args: args[first:len(args):len(args)], Raw: buf[:n]}, nil
+}
+
+func (a *Applier) applyCommand(ctx context.Context, req *Request) error {
+	r := a.runner
+	if req.slot == noSlot {
+		handled, err := isFiller(req.Args)
+		if !handled && a.Control != nil {
+			handled, err = a.Control(req.Args)
+		}
+		if handled && err == nil && r.source == fromMaster {
+			r.executor.Stream.Append(req.Raw)
+			r.wrote = true
+		}
+		if handled || err != nil {
+			return err
+		}
+	}
+	return a.run(ctx, req, func() *Pending {
+		r.single(req, &a.replies)
+		if req.slot == manySlots {
+			r.job.flags |= plugins.Exclusive
+		}
+		return r.dispatch()
+	})
+}
+
+func (a *Applier) applyTransaction(ctx context.Context, buf []byte) (int, error) {
+	for ended := false; !ended; {
+		a.args = a.args[:0]
+		req, err := a.next(buf[a.scanned:])
+		if req.Raw == nil {
+			return 0, err
+		}
+		a.scanned, ended = a.scanned+len(req.Raw), plugins.Is(req.Args[0], "exec")
+	}
+	whole := buf[:a.scanned]
+	a.scanned, a.args, a.batch = 0, a.args[:0], a.batch[:0]
+	for parsed := 0; parsed < len(whole); {
+		req, _ := a.next(whole[parsed:])
+		parsed += len(req.Raw)
+		if filler, err := isFiller(req.Args); err != nil {
+			return 0, err
+		} else if filler {
+			continue
+		}
+		a.runner.resolve(&req)
+		err := a.runner.invalid(&req)
+		if err == nil && req.Spec.CheckArgs != nil {
+			err = req.Spec.CheckArgs(req.Args)
+		}
+		if err != nil {
+			return 0, a.cannotApply(&req, err)
+		}
+		a.batch = append(a.batch, req)
+	}
+	exec, queued := &a.batch[len(a.batch)-1], a.batch[1:len(a.batch)-1]
+	exec.Raw = whole
+	if err := a.run(ctx, exec, func() *Pending { return a.runner.Exec(exec, queued, nil, &a.replies) }); err != nil {
+		return 0, err
+	}
+	return len(whole), nil
+}
+
+func (a *Applier) run(ctx context.Context, req *Request, attempt func() *Pending) error {
+	r := a.runner
+	a.replies.Truncate(0)
+	a.wrote, r.wrote = a.wrote || r.wrote, false
+	for pending := attempt(); pending != nil; pending = attempt() {
+		if pending.Wait(ctx, &a.replies); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+	}
+	switch err := r.job.err; {
+	case err == nil:
+		return nil
+	case r.wrote || r.broken:
+		return fmt.Errorf("%w; %w", a.cannotApply(req, err), ErrPartlyApplied)
+	default:
+		return a.cannotApply(req, err)
+	}
+}
+
+// cannotApply leaves out the arguments of an unknown command, which are users' data.
+func (a *Applier) cannotApply(req *Request, err error) error {
+	if a.runner.executor.Commands.Find(req.Args[0]) == nil {
+		return fmt.Errorf("unknown command %.64q", req.Args[0])
+	}
+	return fmt.Errorf("cannot apply %.64q: %w", req.Args[0], err)
+}
+
+// isFiller recognizes the commands in a stream that change nothing.
+func isFiller(args [][]byte) (bool, error) {
+	if len(args) == 2 && plugins.Is(args[0], "select") {
+		if string(args[1]) != "0" {
+			return true, fmt.Errorf("the stream selects database %.20q, and a cluster has only database 0", args[1])
+		}
+		return true, nil
+	}
+	return plugins.Is(args[0], "ping"), nil
+}

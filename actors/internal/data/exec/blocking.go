@@ -1,0 +1,213 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// waiter is a blocked client. It lives in its slot, whose turn alone decides
+// between delivery and timeout.
+type waiter struct {
+	request Request
+	flags   plugins.Flags
+	client  Client
+	need    slots.Need
+	// places is nil once the wait is over.
+	places slots.Places
+
+	reply     resp.Writer
+	ticket    commitlog.Ticket
+	leaseUsed bool
+	// done closes when the waiter has left its queues with a reply.
+	done chan struct{}
+	// serving is held while the waiter's command runs again.
+	serving sync.Mutex
+}
+
+func (w *waiter) Need() slots.Need { return w.need }
+
+func (w *waiter) answered() bool {
+	w.serving.Lock()
+	defer w.serving.Unlock()
+	select {
+	case <-w.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *Runner) block(c *call) *Pending {
+	wait, request := c.wait, *c.request
+	c.wait = plugins.Wait{}
+	if wait.Args != nil {
+		request.Args = wait.Args
+	}
+	w := &waiter{
+		request: request.Clone(), flags: c.flags, client: r.Client, need: slots.Need{Type: wait.Type, WakeOnDelete: wait.WakeOnDelete},
+		done: make(chan struct{}), ticket: commitlog.Ticket{Tenure: r.ticket.Tenure, Position: commitlog.Nothing},
+		reply: resp.Writer{RESP3: c.reply.RESP3, Limit: c.reply.Limit},
+	}
+	if wait.Class != "" {
+		w.need.Class, w.need.Command = wait.Class, request.Spec.FullName
+	}
+	w.places = r.executor.Slots.Enqueue(request.slot, w, wait.Keys)
+	return &Pending{Keys: len(w.places), Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
+		r.await(ctx, w, wait.Timeout)
+		*reply = w.reply
+		r.Client.Offset, r.ticket = w.client.Offset, w.ticket
+		r.wrote, r.leaseUsed = w.leaseUsed, w.leaseUsed
+	}}
+}
+
+// release ends a wait whose reply has been written.
+func (e *Executor) release(w *waiter) {
+	e.Slots.Dequeue(w.places)
+	w.places = nil
+	close(w.done)
+}
+
+// await returns when the waiter has its reply.
+func (r *Runner) await(ctx context.Context, w *waiter, timeout time.Duration) {
+	if timeout > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	for {
+		// The view may have changed since the command was routed, so check first.
+		viewChanged := r.executor.ViewChanged()
+		if view := r.executor.View(); !view.Up() || !view.Serves(w.request.slot) {
+			r.interrupt(w, func() error { return r.reroute(w) })
+		}
+		select {
+		case <-w.done:
+			return
+		case <-viewChanged:
+		case <-ctx.Done():
+			r.interrupt(w, func() error { return context.Cause(ctx) })
+			return
+		}
+	}
+}
+
+// interrupt ends a wait if it is still on and cause returns an error.
+func (r *Runner) interrupt(w *waiter, cause func() error) {
+	r.Begin()
+	r.Visit(w.request.slot, func(Turn) {
+		if w.places == nil {
+			return
+		}
+		err := cause()
+		if err == nil {
+			return
+		}
+		if _, isReply := errors.AsType[plugins.Error](err); isReply {
+			r.failWait(w, err)
+		} else {
+			if !r.executor.IsReplica() {
+				r.dependOnSlot(w.request.slot)
+				w.ticket = r.ticket
+			}
+			w.reply.NullArray()
+		}
+		r.executor.release(w)
+	})
+}
+
+func (r *Runner) failWait(w *waiter, err error) {
+	r.tally.Failed(w.request.Spec.ID)
+	r.executor.Counters.ReplyError(&w.reply, err)
+}
+
+// reroute returns the redirect for a waiter whose slot has left. While the
+// slot is only migrating, the waiter stays.
+func (r *Runner) reroute(w *waiter) error {
+	view, slot := r.executor.View(), w.request.slot
+	if view.Up() && (view.Serves(slot) || view.ImportingFrom(slot) != nil && !r.executor.IsReplica()) {
+		return nil
+	}
+	return r.route(view, slot, w.flags, &w.request, nil)
+}
+
+// markReady has a key's waiters served at the end of the turn.
+func (r *Runner) markReady(queue *slots.WaitQueue, quiet bool) {
+	if queue != nil && queue.MarkReady(quiet) {
+		r.ready = append(r.ready, queue)
+	}
+}
+
+// serveWaiters runs the commands of the clients whose keys this turn changed.
+// Those may make more keys ready, as BLMOVE does.
+func (r *Runner) serveWaiters() {
+	client, source, transaction, leaseUsed := r.client, r.source, r.job.transaction, r.leaseUsed
+	r.source, r.job.transaction = fromClient, false
+	for i := 0; i < len(r.ready); i++ {
+		r.serveQueue(r.ready[i])
+	}
+	clear(r.ready)
+	r.ready = r.ready[:0]
+	r.client, r.source, r.job.transaction, r.leaseUsed = client, source, transaction, leaseUsed
+}
+
+func (r *Runner) serveQueue(queue *slots.WaitQueue) {
+	queue.Offer(func(next slots.Waiter) (goOn bool) {
+		w, typ := next.(*waiter), r.seek(queue.Key()).Type()
+		r.opened--
+		if !w.need.WakesFor(typ) {
+			return false
+		}
+		r.serve(w)
+		return w.places == nil || w.need.Class == ""
+	})
+}
+
+func (r *Runner) serve(w *waiter) {
+	w.serving.Lock()
+	defer w.serving.Unlock()
+	r.client, r.leaseUsed = &w.client, false
+	err := r.readmit(w)
+	if err != nil {
+		r.Reject(&w.request, err, &w.reply)
+		r.executor.release(w)
+		return
+	}
+	// The frames may still be in use by a command that took this turn through Visit.
+	c := &call{runner: r, request: &w.request, flags: w.flags, reply: &w.reply, progress: progress{canBlock: true}}
+	if view := r.executor.View(); w.request.Spec.DeclaredKeysOnly || !isHalfMoved(view, w.request.slot) {
+		err = r.runHandler(c)
+	} else if refusal := r.try(view, &w.request, nil, &w.reply, func() { err = r.runHandler(c) }); refusal != nil {
+		err = refusal
+	}
+	if r.effects.count > 0 || len(r.effects.removals) > 0 {
+		r.commit()
+	}
+	if errors.Is(err, errSuspended) {
+		return
+	}
+	if err != nil {
+		r.failWait(w, err)
+	}
+	w.ticket, w.leaseUsed = r.ticket, r.leaseUsed
+	r.executor.release(w)
+}
+
+func (r *Runner) readmit(w *waiter) error {
+	if guard := w.client.Guard; guard != nil {
+		if err := guard.Check(w.request.Spec, w.request.Args, command.AtTop, w.request.Spec); err != nil {
+			return err
+		}
+	}
+	if err := r.reroute(w); err != nil || w.flags&plugins.Write == 0 {
+		return err
+	}
+	return r.mayWrite(w.request.slot)
+}

@@ -1,0 +1,210 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/troupekv/troupe/actors/internal/data/datatype"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+var (
+	errStrayKey = errors.New("a command can only access keys in the hash slot of the keys that it declares")
+	errNotWrite = errors.New("a command without the Write flag cannot change keys")
+)
+
+// call implements plugins.Call.
+type call struct {
+	runner  *Runner
+	request *Request
+	flags   plugins.Flags
+	reply   *resp.Writer
+	progress
+
+	// effectsBefore and countBefore tell where this call's effects start.
+	effectsBefore, countBefore int
+
+	wait     plugins.Wait
+	deferred func(context.Context, *resp.Writer) error
+	// invocation is the request of the command that this one is invoking.
+	invocation Request
+}
+
+// progress is what a call has done so far.
+type progress struct {
+	canBlock bool
+	// changed tells of the call's own changes, and invokedChange of those that it invoked.
+	changed, invokedChange bool
+	// exposed tells that the handler holds an Object that it may be changing.
+	exposed               bool
+	replicate, hasEffects bool
+	invoked               bool
+}
+
+func (c *call) Args() [][]byte      { return c.request.Args }
+func (c *call) Reply() *resp.Writer { return c.reply }
+func (c *call) Now() int64          { return c.runner.now }
+func (c *call) Replaying() bool     { return c.runner.source != fromClient }
+func (c *call) CanBlock() bool      { return c.canBlock }
+func (c *call) Changed() bool       { return c.changed || c.invokedChange }
+
+func (c *call) Replicate() {
+	c.replicate = true
+	if c.flags&plugins.Write != 0 {
+		c.runner.tally.Changes++ // Save rules must notice a new function too.
+	}
+}
+
+func (c *call) Keyspace() plugins.Keyspace { return (*wholeKeyspace)(c) }
+
+func (c *call) Client() plugins.Client {
+	if identity := c.runner.client.Identity; identity != nil {
+		return identity
+	}
+	return nobody{}
+}
+
+func (c *call) Scratch(n int) []byte {
+	c.runner.scratch = slices.Grow(c.runner.scratch[:0], n)
+	return c.runner.scratch
+}
+
+func (c *call) Read(key []byte, typ string) (plugins.Value, error) {
+	r := c.runner
+	e := c.open(key)
+	if !e.item.Exists() || r.expired(e) && r.expire(e) {
+		r.miss(key)
+		return e.orMissing(), nil
+	}
+	r.tally.Hits++
+	if (!r.client.NoTouch || c.flags&plugins.Touches != 0) && !r.executor.Usage.IgnoresReads.Load() {
+		e.touch()
+	}
+	return e, e.checkType(typ)
+}
+
+func (c *call) Peek(key []byte) plugins.Value {
+	r := c.runner
+	e := c.open(key)
+	isRead := c.flags&(plugins.ReadOnly|plugins.SkipHits) == plugins.ReadOnly
+	if !e.item.Exists() || r.expired(e) && r.expire(e) {
+		if isRead {
+			r.miss(key)
+		}
+		return e.orMissing()
+	}
+	if isRead {
+		r.tally.Hits++
+	}
+	return e
+}
+
+func (r *Runner) miss(key []byte) {
+	r.tally.Misses++
+	r.notify(plugins.EventMiss, "keymiss", key)
+}
+
+func (c *call) Write(key []byte, typ string) (plugins.Entry, error) {
+	e := c.open(key)
+	if err := c.unseal(e, typ); err != nil {
+		return datatype.Missing(key), err
+	}
+	if !e.item.Exists() {
+		return e, nil
+	}
+	return e, e.checkType(typ)
+}
+
+func (c *call) Overwrite(key []byte, typ string) plugins.Entry {
+	e := c.open(key)
+	if err := c.unseal(e, typ); err != nil {
+		panic(abort{err})
+	}
+	return e
+}
+
+// open looks a key up in the slot whose turn it is.
+func (c *call) open(key []byte) *entry {
+	r, req := c.runner, c.request
+	if r.trial != nil {
+		r.checkKey(hashslot.Of(key), key)
+	}
+	if len(key) == len(req.key) && len(key) > 0 && &key[0] == &req.key[0] {
+		return r.seekHashed(req.slot, key, req.hash)
+	}
+	slot := hashslot.Of(key)
+	if slot != r.slot && (!r.exclusive || slot != req.slot && r.source == fromClient && !r.holdsCopy(slot)) {
+		panic(abort{errStrayKey})
+	}
+	return r.seek(slot, key)
+}
+
+// holdsCopy reports whether the slot belongs to this node's shard.
+func (r *Runner) holdsCopy(slot int) bool {
+	view := r.executor.View()
+	owner := view.Owner(slot)
+	return owner != nil && (owner == view.Myself() || owner == view.MyMaster())
+}
+
+// unseal makes an entry writable, or says why it cannot be.
+func (c *call) unseal(e *entry, typ string) error {
+	r := c.runner
+	if r.source == fromClient {
+		if err := c.mayChange(e); err != nil {
+			return err
+		}
+	}
+	e.preserve()
+	if e.item.Exists() {
+		if r.expired(e) {
+			r.remove(e, plugins.EventExpired, "expired")
+		} else if !r.client.NoTouch {
+			e.touch()
+		}
+	}
+	if r.trial != nil {
+		if err := r.keepOriginal(e); err != nil {
+			return err
+		}
+	}
+	e.call, e.typ = c, typ
+	return nil
+}
+
+func (c *call) mayChange(e *entry) error {
+	r := c.runner
+	switch {
+	case e.slot().Holds(e.item.Key()), r.trial != nil && c.meetsDoubt(e.index):
+		return r.giveUp(errKeyMoving)
+	case c.flags&plugins.Write != 0 && !r.exclusive:
+		return nil
+	case c.flags&mayChange == 0:
+		return errNotWrite
+	}
+	if err := r.mayWrite(e.index); err != nil {
+		return err
+	}
+	return r.executor.refusalOf(plugins.Write | plugins.Loading | plugins.Stale)
+}
+
+func (c *call) Block(wait plugins.Wait) error {
+	if !c.canBlock || c.request.slot < 0 {
+		c.reply.NullArray()
+		return nil
+	}
+	c.wait = wait
+	return errSuspended
+}
+
+func (c *call) Defer(work func(context.Context, *resp.Writer) error) error {
+	if !c.canBlock || c.runner.client != &c.runner.Client {
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel()
+		return work(ctx, c.reply)
+	}
+	c.deferred = work
+	return errSuspended
+}

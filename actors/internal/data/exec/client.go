@@ -1,0 +1,113 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Client is whom a Runner works for. Only that client's own commands change it.
+type Client struct {
+	// Identity is what Call.Client returns. It is nil for the node's own work.
+	Identity plugins.Client
+	// Guard, if set, is asked before every command.
+	Guard command.Guard
+	// OnRead, if set, is told inside the turn of each key that a read-only command names.
+	OnRead func(key []byte)
+
+	// ReadOnly and Asking are the states that the commands of those names set.
+	ReadOnly, Asking bool
+	// NoTouch keeps the client's commands from counting as uses of keys.
+	NoTouch bool
+	// TLS selects the port that redirects name.
+	TLS bool
+
+	// Offset is the stream's offset after the client's last write.
+	Offset int64
+}
+
+// ClientOf returns the state of the client that made a call.
+func ClientOf(c plugins.Call) *Client { return RunnerOf(c).client }
+
+// RunnerOf returns the Runner of a call, for the node's own commands.
+func RunnerOf(c plugins.Call) *Runner { return unwrap(c).runner }
+
+// unwrap returns the call beneath those that interceptors have put around it, which all pass on its keyspace.
+func unwrap(c plugins.Call) *call { return (*call)(c.Keyspace().(*wholeKeyspace)) }
+
+// nobody is the Call.Client of replayed commands.
+type nobody struct{}
+
+func (nobody) ID() int64    { return 0 }
+func (nobody) User() string { return "" }
+
+// Pending is a command that has to wait. Its client sends nothing else
+// meanwhile, and leaves its Runner to Wait.
+type Pending struct {
+	// Retry means that the command has not run, and must be sent again after Wait.
+	Retry bool
+	// Keys is the number of keys that a blocked client waits for.
+	Keys int
+	// Answered, if set, reports whether Wait is about to return. It may be
+	// called during Wait, outside any slot's turn.
+	Answered func() bool
+	// Wait blocks until the command is done or ctx ends, and writes any reply,
+	// which the runner's Ticket then covers.
+	// If the cause of ctx is a plugins.Error, that is the reply; any other
+	// cause counts as a timeout.
+	Wait func(ctx context.Context, reply *resp.Writer)
+}
+
+func retryAfter(event <-chan struct{}) *Pending {
+	return &Pending{Retry: true, Wait: func(ctx context.Context, _ *resp.Writer) {
+		if event == nil {
+			return
+		}
+		select {
+		case <-event:
+		case <-ctx.Done():
+		}
+	}}
+}
+
+// Do runs one command for a client without a connection, and waits until its
+// reply is committed. After an error there is no reply, and the command may have run.
+func (e *Executor) Do(ctx context.Context, client plugins.Client, reply *resp.Writer, args []string) error {
+	r, start := e.NewRunner(Client{Identity: client}), reply.Len()
+	err := r.runToEnd(ctx, reply, args)
+	if err == nil {
+		err = r.ticket.Await(ctx)
+	}
+	if err != nil {
+		reply.Truncate(start)
+	}
+	return err
+}
+
+func (r *Runner) runToEnd(ctx context.Context, reply *resp.Writer, args []string) error {
+	batch := make([]Request, 1)
+	for _, arg := range args {
+		batch[0].Args = append(batch[0].Args, []byte(arg))
+	}
+	r.Prepare(batch)
+	for {
+		r.Begin()
+		pending := r.Run(&batch[0], reply)
+		if err := r.End(); err != nil && pending == nil {
+			return err
+		}
+		if pending == nil {
+			return nil
+		}
+		late := resp.Writer{RESP3: reply.RESP3}
+		if pending.Wait(ctx, &late); !pending.Retry {
+			reply.Raw(late.Bytes())
+			return r.End()
+		}
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+	}
+}

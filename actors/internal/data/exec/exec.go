@@ -1,0 +1,86 @@
+// Package exec runs one command: it checks and routes it, calls its handler,
+// and appends its effects to the stream.
+//
+// A [Runner] does that for one client, within one turn of the command's slot.
+// Nothing in a turn waits for another turn, for the gate, or for the network.
+// A turn leaves a ticket, and what it has to say waits outside until that is
+// committed. The package knows nothing of sockets, or of who reads the stream.
+package exec
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/counters"
+	"github.com/troupekv/troupe/actors/internal/data/datatype"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+	"github.com/troupekv/troupe/actors/internal/data/usage"
+	"github.com/troupekv/troupe/plugins/setting"
+)
+
+// Parts are the other libraries of the data plane, which a command passes.
+type Parts struct {
+	*cluster.Current
+	Commands  *command.Table
+	Types     *datatype.Table
+	Slots     *slots.Set
+	Gate      *commitlog.Gate
+	Stream    *commitlog.Stream
+	Watermark *commitlog.Watermark
+	Snapshots *snapshot.Taker
+	Counters  *counters.Node
+	Usage     *usage.Policy
+}
+
+// Options is what an Executor needs from the rest of its node.
+type Options struct {
+	Logger hclog.Logger
+
+	AllowReadsWhenDown  *setting.Bool
+	AllowPubSubWhenDown *setting.Bool
+
+	// Lease reports whether this master may serve clients.
+	Lease func(now time.Time) bool
+	// Unreplaced returns nil if no replica can have replaced this master by now.
+	// Otherwise its data may be stale, and the channel closes when it is worth asking again.
+	Unreplaced func(now time.Time) (changed <-chan struct{})
+	// InDoubt is asked about a slot that this master is migrating. Unless it returns
+	// nil, the slot takes no write and answers no ASK until the channel closes.
+	InDoubt func(slot int) (changed <-chan struct{})
+	// Fatal is told that the node must stop. It must not block.
+	Fatal func(error)
+}
+
+// Executor is what the runners of a node share.
+type Executor struct {
+	Parts
+	Options
+	Hooks Hooks
+
+	copyOf     atomic.Pointer[string]
+	conditions conditions
+	skew       atomic.Int64
+	// Turns write to the outbox, and only read what is above.
+	_      [64]byte
+	outbox commitlog.Outbox
+}
+
+// New returns an executor on which no condition holds.
+func New(parts Parts, options Options) *Executor {
+	e := &Executor{Parts: parts, Options: options, outbox: commitlog.Outbox{Gate: parts.Gate}}
+	e.Hooks.SlowAfter.Store(math.MaxInt64)
+	return e
+}
+
+// Now is the time by which keys expire, in Unix milliseconds.
+func (e *Executor) Now() int64 { return time.Now().UnixMilli() + e.skew.Load() }
+
+// AdvanceClock moves the time by which keys expire.
+func (e *Executor) AdvanceClock(by time.Duration) { e.skew.Add(by.Milliseconds()) }

@@ -1,0 +1,154 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// errSuspended is what a handler returns from Block and Defer.
+var errSuspended = errors.New("the command has not finished")
+
+const errDamaged plugins.Error = "CLUSTERDOWN This node is stopping"
+
+// abort is panicked to end a handler from a method that cannot return an error.
+type abort struct{ err error }
+
+func (r *Runner) performCommand() {
+	j := &r.job
+	c := r.frame(j.lead, j.flags, j.reply)
+	c.canBlock = r.source == fromClient
+	err := r.execute(c)
+	switch {
+	case err == nil, r.refusing():
+	case r.source != fromClient:
+		j.err = err
+	case err != errSuspended: //nolint:errorlint // It is never wrapped.
+		r.executor.Counters.ReplyError(j.reply, err)
+	case c.deferred != nil:
+		j.pending = r.deferral(c)
+	default:
+		j.pending = r.block(c)
+	}
+}
+
+func (r *Runner) deferral(c *call) *Pending {
+	work, spec := c.deferred, c.request.Spec
+	return &Pending{Wait: func(ctx context.Context, reply *resp.Writer) {
+		err := work(ctx, reply)
+		if cause, ok := errors.AsType[plugins.Error](context.Cause(ctx)); ok {
+			err = cause
+		}
+		if err != nil {
+			reply.Truncate(0)
+			r.tally.Failed(spec.ID)
+			r.executor.Counters.ReplyError(reply, err)
+		}
+	}}
+}
+
+// frame returns the Call for a request at the present depth of Invoke.
+func (r *Runner) frame(req *Request, flags plugins.Flags, reply *resp.Writer) *call {
+	if r.depth == len(r.frames) {
+		r.frames = append(r.frames, &call{runner: r})
+	}
+	c := r.frames[r.depth]
+	c.request, c.flags, c.reply, c.progress = req, flags, reply, progress{}
+	c.effectsBefore, c.countBefore = len(r.effects.commands), r.effects.count
+	if c.deferred != nil {
+		c.deferred = nil
+	}
+	return c
+}
+
+// execute runs a handler, and tells the statistics and the hooks of it.
+func (r *Runner) execute(c *call) error {
+	if r.trial != nil {
+		r.trial.starting(c)
+	}
+	hooks := &r.executor.Hooks
+	for _, starting := range hooks.Starting.List() {
+		(*starting)(r.describe(c.request))
+	}
+	start := r.elapsed
+	err := r.runHandler(c)
+	r.tick()
+	took := r.elapsed - start
+	r.tally.Ran(c.request.Spec.ID, took)
+	if err != nil && err != errSuspended { //nolint:errorlint // It is never wrapped.
+		r.tally.Failed(c.request.Spec.ID)
+	}
+	if int64(took) >= hooks.SlowAfter.Load() {
+		for _, slow := range hooks.Slow.List() {
+			(*slow)(r.describe(c.request), took)
+		}
+	}
+	return err
+}
+
+func (r *Runner) describe(req *Request) Run {
+	return Run{Client: r.client.Identity, Spec: req.Spec, Args: req.Args, Invoked: r.depth > 0}
+}
+
+// runHandler runs a handler and records its changes. After an error the reply is as it was before.
+func (r *Runner) runHandler(c *call) error {
+	replyStart := c.reply.Len()
+	err := r.guarded(c)
+	if err != nil && errors.Is(err, plugins.ErrInterrupted) {
+		r.abandon(c, fmt.Errorf("command %s was interrupted", c.request.Spec.FullName))
+	}
+	r.settle()
+	if c.changed || c.replicate || c.hasEffects {
+		r.record(c)
+	}
+	if err != nil {
+		c.reply.Truncate(replyStart)
+		if errors.Is(err, plugins.ErrWrongArity) {
+			err = c.request.Spec.WrongArity()
+		}
+	} else if r.client.OnRead != nil && c.flags&plugins.ReadOnly != 0 && !c.invoked {
+		r.eachKey(c.request, nil, r.client.OnRead)
+	}
+	return err
+}
+
+func (r *Runner) guarded(c *call) (err error) {
+	depth, returned := r.depth, false
+	defer func() {
+		if !returned {
+			r.depth = depth
+			err = r.recovered(c, recover())
+		}
+	}()
+	err = c.request.Spec.Run(c)
+	returned = true
+	return err
+}
+
+// recovered turns a panic into an error if the data is as it was. Otherwise a
+// value may be half changed, and only a replica's copy can be trusted.
+func (r *Runner) recovered(c *call, reason any) error {
+	if aborted, ok := reason.(abort); ok {
+		return aborted.err
+	}
+	e, name := r.executor, c.request.Spec.FullName
+	e.Logger.Error("command panicked", "command", name, "reason", fmt.Sprint(reason), "stack", string(debug.Stack()))
+	if c.changed || c.exposed {
+		r.abandon(c, fmt.Errorf("command %s panicked while changing data: %v", name, reason))
+	}
+	return fmt.Errorf("internal error in command '%s'; see the node's log", name)
+}
+
+// abandon stops the node for a change that is half made. No client, file or replica gets to see it.
+func (r *Runner) abandon(c *call, cause error) {
+	e := r.executor
+	r.broken, r.opened, c.progress = true, 0, progress{}
+	e.Refuse(Damaged, errDamaged)
+	e.Gate.Close(commitlog.Writes)
+	e.Fatal(cause)
+}

@@ -1,0 +1,64 @@
+package exec
+
+import (
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// expired reports whether a key's time has passed. For a replayed command it
+// never has: the master sends a DEL when it decides so.
+func (r *Runner) expired(e *entry) bool {
+	at := e.item.ExpiresAt()
+	return at != 0 && at < r.now && r.source == fromClient
+}
+
+// expire deletes an expired key if the node may write. It always returns true:
+// deleted or not, the key is gone for the caller.
+func (r *Runner) expire(e *entry) bool {
+	if r.mayRemove(e.index) && !e.slot().Holds(e.item.Key()) {
+		r.remove(e, plugins.EventExpired, "expired")
+	}
+	return true
+}
+
+// mayRemove reports whether the node may delete keys of a slot of its own accord.
+func (r *Runner) mayRemove(slot int) bool {
+	e := r.executor
+	view := e.View()
+	return e.Gate.Closed()&commitlog.Writes == 0 && e.Refusal(Loading) == nil && !view.Recovering() &&
+		(view.Serves(slot) && e.inDoubt(view, slot) == nil || view.ImportingFrom(slot) != nil && !e.IsReplica())
+}
+
+// remove deletes a key that no command asked to delete.
+func (r *Runner) remove(e *entry, class plugins.EventClass, event string) {
+	e.preserve()
+	e.item.Delete()
+	r.recordRemoval(e.item.Key())
+	if class == plugins.EventExpired {
+		r.tally.Expired++
+	}
+	if event != "" {
+		earlier := len(r.notices)
+		if r.notify(class, event, e.item.Key()); r.trial != nil {
+			r.trial.removalNotices = append(r.trial.removalNotices, r.notices[earlier:]...)
+		}
+	}
+	r.changed(e, nil, class == plugins.EventExpired)
+}
+
+// ExpireSome deletes up to about budget expired keys of a slot in one turn,
+// and reports whether more are due.
+func (r *Runner) ExpireSome(slot, budget int) (more bool) {
+	if !r.mayRemove(slot) {
+		return false
+	}
+	r.Visit(slot, func(t Turn) {
+		if t.MayRemove() {
+			more = t.Table().Expire(r.now-1, budget, func(item *keyspace.Item) {
+				t.Remove(item, plugins.EventExpired, "expired")
+			})
+		}
+	})
+	return more
+}

@@ -1,0 +1,92 @@
+package exec
+
+import (
+	"slices"
+
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// Prepare finds the command and slot of each request, and has the processor start
+// loading the memory that they will read, so that their cache misses overlap.
+//
+// That takes a pass over the batch for each pointer on the way to a key: the slot
+// and its table, then the actor and the key's bucket, then the key's record.
+func (r *Runner) Prepare(batch []Request) {
+	store, deep := r.executor.Slots.Store, 0
+	for i := range batch {
+		req := &batch[i]
+		r.resolve(req)
+		if req.slot >= 0 {
+			keyspace.Prefetch(r.slotsAddress + uintptr(req.slot)*r.slotSize)
+			store.PrefetchTable(req.slot, req.Spec.Flags&plugins.Write != 0)
+		}
+	}
+	for i := range batch {
+		if req := &batch[i]; req.slot >= 0 {
+			if mailbox := &r.executor.Slots.At(req.slot).Mailbox; mailbox.Started() {
+				context := mailbox.ContextAddress()
+				keyspace.Prefetch(context)
+				keyspace.Prefetch(context + 80) // A turn also reads the context's second cache line.
+			}
+			store.PrefetchBucket(req.slot, req.hash)
+		}
+	}
+	if len(batch) == 1 {
+		return
+	}
+	for i := range batch {
+		if req := &batch[i]; req.slot >= 0 {
+			store.PrefetchRecord(req.slot, req.hash)
+			if req.Spec.Prefetch != nil {
+				deep++
+			}
+		}
+	}
+	if deep > 1 {
+		r.prefetchObjects(batch)
+	}
+}
+
+// prefetchObjects lets commands prefetch inside large values. Those are Go
+// objects, which only the holder of a slot's mailbox may read, so it borrows
+// the mailboxes that are idle and waits for none.
+func (r *Runner) prefetchObjects(batch []Request) {
+	var (
+		room    [BatchSize]int
+		objects [BatchSize]plugins.Object
+		item    keyspace.Item
+	)
+	e, borrowed := r.executor, room[:0]
+	defer func() {
+		for _, slot := range borrowed {
+			e.Slots.At(slot).Mailbox.Release()
+		}
+	}()
+	for i := range batch {
+		req := &batch[i]
+		if req.slot < 0 || req.Spec.Prefetch == nil || !e.Slots.At(req.slot).Mailbox.Started() {
+			continue
+		}
+		if e.Slots.At(req.slot).Mailbox.TryClaim() {
+			borrowed = append(borrowed, req.slot)
+		} else if !slices.Contains(borrowed, req.slot) {
+			continue
+		}
+		if e.Gate.Closed()&commitlog.Exclusive != 0 {
+			return
+		}
+		if table := e.Slots.Table(req.slot); table.HasLargeValues() {
+			table.Seek(&item, req.key, req.hash)
+			objects[i] = item.Object()
+		}
+	}
+	for step := range plugins.PrefetchSteps {
+		for i := range batch {
+			if objects[i] != nil {
+				batch[i].Spec.Prefetch(objects[i], batch[i].Args, step)
+			}
+		}
+	}
+}

@@ -1,0 +1,339 @@
+package exec
+
+import (
+	"errors"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/counters"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Why the replies of a batch must not leave.
+var (
+	ErrLeaseLost = errors.New("this master lost its lease before it could acknowledge a write")
+	errBroken    = errors.New("a command failed halfway through a change")
+)
+
+// Runner runs commands for one client, one at a time. It is also the message
+// that the slots' actors receive, so a command costs no allocation.
+//
+// Commands run in batches, between Begin and End.
+type Runner struct {
+	executor *Executor
+	client   *Client
+	// Client is the runner's own client.
+	Client Client
+	source Source
+
+	job   job
+	visit func()
+	// slot is the slot whose turn the runner has, or noSlot.
+	slot      int
+	exclusive bool
+	// trial is set while a job runs that may have to be undone.
+	trial *trial
+
+	frames  []*call
+	depth   int
+	entries []*entry
+	opened  int
+	keyRefs []plugins.KeyRef
+	scratch []byte
+	effects effects
+	ready   []*slots.WaitQueue
+	notices []commitlog.Notice
+	saving  snapshot.Scratch
+	tally   counters.Tally
+
+	began   time.Time
+	beganAt int64 // Unix nanoseconds
+	elapsed time.Duration
+	// waited tells that the clock is stale: the runner has queued for its turn, or
+	// done other work that must not count as the next command's time.
+	waited bool
+	now    int64
+
+	leases     leases
+	overMemory bool
+	ticket     commitlog.Ticket
+	// lastNotice is the number of the runner's last notice in the outbox.
+	lastNotice int64
+	// wrote and leaseUsed describe the batch so far.
+	wrote, leaseUsed, broken bool
+
+	slotsAddress, slotSize uintptr
+}
+
+// job is the work of one turn: a command, or a transaction.
+type job struct {
+	// lead is the command, or the EXEC.
+	lead   *Request
+	queued []Request
+	watch  *slots.Watch
+	reply  *resp.Writer
+	flags  plugins.Flags
+	slot   int
+	// dry jobs are only checked, as when MULTI queues them.
+	transaction, dry bool
+	// nodeWide tells that a master's job looks at more than its slot. sawMidTurn tells that
+	// it may have seen another slot during a turn, whose write is not in the stream yet.
+	nodeWide, sawMidTurn bool
+
+	// turnedAway means that the gate was held exclusively.
+	turnedAway bool
+	pending    *Pending
+	err        error
+}
+
+// NewRunner returns a runner for client, which may be the zero Client. Every
+// command must have been registered by then.
+func (e *Executor) NewRunner(client Client) *Runner {
+	r := &Runner{executor: e, Client: client, slot: noSlot}
+	r.client, r.ticket = &r.Client, commitlog.Ticket{Tenure: e.Watermark.Tenure(), Position: commitlog.Nothing}
+	r.slotsAddress, r.slotSize = e.Slots.Layout()
+	r.tally = e.Counters.NewTally(len(e.Commands.All()))
+	return r
+}
+
+// Begin starts a batch, and returns the time.
+func (r *Runner) Begin() time.Time {
+	r.began = time.Now()
+	r.beganAt, r.elapsed, r.leases, r.waited = r.began.UnixNano(), 0, leases{}, false
+	r.ticket = commitlog.Ticket{Tenure: r.executor.Watermark.Tenure(), Position: commitlog.Nothing}
+	return r.began
+}
+
+// End finishes a batch. Its replies may be sent only if the error is nil,
+// and once the runner's Ticket is committed.
+func (r *Runner) End() error {
+	r.tally.Flush()
+	r.shed()
+	r.waited = true // Commands may follow once the replies have been sent.
+	if r.broken {
+		return errBroken
+	}
+	wrote, leaseUsed := r.wrote, r.leaseUsed
+	r.wrote, r.leaseUsed = false, false
+	// A read may wait for the write of a batch that is far from its end.
+	if wrote || r.ticket.Position > r.ticket.Tenure.Committed() {
+		r.executor.Stream.Notify()
+	}
+	if !wrote || r.client.Identity == nil {
+		return nil
+	}
+	// A tenure without replicas or a file counts every position as committed. If it
+	// ended during the batch, that must not cover the writes made under the next one.
+	if t := r.ticket.Tenure; t != r.executor.Watermark.Tenure() && t.Committed() > r.executor.Stream.Offset() {
+		return commitlog.ErrUncommitted
+	}
+	if leaseUsed && !r.executor.Lease(r.began.Add(time.Since(r.began))) {
+		return ErrLeaseLost
+	}
+	return nil
+}
+
+// shed lets go of buffers that one large command grew.
+func (r *Runner) shed() {
+	const items, bytes = 256, 256 << 10
+	if len(r.entries) > items || cap(r.keyRefs) > items || cap(r.notices) > items {
+		r.entries, r.keyRefs, r.notices = nil, nil, nil
+	}
+	if cap(r.scratch) > bytes || cap(r.effects.commands) > bytes || cap(r.effects.removals) > bytes {
+		r.scratch, r.effects = nil, effects{}
+	}
+}
+
+// Run runs a prepared request and writes its reply, unless it has to wait.
+func (r *Runner) Run(req *Request, reply *resp.Writer) *Pending {
+	r.single(req, reply)
+	return r.dispatch()
+}
+
+// Check is Run up to the point where the command would start. It writes any
+// refusal to reply and reports whether there was none.
+func (r *Runner) Check(req *Request, reply *resp.Writer) bool {
+	r.single(req, reply)
+	r.job.dry = true
+	r.dispatch()
+	return r.job.err == nil
+}
+
+// Reject answers a request with an error, and counts it as refused.
+func (r *Runner) Reject(req *Request, err error, reply *resp.Writer) {
+	if req.Spec != nil {
+		r.tally.Rejected(req.Spec.ID)
+	}
+	r.executor.Counters.ReplyError(reply, err)
+	r.waited = true
+}
+
+func (r *Runner) single(req *Request, reply *resp.Writer) {
+	j := &r.job
+	j.lead, j.reply, j.slot, j.err = req, reply, req.slot, r.invalid(req)
+	j.transaction, j.dry = false, false
+	if j.err == nil {
+		j.flags = req.flags()
+	}
+}
+
+func (r *Runner) invalid(req *Request) error {
+	switch {
+	case req.err == nil:
+		return nil
+	case req.Spec == nil:
+		return r.executor.Commands.Unknown(req.Args)
+	}
+	return req.Spec.WrongArity()
+}
+
+// dispatch takes the job to where it runs: its slot's actor, the exclusive
+// gate, or, if it has no keys, the client's own actor.
+func (r *Runner) dispatch() *Pending {
+	j := &r.job
+	j.pending, j.nodeWide, j.sawMidTurn = nil, false, false
+	if j.err == nil && r.source == fromClient {
+		j.err = r.admit()
+	}
+	switch {
+	case j.err != nil || j.pending != nil:
+	case j.flags&plugins.Exclusive != 0 && !j.dry:
+		r.Exclusively(r.perform)
+	case j.slot >= 0:
+		r.takeTurn(j.slot)
+	default:
+		r.tally.Flush() // The command may be INFO.
+		r.perform()
+	}
+	if j.nodeWide {
+		r.dependOnAll()
+	}
+	if j.err != nil && r.source == fromClient {
+		r.refuse()
+	}
+	return j.pending
+}
+
+func (r *Runner) refuse() {
+	j := &r.job
+	err := j.err
+	if j.transaction && !isRedirect(err) {
+		err = plugins.Error("EXECABORT Transaction discarded because of: " + withoutPlainCode(err))
+	}
+	r.Reject(j.lead, err, j.reply)
+}
+
+func (r *Runner) takeTurn(index int) {
+	r.slot = index
+	r.send()
+	if r.job.turnedAway {
+		r.waited = true
+		r.executor.Gate.Shared(r.send)
+	}
+	r.slot = noSlot
+}
+
+func (r *Runner) send() {
+	box := r.executor.Slots.Actor(r.slot)
+	r.job.turnedAway = false
+	var handled bool
+	if box.TryClaim() {
+		handled = box.RunClaimed(r)
+	} else {
+		r.waited = true
+		handled = box.Run(r)
+	}
+	r.broken = r.broken || !handled
+}
+
+// Turn is what a slot's actor does with the runner.
+func (r *Runner) Turn() {
+	switch {
+	case r.executor.Gate.Closed()&commitlog.Exclusive != 0:
+		r.job.turnedAway = true
+	case r.visit != nil:
+		r.visit()
+	default:
+		r.perform()
+	}
+}
+
+// Exclusively runs fn while the runner alone may touch data.
+func (r *Runner) Exclusively(fn func()) {
+	if r.exclusive {
+		fn()
+		return
+	}
+	r.executor.Gate.Exclusively(func() {
+		r.exclusive, r.waited = true, true
+		defer func() { r.exclusive = false }()
+		fn()
+	})
+}
+
+// perform runs the job, once the runner may touch what it needs.
+func (r *Runner) perform() {
+	j := &r.job
+	if r.waited {
+		r.waited, r.leases = false, leases{}
+		r.tick()
+	}
+	r.freezeClock()
+	if j.pending, j.err = r.admitInTurn(); j.err != nil || j.pending != nil || j.dry {
+		return
+	}
+	if j.slot >= 0 && r.source == fromClient {
+		r.executor.Slots.At(j.slot).Commands.Add(uint32(max(len(j.queued), 1)))
+	}
+	if view := r.executor.View(); len(view.Moves()) > 0 && r.needsTrial(view) {
+		j.err = r.try(view, j.lead, j.transactionRequests(), j.reply, r.performAdmitted)
+	} else {
+		r.performAdmitted()
+	}
+	if r.source == fromMaster && j.err == nil {
+		r.appendRequest(j.lead)
+		r.wrote = true
+	}
+	r.conclude()
+}
+
+func (r *Runner) performAdmitted() {
+	if r.job.transaction {
+		r.performTransaction()
+	} else {
+		r.performCommand()
+	}
+}
+
+// conclude ends a turn's changes: they enter the stream, then wake blocked clients.
+func (r *Runner) conclude() {
+	if r.effects.count > 0 || len(r.effects.removals) > 0 {
+		r.commit()
+	}
+	if len(r.ready) > 0 {
+		r.serveWaiters()
+		r.waited = true
+	}
+	if len(r.notices) > 0 {
+		r.postNotices()
+	}
+	if r.wrote {
+		for _, concluded := range r.executor.Hooks.Concluded.List() {
+			(*concluded)()
+		}
+	}
+}
+
+// Clock is the time by which keys expire. Unlike Call.Now, it goes on during a turn.
+func (r *Runner) Clock() time.Time {
+	return time.Now().Add(time.Duration(r.executor.skew.Load()) * time.Millisecond)
+}
+
+func (r *Runner) tick() { r.elapsed = time.Since(r.began) }
+
+func (r *Runner) freezeClock() {
+	r.now = (r.beganAt+int64(r.elapsed))/int64(time.Millisecond) + r.executor.skew.Load()
+}

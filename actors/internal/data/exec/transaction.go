@@ -1,0 +1,78 @@
+package exec
+
+import (
+	"fmt"
+
+	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Exec runs queued requests as one turn, under one clock, unless a key of watch has changed.
+func (r *Runner) Exec(exec *Request, queued []Request, watch *slots.Watch, reply *resp.Writer) *Pending {
+	r.single(exec, reply)
+	j := &r.job
+	j.transaction, j.queued, j.watch = true, queued, watch
+	// The transaction gets every flag that any of its commands has. But it is served
+	// while the node is loading or stale only if all of them are.
+	const tolerance = plugins.Loading | plugins.Stale
+	j.flags = tolerance
+	for i := range queued {
+		req := &queued[i]
+		flags := req.flags()
+		j.flags = j.flags&(flags|^tolerance) | flags&^(tolerance|plugins.AllowBusy)
+		if j.slot == noSlot {
+			j.slot = req.slot
+		} else if req.slot != noSlot && req.slot != j.slot {
+			j.slot = manySlots
+		}
+	}
+	if j.flags&plugins.NodeWide != 0 || j.slot == manySlots {
+		j.flags |= plugins.Exclusive
+	}
+	r.waited = r.waited || len(queued) > BatchSize // Queueing many commands takes time that must not count as theirs.
+	pending := r.dispatch()
+	j.queued, j.watch = nil, nil
+	return pending
+}
+
+func (r *Runner) performTransaction() {
+	j := &r.job
+	start := r.elapsed
+	if j.watch != nil && j.watch.Violated(r.now) {
+		r.noteMidTurnRead()
+		j.reply.NullArray()
+	} else {
+		j.reply.Array(len(j.queued))
+		for i := 0; i < len(j.queued) && j.err == nil && !r.refusing(); i++ {
+			r.performQueued(&j.queued[i])
+		}
+	}
+	for _, starting := range r.executor.Hooks.Starting.List() {
+		(*starting)(r.describe(j.lead))
+	}
+	r.tally.Ran(j.lead.Spec.ID, r.elapsed-start)
+}
+
+func (r *Runner) performQueued(req *Request) {
+	j := &r.job
+	if guard := r.client.Guard; guard != nil {
+		if err := guard.Check(req.Spec, req.Args, command.InTransaction, j.lead.Spec); err != nil {
+			r.Reject(req, err, j.reply)
+			return
+		}
+	}
+	// A script's flags may have changed since the transaction was admitted to write.
+	flags := req.flags()
+	if j.flags&mayChange == 0 {
+		flags &^= mayChange
+	}
+	switch err := r.execute(r.frame(req, flags, j.reply)); {
+	case err == nil, r.refusing():
+	case r.source == fromClient:
+		r.executor.Counters.ReplyError(j.reply, err)
+	default:
+		j.err = fmt.Errorf("%s: %w", req.Spec.FullName, err)
+	}
+}

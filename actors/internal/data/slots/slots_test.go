@@ -1,0 +1,84 @@
+package slots
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/datatype"
+)
+
+func newSet(t *testing.T) *Set {
+	s := New(cluster.NewCurrent(), commitlog.NewGate(func() {}), nil)
+	t.Cleanup(s.Store.Close)
+	return s
+}
+
+func TestASlotFillsOneCacheLine(t *testing.T) {
+	_, size := newSet(t).Layout()
+	require.LessOrEqual(t, size, uintptr(64))
+}
+
+type blocked struct{ name, class string }
+
+func (b blocked) Need() Need { return Need{Type: "stream", Class: b.class} }
+
+func TestWaitersAreOfferedAKeyInOrderOfArrivalAndALineIsPassedOverAtOnce(t *testing.T) {
+	s, key := newSet(t), []byte("k")
+	var places []Places
+	for _, w := range []blocked{{"a1", "a"}, {"b1", "b"}, {"a2", "a"}, {"b2", "b"}} {
+		places = append(places, s.Enqueue(7, w, [][]byte{key, key}))
+	}
+	queue := s.At(7).WaitQueue(key)
+	require.False(t, queue.MarkReady(true), "a quiet change is of no use to them")
+	require.True(t, queue.MarkReady(false))
+	require.False(t, queue.MarkReady(false), "the offer is due already")
+
+	var offered []string
+	queue.Offer(func(w Waiter) bool {
+		offered = append(offered, w.(blocked).name)
+		return w.Need().Class == "b"
+	})
+	require.Equal(t, []string{"a1", "b1", "b2"}, offered)
+
+	for _, p := range places {
+		keys, _ := s.BlockingKeys()
+		require.EqualValues(t, 1, keys)
+		s.Dequeue(p)
+	}
+	keys, _ := s.BlockingKeys()
+	require.Zero(t, keys)
+	require.True(t, s.At(7).IsPlain())
+}
+
+func TestTheExpiryOfAKeyThatWasGoneAlreadyViolatesNoWatch(t *testing.T) {
+	s, key := newSet(t), []byte("k")
+	var w Watch
+	s.Watch(7, datatype.Missing(key), &w)
+	s.At(7).ViolateWatches(key, true)
+	require.False(t, w.Violated(0))
+	s.At(7).ViolateWatches(key, false)
+	require.True(t, w.Violated(0))
+	s.At(7).Unwatch("k", &w)
+	require.True(t, s.At(7).IsPlain())
+}
+
+func TestAPauseOfWritesLetsReadsPassAndEndsOnResume(t *testing.T) {
+	s := newSet(t)
+	var some cluster.SlotSet
+	some.Add(7)
+	require.Nil(t, s.Pause(&some, commitlog.Writes, func() bool { return false }))
+	resume := s.Pause(&some, commitlog.Writes, func() bool { return true })
+	paused := s.At(7).Obstacle(true)
+	require.NotNil(t, paused)
+	require.Equal(t, paused, s.AnyObstacle())
+	require.Nil(t, s.At(7).Obstacle(false))
+	require.Nil(t, s.At(8).Obstacle(true))
+	require.True(t, s.At(7).Holds([]byte("k")))
+	resume()
+	<-paused
+	require.True(t, s.At(7).IsPlain())
+	require.Nil(t, s.AnyObstacle())
+}

@@ -1,0 +1,109 @@
+package snapshot
+
+import (
+	"math/bits"
+
+	"github.com/troupekv/troupe/actors/internal/workers"
+	"github.com/troupekv/troupe/keyspace"
+	"github.com/troupekv/troupe/keyspace/rdb"
+)
+
+const (
+	// snapshotStep is how many keys a turn of the sweep saves.
+	snapshotStep = 128
+	// HugeSize is the size of the values that Options.ForImport marks with the aux field HugeMark.
+	HugeSize = 1 << 20
+	HugeMark = "troupe-huge"
+)
+
+// sweeper is the goroutine that saves what no write has saved, and all large values.
+type sweeper struct {
+	*Snapshot
+	scratch  Scratch
+	breather breather
+	// parts encodes large values, and inTurn tells that it is doing so in a slot's turn.
+	parts  *rdb.Encoder
+	inTurn bool
+}
+
+// sweep runs to its end even if the snapshot fails, since the lane is free only
+// when no mark is left. A node that stops has no more need of the lane.
+func (s *Snapshot) sweep() {
+	w := &sweeper{Snapshot: s}
+	w.parts = rdb.NewPartEncoder(w, s.version)
+	defer w.breather.close()
+	for slot := range s.slots.All() {
+		for more := true; more; {
+			if s.taker.Workers.Context().Err() != nil {
+				s.records.fail(workers.ErrStopping)
+				return
+			}
+			w.giveWay()
+			s.taker.Slots.Visit(slot, func() { more = w.step(slot) })
+			for value, found := s.records.nextLarge(); found; value, found = s.records.nextLarge() {
+				w.saveLarge(value)
+			}
+		}
+	}
+	s.taker.running[bits.TrailingZeros8(s.lane)].Store(nil)
+	s.records.finish()
+}
+
+func (w *sweeper) giveWay() {
+	w.records.awaitRoom()
+	w.breather.breathe()
+}
+
+// step saves the next keys of a slot, in its turn.
+func (w *sweeper) step(slot int) (more bool) {
+	cursor, wanted := &w.cursors[slot], w.records.open()
+	w.scratch.begin(w.version)
+	*cursor = w.taker.Slots.Table(slot).Scan(*cursor, snapshotStep, func(item *keyspace.Item) {
+		if marks := item.Marks(); marks&w.lane != 0 {
+			item.SetMarks(marks &^ w.lane)
+		} else if wanted {
+			w.save(&w.scratch, slot, item)
+		}
+	})
+	w.scratch.moveTo(w.records)
+	if *cursor == 0 {
+		w.taker.Slots.At(slot).Snapshots &^= w.lane
+	}
+	return *cursor != 0
+}
+
+func (w *sweeper) saveLarge(value largeValue) {
+	defer w.survivePanic(value.typ, value.key)
+	if w.forImport && value.size > HugeSize {
+		w.parts.Aux(HugeMark, "")
+	}
+	w.parts.Expiry(value.expiresAt)
+	w.parts.BeginKey(value.key, value.typ.Kind, value.typ.Name)
+	value.save(w.parts, func(step func()) { w.takeTurn(value.slot, step) })
+	w.parts.EndValue()
+	_ = w.parts.Flush() // The spool has the error.
+}
+
+// takeTurn runs step while nothing changes a value that was frozen in the given slot.
+func (w *sweeper) takeTurn(slot int, step func()) {
+	w.giveWay()
+	w.inTurn = true
+	defer func() { w.inTurn = false }()
+	var strayed bool
+	w.taker.Slots.Visit(slot, func() {
+		if strayed = w.strayed; !strayed {
+			step()
+		}
+	})
+	if strayed {
+		w.taker.Gate.Exclusively(step)
+	}
+}
+
+// Write takes part of a large value.
+func (w *sweeper) Write(part []byte) (int, error) {
+	if !w.inTurn {
+		w.giveWay()
+	}
+	return len(part), w.records.addPart(part)
+}
