@@ -78,6 +78,8 @@ func (p *Plane) flushSlots(c plugins.Call) error {
 	return p.order(c, msg.DelSlots{})
 }
 
+const errReplaced plugins.Error = "TRYAGAIN This master was replaced meanwhile, and its successor may not have the change"
+
 func (p *Plane) setSlot(c plugins.Call) error {
 	slot, err := parseSlot(c.Args()[2])
 	if err != nil {
@@ -106,13 +108,18 @@ func (p *Plane) setSlot(c plugins.Call) error {
 		c.Reply().OK()
 		return nil
 	}
+	before := p.View()
 	// No command may add a key between the count and the change of owner.
 	exec.FenceSlot(c, slot, func(keys int) { err = p.SetSlot(slot, action, node, keys > 0) })
 	if err != nil {
 		return err
 	}
 	c.Reply().OK()
-	return p.AwaitReplicas(context.Background(), timeout)
+	err = p.AwaitReplicas(context.Background(), timeout)
+	if err == nil && p.View().ReplacedSince(before) {
+		return errReplaced
+	}
+	return err
 }
 
 func parseReplicaWait(args [][]byte) (time.Duration, error) {

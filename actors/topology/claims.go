@@ -71,6 +71,7 @@ func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 	if sameSlots(gained, m.none) {
 		return
 	}
+	m.dropOvertakenImports(p, gained)
 	m.give(gained, p)
 	if p.claimed = slots; sameSlots(p.slots, slots) {
 		p.slots = slots
@@ -81,7 +82,6 @@ func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
 		}
 		m.lostSlots(q, p, q.ID == former || q.ShardID == p.ShardID)
 	}
-	m.dropOvertakenImports(p, gained)
 }
 
 // defendShard returns wanted without the slots of this node's shard, if the

@@ -93,25 +93,56 @@ func (m *Machine) defendImports(claimant *member, wanted *cluster.SlotSet) *clus
 	return wanted.Minus(disputed)
 }
 
+// leaveImports is for a replaced master. Its successor has gone on with its imports, and may have
+// newer keys of their slots or have moved those on. So this node must neither keep nor defend them.
+func (m *Machine) leaveImports(successor *member) {
+	claimed := successor.claimed
+	for slot, move := range m.moves {
+		if !move.Importing || m.inShard(move.Peer, m.me.ShardID) {
+			continue
+		}
+		if delete(m.moves, slot); m.me.slots.Has(slot) {
+			m.give(oneSlot(slot), successor)
+		}
+	}
+	successor.claimed = claimed
+}
+
 // noteReleased ends the imports of slots that their source has ceased to claim.
 func (m *Machine) noteReleased(p *member) {
-	if len(m.moves) == 0 {
+	if len(m.moves) == 0 || m.me.Is(cluster.Replica) {
 		return
 	}
 	taken := new(cluster.SlotSet)
 	for slot, move := range m.moves {
 		switch {
-		case m.me.Is(cluster.Replica) || !move.Importing || p.claimed.Has(slot):
-		case m.imported(move) && m.inShard(move.Peer, p.ShardID):
-			delete(m.moves, slot)
-		case move.Peer == p.ID && p.slots.Has(slot):
+		case !move.Importing || p.claimed.Has(slot):
+		case m.imported(move):
+			if m.inShard(move.Peer, p.ShardID) {
+				delete(m.moves, slot)
+			}
+		case move.Peer != p.ID || !m.isUpToDateWith(p):
+		case p.slots.Has(slot):
 			taken.Add(slot)
+		case m.owner(slot) != nil && m.owner(slot).ShardID != p.ShardID:
+			delete(m.moves, slot) // It has gone to a third shard.
+			m.changed()
 		}
 	}
 	if taken.Len() > 0 && m.mayBump() {
 		m.give(taken, m.me)
 		m.bump("the source of an import has let its slot go")
 	}
+}
+
+// isUpToDateWith reports whether an import's source has answered since the import began, and otherwise
+// asks it. A heartbeat from before then may also be from before the source got the slot.
+func (m *Machine) isUpToDateWith(source *member) bool {
+	if m.noticeOwnChanges(); source.informed.Before(m.ownChange.at) {
+		m.pingAfter(source, m.ownChange.seq)
+		return false
+	}
+	return true
 }
 
 func (m *Machine) claimSlots(c msg.ClaimSlots) error {

@@ -24,10 +24,16 @@ func (t *table) imported(move cluster.Move) bool {
 	return move.Importing && t.shardMaster(t.me).slots.Has(move.Slot) && !t.inShard(move.Peer, t.me.ShardID)
 }
 
-// dropOvertakenImports closes imports of slots that have gone to a third shard.
+// dropOvertakenImports is called before slots go to a third shard. It closes their imports if those
+// are over, or if the source is left with nothing. Any other waits for the source's own word, since
+// this may be old news from before the source got the slot.
 func (t *table) dropOvertakenImports(winner *member, gained *cluster.SlotSet) {
 	maps.DeleteFunc(t.moves, func(slot int, move cluster.Move) bool {
-		return move.Importing && gained.Has(slot) && !t.inShard(move.Peer, winner.ShardID)
+		if !move.Importing || !gained.Has(slot) || t.inShard(move.Peer, winner.ShardID) {
+			return false
+		}
+		source := t.known(move.Peer)
+		return t.shardMaster(t.me).slots.Has(slot) || source == nil || source.slots.Minus(gained).Len() == 0
 	})
 }
 

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"maps"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 )
@@ -16,6 +17,7 @@ type ownChange struct {
 	slots *cluster.SlotSet
 	moves map[int]cluster.Move
 	epoch uint64
+	at    time.Time
 	// seq and slotsSeq are the sequence numbers of the last packets before any change, and before one of the slots or their epoch.
 	seq, slotsSeq uint32
 	// newOwners have taken slots from this master. A replica that has not heard them would inherit those.
@@ -23,7 +25,8 @@ type ownChange struct {
 }
 
 func (m *Machine) noteOwnChange() {
-	m.ownChange.slots, m.ownChange.moves, m.ownChange.seq = m.me.slots, maps.Clone(m.moves), m.seq
+	c := &m.ownChange
+	c.slots, c.moves, c.seq, c.at = m.me.slots, maps.Clone(m.moves), m.seq, m.now
 }
 
 func (m *Machine) noticeOwnChanges() {

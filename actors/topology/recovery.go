@@ -134,6 +134,10 @@ func (m *Machine) leaveToSuccessor(r *recovery) bool {
 
 // splitFrom makes a shard of its own of the slots that this master's successor never heard of, or has moved away.
 func (m *Machine) splitFrom(successor *member) {
+	if m.leaveImports(successor); !m.me.Votes() {
+		m.follow(successor, "it has replaced this shard's master")
+		return
+	}
 	m.past.successor, m.me.ShardID = successor, m.randomID()
 	m.changed()
 	m.announce(everyone)

@@ -59,7 +59,7 @@ func (m *Machine) reviewWaiters() {
 	})
 }
 
-// heardByAllThatMatter reports whether the in-sync set has been hasOwnChange, and
+// heardByAllThatMatter reports whether the in-sync set has saved the change, and
 // a majority of the masters would refuse a candidate that claims older slots.
 func (m *Machine) heardByAllThatMatter(w *waiter) bool {
 	l := &m.leadership

@@ -220,3 +220,9 @@ func (v *View) IsForeign(slot int) bool {
 	owner := v.Owner(slot)
 	return owner != nil && owner != v.Myself() && owner != v.MyMaster() && v.ImportingFrom(slot) == nil
 }
+
+// ReplacedSince reports whether this node was a master in an earlier view, and another has taken its place.
+func (v *View) ReplacedSince(earlier *View) bool {
+	was, is := earlier.Myself(), v.Myself()
+	return was.Is(Master) && is.Is(Replica) && was.ShardID == is.ShardID
+}
