@@ -214,6 +214,11 @@ func coded(err error) error {
 	return plugins.Error(err.Error())
 }
 
+// Ask gives a command to topology, and waits until its outcome is saved and shown in the view.
+func (p *Plane) Ask(ctx context.Context, c msg.Command) error {
+	return coded(p.askOf(ctx, msg.Topology, c).Err)
+}
+
 // SetSlot is CLUSTER SETSLOT, for a caller that holds the slot and says whether
 // it has keys. The action is importing, migrating, stable or node.
 func (p *Plane) SetSlot(slot int, action, nodeID string, hasKeys bool) error {
@@ -229,19 +234,6 @@ func (p *Plane) AwaitReplicas(ctx context.Context, timeout time.Duration) error 
 // FollowSetSlot applies a CLUSTER SETSLOT found in a master's stream.
 func (p *Plane) FollowSetSlot(slot int, action, nodeID string) error {
 	return coded(p.ask(msg.SetSlot{Slot: slot, Action: msg.SlotAction(action), Node: nodeID, Replicated: true}).Err)
-}
-
-// ClaimSlots makes this master the owner of slots under a new highest epoch,
-// provided that it holds its lease, fromID still owns them all, and the epoch
-// has not leapt since seenEpoch, as it does in a bid. It returns once that is
-// saved, shown in the view and on its way to every node.
-func (p *Plane) ClaimSlots(slots *cluster.SlotSet, fromID string, seenEpoch uint64) error {
-	return coded(p.ask(msg.ClaimSlots{Slots: new(*slots), From: fromID, EpochLimit: seenEpoch + msg.BidMargin/2}).Err)
-}
-
-// Bid returns nil once no claim that the other end of a slot move has made can take this master's slots.
-func (p *Plane) Bid(ctx context.Context) error {
-	return coded(p.askOf(ctx, msg.Topology, msg.Bid{}).Err)
 }
 
 // Report returns the nodes' replication offsets and the links of the bus.

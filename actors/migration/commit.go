@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 )
 
@@ -25,7 +26,7 @@ func (m *Migration) awaitStored(ctx context.Context, tenure *commitlog.Tenure, o
 // awaitKnown waits until no failover can undo what this master's view says of
 // its slots and open migrations. It reports false if ctx ends first.
 func (m *Migration) awaitKnown(ctx context.Context) bool {
-	return retry(ctx, func() bool { return m.Control().AwaitReplicas(ctx, m.NodeTimeout()) == nil })
+	return retry(ctx, func() bool { return m.Control().Ask(ctx, msg.AwaitReplicas{Timeout: m.NodeTimeout()}) == nil })
 }
 
 // retry reports whether attempt succeeded before ctx ended.

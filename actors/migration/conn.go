@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -21,18 +22,8 @@ const (
 	maxReply  = 1 << 20
 )
 
-// refusal is an error reply. The connection is still in step after one.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
-
-func isRefusal(err error) bool {
-	_, is := errors.AsType[refusal](err)
-	return is
-}
-
 func refusedWith(err error, prefixes ...string) bool {
-	text, _ := errors.AsType[refusal](err)
+	text, _ := errors.AsType[protocol.Refusal](err)
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(string(text), prefix) })
 }
 
@@ -106,7 +97,7 @@ func (c *conn) reply() (string, error) {
 	case '+', ':':
 		return text, nil
 	case '-':
-		return "", refusal(text)
+		return "", protocol.Refusal(text)
 	case '$':
 		if size, err := strconv.ParseInt(text, 10, 64); err == nil && size >= 0 && size <= maxReply {
 			var body strings.Builder

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -63,7 +64,7 @@ func (m *Migration) InDoubt(slot int) <-chan struct{} {
 }
 
 // reviewDepartures follows the view's open migrations. Each begins in doubt.
-func (m *Migration) reviewDepartures(view *cluster.View, inherited bool) {
+func (m *Migration) reviewDepartures(view *cluster.View, cause protocol.Cause) {
 	ds := &m.departures
 	departing := func(slot int) bool { return view.Serves(slot) && view.MigratingTo(slot) != nil }
 	ds.update(func() {
@@ -81,19 +82,7 @@ func (m *Migration) reviewDepartures(view *cluster.View, inherited bool) {
 			d.ctx, d.cancel = context.WithCancel(m.life)
 			d.busy <- struct{}{}
 			ds.bySlot[d.slot] = d
-			m.doubt(d, func() bool { return m.confirmDeparture(d, inherited) })
-		}
-	})
-}
-
-// doubt holds up a slot until settle succeeds. It takes over the caller's turn
-// at the departure, and belongs to the actor's turn.
-func (m *Migration) doubt(d *departure, settle func() bool) {
-	d.inDoubt.Store(true)
-	m.spawn("departure", func() {
-		if settle() {
-			m.departures.update(func() { d.inDoubt.Store(false) })
-			d.release()
+			m.doubt(d, cause, m.keysOf(d.slot))
 		}
 	})
 }

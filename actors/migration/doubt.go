@@ -3,27 +3,36 @@ package migration
 import (
 	"bytes"
 	"iter"
-	"slices"
+	"time"
 
-	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-// confirmDeparture ends the doubt with which a migration begins. A successor that
-// had not heard of it would deny the keys that clients have been sent away with.
-// And the former master of an inherited one may have died in the middle of a MIGRATE.
-func (m *Migration) confirmDeparture(d *departure, inherited bool) bool {
-	committed := func() bool { return m.Data.Watermark.Tenure().Await(d.ctx, m.Data.Stream.Offset()) == nil }
-	if !m.awaitView(d.ctx, func(view *cluster.View) bool { return !view.Recovering() }) || !retry(d.ctx, committed) {
-		return false
-	}
-	// Without the promise this node's keys may be older than the target's.
-	if m.Data.View().Promise().State == cluster.PromiseOff {
-		return true
-	}
-	return m.awaitKnown(d.ctx) && (!inherited || m.dropCopies(d, m.keysOf(d.slot)))
+// doubt holds up a slot until its machine ends. The keys in doubt come in batches. It
+// takes over the caller's turn at the departure, and belongs to the actor's turn.
+func (m *Migration) doubt(d *departure, cause protocol.Cause, keys iter.Seq[[][]byte]) {
+	d.inDoubt.Store(true)
+	m.spawn("doubt", func() {
+		machine := protocol.NewDoubt(m.env(m.Logger), time.Now(), d.slot, cause)
+		end := m.run(d.ctx, machine, nil, func(effect protocol.Effect) (done protocol.Done) {
+			switch effect := effect.(type) {
+			case protocol.Ask:
+				done.Err = m.ask(d.ctx, effect)
+			case protocol.Commit:
+				done.Err = m.Data.Watermark.Tenure().Await(d.ctx, m.Data.Stream.Offset())
+			case protocol.DropCopies:
+				done.Err = m.dropCopies(d, keys)
+			}
+			return done
+		})
+		if end.Err == nil {
+			m.departures.update(func() { d.inDoubt.Store(false) })
+			d.release()
+		}
+	})
 }
 
 // keysOf yields a slot's keys in batches.
@@ -42,47 +51,16 @@ func (m *Migration) keysOf(slot int) iter.Seq[[][]byte] {
 	}
 }
 
-// doubtKeys is for a transfer whose outcome is unknown.
-func (m *Migration) doubtKeys(d *departure, keys [][]byte) {
-	m.inTurn(func() { m.doubt(d, func() bool { return m.dropCopies(d, slices.Chunk(keys, pipelineDepth)) }) })
-}
-
-// dropCopies has the slot's target, whoever that is by then, delete its copies of
-// keys that have stayed here. It reports false if the migration ends first.
-func (m *Migration) dropCopies(d *departure, batches iter.Seq[[][]byte]) bool {
-	for warned := false; ; warned = true {
-		peer := m.Data.View().MigratingTo(d.slot)
-		if peer == nil {
-			return false
-		}
-		if !takesTokens(peer) {
-			return true
-		}
-		err := m.dropCopiesAt(peer, d, batches)
-		if err == nil {
-			m.Logger.Info("a migration's target has no copy of the keys that stayed here", "slot", d.slot, "target", peer.ID)
-			return true
-		}
-		if !warned && d.ctx.Err() == nil {
-			m.Logger.Warn("writes to a migrating slot wait until its target has dropped its copies of the keys that stayed here; "+
-				"CLUSTER SETSLOT with STABLE ends the wait and the migration", "slot", d.slot, "target", peer.ID, "error", err)
-		}
-		if !sleep(d.ctx, reapRetry) {
-			return false
-		}
-	}
-}
-
-func takesTokens(n *cluster.Node) bool {
-	return n != nil && !n.Is(cluster.Foreign)
-}
-
-func (m *Migration) dropCopiesAt(peer *cluster.Node, d *departure, batches iter.Seq[[][]byte]) error {
+func (m *Migration) dropCopies(d *departure, batches iter.Seq[[][]byte]) error {
 	select {
 	case m.departures.calls <- struct{}{}:
 		defer func() { <-m.departures.calls }()
 	case <-d.ctx.Done():
 		return d.ctx.Err()
+	}
+	peer := m.Data.View().MigratingTo(d.slot)
+	if peer == nil {
+		return errInDoubt
 	}
 	c, err := m.dialMember(d.ctx, peer, m.NodeTimeout())
 	if err != nil {

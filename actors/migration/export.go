@@ -13,28 +13,17 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-const (
-	// maxSnapshots leaves the node's other snapshots to replicas and saves.
-	maxSnapshots = 2
-	// linkTimeout is how long either end of a move may be stuck while the bus shows it healthy.
-	linkTimeout = time.Minute
-	// The slots are paused once a round of catching up takes less than closeEnough, or after maxRounds.
-	closeEnough = 10 * time.Millisecond
-	maxRounds   = 16
-)
+// maxSnapshots leaves the node's other snapshots to replicas and saves.
+const maxSnapshots = 2
 
 // exporter is the source's end of a move.
 type exporter struct {
-	*Migration
-	job  *job
-	conn *conn
-	// replies carries the target's answers until the link ends, for the reason in lost.
-	replies chan string
-	lost    error
+	moveEnd
 	// helpers each wait for one of the exporter's workers.
 	helpers []func()
 
@@ -49,10 +38,11 @@ type exporter struct {
 }
 
 func (m *Migration) export(j *job) {
-	x := &exporter{Migration: m, job: j, runner: m.Data.Exec.NewRunner(exec.Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
-	err := j.reason(x.copySlots())
-	if err == nil {
-		err = x.handOver()
+	x := &exporter{moveEnd: m.newMoveEnd(j), runner: m.Data.Exec.NewRunner(exec.Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
+	end := protocol.End{Err: j.reason(x.copySlots())}
+	if end.Err == nil {
+		x.advance(j, Replicating)
+		end = x.handOver(protocol.NewSource, x.perform)
 	}
 	if x.cursor != nil {
 		x.cursor.Close()
@@ -63,29 +53,26 @@ func (m *Migration) export(j *job) {
 			wait()
 		}
 	}
-	m.close(j, err)
+	m.close(j, end)
 }
 
-// copySlots returns when the target is only moments behind.
 func (x *exporter) copySlots() error {
 	if err := x.equipTarget(); err != nil {
 		return err
 	}
-	if err := x.sendSnapshot(); err != nil {
-		return err
+	return x.sendSnapshot()
+}
+
+func (x *exporter) perform(effect protocol.Effect) error {
+	switch effect := effect.(type) {
+	case protocol.Commit:
+		return x.commit(effect.Until)
+	case protocol.Equip:
+		return x.equipTarget()
+	case protocol.Say:
+		return x.conn.send(handoverCommand, string(effect.Word))
 	}
-	x.advance(x.job, Replicating)
-	for range maxRounds {
-		began := time.Now()
-		err := x.catchUp(began.Add(linkTimeout))
-		if err == nil {
-			err = x.equipTarget()
-		}
-		if err != nil || time.Since(began) < closeEnough {
-			return err
-		}
-	}
-	return nil
+	panic(fmt.Sprintf("a source cannot perform %T", effect))
 }
 
 // equipTarget does nothing if the needs are as they were the last time.
@@ -139,10 +126,10 @@ func (x *exporter) stopWhenBehind() {
 
 func (x *exporter) connect() (err error) {
 	j, view := x.job, x.Data.View()
-	if err := j.check(view); err != nil {
+	if err := j.Check(view); err != nil {
 		return err
 	}
-	if x.conn, err = x.dialMember(j.ctx, view.Node(j.Target), linkTimeout); err != nil {
+	if x.conn, err = x.dialMember(j.ctx, view.Node(j.Target), protocol.LinkTimeout); err != nil {
 		return err
 	}
 	x.conn.closeWith(j.ctx)
@@ -159,53 +146,33 @@ func (x *exporter) connect() (err error) {
 		return err
 	}
 	// From here on the target is silent for as long as all goes well.
-	x.conn.in, x.replies = bufio.NewReader(x.conn.Conn), make(chan string, 1)
+	x.conn.in = bufio.NewReader(x.conn.Conn)
 	err = x.conn.SetReadDeadline(time.Time{})
 	x.helpers = append(x.helpers, x.Workers.Start("reply reader", x.readReplies))
 	return err
 }
 
 func (x *exporter) readReplies() {
-	defer close(x.replies)
-	for x.lost == nil {
+	var lost error
+	for lost == nil {
 		switch reply, err := x.conn.reply(); {
-		case isRefusal(err):
-			x.lost = fmt.Errorf("the target gave up: %w", refusal(strings.TrimPrefix(err.Error(), "ERR ")))
+		case protocol.IsRefusal(err):
+			lost = fmt.Errorf("the target gave up: %w", protocol.Refusal(strings.TrimPrefix(err.Error(), "ERR ")))
 		case err != nil:
-			x.lost = fmt.Errorf("lost the link to the target: %w", err)
-		case len(x.replies) > 0:
-			x.lost = errors.New("the target answered without being asked")
+			lost = fmt.Errorf("lost the link to the target: %w", err)
+		case reply == "" || len(x.news) > 0:
+			lost = errors.New("the target answered without being asked")
 		default:
 			x.heard(x.job)
-			x.replies <- reply
+			x.news <- protocol.Heard{Word: protocol.Word(reply)}
 		}
 	}
-	x.inTurn(func() { x.job.stop(x.lost) })
+	x.inTurn(func() { x.job.stop(lost) })
+	x.news <- protocol.Lost{Err: lost}
 }
 
-// ask has the target take a step of the handover.
-func (x *exporter) ask(step string, deadline time.Time) (string, error) {
-	if err := x.conn.send(handoverWord, step); err != nil {
-		return "", err
-	}
-	return x.answer(step, deadline)
-}
-
-func (x *exporter) answer(step string, deadline time.Time) (string, error) {
-	select {
-	case reply, ok := <-x.replies:
-		if !ok {
-			return "", x.lost
-		}
-		return reply, nil
-	case <-time.After(time.Until(deadline)):
-		return "", fmt.Errorf("the target did not answer %s in time", step)
-	}
-}
-
-// catchUp returns once both ends have committed every write made before the call.
-// Otherwise the target could show a write that a failover of the source then undoes.
-func (x *exporter) catchUp(deadline time.Time) error {
+// commit sends the target every write made before the call, and waits until those are committed here.
+func (x *exporter) commit(deadline time.Time) error {
 	ctx, cancel := context.WithDeadlineCause(x.job.ctx, deadline, errors.New("the target or a replica did not catch up in time"))
 	defer cancel()
 	defer x.conn.closeWith(ctx)()
@@ -214,9 +181,6 @@ func (x *exporter) catchUp(deadline time.Time) error {
 	if err == nil {
 		x.Data.Stream.Notify()
 		err = x.job.tenure.Await(ctx, offset)
-	}
-	if err == nil {
-		_, err = x.ask(stepSync, deadline)
 	}
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)

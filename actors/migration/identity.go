@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -41,7 +42,7 @@ func (m *Migration) proveID(c plugins.Call) error {
 // dialMember returns a connection on which a member has proved its id. A Foreign one cannot, and is not asked.
 func (m *Migration) dialMember(ctx context.Context, node *cluster.Node, timeout time.Duration) (*conn, error) {
 	c, err := m.dial(ctx, m.PeerAddr(node), timeout)
-	if err != nil || !takesTokens(node) {
+	if err != nil || !protocol.TakesTokens(node) {
 		return c, err
 	}
 	stop := c.closeWith(ctx)
@@ -57,16 +58,16 @@ func (m *Migration) dialMember(ctx context.Context, node *cluster.Node, timeout 
 func (m *Migration) checkProof(ctx context.Context, c *conn, id string, patience time.Duration) (err error) {
 	nonce := rand.Text()
 	proof, refused := c.call("CLUSTER", "PROVEID", nonce)
-	if refused != nil && !isRefusal(refused) {
+	if refused != nil && !protocol.IsRefusal(refused) {
 		return refused
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	m.awaitView(ctx, func(view *cluster.View) bool {
 		switch node := view.Node(id); {
-		case node == nil || node.PublicKey == (cluster.PublicKey{}) && takesTokens(node):
+		case node == nil || node.PublicKey == (cluster.PublicKey{}) && protocol.TakesTokens(node):
 			err = errUnheard
-		case !takesTokens(node) || ed25519.Verify(node.PublicKey[:], statement(id, nonce), []byte(proof)):
+		case !protocol.TakesTokens(node) || ed25519.Verify(node.PublicKey[:], statement(id, nonce), []byte(proof)):
 			err = nil
 		default:
 			err = errWrongProof

@@ -10,11 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/workers"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -32,26 +31,21 @@ const (
 )
 
 var (
-	errNoRoom    = errors.New("the target has reached its maxmemory")
-	errClaimLost = errors.New("the claim lost to a newer epoch")
-	errUnplaced  = errors.New("the target holds restored keys of these slots, which the move would delete: " + unplacedAdvice)
+	errNoRoom   = errors.New("the target has reached its maxmemory")
+	errUnplaced = errors.New("the target holds restored keys of these slots, which the move would delete: " + unplacedAdvice)
 )
 
 // importer is the target's end of a move.
 type importer struct {
-	*Migration
-	job  *job
-	conn *conn
+	moveEnd
 
 	applier   *exec.Applier
 	unapplied []byte
-	// step is the step of the handover that the source has just asked for.
-	step string
+	// word is what the source has just said.
+	word protocol.Word
 	// paced is the offset at which the stride began, and pacedAt the time.
 	paced   int64
 	pacedAt time.Time
-	// syncedEpoch is the current epoch as of the last answer to SYNC.
-	syncedEpoch uint64
 }
 
 func (m *Migration) importSlots(c plugins.Call) error {
@@ -60,7 +54,7 @@ func (m *Migration) importSlots(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	move := Move{Name: string(args[2]), Source: string(args[3]), Target: string(args[4]), Slots: slots, Import: true}
+	move := Move{Name: string(args[2]), Move: protocol.Move{Slots: slots, Source: string(args[3]), Target: string(args[4])}, Import: true}
 	client, ok := c.Client().(clients.Conn)
 	switch me := m.Data.View().Myself().ID; {
 	case !ok || len(move.Name) != len(me) || len(move.Source) != len(me) || move.Source == me:
@@ -69,8 +63,9 @@ func (m *Migration) importSlots(c plugins.Call) error {
 		return fmt.Errorf("the node at this address is %s", me)
 	}
 	client.Detach(func(raw net.Conn, _ []byte) {
-		patient := &patientConn{Conn: raw, timeout: linkTimeout}
-		im := &importer{Migration: m, conn: &conn{patient, bufio.NewReaderSize(patient, readBuffer)}}
+		patient := &patientConn{Conn: raw, timeout: protocol.LinkTimeout}
+		im := &importer{moveEnd: m.newMoveEnd(nil)}
+		im.conn = &conn{patient, bufio.NewReaderSize(patient, readBuffer)}
 		defer im.conn.closeWith(m.life)()
 		im.serve(move)
 	})
@@ -92,12 +87,12 @@ func (im *importer) serve(move Move) {
 	})
 	err := im.takeSlots()
 	silent := unwatch()
-	im.close(j, err)
+	im.close(j, protocol.End{Err: err})
 	switch {
 	case !silent:
 		<-reported
 	case err == nil:
-		_ = im.answer("OK") // The source may be gone.
+		_ = im.answer(protocol.OK) // The source may be gone.
 	case im.life.Err() == nil:
 		im.giveUp(err)
 	}
@@ -119,8 +114,8 @@ func (im *importer) giveUp(cause error) {
 	}
 }
 
-func (im *importer) answer(status string) error {
-	_, err := io.WriteString(im.conn, "+"+status+"\r\n")
+func (im *importer) answer(word protocol.Word) error {
+	_, err := io.WriteString(im.conn, "+"+string(word)+"\r\n")
 	return err
 }
 
@@ -131,7 +126,7 @@ func (im *importer) admit(move Move) (err error) {
 	for began := time.Now(); ; {
 		err = workers.ErrStopping
 		im.inTurn(func() {
-			if err = errors.Join(move.check(im.Data.View()), im.checkFree(move.Slots)); err == nil {
+			if err = errors.Join(move.Check(im.Data.View()), im.checkFree(move.Slots)); err == nil {
 				im.job = im.open(move)
 			}
 		})
@@ -142,19 +137,36 @@ func (im *importer) admit(move Move) (err error) {
 }
 
 func (im *importer) takeSlots() error {
-	j := im.job
 	if err := im.receiveSnapshot(); err != nil {
-		return j.reason(err)
+		return im.job.reason(err)
 	}
-	erase, err := im.recordHandover(j)
-	defer erase()
-	if err != nil {
-		return err
+	im.advance(im.job, Replicating)
+	im.applier = im.Data.Exec.NewApplier(exec.FromImport)
+	im.applier.Control = im.noteWord
+	return im.handOver(protocol.NewTarget, im.perform).Err
+}
+
+func (im *importer) perform(effect protocol.Effect) error {
+	switch effect := effect.(type) {
+	case protocol.Commit:
+		return im.awaitOffset(im.Data.Stream.Offset(), effect.Until)
+	case protocol.Say:
+		return im.answer(effect.Word)
+	case protocol.Listen:
+		listen := im.readDone
+		if effect.Writes {
+			listen = im.applyWrites
+		}
+		im.Workers.Go("import", func() {
+			if word, err := listen(); err != nil {
+				im.news <- protocol.Lost{Err: err}
+			} else {
+				im.news <- protocol.Heard{Word: word}
+			}
+		})
+		return nil
 	}
-	if err := im.receiveWrites(); err != nil {
-		return j.reason(err)
-	}
-	return im.claim()
+	panic(fmt.Sprintf("a target cannot perform %T", effect))
 }
 
 func (im *importer) receiveSnapshot() error {
@@ -162,39 +174,11 @@ func (im *importer) receiveSnapshot() error {
 	if err := im.dropLeftovers(); err != nil {
 		return err
 	}
-	if err := im.answer("OK"); err != nil {
+	if err := im.answer(protocol.OK); err != nil {
 		return err
 	}
 	im.advance(j, Snapshotting)
 	return im.Data.Exec.Import(j.ctx, im.conn.in, j.Slots, im.pace)
-}
-
-// receiveWrites returns nil when the source, with the slots paused, asks for the claim.
-func (im *importer) receiveWrites() error {
-	im.advance(im.job, Replicating)
-	im.applier = im.Data.Exec.NewApplier(exec.FromImport)
-	im.applier.Control = im.noteStep
-	for synced := (time.Time{}); ; {
-		step, err := im.nextStep()
-		switch {
-		case err != nil:
-		case step == stepSync:
-			if err = im.awaitOffset(im.Data.Stream.Offset()); err == nil {
-				im.awaitLease()
-				synced, im.syncedEpoch = time.Now(), im.Data.View().CurrentEpoch()
-				err = im.answer("OK")
-			}
-		case step != stepClaim:
-			err = fmt.Errorf("the source sent %s %.20q out of turn", handoverWord, step)
-		case time.Since(synced) > claimWindow:
-			err = im.answer(replyLate)
-		default:
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
 
 func (im *importer) dropLeftovers() error {
@@ -219,14 +203,14 @@ func (im *importer) pace() error {
 		defer func() { im.pacedAt = time.Now() }()
 		behind := im.paced
 		if im.paced = offset; behind > 0 {
-			return im.awaitOffset(behind)
+			return im.awaitOffset(behind, time.Now().Add(protocol.LinkTimeout/2))
 		}
 	}
 	return im.job.ctx.Err()
 }
 
-func (im *importer) awaitOffset(offset int64) error {
-	ctx, cancel := context.WithTimeout(im.job.ctx, linkTimeout/2)
+func (im *importer) awaitOffset(offset int64, until time.Time) error {
+	ctx, cancel := context.WithDeadline(im.job.ctx, until)
 	defer cancel()
 	if err := im.awaitStored(ctx, im.job.tenure, offset); err != nil {
 		return fmt.Errorf("the target's replicas do not keep up: %w", err)
@@ -234,26 +218,17 @@ func (im *importer) awaitOffset(offset int64) error {
 	return nil
 }
 
-// awaitLease rides out a lapse such as a reopened bus link causes, which would fail the claim.
-func (im *importer) awaitLease() {
-	for began := time.Now(); !im.Control().LeaseValid(time.Now()) && time.Since(began) < admitTime; {
-		if !sleep(im.job.ctx, retryEvery) {
-			return
-		}
-	}
-}
-
-func (im *importer) noteStep(args [][]byte) (handled bool, err error) {
-	if len(args) != 2 || string(args[0]) != handoverWord {
+func (im *importer) noteWord(args [][]byte) (handled bool, err error) {
+	if len(args) != 2 || string(args[0]) != handoverCommand {
 		return true, fmt.Errorf("cannot apply %.64q: it is unknown here, or has no key", args[0])
 	}
-	im.step = string(args[1])
+	im.word = protocol.Word(args[1])
 	return true, nil
 }
 
-// nextStep applies the source's writes until it asks for a step, and awaits the answer.
-func (im *importer) nextStep() (string, error) {
-	for im.step = ""; im.step == ""; {
+// applyWrites applies the source's writes up to its next word, after which it waits for the answer.
+func (im *importer) applyWrites() (protocol.Word, error) {
+	for im.word = ""; im.word == ""; {
 		buf := slices.Grow(im.unapplied, readBuffer)
 		n, err := im.conn.in.Read(buf[len(buf):cap(buf)])
 		if err != nil {
@@ -274,47 +249,18 @@ func (im *importer) nextStep() (string, error) {
 			return "", err
 		}
 	}
-	return im.step, nil
+	return im.word, nil
 }
 
-// claim is the target's part of the handover. It serves nothing
-// of the slots while the source's shard may still win them back.
-func (im *importer) claim() error {
-	j := im.job
-	defer im.pauseSlots(j, commitlog.Clients, func() bool { return true })()
-	im.advance(j, HandingOver)
-	if err := im.beginClaim(j); err != nil {
-		return err
+// readDone reads the only word that may follow a claim.
+func (im *importer) readDone() (protocol.Word, error) {
+	expected := resp.AppendCommand(nil, handoverCommand, string(protocol.Finished))
+	got := make([]byte, len(expected))
+	if _, err := io.ReadFull(im.conn.in, got); err != nil {
+		return "", err
 	}
-	if err := im.Control().ClaimSlots(j.Slots, j.Source, im.syncedEpoch); err != nil {
-		return err
+	if !slices.Equal(got, expected) {
+		return "", errors.New("the source did not accept the claim")
 	}
-	owns := func() bool { return j.owns(im.Data.View()) }
-	if im.awaitKnown(im.life) && owns() && (im.awaitDone() || owns() && im.settle(j)) {
-		return nil
-	}
-	// This node's successor may have the slots, so the source must not be told that the claim is void.
-	if regained := im.Data.View().Slots(j.Source); j.Slots.Minus(&regained).Len() > 0 {
-		im.conn.Close()
-	}
-	return errClaimLost
-}
-
-// awaitDone confirms the claim, and reports whether the source has accepted it.
-func (im *importer) awaitDone() bool {
-	ctx, cancel := context.WithTimeout(im.life, maxPause)
-	defer cancel()
-	done := make(chan bool, 1)
-	im.Workers.Go("handover", func() {
-		defer cancel()
-		err := im.answer("OK")
-		expected := resp.AppendCommand(nil, handoverWord, stepDone)
-		got := make([]byte, len(expected))
-		if err == nil {
-			_, err = io.ReadFull(im.conn.in, got)
-		}
-		done <- err == nil && slices.Equal(got, expected)
-	})
-	im.awaitView(ctx, func(view *cluster.View) bool { return !im.job.owns(view) })
-	return len(done) > 0 && <-done
+	return protocol.Finished, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/workers"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 )
 
 var (
@@ -35,12 +36,11 @@ const (
 // Move describes an atomic move of slots, as one of its ends sees it.
 type Move struct {
 	// Name is the same at both ends.
-	Name  string
-	Slots *cluster.SlotSet
-	// Source and Target are node ids, and Import tells that this node is the target.
-	Source, Target string
-	Import         bool
-	State          State
+	Name string
+	protocol.Move
+	// Import tells that this node is the target.
+	Import bool
+	State  State
 	// Message says why the move failed.
 	Message string
 	// Updated is when the state last changed, and Heard when the other end last spoke.
@@ -63,8 +63,6 @@ type job struct {
 	cancel context.CancelCauseFunc
 	// claiming tells that the claim may have been made, so it is too late to stop.
 	claiming bool
-	// confirmed tells that the target's in-sync set and a majority know of the claim.
-	confirmed bool
 	// tenure is the one in which the move began, and to which its offsets belong.
 	tenure *commitlog.Tenure
 	cursor *commitlog.Cursor
@@ -79,7 +77,7 @@ func (m *Migration) Move(plans ...Plan) (names []string, err error) {
 			return
 		}
 		for _, plan := range plans {
-			j := m.open(Move{Name: commitlog.NewID(), Slots: new(*plan.Slots), Source: m.Data.View().Myself().ID, Target: plan.Target})
+			j := m.open(Move{Name: commitlog.NewID(), Move: protocol.Move{Slots: new(*plan.Slots), Source: m.Data.View().Myself().ID, Target: plan.Target}})
 			names = append(names, j.Name)
 			m.Workers.Go("export", func() { m.export(j) })
 		}
@@ -171,29 +169,6 @@ func (m *Migration) checkFree(slots *cluster.SlotSet) error {
 	return nil
 }
 
-// check returns why a move cannot go on under a view.
-func (move *Move) check(view *cluster.View) error {
-	for _, id := range []string{move.Source, move.Target} {
-		switch end := view.Node(id); {
-		case end == nil:
-			return fmt.Errorf("node %s is not known", id)
-		case end.Is(cluster.Replica):
-			return fmt.Errorf("node %s is no longer a master", id)
-		case end.Is(cluster.Suspected | cluster.Failed):
-			return fmt.Errorf("node %s does not answer", id)
-		}
-	}
-	if owned := view.Slots(move.Source); move.Slots.Minus(&owned).Len() > 0 {
-		return fmt.Errorf("the slots do not all belong to node %s", move.Source)
-	}
-	for _, open := range view.Moves() {
-		if move.Slots.Has(open.Slot) {
-			return fmt.Errorf("slot %d is being moved key by key", open.Slot)
-		}
-	}
-	return nil
-}
-
 func (m *Migration) open(move Move) *job {
 	now := time.Now()
 	move.State, move.Created, move.Updated, move.Heard = Connecting, now, now, now
@@ -235,7 +210,8 @@ func (m *Migration) beginClaim(j *job) (err error) {
 }
 
 // close records a move's end, and gives the reaper whatever is left of slots that are not this node's.
-func (m *Migration) close(j *job, err error) {
+func (m *Migration) close(j *job, end protocol.End) {
+	err := end.Err
 	m.inTurn(func() {
 		switch j.Updated, j.cursor = time.Now(), nil; {
 		case err == nil:
@@ -251,7 +227,7 @@ func (m *Migration) close(j *job, err error) {
 		m.active = slices.DeleteFunc(m.active, func(other *job) bool { return other == j })
 		m.ended = append(m.ended, j)
 		m.ended = m.ended[max(len(m.ended)-int(m.maxEnded.Get()), 0):]
-		if j.confirmed || j.Import && !j.claiming {
+		if end.Confirmed || j.Import && !j.claiming {
 			m.condemn(j.Slots, "a slot move has ended")
 		} else {
 			m.noteStrays(j.Slots)

@@ -188,7 +188,7 @@ func (m *Migration) migrateLocked(ctx context.Context, o order, lock *exec.Lock,
 		return 0, err
 	}
 	arrived, err := m.transfer(ctx, o, lock.Values)
-	if o.copy || len(arrived) == 0 {
+	if len(arrived) == 0 {
 		return 0, err
 	}
 	for {
@@ -233,10 +233,8 @@ func (m *Migration) migrateInTurn(c plugins.Call, o order, keys [][]byte) error 
 		return err
 	}
 	arrived, err := m.transfer(m.life, o, values)
-	if !o.copy {
-		for _, key := range arrived {
-			remove(c, key, entries[string(key)])
-		}
+	for _, key := range arrived {
+		remove(c, key, entries[string(key)])
 	}
 	c.Reply().OK()
 	return err

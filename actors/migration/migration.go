@@ -2,32 +2,17 @@
 // with MIGRATE, and whole slots with CLUSTER MIGRATESLOTS. It also deletes the
 // keys of slots that have gone elsewhere.
 //
-// In either kind of move the source lets go of data only once the target has
-// committed it. The actor's turn owns the list of moves and the idle
-// connections, and never waits, so commands may ask it from a slot's turn.
-// Sockets are served by goroutines that it waits for at Close.
-//
-// While a slot moves key by key, a key counts on the source until its deletion
-// there is committed. A source that cannot tell whether the target has a copy
-// is in doubt, and changes nothing in the slot until the target has dropped it.
+// The rules are the pure machines of package protocol, whose effects this one
+// carries out. The actor's turn owns the list of moves and the idle connections,
+// and never waits, so commands may ask it from a slot's turn. Its workers serve
+// the sockets.
 //
 // A slot move takes one connection to the target's client port:
 //
 //	CLUSTER PROVEID       the target proves its node id, and the source logs in
 //	CLUSTER IMPORTSLOTS   the target drops what it has of the slots
 //	an RDB file           the slots as they were at one offset of the stream
-//	commands              the writes to them since
-//	HANDOVER SYNC         answered once the target has committed all that
-//	                      (both ends record the handover; the source pauses the
-//	                      slots, commits their writes, and repeats the last two)
-//	HANDOVER CLAIM        the target pauses the slots and claims them under a new epoch;
-//	                      answered once its in-sync set and a majority know
-//	HANDOVER DONE         the source's in-sync set knows too; the target serves the slots
-//
-// Between CLAIM and DONE both ends hold the same data and neither changes it, so
-// it does not matter which of them gets the slots. An end that loses the other
-// there stays paused until it has lost the slots or won a bid for them, which only
-// one end can. An end that restarts, or its successor, finds the record and does the same.
+//	commands              the writes to them since, and HANDOVER with a word of the protocol
 package migration
 
 import (
@@ -44,9 +29,11 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
 	"github.com/troupekv/troupe/actors/internal/workers"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -81,14 +68,8 @@ type Options struct {
 
 // Control is the control plane's part in a slot move.
 type Control interface {
-	// ClaimSlots takes slots from their owner under a new highest epoch.
-	ClaimSlots(slots *cluster.SlotSet, fromID string, seenEpoch uint64) error
-	// SetSlot is CLUSTER SETSLOT.
-	SetSlot(slot int, action, nodeID string, hasKeys bool) error
-	// AwaitReplicas returns nil once no failover can undo this master's slots and open migrations.
-	AwaitReplicas(ctx context.Context, timeout time.Duration) error
-	// Bid returns nil once no claim that the other end of a move has made can take this master's slots.
-	Bid(ctx context.Context) error
+	// Ask gives a command to topology, and waits for its result.
+	Ask(ctx context.Context, command msg.Command) error
 	LeaseValid(now time.Time) bool
 }
 
@@ -117,7 +98,7 @@ type Migration struct {
 	signer ed25519.PrivateKey
 
 	departures departures
-	tokens     tokens
+	tokens     protocol.Tokens
 	// unequipped marks the migrating slots whose target has yet to be checked for what their clients need.
 	unequipped [hashslot.Count]atomic.Bool
 
@@ -199,7 +180,7 @@ func (m *Migration) Load() error {
 func (m *Migration) OnView(old, next *cluster.View) {
 	m.inTurn(func() {
 		for _, j := range m.active {
-			if err := j.check(next); err != nil {
+			if err := j.Check(next); err != nil {
 				j.stop(err)
 			}
 		}
@@ -208,7 +189,7 @@ func (m *Migration) OnView(old, next *cluster.View) {
 		} else {
 			had, has := old.Slots(me.ID), next.Slots(me.ID)
 			m.noteStrays(had.Minus(&has))
-			m.reviewDepartures(next, false)
+			m.reviewDepartures(next, protocol.Opened)
 		}
 	})
 }
@@ -217,7 +198,7 @@ func (m *Migration) OnView(old, next *cluster.View) {
 func (m *Migration) takeOffice(view *cluster.View) {
 	if view.Myself().Is(cluster.Master) {
 		m.noteStrays(allSlots())
-		m.reviewDepartures(view, true)
+		m.reviewDepartures(view, protocol.Inherited)
 		m.inheritHandovers(view)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -100,7 +101,7 @@ type caller struct {
 
 // equip returns nil once a target's shard has the users and libraries.
 func (m *Migration) equip(ctx context.Context, target *cluster.Node, n needs, as caller) error {
-	if n.equal(needs{}) || !takesTokens(target) {
+	if n.equal(needs{}) || !protocol.TakesTokens(target) {
 		return nil
 	}
 	if err := m.equipNode(ctx, target, n, as); err != nil {
@@ -109,11 +110,11 @@ func (m *Migration) equip(ctx context.Context, target *cluster.Node, n needs, as
 	// Libraries are replicated, and users are not.
 	n.libraries = nil
 	for _, replica := range m.Data.View().Replicas(target.ID) {
-		if n.users == "" || !takesTokens(replica) || replica.Is(cluster.Suspected|cluster.Failed) {
+		if n.users == "" || !protocol.TakesTokens(replica) || replica.Is(cluster.Suspected|cluster.Failed) {
 			continue
 		}
 		// One that is down cannot be helped, and must not stop the move.
-		if err := m.equipNode(ctx, replica, n, as); isRefusal(err) && !isUnready(err) {
+		if err := m.equipNode(ctx, replica, n, as); protocol.IsRefusal(err) && !isUnready(err) {
 			return fmt.Errorf("the target's replica %s is not ready for the slot's clients: %w", replica.ID, err)
 		} else if err != nil {
 			m.Logger.Warn("cannot check the users of a target's replica", "replica", replica.ID, "error", err)
@@ -129,7 +130,7 @@ func (m *Migration) equipNode(ctx context.Context, node *cluster.Node, n needs, 
 	}
 	defer c.Close()
 	defer c.closeWith(ctx)()
-	if !takesTokens(m.Data.View().Node(node.ID)) {
+	if !protocol.TakesTokens(m.Data.View().Node(node.ID)) {
 		return nil // It has been heard only now, and has proved nothing.
 	}
 	if as.login != nil {
@@ -207,7 +208,7 @@ func (m *Migration) equipLate(ctx context.Context, slot int, login []string) err
 
 // lacksLogin reports that a node would not even be asked.
 func lacksLogin(err error) bool {
-	return errors.Is(err, errNoLogin) && isRefusal(err) || isForbidden(err) || refusedWith(err, "NOAUTH")
+	return errors.Is(err, errNoLogin) && protocol.IsRefusal(err) || isForbidden(err) || refusedWith(err, "NOAUTH")
 }
 
 func isUnready(err error) bool { return refusedWith(err, "LOADING", "MASTERDOWN", "BUSY") }

@@ -3,29 +3,16 @@ package migration
 import (
 	"context"
 	"strconv"
-	"sync/atomic"
 
-	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-// This is the target's end of a key-by-key move. The source takes a token
-// before it restores or drops keys, and only a slot's newest token counts. So
-// what a sender has given up on, or a dead one has left in a socket, does nothing.
+// noToken is the answer of a node that does not import the slot.
+const noToken = "0"
 
-const (
-	// noToken is the answer of a node that does not import the slot.
-	noToken = "0"
-
-	errNotTheOwner plugins.Error = "TRYAGAIN The sender does not own the slot, or this node is no master"
-	errOldToken    plugins.Error = "TRYAGAIN The slot's owner has begun another transfer"
-)
-
-// tokens holds each slot's newest token. None outlives the connection that it was given to, so they are not saved.
-type tokens [hashslot.Count]atomic.Uint32
-
+// tokenCommands are the target's end of a key-by-key move; see protocol.Tokens.
 func (m *Migration) tokenCommands() []plugins.Command {
 	const (
 		write      = plugins.Write | plugins.Asking | plugins.NoScript
@@ -51,37 +38,17 @@ func (m *Migration) importKeys(c plugins.Call) error {
 		return err
 	}
 	slot, _ := strconv.Atoi(string(args[2]))
-	fromOwner := func(view *cluster.View) bool {
-		owner := view.Owner(slot)
-		return owner != nil && owner.ID == string(args[3]) && view.Myself().Is(cluster.Master)
-	}
-	var token uint32
-	switch view := m.Data.View(); {
-	case view.Node(string(args[3])) == nil:
-	case !fromOwner(view):
-		return errNotTheOwner
-	case view.ImportingFrom(slot) != nil:
-		// The sender's successor may have taken a token since the view was read.
-		if token = m.tokens[slot].Add(1); !fromOwner(m.Data.View()) {
-			return errNotTheOwner
-		}
-	}
+	token, err := m.tokens.Issue(m.Data.View, slot, string(args[3]))
 	c.Reply().Int(int64(token))
-	return nil
+	return err
 }
 
-// checkToken runs in the slot's turn, so no later token's command can come between it and the change.
 func (m *Migration) checkToken(c plugins.Call) error {
-	slot := hashslot.Of(c.Args()[3])
-	switch token, err := plugins.Int(c.Args()[2]); {
-	case err != nil:
+	token, err := plugins.Int(c.Args()[2])
+	if err != nil {
 		return err
-	case m.Data.View().Serves(slot):
-		return errNotTheOwner
-	case token == 0 || token != int64(m.tokens[slot].Load()):
-		return errOldToken
 	}
-	return nil
+	return m.tokens.Check(m.Data.View(), hashslot.Of(c.Args()[3]), token)
 }
 
 func (m *Migration) restoreKey(c plugins.Call) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -51,7 +52,7 @@ type target struct {
 
 // outcome is what came of a transfer.
 type outcome struct {
-	// arrived holds the keys that are safe on the target. There may be some beside an error.
+	// arrived holds the keys that are safe on the target, and to be deleted here. There may be some beside an error.
 	arrived [][]byte
 	err     error
 	// unsure tells that the importing target may have other keys too, now or later.
@@ -69,7 +70,7 @@ func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Valu
 		for i, v := range values {
 			keys[i] = bytes.Clone(v.Key())
 		}
-		m.doubtKeys(o.departure, keys)
+		m.inTurn(func() { m.doubt(o.departure, protocol.Unanswered, slices.Chunk(keys, pipelineDepth)) })
 	} else if o.departure != nil {
 		o.departure.release()
 	}
@@ -97,24 +98,29 @@ func (m *Migration) transferOver(ctx context.Context, t *target, o order, values
 	inStep := false
 	defer func() { m.release(t, stop() && inStep) }()
 
-	var arrived [][]byte
-	var unsafe error
-	token, err := m.begin(t, o)
-	if err == nil {
-		arrived, err = m.restore(t, o, token, values)
-	}
-	if len(arrived) > 0 && !o.copy {
-		if unsafe = t.awaitReplicas(); unsafe != nil {
-			arrived, err = nil, cmp.Or(err, unsafe)
+	token, taken := noToken, [][]byte(nil)
+	// It has no waits of its own, and the end of ctx shows as a broken connection.
+	end := m.run(context.WithoutCancel(ctx), protocol.NewTransfer(m.env(m.Logger), time.Now(), o.copy), nil, func(effect protocol.Effect) (done protocol.Done) {
+		switch effect.(type) {
+		case protocol.TakeToken:
+			token, done.Err = m.begin(t, o)
+			done.Empty = token == noToken
+		case protocol.Restore:
+			taken, done.Err = m.restore(t, o, token, values)
+			done.Empty = len(taken) == 0
+		case protocol.AwaitTarget:
+			done.Err = t.awaitReplicas()
 		}
+		return done
+	})
+	result := outcome{err: end.Err, unsure: end.InDoubt, wasClosed: t.broken != nil && !t.answered && !os.IsTimeout(t.broken)}
+	if end.Confirmed {
+		result.arrived = taken
 	}
-	if inStep = t.broken == nil; isRefusal(err) {
-		err = plugins.Errorf("ERR Target instance replied with error: %v", err)
+	if inStep = t.broken == nil; protocol.IsRefusal(end.Err) {
+		result.err = plugins.Errorf("ERR Target instance replied with error: %v", end.Err)
 	}
-	return outcome{
-		arrived: arrived, err: err, unsure: token != noToken && (t.broken != nil || unsafe != nil),
-		wasClosed: t.broken != nil && !t.answered && !os.IsTimeout(t.broken),
-	}
+	return result
 }
 
 // begin returns the token to send the keys under, or noToken.
@@ -123,14 +129,14 @@ func (m *Migration) begin(t *target, o order) (token string, err error) {
 		return noToken, err
 	}
 	view := m.Data.View()
-	if d := o.departure; d != nil && takesTokens(view.MigratingTo(d.slot)) {
+	if d := o.departure; d != nil && protocol.TakesTokens(view.MigratingTo(d.slot)) {
 		if token, err := t.takeToken(d.slot, view.Myself().ID); !isForbidden(err) {
 			return token, err
 		}
 	}
 	// A frozen server would restore the keys when it wakes, long after the timeout.
 	if t.isTroupe && !t.answered {
-		if _, err := t.ask("PING"); !isRefusal(err) {
+		if _, err := t.ask("PING"); !protocol.IsRefusal(err) {
 			return noToken, err
 		}
 	}
@@ -193,7 +199,7 @@ func (t *target) prepare(o order) error {
 	}
 	// A user that may not run INFO gets what every server takes.
 	info, err := t.ask("INFO", "server")
-	if err != nil && !isRefusal(err) {
+	if err != nil && !protocol.IsRefusal(err) {
 		return err
 	}
 	t.version, t.isTroupe = payloadVersion(info), infoField(info, "troupe_version") != ""
@@ -227,7 +233,7 @@ func (m *Migration) restore(t *target, o order, token string, values []plugins.V
 			switch _, err := t.read(); {
 			case err == nil:
 				taken = append(taken, bytes.Clone(v.Key()))
-			case isRefusal(err):
+			case protocol.IsRefusal(err):
 				failure = cmp.Or(failure, err)
 			default:
 				return nil, err
@@ -291,7 +297,7 @@ func (t *target) awaitByCount() error {
 			return err
 		}
 	}
-	return refusal(errNoReplicas)
+	return protocol.Refusal(errNoReplicas)
 }
 
 func healthyReplicas(info string) (count int) {
@@ -326,7 +332,7 @@ func (t *target) write(commands []byte) error {
 
 func (t *target) read() (string, error) {
 	text, err := t.reply()
-	if err != nil && !isRefusal(err) {
+	if err != nil && !protocol.IsRefusal(err) {
 		t.broken = err
 		return "", errReading
 	}

@@ -130,7 +130,7 @@ func TestOnlyWorkersAndMailboxesStartGoroutines(t *testing.T) {
 func TestTheFilesThatTheArchitectureNamesExist(t *testing.T) {
 	page, err := os.ReadFile("../../docs/architecture.md")
 	require.NoError(t, err)
-	names := regexp.MustCompile("`(\\w+/\\w+\\.go)`").FindAllStringSubmatch(string(page), -1)
+	names := regexp.MustCompile("`(\\w+/[\\w/]+\\.go)`").FindAllStringSubmatch(string(page), -1)
 	require.NotEmpty(t, names)
 	for _, name := range names {
 		_, asActor := os.Stat("../" + name[1])

@@ -41,6 +41,10 @@ func (w *world) openLedgers() {
 }
 
 func (p *process) serveClients() {
+	if p.w.moving != nil {
+		p.useMovingKey(false, false)
+		p.useMovingKey(true, false)
+	}
 	for _, l := range p.w.ledgers {
 		if p.w.idle || !p.view.Serves(l.anchor) {
 			continue
@@ -146,6 +150,10 @@ func (w *world) newestRecord(shard string) *bus.Record {
 func (w *world) excuseLoss(loser *node, shard string, powerCut bool) {
 	i := slices.IndexFunc(w.ledgers, func(l *ledger) bool { return l.shard == shard })
 	if i < 0 {
+		// A replaced master can be left with the moving slot, as a shard of its own without a replica.
+		if loser.servedMovingSlot && !powerCut {
+			w.excuses++
+		}
 		return
 	}
 	record := w.newestRecord(shard)

@@ -18,6 +18,8 @@ type entry struct {
 	key    int
 	id     uint32
 	digest uint64
+	// value is what a write of the moving key has stored.
+	value *log
 }
 
 // log is a shard's data: every write so far, one for each byte of the real stream. A part of one is never changed.
@@ -49,7 +51,7 @@ type data struct {
 	stream    *commitlog.Stream
 	watermark *commitlog.Watermark
 	// lastWrite is each key's position, as a slot keeps it.
-	lastWrite [keysPerShard]int64
+	lastWrite [keysPerShard + 1]int64
 
 	upstream *feed
 	feeds    []*feed
@@ -84,7 +86,7 @@ func (p *process) openData() {
 
 // replace makes the data that of a snapshot.
 func (p *process) replace(s snapshot) {
-	p.log, p.lastWrite = slices.Clip(s.log), [keysPerShard]int64{}
+	p.log, p.lastWrite = slices.Clip(s.log), [keysPerShard + 1]int64{}
 	p.stream.Restart(s.history, int64(len(s.log)))
 }
 
@@ -117,6 +119,7 @@ func (p *process) followView(last *cluster.View) {
 		p.watermark.EndTenure()
 	}
 	p.connect()
+	p.followMoves(last)
 }
 
 // serves reports whether the node would run a command in one of its slots now.
@@ -140,11 +143,21 @@ func (w *world) tickData() {
 			n.process.serveClients()
 		}
 	}
+	if w.moving != nil {
+		w.tickMoves()
+	}
 }
 
 // pause stops writes, and reports when all are committed.
 func (p *process) pause(number int) {
-	p.paused = true
+	if p.paused = true; p.underWay > 0 {
+		p.later(time.Millisecond, func() {
+			if p.paused {
+				p.pause(number)
+			}
+		})
+		return
+	}
 	offset := p.stream.Offset()
 	p.await(offset, func() { p.post(msg.Topology, msg.Drained{Pause: number, Offset: offset}) })
 }

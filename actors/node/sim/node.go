@@ -39,6 +39,8 @@ type node struct {
 	// shard is that of its last view. A detached replica cannot reach its master's stream.
 	shard    string
 	detached bool
+	// servedMovingSlot is as of its last view.
+	servedMovingSlot bool
 }
 
 // process is one run of a node.
@@ -51,6 +53,7 @@ type process struct {
 	lease       msg.Lease
 	leadership  msg.Leadership
 	data
+	migration
 	paused bool
 	frozen bool
 	// overdue is what waits for a frozen process to wake.
@@ -93,15 +96,22 @@ func (n *node) clock() time.Time {
 	return time.Unix(epoch, int64(n.w.now+n.w.now*n.drift/1000))
 }
 
+// until returns how long the world takes to bring the node's clock just past a time.
+func (n *node) until(t time.Time) time.Duration {
+	return max(t.Sub(n.clock()), 0)*1000/(1000+n.drift) + time.Microsecond
+}
+
 func (n *node) running() bool { return n.process != nil && !n.process.frozen }
 
 func (p *process) env(role msg.Role) msg.Env {
-	n := p.node
-	log := hclog.NewNullLogger()
-	if n.w.trace != nil {
-		log = hclog.New(&hclog.LoggerOptions{Name: role.String(), Output: nodeLog{n}, DisableTime: true})
+	return msg.Env{Config: p.config, Log: p.logger(role.String()), Rand: rand.New(rand.NewPCG(p.w.rand.Uint64(), 0)), Replication: p.replication}
+}
+
+func (n *node) logger(name string) hclog.Logger {
+	if n.w.trace == nil {
+		return hclog.NewNullLogger()
 	}
-	return msg.Env{Config: n.config, Log: log, Rand: rand.New(rand.NewPCG(n.w.rand.Uint64(), 0)), Replication: p.replication}
+	return hclog.New(&hclog.LoggerOptions{Name: name, Output: nodeLog{n}, DisableTime: true})
 }
 
 // nodeLog writes a node's log into the trace, with names in place of ids.
@@ -141,6 +151,7 @@ func (n *node) start() {
 	p.actors[msg.InSync].machine = replication.NewMachine(p.env(msg.InSync), p.stream, p.watermark)
 	n.process, n.id, n.shard = p, p.view.Myself().ID, p.view.Myself().ShardID
 	p.schedule(msg.Topology)
+	p.followMoves(nil)
 }
 
 // kill ends the process. Its peers see their links close.
@@ -246,7 +257,7 @@ func (p *process) turn(role msg.Role) {
 	effects, wake := a.machine.Flush(now)
 	if !a.alarm.After(now) || wake.Before(a.alarm) {
 		a.alarm = wake
-		p.later(max(wake.Sub(now), 0)*1000/(1000+p.drift)+time.Microsecond, func() {
+		p.later(p.until(wake), func() {
 			if a.alarm.Equal(wake) {
 				a.alarm = time.Time{}
 				p.schedule(role)

@@ -86,6 +86,9 @@ func (p *plan) strike() {
 	if p.reckless {
 		faults = append(faults, p.firewall, p.firewall, p.forcedFailover, p.forcedFailover)
 	}
+	if p.moving != nil {
+		faults = append(faults, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover)
+	}
 	for ; p.struck < 8 && p.err == nil; p.struck++ {
 		faults[p.rand.IntN(len(faults))]()
 		if p.oneIn(3) {
@@ -318,5 +321,33 @@ func (p *plan) claimSlot() {
 		slots := new(cluster.SlotSet)
 		slots.Add(slot)
 		p.command(target, msg.ClaimSlots{Slots: slots, From: source.id}, nil)
+	}
+}
+
+// strikeMover waits for the moment in which the moving slot or its key changes hands, and hits one end.
+func (p *plan) strikeMover() {
+	var struck *node
+	p.await(2*p.config.NodeTimeout, func() bool {
+		if i := slices.IndexFunc(p.nodes, func(n *node) bool { return n.process != nil && n.process.underWay > 0 }); i >= 0 {
+			struck = p.nodes[i]
+		}
+		return struck != nil
+	})
+	if struck == nil {
+		return
+	}
+	if wires := p.moving.wires; len(wires) > 0 && p.oneIn(2) {
+		struck = wires[len(wires)-1-p.rand.IntN(min(2, len(wires)))].p.node
+	}
+	p.advance(p.upTo(8 * (p.latency + p.diskDelay)))
+	switch p.rand.IntN(4) {
+	case 0:
+		struck.freeze()
+		p.after(p.upTo(3*p.config.NodeTimeout), struck.thaw)
+	case 1:
+		p.isolate(struck)
+		p.after(p.upTo(3*p.config.NodeTimeout), p.heal)
+	default:
+		p.crashAfter(struck, 0, p.oneIn(4))
 	}
 }

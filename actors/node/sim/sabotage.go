@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -22,7 +23,14 @@ type sabotage struct {
 	forgetfulCopies bool
 	// unleasedReads has masters serve reads without a lease.
 	unleasedReads bool
+
+	// forgottenHandovers has a new master take writes though a handover is recorded.
+	forgottenHandovers bool
+	// skipped picks effects of migration's machines that are reported as done, but never are.
+	skipped func(protocol.Effect) bool
 }
+
+func (s *sabotage) skips(effect protocol.Effect) bool { return s.skipped != nil && s.skipped(effect) }
 
 // pass delivers what one machine tells another.
 func (p *process) pass(e msg.Tell) {

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"reflect"
 	"regexp"
 	"slices"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -36,6 +38,33 @@ func TestARemovedRuleIsCaught(t *testing.T) {
 				}
 			}
 			t.Errorf("no seed ends in %q", c.verdict)
+		})
+	}
+}
+
+func TestARemovedRuleOfMigrationIsCaught(t *testing.T) {
+	asks := func(e protocol.Effect, command msg.Command) bool {
+		ask, ok := e.(protocol.Ask)
+		return ok && reflect.TypeOf(ask.Command) == reflect.TypeOf(command)
+	}
+	for rule, c := range map[string]struct {
+		sabotage
+		keyByKey uint64
+	}{
+		"a source pauses before the claim":          {sabotage{skipped: func(e protocol.Effect) bool { return e == protocol.Pause{} }}, 0},
+		"an end that has lost the other bids":       {sabotage{skipped: func(e protocol.Effect) bool { return asks(e, msg.Bid{}) }}, 0},
+		"a successor settles a recorded handover":   {sabotage{forgottenHandovers: true}, 0},
+		"a target drops the copy of a key in doubt": {sabotage{skipped: func(e protocol.Effect) bool { return e == protocol.DropCopies{} }}, 1},
+	} {
+		t.Run(rule, func(t *testing.T) {
+			t.Parallel()
+			for seed := c.keyByKey; seed < 2000; seed += 2 {
+				if _, err := run(Options{Seed: seed, Moves: true}, c.sabotage); err != nil {
+					t.Log(err)
+					return
+				}
+			}
+			t.Error("no seed fails")
 		})
 	}
 }

@@ -1,5 +1,5 @@
-// Package sim runs the control plane's own state machines, and the real commit
-// log, on a virtual clock, network and disk. Clients write and read throughout.
+// Package sim runs the state machines of the control plane and of migration, and the real
+// commit log, on a virtual clock, network and disk. Clients write and read throughout.
 //
 // One seed picks the cluster's shape, every delay, and a series of faults and
 // operators' commands. Safety is checked at every step. Then the faults stop,
@@ -16,6 +16,8 @@ import (
 // Options choose a run.
 type Options struct {
 	Seed uint64
+	// Moves has an operator keep moving a slot that clients use: atomically if the seed is even, and otherwise key by key.
+	Moves bool
 	// Trace, if set, receives the faults and the nodes' logs in order.
 	Trace io.Writer
 }
@@ -25,6 +27,8 @@ type Report struct {
 	Nodes, Faults, Elections, Packets int
 	// Writes and Reads count replies. Excuses counts the faults that left no in-sync copy whole.
 	Writes, Reads, Excuses int
+	// Moves counts the completed moves of a slot with its data.
+	Moves int
 	// Convergence is how long the nodes took to agree once the faults had stopped.
 	Convergence time.Duration
 }
@@ -36,6 +40,9 @@ func run(opts Options, broken sabotage) (Report, error) {
 	w := newWorld(opts.Seed, opts.Trace)
 	w.sabotage = broken
 	plan := newPlan(w)
+	if opts.Moves {
+		w.reckless, w.clockless = false, false
+	}
 	w.form(plan.masters, plan.replicas)
 	if _, ok := w.await(convergenceBound, w.agreed); !ok {
 		w.violate("a new cluster does not converge: %s", w.disagreement())
@@ -43,8 +50,15 @@ func run(opts Options, broken sabotage) (Report, error) {
 	if w.err == nil {
 		w.openLedgers()
 	}
+	if opts.Moves {
+		// The faults of the plan move the three slots after an anchor, without keys.
+		w.moving = &moving{slot: w.anchors[0] + 4, keyByKey: opts.Seed%2 == 1}
+	}
 	plan.strike()
 	w.restore()
+	if opts.Moves {
+		w.checkMovingSlot()
+	}
 	took, ok := w.await(convergenceBound, w.agreed)
 	if !ok {
 		w.violate("no agreement %v after the last fault: %s", convergenceBound, w.disagreement())
@@ -57,6 +71,9 @@ func run(opts Options, broken sabotage) (Report, error) {
 	report := Report{
 		Nodes: len(w.nodes), Faults: plan.struck, Elections: len(w.winners), Packets: w.packets,
 		Writes: w.writes, Reads: w.reads, Excuses: w.excuses, Convergence: took,
+	}
+	if opts.Moves {
+		report.Moves = w.moving.moves
 	}
 	if w.err != nil {
 		return report, fmt.Errorf("seed %d: %w", opts.Seed, w.err)

@@ -12,8 +12,8 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("sim.first", 1, "the first seed of TestSeeds")
-	seedCount = flag.Uint64("sim.seeds", usualSeeds, "how many seeds TestSeeds runs")
+	firstSeed = flag.Uint64("sim.first", 1, "the first seed to run")
+	seedCount = flag.Uint64("sim.seeds", usualSeeds, "how many seeds to run")
 	replay    = flag.Bool("sim.trace", false, "print the trace of the first seed, and run no other")
 )
 
@@ -22,33 +22,45 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestSeeds(t *testing.T) {
+func TestSeeds(t *testing.T) { runSeeds(t, false) }
+
+func TestSeedsWithAMovingSlot(t *testing.T) { runSeeds(t, true) }
+
+func runSeeds(t *testing.T, moves bool) {
 	if *replay {
-		_, err := Run(Options{Seed: *firstSeed, Trace: os.Stdout})
+		_, err := Run(Options{Seed: *firstSeed, Moves: moves, Trace: os.Stdout})
 		require.NoError(t, err)
 		return
 	}
 	var total Report
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
-		report, err := Run(Options{Seed: seed})
+		report, err := Run(Options{Seed: seed, Moves: moves})
 		if err != nil {
-			t.Errorf("%v\nreplay: go test ./actors/node/sim -run TestSeeds -sim.trace -sim.first %d", err, seed)
+			t.Errorf("%v\nreplay: go test ./actors/node/sim -run '%s$' -sim.trace -sim.first %d", err, t.Name(), seed)
 		}
 		total.Faults += report.Faults
 		total.Elections += report.Elections
 		total.Packets += report.Packets
 		total.Writes += report.Writes
 		total.Reads += report.Reads
+		total.Moves += report.Moves
 		total.Excuses += report.Excuses
 		total.Convergence = max(total.Convergence, report.Convergence)
 	}
-	t.Logf("%d seeds: %d faults, %d elections won, %d packets, %d writes and %d reads answered, %d losses of every in-sync copy; slowest convergence %v",
-		*seedCount, total.Faults, total.Elections, total.Packets, total.Writes, total.Reads, total.Excuses, total.Convergence.Round(time.Millisecond))
+	t.Logf("%d seeds: %d faults, %d elections won, %d packets, %d slots moved with their data, %d writes and %d reads answered, %d losses of every in-sync copy; slowest convergence %v",
+		*seedCount, total.Faults, total.Elections, total.Packets, total.Moves, total.Writes, total.Reads, total.Excuses, total.Convergence.Round(time.Millisecond))
 }
 
 func TestSeedsThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{256, 405, 952, 3376, 12098, 12820, 17651, 20615} {
 		_, err := Run(Options{Seed: seed})
+		require.NoError(t, err)
+	}
+}
+
+func TestSeedsWithAMovingSlotThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{155, 175, 395, 685, 709, 1235, 1249, 2050} {
+		_, err := Run(Options{Seed: seed, Moves: true})
 		require.NoError(t, err)
 	}
 }

@@ -27,6 +27,8 @@ type world struct {
 	checker
 	clients
 	sabotage
+	// moving is nil unless the run moves a slot with its data.
+	moving *moving
 	// diskDelay is the longest sync, and jitter the longest wait for an actor's turn.
 	diskDelay, jitter time.Duration
 	// tap, if set, sees each packet as it is sent, and drops it by returning false.
