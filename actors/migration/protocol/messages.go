@@ -61,7 +61,8 @@ type (
 	Equip struct{}
 	// Pause parks the slots' writes, and perhaps their reads, until Resume. A pause
 	// of writes alone first waits out a manual failover.
-	Pause  struct{ Reads bool }
+	Pause struct{ Reads bool }
+	// Resume ends any Pause.
 	Resume struct{}
 	// BeginClaim fails if the move has been stopped. Afterwards it cannot be.
 	BeginClaim struct{}

@@ -98,7 +98,7 @@ func (e *moveEnd) perform(effect protocol.Effect, done func(protocol.Done)) {
 		if e.wire.closed {
 			done(protocol.Done{Err: errClosed})
 		}
-		e.wire.tell(func() { e.far.driver.hear(protocol.Heard{Word: effect.Word}) })
+		e.wire.tell(func() { e.far.driver.hear(protocol.Heard(effect)) })
 	case protocol.Hangup:
 		e.wire.close()
 	}

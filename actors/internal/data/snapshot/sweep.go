@@ -11,8 +11,9 @@ import (
 const (
 	// snapshotStep is how many keys a turn of the sweep saves.
 	snapshotStep = 128
-	// HugeSize is the size of the values that Options.ForImport marks with the aux field HugeMark.
+	// HugeSize is the size of the values that Options.ForImport marks.
 	HugeSize = 1 << 20
+	// HugeMark is the aux field that comes before each of them.
 	HugeMark = "troupe-huge"
 )
 
