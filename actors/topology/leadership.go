@@ -36,6 +36,8 @@ type leadership struct {
 
 // pastLeadership is what outlasts a leadership.
 type pastLeadership struct {
+	// generation is that of the last record under which this node was master. A forced failover begins a new one.
+	generation uint64
 	// tenures and inSyncEpochs are the last numbers that were given out.
 	tenures, inSyncEpochs int
 	// told is what the replication machine last heard.
@@ -48,6 +50,7 @@ type pastLeadership struct {
 
 // lead makes this master serve. Its shard's record names it, and is saved unless the promise is off.
 func (m *Machine) lead() {
+	m.noteGeneration()
 	m.recovery, m.leadership = nil, leadership{leading: true}
 	if m.whyOff() == "" && quorum.Guards(m.ownRecord()) {
 		m.beginInSyncEpoch()
@@ -230,4 +233,10 @@ func (m *Machine) answers(p *member) bool {
 		return false
 	}
 	return m.now.Before(p.share) || m.pause != nil && p.connected()
+}
+
+func (m *Machine) noteGeneration() {
+	if record := m.ownRecord(); record != nil && record.Master == m.me.ID {
+		m.past.generation = record.Ballot.Generation
+	}
 }

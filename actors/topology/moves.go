@@ -7,6 +7,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 )
 
 var errReplaceable = errors.New("CLUSTERDOWN This node cannot take slots while it may have been replaced")
@@ -93,15 +94,17 @@ func (m *Machine) defendImports(claimant *member, wanted *cluster.SlotSet) *clus
 	return wanted.Minus(disputed)
 }
 
-// leaveImports is for a replaced master. Its successor has gone on with its imports, and may have
-// newer keys of their slots or have moved those on. So this node must neither keep nor defend them.
+// leaveImports is for a replaced master, which must not defend what it has imported: its successor may have
+// newer keys of those slots, or have moved them on. An in-sync successor knows of the imports and
+// ends them itself, so it is left the slots too. Any other might never claim them.
 func (m *Machine) leaveImports(successor *member) {
-	claimed := successor.claimed
+	record, claimed := m.ownRecord(), successor.claimed
+	wasInSync := quorum.Guards(record) && record.Ballot.Generation == m.past.generation
 	for slot, move := range m.moves {
 		if !move.Importing || m.inShard(move.Peer, m.me.ShardID) {
 			continue
 		}
-		if delete(m.moves, slot); m.me.slots.Has(slot) {
+		if delete(m.moves, slot); wasInSync && m.me.slots.Has(slot) {
 			m.give(oneSlot(slot), successor)
 		}
 	}
@@ -115,16 +118,16 @@ func (m *Machine) noteReleased(p *member) {
 	}
 	taken := new(cluster.SlotSet)
 	for slot, move := range m.moves {
-		switch {
+		switch owner := m.owner(slot); {
 		case !move.Importing || p.claimed.Has(slot):
 		case m.imported(move):
 			if m.inShard(move.Peer, p.ShardID) {
 				delete(m.moves, slot)
 			}
-		case move.Peer != p.ID || !m.isUpToDateWith(p):
-		case p.slots.Has(slot):
+		case move.Peer != p.ID || owner == nil || !m.isUpToDateWith(p):
+		case owner == p || owner.ShardID == m.me.ShardID: // The latter is the master that this one has replaced.
 			taken.Add(slot)
-		case m.owner(slot) != nil && m.owner(slot).ShardID != p.ShardID:
+		case owner.ShardID != p.ShardID:
 			delete(m.moves, slot) // It has gone to a third shard.
 			m.changed()
 		}

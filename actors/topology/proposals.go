@@ -76,6 +76,7 @@ func (m *Machine) impose(wish quorum.Wish, reason string) {
 		m.env.Log.Warn("writes its shard's record without the voters' consent", "reason", reason)
 	}
 	m.registers.Own.Impose(m.me.ConfigEpoch, wish)
+	m.noteGeneration()
 	m.wrote(last)
 }
 

@@ -105,6 +105,7 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 	m.followShard()
 	if m.me.Is(cluster.Master) {
 		m.recovery = newRecovery()
+		m.noteGeneration()
 	}
 	m.view = m.buildView()
 	return m, nil
