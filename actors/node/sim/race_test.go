@@ -3,4 +3,4 @@
 package sim
 
 // The simulator has one goroutine, so the race detector only slows it down.
-const usualSeeds = 40
+const usualSeeds = 20
