@@ -70,8 +70,13 @@ func TestKeyThatIsDeletedAfterAnInterruptedMigrateStaysDeleted(t *testing.T) {
 		{"deletion in the same script", 0, func(t *testing.T, m *interrupted) {
 			const source = "redis.pcall(unpack(ARGV)) return redis.call('DEL', KEYS[1])"
 			script := append([]any{"EVAL", source, 1, "{b}1"}, migrateWithin(time.Second, m.hold.addr, "{b}1")...)
-			require.Contains(t, refused(t, m.source, script...), "TRYAGAIN")
+			wait := later(m.source, script...)
 			m.hold.await(t)
+			// A target that answers could end the doubt before the script gets to its DEL.
+			m.target.Freeze()
+			defer m.target.Thaw()
+			_, err := wait()
+			require.ErrorContains(t, err, "TRYAGAIN")
 		}},
 		{"source restarts", 0, func(t *testing.T, m *interrupted) {
 			m.begin(t, patience)
