@@ -64,7 +64,7 @@ func (m *Machine) judge(r *voteRequest, master *member) vote.Verdict {
 		LeasedUntil: master.promised, LastVote: master.lastVote, Record: m.guardingRecord(master),
 		LostSlots: func() bool {
 			newerOwners := m.correct(r.link, master, r.packet)
-			return slices.ContainsFunc(newerOwners, func(owner *member) bool { return !m.replacedBy(owner, master) })
+			return slices.ContainsFunc(newerOwners, func(owner *member) bool { return !m.replacedBy(owner, master, r.candidate) })
 		},
 	})
 }
@@ -100,8 +100,9 @@ func (m *Machine) sweepVotes() {
 	}
 }
 
-// replacedBy reports whether p's own shard has gone to the master. Within a shard the record decides, not the epoch.
-func (m *Machine) replacedBy(p, master *member) bool {
+// replacedBy reports whether p's own shard has gone to the master, or on to the candidate.
+// Within a shard the record decides, not the epoch.
+func (m *Machine) replacedBy(p, master, candidate *member) bool {
 	record := m.guardingRecord(master)
-	return p.ShardID == master.ShardID && record != nil && record.Master == master.ID
+	return p.ShardID == master.ShardID && record != nil && (record.Master == master.ID || record.Master == candidate.ID)
 }
