@@ -206,7 +206,8 @@ func testSweep(f fixture) {
 
 func testReports(f fixture) {
 	assert.Zero(f, f.info("used_memory_dataset"))
-	f.do("SET", "big", strings.Repeat("v", 1<<20))
+	// A large request would count toward the peak, if the periodic check came while it was being read.
+	f.do("SETRANGE", "big", 1<<20-1, "v")
 	assert.InDelta(f, 1<<20, f.info("used_memory_dataset"), 1000)
 	stats, err := f.client.Do(context.Background(), "MEMORY", "STATS").Result()
 	require.NoError(f, err)
