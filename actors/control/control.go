@@ -228,7 +228,7 @@ func (p *Plane) SetSlot(slot int, action, nodeID string, hasKeys bool) error {
 // AwaitReplicas returns once this master's reachable Troupe replicas have saved
 // its slots and open migrations, which they learn over the bus.
 func (p *Plane) AwaitReplicas(ctx context.Context, timeout time.Duration) error {
-	return coded(p.askOf(ctx, msg.Topology, msg.AwaitReplicas{Timeout: timeout}).Err)
+	return p.Ask(ctx, msg.AwaitReplicas{Timeout: timeout})
 }
 
 // FollowSetSlot applies a CLUSTER SETSLOT found in a master's stream.

@@ -55,9 +55,9 @@ func (m *Migration) importSlots(c plugins.Call) error {
 		return err
 	}
 	move := Move{Name: string(args[2]), Move: protocol.Move{Slots: slots, Source: string(args[3]), Target: string(args[4])}, Import: true}
-	client, ok := c.Client().(clients.Conn)
+	client := clients.Of(c)
 	switch me := m.Data.View().Myself().ID; {
-	case !ok || len(move.Name) != len(me) || len(move.Source) != len(me) || move.Source == me:
+	case client == nil || len(move.Name) != len(me) || len(move.Source) != len(me) || move.Source == me:
 		return plugins.ErrSyntax
 	case move.Target != me:
 		return fmt.Errorf("the node at this address is %s", me)
