@@ -24,7 +24,7 @@ type ballot struct {
 // checker remembers what nodes have said and shown, across their restarts.
 type checker struct {
 	ballots map[ballot]bool
-	winners map[uint64]*node
+	winners map[uint64]*cluster.Node
 	// asked holds each node's requests for votes: true if an operator forced one.
 	asked  map[ballot]bool
 	epochs map[string]uint64
@@ -32,6 +32,10 @@ type checker struct {
 	// their place to one, and contested are the epochs in which they have voted.
 	usurpers  map[*node]bool
 	contested map[uint64]bool
+	// doubled are the epochs in which a replaced master has voted beside its successor. Two
+	// other shards can then win that one epoch, and must resolve it as any collision.
+	doubled    map[uint64]bool
+	shardVoted map[ballot]bool
 	// anchors are slots that never change shard. Unless reckless is set, at most
 	// one node at a time may acknowledge writes in each.
 	anchors  []int
@@ -44,8 +48,8 @@ type checker struct {
 
 func newChecker() checker {
 	return checker{
-		ballots: map[ballot]bool{}, winners: map[uint64]*node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{},
-		usurpers: map[*node]bool{}, contested: map[uint64]bool{},
+		ballots: map[ballot]bool{}, winners: map[uint64]*cluster.Node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{},
+		usurpers: map[*node]bool{}, contested: map[uint64]bool{}, shardVoted: map[ballot]bool{}, doubled: map[uint64]bool{},
 	}
 }
 
@@ -58,6 +62,9 @@ func (w *world) checkPacket(p *process, packet *bus.Message) {
 		}
 		w.ballots[b] = true
 		w.contested[b.epoch] = w.contested[b.epoch] || w.usurpers[p.node]
+		shard := ballot{p.view.Myself().ShardID, b.epoch}
+		w.doubled[b.epoch] = w.doubled[b.epoch] || w.shardVoted[shard]
+		w.shardVoted[shard] = true
 	case bus.AuthRequest:
 		w.asked[b] = packet.ForceAck
 		if !packet.ForceAck && !p.synced && !p.view.Myself().Is(cluster.InSync) && packet.MasterID == p.view.Myself().MasterID {
@@ -92,10 +99,10 @@ func (w *world) checkPromotion(p *process, winner *cluster.Node) {
 	if w.usurpers[p.node] = !elected || w.contested[epoch]; w.usurpers[p.node] {
 		return
 	}
-	if other := w.winners[epoch]; other != nil {
-		w.violate("%s and %s both win epoch %d", other.name, p.name, epoch)
+	if other := w.winners[epoch]; other != nil && (!w.doubled[epoch] || other.ShardID == winner.ShardID) {
+		w.violate("%s and another node both win epoch %d", p.name, epoch)
 	}
-	w.winners[epoch] = p.node
+	w.winners[epoch] = winner
 }
 
 func (w *world) checkWriters() {
