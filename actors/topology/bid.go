@@ -8,6 +8,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/transport/bus"
 )
 
 // When the two ends of a slot move lose each other in the handover, each may
@@ -16,8 +17,8 @@ import (
 //
 // The bidder reserves an epoch by making it the current one, and claims its slots
 // under it only once a majority has saved that. Each step needs the backing of a
-// majority, which no master gives if it knows of a newer claim, and fails if an
-// answer shows a higher epoch. So a lower bid cannot succeed afterwards, and a
+// majority of the shards, which no node gives if it knows of a newer claim, and fails
+// if an answer shows a higher epoch. So a lower bid cannot succeed afterwards, and a
 // higher one hears of this claim before it makes its own.
 
 type bidStep int
@@ -66,17 +67,17 @@ func (m *Machine) ownEpochAbove(floor uint64) uint64 {
 
 func (m *Machine) reviewBid() {
 	for b := m.bid; m.bid != nil; b.step++ {
-		backers, masters := m.countBackers(b)
+		backers, shards := m.countBackers(b)
 		switch late := !m.now.Before(b.until); {
 		case m.me.Is(cluster.Replica) || m.unsettled():
 			m.endBid(errReplaceable)
-		case b.step == outlasting && (late || backers == masters):
+		case b.step == outlasting && (late || backers == shards):
 			m.endBid(nil)
 		case b.step != outlasting && m.currentEpoch != b.epoch:
 			m.endBid(errOutbid)
 		case late:
 			m.endBid(errUnbacked)
-		case b.step == outlasting || backers <= masters/2:
+		case b.step == outlasting || backers <= shards/2:
 			m.out.WakeBy(b.until)
 			return
 		case b.step == reserving:
@@ -87,19 +88,33 @@ func (m *Machine) reviewBid() {
 	}
 }
 
-// countBackers asks the masters that have yet to hear of the step, and counts those that back it.
-func (m *Machine) countBackers(b *bid) (backers, masters int) {
-	voters := m.shardMasters()
+// countBackers counts the shards that back the step.
+func (m *Machine) countBackers(b *bid) (backers, shards int) {
+	masters := m.shardMasters()
 	for _, p := range m.members {
-		switch {
-		case voters[p.ShardID] != p:
-		case p == m.me || p.backedAfter(b.seq):
+		if masters[p.ShardID] == p && (p == m.me || m.shardBacks(p, b.seq)) {
 			backers++
-		default:
-			m.pingAfter(p, b.seq)
 		}
 	}
-	return backers, len(voters)
+	return backers, len(masters)
+}
+
+// shardBacks reports whether a master, and every replica that could take its place, has backed a
+// ping after packet seq. It asks those that have not. A master's word alone would let it back
+// one end of a move, while a successor of which it has not heard backs the other.
+func (m *Machine) shardBacks(master *member, seq uint32) bool {
+	m.pingAfter(master, seq)
+	backs := master.backedAfter(seq) && master.marks&(bus.Recovering|bus.Dropping) == 0
+	if record := m.guardingRecord(master); record != nil {
+		for _, named := range record.Members {
+			p := m.peer(named.Node)
+			if p != nil {
+				m.pingAfter(p, seq)
+			}
+			backs = backs && p != nil && p.backedAfter(seq)
+		}
+	}
+	return backs
 }
 
 func (m *Machine) endBid(err error) {

@@ -34,6 +34,11 @@ type leadership struct {
 	votersSettled bool
 }
 
+// dropping reports whether a replica that is no longer wanted may still be elected.
+func (l *leadership) dropping() bool {
+	return slices.ContainsFunc(l.counted, func(id string) bool { return !quorum.Among(l.proposal.Members, id) })
+}
+
 // pastLeadership is what outlasts a leadership.
 type pastLeadership struct {
 	// generation is that of the last record under which this node was master. A forced failover begins a new one.
@@ -197,7 +202,7 @@ func (m *Machine) noteSaved() {
 // reviewStall gives up on held replies when a member has long been in the way.
 func (m *Machine) reviewStall() {
 	l := &m.leadership
-	dropping := slices.ContainsFunc(l.counted, func(id string) bool { return !quorum.Among(l.proposal.Members, id) })
+	dropping := l.dropping()
 	if !dropping {
 		l.droppingSince = time.Time{}
 	} else if l.droppingSince.IsZero() {

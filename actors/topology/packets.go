@@ -31,6 +31,9 @@ func (m *Machine) packet(kind bus.Type) *bus.Message {
 		Troupe: bus.Troupe{Marks: m.ownMarks(), Run: m.run, Seq: m.seq, Roster: m.roster},
 	}}
 	packet.Port, packet.OtherPort = m.me.WirePorts(m.env.Config.TLS)
+	if m.leadership.dropping() {
+		packet.Troupe.Marks |= bus.Dropping // It is too brief to be announced, as the other marks are.
+	}
 	if m.pause != nil && m.pause.drained {
 		packet.Paused, packet.Offset = true, m.pause.offset
 	}

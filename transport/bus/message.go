@@ -143,6 +143,7 @@ const (
 	KeepsRecords       // the sender knows of in-sync sets, as Troupe 0.1 does not
 	Excluded           // its copy is not in the in-sync set
 	Stalled            // a master that cannot commit
+	Dropping           // a master that has proposed a smaller in-sync set, which is not saved yet
 )
 
 // Has reports whether any of the marks is set.

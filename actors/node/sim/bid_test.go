@@ -123,3 +123,34 @@ func TestAnImportIsDefendedByTheTargetsSuccessorAndAfterARestart(t *testing.T) {
 		require.NotContains(t, string(target.disk), "-<-")
 	}
 }
+
+func TestAReplacedMasterAndItsSuccessorCannotBackOneBidEach(t *testing.T) {
+	for _, masters := range []int{3, 5} {
+		s, n := begin(t, masters, masters)
+		s.anchors, s.ledgers = nil, nil
+		source, target, replaced, successor := &bidder{node: n[0]}, &bidder{node: n[1]}, n[2], n[2+masters]
+		withSource := map[*node]bool{source.node: true, n[masters]: true, replaced: true}
+		if masters == 5 {
+			withSource[n[3]], withSource[n[8]] = true, true
+		}
+		// With three masters the source must vote, and so tells the old master of its successor. With five, nobody does.
+		s.watch(func(p sent) bool {
+			unheard := p.from == successor && withSource[p.to] && (p.MasterID == "" || masters == 5 && p.to == source.node)
+			return unheard || p.from == replaced || p.to == replaced
+		})
+		s.cut(replaced, successor)
+		s.do(successor, msg.Failover{Force: true})
+		s.within(timeout, "the failover", successor.writable)
+
+		s.watch(func(p sent) bool {
+			return withSource[p.from] != withSource[p.to] || p.from == replaced && p.to != source.node
+		})
+		s.do(target.node, msg.ClaimSlots{Slots: slotSet(moved), From: source.id})
+		s.never(4*timeout, "the source's bid wins", func() bool {
+			source.bid()
+			target.bid()
+			return source.won
+		})
+		require.True(t, target.won)
+	}
+}
