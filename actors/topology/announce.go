@@ -24,35 +24,43 @@ type announcement struct {
 	unbanned []string
 }
 
-func (m *Machine) announce(to audience) { m.announcement.audience |= to }
+func (t *table) announce(to audience) { t.announcement.audience |= to }
 
 // introduce tells everyone of a member that is new or has moved.
-func (m *Machine) introduce(p *member) {
-	m.announcement.about = append(m.announcement.about, p)
-	m.announce(everyone)
+func (t *table) introduce(p *member) {
+	t.announcement.about = append(t.announcement.about, p)
+	t.announce(everyone)
 }
 
-func (m *Machine) sendAnnouncement() {
-	due := m.announcement
+func (s *sender) sendAnnouncement() {
+	due := s.announcement
 	if due.audience == 0 {
 		return
 	}
-	m.announcement = announcement{}
-	gossip := m.describe(slices.Concat(m.silent, due.about))
-	for _, p := range m.members {
-		if p.out == nil || p.Is(cluster.Handshake|cluster.NoAddress) || !m.among(p, due.audience) {
+	s.announcement = announcement{}
+	gossip := s.describe(slices.Concat(s.silent, due.about))
+	for _, p := range s.members {
+		if p.out == nil || p.Is(cluster.Handshake|cluster.NoAddress) || !s.among(p, due.audience) {
 			continue
 		}
-		packet := m.heartbeat(bus.Pong, p, gossip)
+		packet := s.heartbeat(bus.Pong, p, gossip)
 		if p.Is(cluster.Troupe) {
 			packet.Extensions.Unbanned = due.unbanned
 		}
-		m.send(p.out, packet)
+		s.network.send(p.out, packet)
 	}
 }
 
-func (m *Machine) among(p *member, a audience) bool {
+func (s *sender) among(p *member, a audience) bool {
 	return a&everyone != 0 ||
-		a&myShard != 0 && p.ShardID == m.me.ShardID ||
-		a&electors != 0 && (p.Votes() || !m.shardMaster(p).healthy())
+		a&myShard != 0 && p.ShardID == s.me.ShardID ||
+		a&electors != 0 && (p.Votes() || !s.shardMaster(p).healthy())
+}
+
+// watchMarks announces a change of this node's state, such as a replica's fitness to take over.
+func (s *sender) watchMarks() {
+	if marks := s.role.marks(); marks != s.announcedMarks {
+		s.announcedMarks, s.unshown = marks, true
+		s.announce(everyone)
+	}
 }

@@ -7,9 +7,14 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// An operator may send SETSLOT NODE to a slot's owner alone. The new owner would
-// not know, and each would redirect clients to the other for ever. So the old
+// assignments is for an operator who sends SETSLOT NODE to a slot's owner alone. The new owner
+// would not know, and each would redirect clients to the other for ever. So the old
 // owner remembers the assignment, and repeats it until the new one claims the slot.
+type assignments struct {
+	*table
+	sender *sender
+	epochs *epochs
+}
 
 // assignment holds slots that this node has assigned from itself to a member.
 type assignment struct {
@@ -17,52 +22,52 @@ type assignment struct {
 	at    time.Time
 }
 
-func (m *Machine) noteAssignment(to *member, slots *cluster.SlotSet) {
+func (a *assignments) note(to *member, slots *cluster.SlotSet) {
 	if to.assignment != nil {
 		slots = slots.Union(to.assignment.slots)
 	}
-	to.assignment = &assignment{slots: slots, at: m.now}
+	to.assignment = &assignment{slots: slots, at: a.now}
 }
 
-// offerAssignment sends a master an UPDATE about itself while it does not claim what it was given.
-func (m *Machine) offerAssignment(p *member) {
+// offer sends a master an UPDATE about itself while it does not claim what it was given.
+func (a *assignments) offer(p *member) {
 	if p.assignment == nil {
 		return
 	}
 	switch open := p.assignment.slots.Intersect(p.slots).Minus(p.claimed); {
-	case sameSlots(open, m.none) || !p.Is(cluster.Troupe):
+	case sameSlots(open, a.none) || !p.Is(cluster.Troupe):
 		// The member may still drop its claim, for a heartbeat that this node sent before the assignment.
-		if p.informed.Sub(p.assignment.at) > m.timeout() {
+		if p.informed.Sub(p.assignment.at) > a.timeout() {
 			p.assignment = nil
 		}
 	case p.out != nil:
-		m.sendUpdate(p.out, p, open)
+		a.sender.sendUpdate(p.out, p, open)
 	}
 }
 
-// acceptAssignment takes those of the offered slots that the source owns and has ceased to claim.
-func (m *Machine) acceptAssignment(source *member, in *bus.Message) {
+// accept takes those of the offered slots that the source owns and has ceased to claim.
+func (a *assignments) accept(source *member, in *bus.Message) {
 	slots := source.slots.Minus(source.claimed).Intersect((*cluster.SlotSet)(in.AboutSlots))
-	if source.Is(cluster.Troupe) && !sameSlots(slots, m.none) && m.mayBump() {
-		m.give(slots, m.me)
-		m.bump("slots have been assigned to it by " + source.ID)
+	if source.Is(cluster.Troupe) && !sameSlots(slots, a.none) && a.epochs.mayBump() {
+		a.give(slots, a.me)
+		a.epochs.bump("slots have been assigned to it by " + source.ID)
 	}
 }
 
-// passOnAssignment passes what a replaced master never claimed on to its successor.
-func (m *Machine) passOnAssignment(from, successor *member) {
+// passOn passes what a replaced master never claimed on to its successor.
+func (a *assignments) passOn(from, successor *member) {
 	if from.assignment == nil {
 		return
 	}
 	slots, claimed := from.assignment.slots.Intersect(from.slots), successor.claimed
-	m.give(slots, successor)
-	m.noteAssignment(successor, slots)
+	a.give(slots, successor)
+	a.note(successor, slots)
 	from.assignment, successor.claimed = nil, claimed
 }
 
-// withdrawAssignment forgets the assignment of a slot that an operator moves anew.
-func (m *Machine) withdrawAssignment(slot int) {
-	for _, p := range m.members {
+// withdraw forgets the assignment of a slot that an operator moves anew.
+func (a *assignments) withdraw(slot int) {
+	for _, p := range a.members {
 		if p.assignment != nil {
 			p.assignment.slots = p.assignment.slots.Minus(oneSlot(slot))
 		}

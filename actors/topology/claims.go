@@ -7,25 +7,38 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-func (m *Machine) receiveUpdate(from *member, in *bus.Message) {
-	if in.About == m.me.ID {
-		m.acceptAssignment(from, in)
-	} else if p := m.peer(in.About); p != nil {
-		m.learnClaimOf(p, in.AboutEpoch, (*cluster.SlotSet)(in.AboutSlots), m.shardMaster(m.me))
+// claims applies what nodes say of their roles and slots. The newer epoch wins, but within a shard the record does.
+type claims struct {
+	*table
+	records     *records
+	role        *role
+	ownChange   *ownChange
+	lease       *lease
+	epochs      *epochs
+	imports     *imports
+	assignments *assignments
+	follower    *follower
+}
+
+func (c *claims) receiveUpdate(from *member, in *bus.Message) {
+	if in.About == c.me.ID {
+		c.assignments.accept(from, in)
+	} else if p := c.peer(in.About); p != nil {
+		c.learnClaimOf(p, in.AboutEpoch, (*cluster.SlotSet)(in.AboutSlots), c.shardMaster(c.me))
 	}
 }
 
 // learnClaimOf applies what a third node says of p's slots. Unless the epoch is newer,
 // it may be out of date, so p only gains those that the concerned member has here.
-func (m *Machine) learnClaimOf(p *member, epoch uint64, slots *cluster.SlotSet, concerned *member) {
+func (c *claims) learnClaimOf(p *member, epoch uint64, slots *cluster.SlotSet, concerned *member) {
 	former := p.MasterID
 	switch {
 	case epoch > p.ConfigEpoch:
-		m.inferShard(p, slots)
-		m.makeMaster(p, epoch)
-		m.claim(p, slots, former)
+		c.inferShard(p, slots)
+		c.makeMaster(p, epoch)
+		c.claim(p, slots, former)
 	case epoch == p.ConfigEpoch && p.Is(cluster.Master) && p != concerned:
-		m.claim(p, p.claimed.Union(slots.Intersect(concerned.slots)), former)
+		c.claim(p, p.claimed.Union(slots.Intersect(concerned.slots)), former)
 	}
 }
 
@@ -33,11 +46,11 @@ func (m *Machine) learnClaimOf(p *member, epoch uint64, slots *cluster.SlotSet, 
 // shard, and it may have moved to another since this node last heard from it. Left
 // in its old shard, it would pass that on to its replicas, and a failover that an
 // operator forces on one of those would overrule the wrong shard.
-func (m *Machine) inferShard(p *member, slots *cluster.SlotSet) {
-	if !p.Is(cluster.Replica) || m.shardMaster(p).slots.Overlaps(slots) {
+func (c *claims) inferShard(p *member, slots *cluster.SlotSet) {
+	if !p.Is(cluster.Replica) || c.shardMaster(p).slots.Overlaps(slots) {
 		return
 	}
-	for _, replaced := range m.members {
+	for _, replaced := range c.members {
 		if replaced.Votes() && replaced.slots.Minus(slots).Len() == 0 {
 			p.ShardID = replaced.ShardID
 			return
@@ -47,104 +60,137 @@ func (m *Machine) inferShard(p *member, slots *cluster.SlotSet) {
 
 // claim gives a master those of the slots that no equal or newer claim holds.
 // former is the master that it replicated until now, if any.
-func (m *Machine) claim(p *member, slots *cluster.SlotSet, former string) {
+func (c *claims) claim(p *member, slots *cluster.SlotSet, former string) {
 	if sameSlots(p.slots, slots) {
-		m.setClaimed(p, p.slots)
+		c.setClaimed(p, p.slots)
 		return
 	}
-	m.setClaimed(p, slots)
-	gained := m.defendShard(p, slots.Minus(p.slots).Minus(m.reservedSlots()))
+	c.setClaimed(p, slots)
+	gained := c.defendShard(p, slots.Minus(p.slots).Minus(c.reservedSlots()))
 	var losers []*member
-	for _, q := range m.members {
+	for _, q := range c.members {
 		if q == p || !q.Votes() || !q.slots.Overlaps(gained) {
 			continue
 		}
 		if q.ConfigEpoch >= p.ConfigEpoch {
 			gained = gained.Minus(q.held())
-		} else if q == m.me {
-			gained = m.defendImports(p, gained)
+		} else if q == c.me {
+			gained = c.imports.defend(p, gained)
 		}
 		if q.slots.Overlaps(gained) {
 			losers = append(losers, q)
 		}
 	}
-	if sameSlots(gained, m.none) {
+	if sameSlots(gained, c.none) {
 		return
 	}
-	m.dropOvertakenImports(p, gained)
-	m.give(gained, p)
+	c.dropOvertakenImports(p, gained)
+	c.give(gained, p)
 	if p.claimed = slots; sameSlots(p.slots, slots) {
 		p.slots = slots
 	}
 	for _, q := range losers {
-		if q == m.me && !slices.Contains(m.ownChange.newOwners, p) {
-			m.ownChange.newOwners = append(m.ownChange.newOwners, p)
+		if q == c.me && !slices.Contains(c.ownChange.newOwners, p) {
+			c.ownChange.newOwners = append(c.ownChange.newOwners, p)
 		}
-		m.lostSlots(q, p, q.ID == former || q.ShardID == p.ShardID)
+		c.lostSlots(q, p, q.ID == former || q.ShardID == p.ShardID)
 	}
 }
 
 // defendShard returns wanted without the slots of this node's shard, if the
 // claimant is of that shard and its record names another master. A replaced
 // master can have the newer epoch, but never the newer record.
-func (m *Machine) defendShard(claimant *member, wanted *cluster.SlotSet) *cluster.SlotSet {
-	master, record := m.shardMaster(m.me), m.ownRecord()
-	if claimant.ShardID != m.me.ShardID || claimant.Is(cluster.Foreign) || record == nil || record.Master == claimant.ID || !wanted.Overlaps(master.held()) {
+func (c *claims) defendShard(claimant *member, wanted *cluster.SlotSet) *cluster.SlotSet {
+	master, record := c.shardMaster(c.me), c.records.own()
+	if claimant.ShardID != c.me.ShardID || claimant.Is(cluster.Foreign) || record == nil || record.Master == claimant.ID ||
+		!wanted.Overlaps(master.held()) {
 		return wanted
 	}
-	if master == m.me && claimant.ConfigEpoch >= m.me.ConfigEpoch && m.now.Before(m.unreplacedUntil()) {
-		m.bump("a master that this one has replaced claims its slots")
+	if master == c.me && claimant.ConfigEpoch >= c.me.ConfigEpoch && c.now.Before(c.lease.unreplacedUntil()) {
+		c.epochs.bump("a master that this one has replaced claims its slots")
 	}
 	return wanted.Minus(master.held())
 }
 
 // lostSlots follows up on a claim that took slots from loser. It is a failover if the winner is of the loser's shard.
-func (m *Machine) lostSlots(loser, winner *member, failover bool) {
+func (c *claims) lostSlots(loser, winner *member, failover bool) {
 	if failover {
-		m.redirectMoves(loser, winner)
-		m.passOnAssignment(loser, winner)
+		c.redirectMoves(loser, winner)
+		c.assignments.passOn(loser, winner)
 	}
-	if loser != m.shardMaster(m.me) {
+	if loser != c.shardMaster(c.me) {
 		return
 	}
 	switch {
 	case loser.slots.Overlaps(loser.claimed):
-		if loser == m.me && failover {
-			m.splitFrom(winner)
+		if loser == c.me && failover {
+			c.follower.splitFrom(winner)
 		}
-		m.announce(everyone)
+		c.announce(everyone)
 	case failover:
-		m.follow(winner, "it has replaced this shard's master")
-	case loser == m.me && m.past.successor != nil && m.byID[m.past.successor.ID] == m.past.successor:
-		m.follow(m.past.successor, "it has replaced this master, and has moved the other slots away since")
-	case m.env.Config.AllowReplicaMigration:
-		m.follow(winner, "it has taken this shard's last slot")
+		c.follower.follow(winner, "it has replaced this shard's master")
+	case loser == c.me && c.role.past.successor != nil && c.byID[c.role.past.successor.ID] == c.role.past.successor:
+		c.follower.follow(c.role.past.successor, "it has replaced this master, and has moved the other slots away since")
+	case c.env.Config.AllowReplicaMigration:
+		c.follower.follow(winner, "it has taken this shard's last slot")
 	default:
-		m.announce(everyone)
+		c.announce(everyone)
 	}
 }
 
-// correct sends an UPDATE for each newer claim on the slots in a header, and
-// returns the masters that hold them.
-func (m *Machine) correct(l *link, claimant *member, in *bus.Message) (newer []*member) {
-	slots := (*cluster.SlotSet)(in.Slots)
-	if in.ConfigEpoch >= claimant.ConfigEpoch && sameSlots(claimant.slots, slots) {
-		return nil
+// learnRole applies what a heartbeat says of its sender's role and slots.
+func (c *claims) learnRole(p *member, in *bus.Message) {
+	if in.CurrentEpoch < p.ConfigEpoch {
+		return // sent before an epoch of which this node has heard from others
 	}
-	for _, q := range m.members {
-		if q.ID == in.Sender || !q.Votes() || q.ConfigEpoch <= in.ConfigEpoch || !q.slots.Overlaps(slots) {
-			continue
-		}
-		if held := q.held(); held.Overlaps(slots) {
-			m.sendUpdate(l, q, held)
-			newer = append(newer, q)
-		}
+	if in.MasterID != "" {
+		c.learnReplica(p, in)
+		return
 	}
-	return newer
+	slots, former := (*cluster.SlotSet)(in.Slots), p.MasterID
+	if shard := in.Extensions.ShardID; shard != "" && shard != p.ShardID {
+		p.ShardID = shard
+		c.changed()
+	}
+	c.makeMaster(p, in.ConfigEpoch)
+	c.claim(p, slots, former)
+	c.imports.noteReleased(p)
+	c.assignments.offer(p)
+	if c.me.Is(cluster.Master) && p.ConfigEpoch == c.me.ConfigEpoch && c.me.ID < p.ID {
+		c.epochs.collision = p
+	}
 }
 
-func (m *Machine) sendUpdate(l *link, about *member, slots *cluster.SlotSet) {
-	update := m.packet(bus.Update)
-	update.About, update.AboutEpoch, update.AboutSlots = about.ID, about.ConfigEpoch, (*bus.Slots)(slots)
-	m.send(l, update)
+func (c *claims) learnReplica(p *member, in *bus.Message) {
+	if in.MasterID == p.ID {
+		return
+	}
+	if p.Votes() && !c.learnDemotion(p, in) {
+		return
+	}
+	if p.MasterID != in.MasterID {
+		c.env.Log.Info("a node follows another master", "node", p.ID, "master", in.MasterID)
+		c.follower.makeReplica(p, in.MasterID)
+	}
+}
+
+// learnDemotion handles an owner of slots that calls itself a replica, and reports
+// whether it may be listed as one. It keeps the slots until their new owner is
+// heard of, so that they are never without an owner.
+func (c *claims) learnDemotion(p *member, in *bus.Message) bool {
+	master := c.peer(in.MasterID)
+	if c.inShard(in.MasterID, p.ShardID) && in.ConfigEpoch < p.ConfigEpoch {
+		return false // sent before its promotion
+	}
+	c.setClaimed(p, c.none)
+	if master != nil {
+		c.learnClaimOf(master, in.ConfigEpoch, (*cluster.SlotSet)(in.Slots), p)
+	}
+	if p.demotedAt.IsZero() {
+		p.demotedAt = c.now
+	}
+	// They have no new owner only if every node has had time to claim them.
+	return !p.Votes() || !slices.ContainsFunc(c.members, func(q *member) bool {
+		return q != c.me && q.informed.Sub(p.demotedAt) < c.timeout()
+	})
 }

@@ -1,11 +1,7 @@
 package topology
 
 import (
-	"cmp"
-	"errors"
-
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/nodesconf"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 	"github.com/troupekv/troupe/actors/internal/cluster/vote"
@@ -13,9 +9,9 @@ import (
 
 // restore takes over what the node knew before it stopped.
 func (m *Machine) restore(file nodesconf.File) {
-	m.currentEpoch, m.lastVoteEpoch, m.past.history = file.CurrentEpoch, file.LastVoteEpoch, file.ServedHistory
+	m.currentEpoch, m.voter.lastEpoch, m.role.past.history = file.CurrentEpoch, file.LastVoteEpoch, file.ServedHistory
 	for _, register := range file.Registers {
-		m.registers.Keep(m.now, register)
+		m.records.Keep(m.now, register)
 	}
 	for _, move := range file.Moves {
 		m.moves[move.Slot] = move
@@ -23,7 +19,7 @@ func (m *Machine) restore(file nodesconf.File) {
 	for _, saved := range file.Nodes {
 		m.restoreMember(saved)
 	}
-	record := m.ownRecord()
+	record := m.records.own()
 	for _, p := range m.members {
 		// What was promised before the restart is unknown, so it may have been the most.
 		if p.promised = m.now.Add(m.timeout()); p.ID == m.me.MasterID {
@@ -62,48 +58,13 @@ func (m *Machine) restoreMember(saved nodesconf.Node) {
 func (m *Machine) encode() []byte {
 	file := nodesconf.File{
 		Nodes: make([]nodesconf.Node, 0, len(m.members)), Moves: m.sortedMoves(),
-		CurrentEpoch: m.currentEpoch, LastVoteEpoch: m.lastVoteEpoch,
-		ServedHistory: m.past.history, Registers: m.registers.Kept(),
+		CurrentEpoch: m.currentEpoch, LastVoteEpoch: m.voter.lastEpoch,
+		ServedHistory: m.role.past.history, Registers: m.records.Kept(),
 	}
 	for _, p := range m.members {
 		if !p.Is(cluster.Handshake) {
-			file.Nodes = append(file.Nodes, m.line(p))
+			file.Nodes = append(file.Nodes, m.presenter.line(p))
 		}
 	}
 	return file.Encode(m.env.Config.TLS)
-}
-
-// listNodes returns the lines of CLUSTER NODES or CLUSTER REPLICAS.
-func (m *Machine) listNodes(c msg.ListNodes) (string, error) {
-	members := m.members
-	switch master := m.known(c.Master); {
-	case c.Master == "":
-	case master == nil:
-		return "", unknownNode(c.Master)
-	case master.Is(cluster.Replica):
-		return "", errors.New("ERR The specified node is not a master")
-	default:
-		members = m.replicasOf(master)
-	}
-	lines := make([]nodesconf.Node, len(members))
-	for i, p := range members {
-		if lines[i] = m.line(p); p == m.me {
-			lines[i].IP = cmp.Or(p.IP, c.OwnIP)
-		}
-	}
-	return nodesconf.List(lines, m.openMoves(), c.TLS), nil
-}
-
-func (m *Machine) line(p *member) nodesconf.Node {
-	n := nodesconf.Node{Node: p.Node, PingSent: p.pingSent, PongReceived: p.pongReceived, Connected: p == m.me || p.connected()}
-	if n.ConfigEpoch = m.shardMaster(p).ConfigEpoch; p.Votes() {
-		n.Slots = p.slots
-	}
-	if !sameSlots(p.slots, p.claimed) {
-		n.Unclaimed = p.slots.Minus(p.claimed)
-	}
-	if m.votedAgainst(p) {
-		n.VotedFor = p.lastVote.Candidate
-	}
-	return n
 }

@@ -46,7 +46,7 @@ func TestTheStoredFormatIsReadAndWrittenUnchanged(t *testing.T) {
 	require.Equal(t, id("b"), view.ImportingFrom(9000).ID)
 	require.Equal(t, cluster.Address{IP: "2001:db8::3", Port: 6379, BusPort: 17000}, view.Node(id("c")).Address)
 	require.Equal(t, "10.0.0.2:6380", view.Node(id("b")).Redirect(true))
-	require.Equal(t, []bus.Member{{Node: id("a"), Copy: 0x1f}, {Node: id("c"), Copy: 0x2e}}, m.ownRecord().Members)
+	require.Equal(t, []bus.Member{{Node: id("a"), Copy: 0x1f}, {Node: id("c"), Copy: 0x2e}}, m.records.own().Members)
 	require.True(t, view.Node(id("c")).Is(cluster.InSync))
 	require.True(t, view.Node(id("b")).Is(cluster.Unguarded))
 	require.True(t, view.Node(id("d")).Is(cluster.Foreign))
@@ -65,7 +65,7 @@ func TestTheFilesOfTheFirstReleaseAreRead(t *testing.T) {
 func TestClusterNodesHasTheFormatOfRedis(t *testing.T) {
 	m, err := open(fixture(t))
 	require.NoError(t, err)
-	text, err := m.listNodes(msg.ListNodes{})
+	text, err := m.presenter.listNodes(msg.ListNodes{})
 	require.NoError(t, err)
 	require.Equal(t, []string{
 		id("a") + " 10.0.0.1:6379@16379,a.example myself,master - 0 0 7 connected 0-5460 5462 [5->-" + id("b") + "] [9000-<-" + id("b") + "]",

@@ -1,38 +1,73 @@
 package topology
 
-import "github.com/troupekv/troupe/actors/internal/cluster"
+import (
+	"errors"
+	"fmt"
 
-// bump takes a new highest epoch without an election.
-func (m *Machine) bump(reason string) {
-	m.currentEpoch++
-	m.takeEpoch(reason)
+	"github.com/troupekv/troupe/actors/internal/cluster"
+)
+
+// epochs gives this master a new config epoch where no election does.
+type epochs struct {
+	*table
+	role  *role
+	lease *lease
+
+	// collision is a master that has the same epoch.
+	collision *member
 }
 
-func (m *Machine) takeEpoch(reason string) {
-	m.me.ConfigEpoch = m.currentEpoch
-	m.env.Log.Info("took a new config epoch", "epoch", m.currentEpoch, "reason", reason)
-	m.changed()
-	m.announce(everyone)
+var errReplaceable = errors.New("CLUSTERDOWN This node cannot take slots while it may have been replaced")
+
+func (e *epochs) setConfigEpoch(epoch uint64) error {
+	switch {
+	case len(e.members) > 1:
+		return errors.New("ERR The user can assign a config epoch only when the node does not know any other node.")
+	case e.me.ConfigEpoch != 0:
+		return errors.New("ERR Node config epoch is already non-zero")
+	}
+	e.me.ConfigEpoch, e.currentEpoch = epoch, max(e.currentEpoch, epoch)
+	e.changed()
+	return nil
+}
+
+func (e *epochs) bumpEpoch() string {
+	verdict := "STILL"
+	if e.me.ConfigEpoch == 0 || e.me.ConfigEpoch != e.currentEpoch {
+		verdict = "BUMPED"
+		e.bump("CLUSTER BUMPEPOCH")
+	}
+	return fmt.Sprintf("%s %d", verdict, e.me.ConfigEpoch)
+}
+
+// bump takes a new highest epoch without an election.
+func (e *epochs) bump(reason string) {
+	e.currentEpoch++
+	e.take(reason)
+}
+
+func (e *epochs) take(reason string) {
+	e.me.ConfigEpoch = e.currentEpoch
+	e.env.Log.Info("took a new config epoch", "epoch", e.currentEpoch, "reason", reason)
+	e.changed()
+	e.announce(everyone)
 }
 
 // mayBump reports whether this master can be sure that it has not been
 // replaced. If it has, a new epoch would take its slots back from its successor.
-func (m *Machine) mayBump() bool {
-	return m.me.Is(cluster.Master) && !m.unsettled() && (!m.me.Votes() || m.now.Before(m.leaseEnd()))
+func (e *epochs) mayBump() bool {
+	return e.me.Is(cluster.Master) && !e.role.unsettled() && (!e.me.Votes() || e.now.Before(e.lease.end()))
 }
 
-// unsettled reports whether a replica may be taking this master's place, lease or no lease.
-func (m *Machine) unsettled() bool { return m.recovery != nil || m.pause != nil }
-
 // breakCollision parts two masters with one epoch: the lower id takes a new one.
-func (m *Machine) breakCollision() {
-	p := m.collision
+func (e *epochs) breakCollision() {
+	p := e.collision
 	switch {
 	case p == nil:
-	case !p.Is(cluster.Master) || p.ConfigEpoch != m.me.ConfigEpoch || !m.me.Is(cluster.Master):
-		m.collision = nil
-	case m.mayBump():
-		m.collision = nil
-		m.bump("its epoch equals that of " + p.ID)
+	case !p.Is(cluster.Master) || p.ConfigEpoch != e.me.ConfigEpoch || !e.me.Is(cluster.Master):
+		e.collision = nil
+	case e.mayBump():
+		e.collision = nil
+		e.bump("its epoch equals that of " + p.ID)
 	}
 }

@@ -10,25 +10,29 @@ import (
 // so that its old master can commit nothing more, and syncs its file, since no
 // other copy would make up for a power cut.
 type fence struct {
+	*table
+	records *records
+	role    *role
+
 	number       int
 	up, complete bool
 }
 
-// reviewFence keeps the fence up from before such a record is written until
+// review keeps the fence up from before such a record is written until
 // the node leads or the record is replaced, whatever became of the attempt.
-func (m *Machine) reviewFence() {
-	record := m.ownRecord()
-	named := m.me.Is(cluster.Replica) && quorum.Guards(record) && record.Master == m.me.ID && quorum.Admits(record, m.ownCopy())
-	switch wanted := named || m.campaigning() || m.recovery != nil; {
-	case wanted && !m.fence.up:
-		m.fence = fence{number: m.fence.number + 1, up: true}
-		m.out.Tell(msg.InSync, msg.Fence{Number: m.fence.number})
-	case !wanted && m.fence.up:
-		m.fence = fence{number: m.fence.number}
-		m.out.Tell(msg.InSync, msg.Unfence{})
+func (f *fence) review() {
+	record := f.records.own()
+	named := f.me.Is(cluster.Replica) && quorum.Guards(record) && record.Master == f.me.ID && quorum.Admits(record, f.records.ownCopy())
+	switch wanted := named || f.role.campaigning() || f.role.recovery != nil; {
+	case wanted && !f.up:
+		f.number, f.up = f.number+1, true
+		f.out.Tell(msg.InSync, msg.Fence{Number: f.number})
+	case !wanted && f.up:
+		f.up, f.complete = false, false
+		f.out.Tell(msg.InSync, msg.Unfence{})
 	}
 }
 
-func (m *Machine) fenced(in msg.Fenced) {
-	m.fence.complete = m.fence.complete || m.fence.up && in.Number == m.fence.number
+func (f *fence) fenced(in msg.Fenced) {
+	f.complete = f.complete || f.up && in.Number == f.number
 }

@@ -2,21 +2,85 @@ package topology
 
 import (
 	"cmp"
+	"errors"
 	"slices"
-	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/news"
 	"github.com/troupekv/troupe/transport/bus"
 )
+
+// membership decides who belongs to the cluster, and at which address.
+type membership struct {
+	*table
+	network *network
+	health  *health
+
+	// ownIPSet tells that a peer has reached this node since its start, which shows its IP.
+	ownIPSet bool
+}
+
+// smallCluster is the size up to which every node passes on each newcomer.
+// In a larger one that is left to the node that met it.
+const smallCluster = 32
 
 // maxHandshakes bounds the addresses that peers can make this node dial.
 const maxHandshakes = 2048
 
-func (m *Machine) handshakeTimeout() time.Duration { return max(m.timeout(), time.Second) }
+func (m *membership) forgetNode(id string) error {
+	p := m.byID[id]
+	switch {
+	case p == nil && m.bans.Has(m.now, id):
+		m.bans.Add(id, m.now.Add(news.BanTime))
+	case p == nil:
+		return unknownNode(id)
+	case p == m.me:
+		return errors.New("ERR I tried hard but I can't forget myself...")
+	case id == m.me.MasterID:
+		return errors.New("ERR Can't forget my master!")
+	default:
+		if !p.Is(cluster.Handshake) {
+			m.bans.Add(id, m.now.Add(news.BanTime))
+		}
+		m.forget(p, "CLUSTER FORGET")
+		m.announce(everyone)
+	}
+	return nil
+}
+
+func (m *membership) learnGossip(in *bus.Message) {
+	for i := range in.Gossip {
+		entry := &in.Gossip[i]
+		addr, known := news.Address(entry, m.env.Config.TLS)
+		switch p := m.byID[entry.ID]; {
+		case !known:
+		case p == nil && !m.bans.Has(m.now, entry.ID) && len(m.members) < cluster.MaxNodes:
+			p = m.add(entry.ID, 0)
+			p.Address = addr
+			m.env.Log.Info("learnt of a node by gossip", "node", p.ID, "from", in.Sender)
+			if len(m.members) <= smallCluster {
+				m.introduce(p)
+			}
+		case p != nil && p != m.me && news.InTouch(entry) && m.outOfReach(p):
+			m.move(p, addr)
+		}
+	}
+}
+
+func (m *membership) outOfReach(p *member) bool {
+	return !(p.connected() && p.healthy()) && m.now.Sub(p.heard) > m.timeout()/2
+}
+
+func (m *membership) learnBan(ban bus.Ban) {
+	p := m.known(ban.ID)
+	if ban.ID != m.me.ID && ban.ID != m.me.MasterID && m.bans.Hear(m.now, ban, p != nil) && p != nil {
+		m.forget(p, "a peer has forgotten it")
+	}
+}
 
 // startHandshake dials an address to learn who is there.
-func (m *Machine) startHandshake(addr cluster.Address, meet bool) {
+func (m *membership) startHandshake(addr cluster.Address, meet bool) {
 	pending := 0
 	for _, p := range m.members {
 		if p.Is(cluster.Handshake) {
@@ -35,7 +99,7 @@ func (m *Machine) startHandshake(addr cluster.Address, meet bool) {
 }
 
 // welcome handles a stranger's MEET, and reports whether it may join.
-func (m *Machine) welcome(l *link, in *bus.Message) bool {
+func (m *membership) welcome(l *link, in *bus.Message) bool {
 	// Valkey sends MEET on its own to nodes that have dropped it. Such a node
 	// still knows its cluster, unlike one that an operator has reset.
 	if m.bans.Has(m.now, in.Sender) && !in.Troupe.Has(bus.IsTroupe) && len(in.Gossip) > 0 {
@@ -50,7 +114,7 @@ func (m *Machine) welcome(l *link, in *bus.Message) bool {
 }
 
 // confirmPeer checks who answers on a dialled link, and reports whether the link lives on.
-func (m *Machine) confirmPeer(l *link, in *bus.Message) bool {
+func (m *membership) confirmPeer(l *link, in *bus.Message) bool {
 	p := l.peer
 	switch {
 	case p.Is(cluster.Handshake):
@@ -59,22 +123,22 @@ func (m *Machine) confirmPeer(l *link, in *bus.Message) bool {
 		if m.setFlag(p, cluster.NoAddress, true) {
 			m.env.Log.Warn("another node answers at a member's address", "member", p.ID, "address", p.BusAddr(), "found", in.Sender)
 		}
-		m.hangUp(l)
+		m.network.hangUp(l)
 		m.out.Tell(msg.Gossip, msg.Lost{Peer: p.ID})
 		return false
 	case m.setFlag(p, cluster.NoAddress, false):
-		m.route(p)
+		m.network.route(p)
 	}
 	return true
 }
 
-func (m *Machine) finishHandshake(l *link, in *bus.Message) bool {
+func (m *membership) finishHandshake(l *link, in *bus.Message) bool {
 	placeholder := l.peer
 	addr := m.wireAddress(cmp.Or(in.IP, placeholder.IP), in.Port, in.OtherPort, uint16(placeholder.BusPort))
 	if p := m.known(in.Sender); p != nil {
 		m.remove(placeholder)
 		if p != m.me && !(p.connected() && p.pingSent.IsZero()) {
-			m.moveMember(p, addr)
+			m.move(p, addr)
 		}
 		return false
 	}
@@ -86,7 +150,7 @@ func (m *Machine) finishHandshake(l *link, in *bus.Message) bool {
 	m.remove(placeholder)
 	p := m.add(in.Sender, 0)
 	p.Address, p.meet, p.out, l.peer, l.pings = addr, placeholder.meet, l, p, nil
-	m.route(p)
+	m.network.route(p)
 	m.introduce(p)
 	m.env.Log.Info("met a node", "node", p.ID, "address", p.BusAddr())
 	return true
@@ -94,7 +158,7 @@ func (m *Machine) finishHandshake(l *link, in *bus.Message) bool {
 
 // learnOwnIP takes the address at which peers reach this node, once for each
 // start, since it may have moved, and again when an operator sends a MEET to it.
-func (m *Machine) learnOwnIP(l *link, meet bool) {
+func (m *membership) learnOwnIP(l *link, meet bool) {
 	if m.env.Config.Announce.IP != "" || m.ownIPSet && !meet || l.localIP == "" {
 		return
 	}
@@ -105,21 +169,21 @@ func (m *Machine) learnOwnIP(l *link, meet bool) {
 	}
 }
 
-func (m *Machine) learnAddress(l *link, p *member, in *bus.Message) {
+func (m *membership) learnAddress(l *link, p *member, in *bus.Message) {
 	addr := m.wireAddress(cmp.Or(in.IP, l.remoteIP, p.IP), in.Port, in.OtherPort, in.BusPort)
 	if !l.id.Inbound() {
 		addr.IP, addr.BusPort = p.IP, p.BusPort
 	}
-	m.moveMember(p, addr)
+	m.move(p, addr)
 }
 
-func (m *Machine) moveMember(p *member, addr cluster.Address) {
+func (m *membership) move(p *member, addr cluster.Address) {
 	if addr.Hostname = p.Hostname; addr == p.Address {
 		return
 	}
 	m.env.Log.Info("a node's address changed", "node", p.ID, "address", addr.ClientAddr(m.env.Config.TLS), "bus", addr.BusAddr())
 	if addr.IP != p.IP || addr.BusPort != p.BusPort {
-		m.hangUp(p.out)
+		m.network.hangUp(p.out)
 		m.setFlag(p, cluster.NoAddress, false)
 		m.introduce(p)
 	}
@@ -127,7 +191,7 @@ func (m *Machine) moveMember(p *member, addr cluster.Address) {
 	m.changed()
 }
 
-func (m *Machine) sweepMembers() {
+func (m *membership) sweep() {
 	m.bans.Sweep(m.now)
 	for _, p := range slices.Backward(m.members) {
 		if p.Is(cluster.Handshake) && m.now.Sub(p.created) > m.handshakeTimeout() {
@@ -137,17 +201,10 @@ func (m *Machine) sweepMembers() {
 	}
 }
 
-func (m *Machine) add(id string, flags cluster.Flags) *member {
-	p := &member{Node: cluster.Node{ID: id, ShardID: id, Flags: flags}, slots: m.none, claimed: m.none, created: m.now}
-	m.members, m.byID[id] = append(m.members, p), p
-	m.toggleInRoster(p)
-	return p
-}
-
-func (m *Machine) remove(p *member) {
-	m.hangUp(p.out)
-	m.hangUp(p.in)
-	m.setSuspected(p, false)
+func (m *membership) remove(p *member) {
+	m.network.hangUp(p.out)
+	m.network.hangUp(p.in)
+	m.health.setSuspected(p, false)
 	m.setForeign(p, false)
 	if p.Votes() {
 		m.setSlots(p, m.none)
@@ -157,7 +214,7 @@ func (m *Machine) remove(p *member) {
 	m.toggleInRoster(p)
 }
 
-func (m *Machine) forget(p *member, reason string) {
+func (m *membership) forget(p *member, reason string) {
 	m.env.Log.Info("forgot a node", "node", p.ID, "reason", reason)
 	m.remove(p)
 }

@@ -2,108 +2,74 @@ package topology
 
 import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-func (m *Machine) send(l *link, packet *bus.Message) {
-	m.out.Add(msg.Send{Link: l.id, Message: packet})
-}
-
-// broadcast sends one packet to every member that has a link.
-func (m *Machine) broadcast(packet *bus.Message) {
-	for _, p := range m.members {
-		if p.out != nil && !p.Is(cluster.Handshake|cluster.NoAddress) {
-			m.send(p.out, packet)
+// issueLinkKey returns the key with which a replica and this master prove their ids to each other.
+func (s *sender) issueLinkKey(p *member) cluster.LinkKey {
+	if p.issuedKey == (cluster.LinkKey{}) {
+		for i := range p.issuedKey {
+			p.issuedKey[i] = byte(s.env.Rand.Uint32())
 		}
+		s.unshown = true
 	}
+	return p.issuedKey
 }
 
 // packet returns a message whose header shows the present state.
-func (m *Machine) packet(kind bus.Type) *bus.Message {
-	m.seq++
-	master := m.shardMaster(m.me)
+func (s *sender) packet(kind bus.Type) *bus.Message {
+	s.network.seq++
+	master := s.shardMaster(s.me)
 	packet := &bus.Message{Type: kind, Header: bus.Header{
-		Sender: m.me.ID, MasterID: m.me.MasterID, Flags: m.me.Flags.Wire(),
-		CurrentEpoch: m.currentEpoch, ConfigEpoch: master.ConfigEpoch, Slots: (*bus.Slots)(m.advertised()),
-		Offset: m.env.Replication().Offset, IP: m.env.Config.Announce.IP, BusPort: uint16(m.me.BusPort),
-		ClusterDown: !m.view.Up(), ReadsExtensions: true,
-		Troupe: bus.Troupe{Marks: m.ownMarks(), Run: m.run, Seq: m.seq, Roster: m.roster},
+		Sender: s.me.ID, MasterID: s.me.MasterID, Flags: s.me.Flags.Wire(),
+		CurrentEpoch: s.currentEpoch, ConfigEpoch: master.ConfigEpoch, Slots: (*bus.Slots)(s.advertised()),
+		Offset: s.env.Replication().Offset, IP: s.env.Config.Announce.IP, BusPort: uint16(s.me.BusPort),
+		ClusterDown: !s.view.Up(), ReadsExtensions: true,
+		Troupe: bus.Troupe{Marks: s.role.marks(), Run: s.network.run, Seq: s.network.seq, Roster: s.roster},
 	}}
-	packet.Port, packet.OtherPort = m.me.WirePorts(m.env.Config.TLS)
-	if m.leadership.dropping() {
+	packet.Port, packet.OtherPort = s.me.WirePorts(s.env.Config.TLS)
+	if s.role.leadership.dropping() {
 		packet.Troupe.Marks |= bus.Dropping // It is too brief to be announced, as the other marks are.
 	}
-	if m.pause != nil && m.pause.drained {
-		packet.Paused, packet.Offset = true, m.pause.offset
+	if s.role.pause != nil && s.role.pause.drained {
+		packet.Paused, packet.Offset = true, s.role.pause.offset
 	}
 	return packet
 }
 
-func (m *Machine) ownMarks() bus.Marks {
-	marks, standing := bus.IsTroupe|bus.KeepsRecords, m.standing()
-	if standing == msg.Excluded {
-		// That need not last, and a master that hands over can wait for it.
-		marks, standing = marks|bus.Excluded, msg.Unguarded
-	}
-	if m.leadership.stalled {
-		marks |= bus.Stalled
-	}
-	if m.recovery != nil {
-		marks |= bus.Recovering
-		if m.recovery.yielding {
-			marks |= bus.Yielding
-		}
-	}
-	if m.me.Is(cluster.Replica) {
-		r := m.env.Replication()
-		if !r.Synced || r.Loading {
-			marks |= bus.Unsynced
-		}
-		if m.leaving || r.Objection(m.env.Config, standing, m.shardMaster(m.me).marks&bus.Recovering != 0) != "" {
-			marks |= bus.Unfit
-		}
-	}
-	return marks
-}
-
 // heartbeat returns a ping, pong or meet for a member, or for a stranger if that is nil.
-func (m *Machine) heartbeat(kind bus.Type, to *member, gossip []bus.Gossip) *bus.Message {
-	packet := m.packet(kind)
+func (s *sender) heartbeat(kind bus.Type, to *member, gossip []bus.Gossip) *bus.Message {
+	packet := s.packet(kind)
 	packet.Gossip = gossip
 	if to == nil || !to.readsExtensions {
 		// Redis 7.0 reads a host name without ever saying so.
-		packet.Extensions.Hostname = m.me.Hostname
+		packet.Extensions.Hostname = s.me.Hostname
 		return packet
 	}
-	packet.Extensions = m.extensions()
+	packet.Extensions = s.extensions()
 	if !to.Is(cluster.Troupe) {
 		return packet
 	}
 	e := &packet.Extensions
 	if !to.Is(cluster.Foreign) {
-		e.Registers = m.ownRegisterFor(to)
-		e.PublicKey = m.env.Config.PublicKey
+		e.Registers = s.role.registerFor(to)
+		e.PublicKey = s.env.Config.PublicKey
 	}
-	if to.ID == m.me.MasterID {
-		r := m.env.Replication()
+	if to.ID == s.me.MasterID {
+		r := s.env.Replication()
 		e.History, e.PreviousHistory, e.PreviousOffset, e.Copy = r.ID, r.PreviousID, r.PreviousOffset, r.Copy
 	}
-	if to.MasterID == m.me.ID && !to.Is(cluster.Foreign) {
-		e.LinkKey = m.issueLinkKey(to)
+	if to.MasterID == s.me.ID && !to.Is(cluster.Foreign) {
+		e.LinkKey = s.issueLinkKey(to)
 	}
-	if m.me.Is(cluster.Master) && to.ShardID == m.me.ShardID {
-		for _, move := range m.sortedMoves() {
+	if s.me.Is(cluster.Master) && to.ShardID == s.me.ShardID {
+		for _, move := range s.sortedMoves() {
 			e.Moves = append(e.Moves, bus.Move(move))
 		}
 	}
 	return packet
 }
 
-func (m *Machine) extensions() bus.Extensions {
-	return bus.Extensions{Hostname: m.me.Hostname, Name: m.me.Name, ShardID: m.me.ShardID, Forgotten: m.bans.ToTell(m.now)}
-}
-
-func (m *Machine) wireAddress(ip string, port, other, busPort uint16) cluster.Address {
-	return cluster.WireAddress(ip, port, other, busPort, m.env.Config.TLS)
+func (s *sender) extensions() bus.Extensions {
+	return bus.Extensions{Hostname: s.me.Hostname, Name: s.me.Name, ShardID: s.me.ShardID, Forgotten: s.bans.ToTell(s.now)}
 }

@@ -18,22 +18,22 @@ type reservation struct {
 	until      time.Time
 }
 
-func (m *Machine) reserve(slots *cluster.SlotSet) {
-	all := slots.Union(m.reservedSlots())
-	m.reservation = reservation{all, m.advertised().Intersect(all), m.now.Add(reserveFor)}
+func (t *table) reserve(slots *cluster.SlotSet) {
+	all := slots.Union(t.reservedSlots())
+	t.reservation = reservation{all, t.advertised().Intersect(all), t.now.Add(reserveFor)}
 }
 
-func (m *Machine) reservedSlots() *cluster.SlotSet {
-	if m.now.Before(m.reservation.until) {
-		return m.reservation.slots
+func (t *table) reservedSlots() *cluster.SlotSet {
+	if t.now.Before(t.reservation.until) {
+		return t.reservation.slots
 	}
-	return m.none
+	return t.none
 }
 
 // advertised returns the slots that this node's packets claim for its shard.
-func (m *Machine) advertised() *cluster.SlotSet {
-	if m.me.Is(cluster.Master) && m.now.Before(m.reservation.until) {
-		return m.me.slots.Union(m.reservation.own.Minus(m.owned()))
+func (t *table) advertised() *cluster.SlotSet {
+	if t.me.Is(cluster.Master) && t.now.Before(t.reservation.until) {
+		return t.me.slots.Union(t.reservation.own.Minus(t.owned()))
 	}
-	return m.shardMaster(m.me).held()
+	return t.shardMaster(t.me).held()
 }

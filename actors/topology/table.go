@@ -3,12 +3,16 @@ package topology
 import (
 	"hash/crc32"
 	"slices"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/news"
 )
 
-// table is the members, their slots and the epoch. It knows no clock, link or rule of the protocol.
+// table is the members, their slots and the epoch. Every part works on it, and it calls none.
 type table struct {
+	step
+
 	me      *member
 	members []*member // in a repeatable order, me included
 	byID    map[string]*member
@@ -16,6 +20,7 @@ type table struct {
 	foreign []*member // and with the flag Foreign
 	// roster is a digest of the members' ids.
 	roster       uint32
+	bans         news.Bans
 	currentEpoch uint64
 
 	// none is the empty set, which all members without slots share.
@@ -25,12 +30,56 @@ type table struct {
 	moves       map[int]cluster.Move
 	reservation reservation
 
-	// unsaved and unshown tell that nodes.conf and the view are out of date.
-	unsaved, unshown bool
+	// view is the table as of the last Flush.
+	view *cluster.View
+	// These tell what the next Flush must renew: nodes.conf, the view, the lease, and what other nodes know.
+	unsaved, unshown, leaseMoved bool
+	announcement                 announcement
 }
 
-func newTable() table {
-	return table{byID: map[string]*member{}, none: new(cluster.SlotSet), moves: map[int]cluster.Move{}}
+func (t *table) setShare(p *member, end time.Time) {
+	p.share = end
+	t.leaseMoved = t.leaseMoved || p.Votes() || p.MasterID == t.me.ID
+}
+
+// majority returns the latest time that a majority of the masters with slots
+// reach, where this node reaches any.
+func (t *table) majority(of func(*member) time.Time) time.Time {
+	always, times := t.me.created.Add(forever), make([]time.Time, 0, 16)
+	for _, p := range t.members {
+		if p == t.me && p.Votes() {
+			times = append(times, always)
+		} else if p.Votes() {
+			times = append(times, of(p))
+		}
+	}
+	if len(times) == 0 {
+		return always
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	return times[(len(times)-1)/2]
+}
+
+func (t *table) add(id string, flags cluster.Flags) *member {
+	p := &member{Node: cluster.Node{ID: id, ShardID: id, Flags: flags}, slots: t.none, claimed: t.none, created: t.now}
+	t.members, t.byID[id] = append(t.members, p), p
+	t.toggleInRoster(p)
+	return p
+}
+
+func (t *table) makeMaster(p *member, epoch uint64) {
+	p.demotedAt = time.Time{}
+	if p.Is(cluster.Master) && p.ConfigEpoch == epoch {
+		return
+	}
+	if p.Is(cluster.Replica) {
+		t.env.Log.Info("a replica became a master", "node", p.ID, "epoch", epoch)
+		p.Flags |= cluster.Replicated
+	}
+	p.Flags = p.Flags&^cluster.Replica | cluster.Master
+	p.MasterID, p.ConfigEpoch = "", epoch
+	t.currentEpoch = max(t.currentEpoch, epoch)
+	t.changed()
 }
 
 // changed marks a change that must reach both nodes.conf and the view.
@@ -147,78 +196,4 @@ func (t *table) shardMasters() map[string]*member {
 	return masters
 }
 
-// setSlots gives the member exactly these slots.
-func (t *table) setSlots(p *member, slots *cluster.SlotSet) {
-	t.ranges = nil
-	if p.slots, p.SlotCount = slots, slots.Len(); p.SlotCount == 0 {
-		p.slots = t.none
-	}
-	if p == t.me {
-		p.claimed = p.slots
-	}
-	t.changed()
-}
-
-// give moves slots from whoever owns them to the member, or to nobody if it is nil.
-func (t *table) give(slots *cluster.SlotSet, to *member) {
-	for _, p := range t.members {
-		if p != to && p.Votes() && p.slots.Overlaps(slots) {
-			t.setSlots(p, p.slots.Minus(slots))
-		}
-	}
-	if to != nil {
-		to.claimed = to.claimed.Union(slots)
-		t.setSlots(to, to.slots.Union(slots))
-	}
-}
-
-// setClaimed notes what the member says that it owns. Which of its slots it has
-// let go is saved, or after a restart this node would vouch for a claim on them.
-func (t *table) setClaimed(p *member, claimed *cluster.SlotSet) {
-	if !sameSlots(p.claimed, claimed) && !sameSlots(p.slots.Minus(p.claimed), p.slots.Minus(claimed)) {
-		t.unsaved = true
-	}
-	p.claimed = claimed
-}
-
-func (t *table) owner(slot int) *member {
-	for _, p := range t.members {
-		if p.slots.Has(slot) {
-			return p
-		}
-	}
-	return nil
-}
-
-func (t *table) owned() *cluster.SlotSet {
-	all := t.none
-	for _, p := range t.members {
-		if p.Votes() {
-			all = all.Union(p.slots)
-		}
-	}
-	return all
-}
-
-func (t *table) sortedRanges() []cluster.Range {
-	if t.ranges != nil {
-		return t.ranges
-	}
-	for _, p := range t.members {
-		if p.Votes() {
-			for first, last := range p.slots.Runs() {
-				t.ranges = append(t.ranges, cluster.Range{First: first, Last: last, Owner: p.ID})
-			}
-		}
-	}
-	slices.SortFunc(t.ranges, func(a, b cluster.Range) int { return a.First - b.First })
-	return t.ranges
-}
-
-func oneSlot(slot int) *cluster.SlotSet {
-	set := new(cluster.SlotSet)
-	set.Add(slot)
-	return set
-}
-
-func sameSlots(a, b *cluster.SlotSet) bool { return a == b || *a == *b }
+func (t *table) votedAgainst(p *member) bool { return p.lastVote.MayBackLease(t.now, t.timeout()) }

@@ -9,29 +9,28 @@
 // shorten the lease, save nodes.conf, show the new view, extend the lease, and
 // only then send packets and answer commands.
 //
-// The rules that need no table are libraries under internal/cluster: vote,
-// quorum, news and nodesconf. The files here apply them:
+// The machine itself only keeps that order. Rules that need no table are libraries
+// under internal/cluster: vote, quorum, news and nodesconf. The others are its parts,
+// each a type in the file of its name. parts.go shows which may use which.
 //
-//	table, member, view, conf          what is known, shown and saved
-//	links, receive, packets, gossip    the bus
-//	membership, health                 who belongs, and who has failed
-//	roles, claims, epochs              who is a master, and of which slots
-//	moves, assignments, bid            slots that change hands
-//	votes, candidacy, manual           failovers
-//	leadership, recovery, proposals    the shard's record
-//	lease                              how long a master may serve
+//	table                                what is known
+//	network, sender, receiver            the bus
+//	membership, health                   who belongs, and who has failed
+//	claims, epochs, follower             who is a master, and of which slots
+//	slotEditor, imports, assignments     slots that change hands
+//	bidder, ownChange, waiters           making such a change last
+//	role, records, proposer              this node's place in its shard
+//	leader, recoverer, fence, lease      whether this master may serve
+//	voter, candidate, pauser, leaver     failovers
+//	presenter                            the view
 package topology
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
-	"github.com/troupekv/troupe/actors/internal/cluster/news"
 	"github.com/troupekv/troupe/actors/internal/cluster/nodesconf"
-	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
-	"github.com/troupekv/troupe/transport/bus"
 )
 
 const (
@@ -43,45 +42,7 @@ const (
 
 // Machine is the topology state machine.
 type Machine struct {
-	env msg.Env
-	out msg.Outbox
-	now time.Time
-
-	table
-	network
-	bans         news.Bans
-	announcement announcement
-	// announcedMarks is the state of this node that the others were last told.
-	announcedMarks bus.Marks
-	registers      quorum.Registers
-
-	// As a voter.
-	lastVoteEpoch uint64
-	heldRequests  []*voteRequest
-
-	// As a replica that would become master, or a master that must be confirmed.
-	candidacy *candidacy
-	recovery  *recovery
-	retries   retries
-	fence     fence
-
-	// As a master.
-	leadership leadership
-	past       pastLeadership
-	ownChange  ownChange
-	waiters    []*waiter
-	bid        *bid
-	// collision is a master that has the same epoch.
-	collision *member
-	manualFailovers
-
-	// What the rest of the node was last given.
-	view  *cluster.View
-	lease msg.Lease
-	// leaseMoved tells that the lease must be worked out anew.
-	leaseMoved bool
-	wait       wait
-
+	parts
 	nextSweep time.Time
 }
 
@@ -92,7 +53,7 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Machine{env: env, now: now, table: newTable(), network: newNetwork(env.Rand.Uint32()), bans: news.NewBans()}
+	m := &Machine{parts: newParts(env, now)}
 	if len(file.Nodes) > 0 {
 		m.restore(file)
 	} else {
@@ -102,12 +63,12 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 	}
 	m.me.Flags |= cluster.Troupe
 	m.configure(env.Config)
-	m.followShard()
+	m.role.followShard()
 	if m.me.Is(cluster.Master) {
-		m.recovery = newRecovery()
-		m.noteGeneration()
+		m.role.recovery = newRecovery()
+		m.role.noteGeneration()
 	}
-	m.view = m.buildView()
+	m.view = m.presenter.buildView()
 	return m, nil
 }
 
@@ -119,35 +80,35 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 	m.now = now
 	switch in := in.(type) {
 	case msg.Packet:
-		if l := m.links[in.Link]; l != nil {
-			m.receive(l, in.Message)
+		if l := m.network.links[in.Link]; l != nil {
+			m.receiver.receive(l, in.Message)
 		}
 	case msg.LinkUp:
-		m.linkUp(in)
+		m.network.up(in)
 	case msg.LinkDown:
-		m.linkDown(in)
+		m.receiver.linkDown(in)
 	case msg.Probe:
-		m.probe(in)
+		m.sender.probe(in)
 	case msg.Visit:
-		m.visit(in.Addr)
+		m.sender.visit(in.Addr)
 	case msg.Suspect:
-		m.suspect(in)
+		m.health.suspect(in)
 	case msg.MarkFailed:
-		m.confirmFailure(in)
+		m.health.confirmFailure(in)
 	case msg.ClearFailed:
-		m.clearFailure(in)
+		m.health.clearFailure(in)
 	case msg.Campaign:
-		m.campaign(in)
+		m.candidate.campaign(in)
 	case msg.Promote:
-		m.win(in)
+		m.candidate.win(in)
 	case msg.ProposeInSync:
-		m.proposeInSync(in)
+		m.leader.proposeInSync(in)
 	case msg.Fenced:
-		m.fenced(in)
+		m.fence.fenced(in)
 	case msg.Adopt:
-		m.adopt(in)
+		m.follower.adopt(in)
 	case msg.Drained:
-		m.drained(in)
+		m.pauser.drained(in)
 	case msg.Configure:
 		m.configure(in.Config)
 	case msg.Request:
@@ -160,7 +121,7 @@ func (m *Machine) Flush(now time.Time) ([]msg.Effect, time.Time) {
 	m.now = now
 	m.out.Due(now, idle)
 	m.settle()
-	m.sendAnnouncement()
+	m.sender.sendAnnouncement()
 	state := m.commit()
 	effects, wake := m.out.Drain()
 	if len(state) > 0 {
@@ -173,43 +134,67 @@ func (m *Machine) Flush(now time.Time) ([]msg.Effect, time.Time) {
 func (m *Machine) settle() {
 	if !m.now.Before(m.nextSweep) {
 		m.nextSweep = m.now.Add(sweepEvery)
-		m.sweepMembers()
-		m.sweepLinks()
-		m.sweepVotes()
-		m.sweepRegisters()
+		m.membership.sweep()
+		m.network.sweep()
+		m.voter.sweep()
+		m.records.sweep()
 	}
-	m.reviewBid()
+	m.bidder.review()
 	if m.unsaved {
-		m.followGrandmaster()
+		m.follower.followGrandmaster()
 		m.inheritShards()
 		m.tidyMoves()
-		m.noticeOwnChanges()
+		m.ownChange.notice()
 	}
-	m.reviewCandidacy()
+	m.candidate.review()
 	m.reviewLeadership()
-	m.reviewFence()
-	m.breakCollision()
-	m.reviewHeldRequests()
-	m.reviewPause()
-	m.reviewHandover()
-	m.reviewWaiters()
-	m.watchDataPlane()
-	m.reportWait()
+	m.fence.review()
+	m.epochs.breakCollision()
+	m.voter.review()
+	m.pauser.review()
+	m.leaver.review()
+	m.waiters.review()
+	m.recoverer.watchHistory()
+	m.sender.watchMarks()
+	m.presenter.reportWait()
+}
+
+func (m *Machine) reviewLeadership() {
+	if m.role.followShard(); m.leader.beingReplaced() {
+		return
+	}
+	if m.role.leadership.leading && m.records.own().Master != m.me.ID {
+		m.env.Log.Warn("this master stops serving: its shard's record names another", "master", m.records.own().Master)
+		m.role.leadership, m.unshown = leadership{}, true
+	}
+	if m.me.Is(cluster.Master) && !m.role.leadership.leading {
+		m.recoverer.review()
+	}
+	if m.role.leadership.leading {
+		m.leader.reviewOff()
+		m.sender.propagateOwnChange()
+		m.leader.keepRecord()
+		m.leader.reviewStall()
+	}
+	if state := m.leader.describe(); !state.Equal(m.role.past.told) {
+		m.role.past.told = state
+		m.out.Tell(msg.InSync, state)
+	}
 }
 
 // commit returns the effects that must precede all others.
 func (m *Machine) commit() (effects []msg.Effect) {
-	lease := m.lease
+	lease := m.lease.given
 	setLease := func(next msg.Lease) {
-		if !next.Until.Equal(m.lease.Until) || !next.Unreplaced.Equal(m.lease.Unreplaced) {
-			m.lease, effects = next, append(effects, next)
+		if !next.Until.Equal(m.lease.given.Until) || !next.Unreplaced.Equal(m.lease.given.Unreplaced) {
+			m.lease.given, effects = next, append(effects, next)
 		}
 	}
 	if m.leaseMoved || m.unshown {
-		lease = msg.Lease{Until: m.leaseEnd(), Unreplaced: m.unreplacedUntil()}
-		m.unshown = m.unshown || !m.view.Up() && m.up(lease.Until)
+		lease = msg.Lease{Until: m.lease.end(), Unreplaced: m.lease.unreplacedUntil()}
+		m.unshown = m.unshown || !m.view.Up() && m.presenter.up(lease.Until)
 	}
-	early := msg.Lease{Until: earliest(lease.Until, m.lease.Until), Unreplaced: earliest(lease.Unreplaced, m.lease.Unreplaced)}
+	early := msg.Lease{Until: earliest(lease.Until, m.lease.given.Until), Unreplaced: earliest(lease.Unreplaced, m.lease.given.Unreplaced)}
 	// A replica's view refuses writes, so its lease can be ready for promotion.
 	if m.view.Myself().Is(cluster.Replica) {
 		early = lease
@@ -219,7 +204,7 @@ func (m *Machine) commit() (effects []msg.Effect) {
 		effects = append(effects, msg.Save{Data: m.encode()})
 	}
 	if m.unshown {
-		m.view = m.buildView()
+		m.view = m.presenter.buildView()
 		effects = append(effects, msg.Show{View: m.view})
 		for _, role := range []msg.Role{msg.Gossip, msg.Failure, msg.Election} {
 			effects = append(effects, msg.Tell{To: role, Message: msg.Viewed{View: m.view}})
@@ -230,11 +215,9 @@ func (m *Machine) commit() (effects []msg.Effect) {
 	return effects
 }
 
-func (m *Machine) timeout() time.Duration { return m.env.Config.NodeTimeout }
-
 func (m *Machine) configure(c msg.Config) {
 	if c.Announce.IP == "" {
-		m.ownIPSet = m.ownIPSet && m.env.Config.Announce.IP == ""
+		m.membership.ownIPSet = m.membership.ownIPSet && m.env.Config.Announce.IP == ""
 	}
 	m.env.Config = c
 	if c.Announce.IP == "" {
@@ -244,9 +227,4 @@ func (m *Machine) configure(c msg.Config) {
 	m.setFlag(m.me, cluster.NoFailover, c.NoFailover)
 	m.changed()
 	m.announce(everyone)
-}
-
-func (m *Machine) randomID() string {
-	r := m.env.Rand
-	return fmt.Sprintf("%016x%016x%08x", r.Uint64(), r.Uint64(), r.Uint32())
 }

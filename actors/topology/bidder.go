@@ -11,15 +11,24 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// When the two ends of a slot move lose each other in the handover, each may
-// hold a claim that nobody has heard of. A bid settles that as a round of Paxos
-// would, with epochs as its ballots.
+// bidder settles who owns slots whose handover broke off. The two ends of such a move
+// may each hold a claim that nobody has heard of. A bid is a round of Paxos with epochs as its ballots.
 //
 // The bidder reserves an epoch by making it the current one, and claims its slots
 // under it only once a majority has saved that. Each step needs the backing of a
 // majority of the shards, which no node gives if it knows of a newer claim, and fails
 // if an answer shows a higher epoch. So a lower bid cannot succeed afterwards, and a
 // higher one hears of this claim before it makes its own.
+type bidder struct {
+	*table
+	network *network
+	records *records
+	role    *role
+	sender  *sender
+	epochs  *epochs
+
+	bid *bid
+}
 
 type bidStep int
 
@@ -45,54 +54,54 @@ var (
 	errUnbacked = errors.New("CLUSTERDOWN No majority of the masters backs this node's slots")
 )
 
-func (m *Machine) beginBid(replyTo chan<- msg.Result) {
+func (bi *bidder) begin(replyTo chan<- msg.Result) {
 	switch {
-	case m.bid != nil:
-		m.reply(replyTo, msg.Result{Err: errBidding})
-	case !m.mayBump():
-		m.reply(replyTo, msg.Result{Err: errReplaceable})
+	case bi.bid != nil:
+		bi.reply(replyTo, msg.Result{Err: errBidding})
+	case !bi.epochs.mayBump():
+		bi.reply(replyTo, msg.Result{Err: errReplaceable})
 	default:
-		m.currentEpoch = m.ownEpochAbove(m.currentEpoch + msg.BidMargin)
-		m.changed()
-		m.bid = &bid{replyTo: replyTo, epoch: m.currentEpoch, seq: m.seq, until: m.now.Add(m.timeout())}
+		bi.currentEpoch = bi.ownEpochAbove(bi.currentEpoch + msg.BidMargin)
+		bi.changed()
+		bi.bid = &bid{replyTo: replyTo, epoch: bi.currentEpoch, seq: bi.network.seq, until: bi.now.Add(bi.timeout())}
 	}
 }
 
 // ownEpochAbove returns an epoch that no other shard would bid.
-func (m *Machine) ownEpochAbove(floor uint64) uint64 {
-	shards := slices.Sorted(maps.Keys(m.shardMasters()))
-	count, rank := uint64(len(shards)), uint64(slices.Index(shards, m.me.ShardID))
+func (bi *bidder) ownEpochAbove(floor uint64) uint64 {
+	shards := slices.Sorted(maps.Keys(bi.shardMasters()))
+	count, rank := uint64(len(shards)), uint64(slices.Index(shards, bi.me.ShardID))
 	return floor + 1 + (rank+count-(floor+1)%count)%count
 }
 
-func (m *Machine) reviewBid() {
-	for b := m.bid; m.bid != nil; b.step++ {
-		backers, shards := m.countBackers(b)
-		switch late := !m.now.Before(b.until); {
-		case m.me.Is(cluster.Replica) || m.unsettled():
-			m.endBid(errReplaceable)
+func (bi *bidder) review() {
+	for b := bi.bid; bi.bid != nil; b.step++ {
+		backers, shards := bi.countBackers(b)
+		switch late := !bi.now.Before(b.until); {
+		case bi.me.Is(cluster.Replica) || bi.role.unsettled():
+			bi.end(errReplaceable)
 		case b.step == outlasting && (late || backers == shards):
-			m.endBid(nil)
-		case b.step != outlasting && m.currentEpoch != b.epoch:
-			m.endBid(errOutbid)
+			bi.end(nil)
+		case b.step != outlasting && bi.currentEpoch != b.epoch:
+			bi.end(errOutbid)
 		case late:
-			m.endBid(errUnbacked)
+			bi.end(errUnbacked)
 		case b.step == outlasting || backers <= shards/2:
-			m.out.WakeBy(b.until)
+			bi.out.WakeBy(b.until)
 			return
 		case b.step == reserving:
-			m.takeEpoch("the other end of a slot move may hold a claim that nobody has heard of")
-			b.seq = m.seq
+			bi.epochs.take("the other end of a slot move may hold a claim that nobody has heard of")
+			b.seq = bi.network.seq
 		}
-		b.until = m.now.Add(m.timeout())
+		b.until = bi.now.Add(bi.timeout())
 	}
 }
 
 // countBackers counts the shards that back the step.
-func (m *Machine) countBackers(b *bid) (backers, shards int) {
-	masters := m.shardMasters()
-	for _, p := range m.members {
-		if masters[p.ShardID] == p && (p == m.me || m.shardBacks(p, b.seq)) {
+func (bi *bidder) countBackers(b *bid) (backers, shards int) {
+	masters := bi.shardMasters()
+	for _, p := range bi.members {
+		if masters[p.ShardID] == p && (p == bi.me || bi.shardBacks(p, b.seq)) {
 			backers++
 		}
 	}
@@ -102,14 +111,14 @@ func (m *Machine) countBackers(b *bid) (backers, shards int) {
 // shardBacks reports whether a master, and every replica that could take its place, has backed a
 // ping after packet seq. It asks those that have not. A master's word alone would let it back
 // one end of a move, while a successor of which it has not heard backs the other.
-func (m *Machine) shardBacks(master *member, seq uint32) bool {
-	m.pingAfter(master, seq)
+func (bi *bidder) shardBacks(master *member, seq uint32) bool {
+	bi.sender.pingAfter(master, seq)
 	backs := master.backedAfter(seq) && master.marks&(bus.Recovering|bus.Dropping) == 0
-	if record := m.guardingRecord(master); record != nil {
+	if record := bi.records.guarding(master); record != nil {
 		for _, named := range record.Members {
-			p := m.peer(named.Node)
+			p := bi.peer(named.Node)
 			if p != nil {
-				m.pingAfter(p, seq)
+				bi.sender.pingAfter(p, seq)
 			}
 			backs = backs && p != nil && p.backedAfter(seq)
 		}
@@ -117,7 +126,7 @@ func (m *Machine) shardBacks(master *member, seq uint32) bool {
 	return backs
 }
 
-func (m *Machine) endBid(err error) {
-	m.reply(m.bid.replyTo, msg.Result{Err: err})
-	m.bid = nil
+func (bi *bidder) end(err error) {
+	bi.reply(bi.bid.replyTo, msg.Result{Err: err})
+	bi.bid = nil
 }

@@ -1,0 +1,81 @@
+package topology
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// leaver has a replica replace this master before it stops.
+type leaver struct {
+	*table
+	network *network
+	role    *role
+	sender  *sender
+	lease   *lease
+
+	handover *handover
+}
+
+// handover is a master's wish to be replaced before it stops.
+type handover struct {
+	replyTo   chan<- msg.Result
+	successor *member
+	until     time.Time
+}
+
+func (l *leaver) begin(replyTo chan<- msg.Result) {
+	if l.handover != nil {
+		l.reply(replyTo, msg.Result{Err: errors.New("a handover is in progress")})
+		return
+	}
+	l.role.leaving = true
+	l.handover = &handover{replyTo: replyTo, until: l.now.Add(handoverTime)}
+}
+
+func (l *leaver) review() {
+	h := l.handover
+	if h == nil {
+		return
+	}
+	var err error
+	switch successor := l.bestSuccessor(h.successor); {
+	case !l.me.Votes() || len(l.replicasOf(l.me)) == 0:
+	case successor == nil:
+		err = errors.New("no Troupe replica is connected, synced and allowed to fail over")
+	case !l.now.Before(l.lease.end()):
+		err = errors.New("a majority of masters cannot be reached")
+	case !l.now.Before(h.until):
+		err = errors.New("the replica did not take over in time")
+	default:
+		if successor != h.successor {
+			h.successor = successor
+			l.env.Log.Info("hands its shard over", "replica", successor.ID)
+			l.network.send(successor.out, l.sender.packet(bus.ManualStart))
+		}
+		l.out.WakeBy(h.until)
+		return
+	}
+	l.handover = nil
+	l.reply(h.replyTo, msg.Result{Err: err})
+}
+
+// bestSuccessor returns the freshest replica that can take over, in sync if any is, or chosen if it still can.
+func (l *leaver) bestSuccessor(chosen *member) (best *member) {
+	for _, p := range l.replicasOf(l.me) {
+		if !p.Is(cluster.Troupe) || !p.healthy() || !p.connected() || p.marks&bus.Unfit != 0 {
+			continue
+		}
+		if p == chosen {
+			return p
+		}
+		if best == nil || cmp.Or(cmp.Compare(p.Flags&cluster.InSync, best.Flags&cluster.InSync), cmp.Compare(p.offset, best.offset)) > 0 {
+			best = p
+		}
+	}
+	return best
+}

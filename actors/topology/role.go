@@ -1,0 +1,91 @@
+package topology
+
+import (
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
+	"github.com/troupekv/troupe/transport/bus"
+)
+
+// role is what this node is doing in its shard. Other parts change that, and its packets show it.
+type role struct {
+	*table
+	records *records
+
+	// A master has either a recovery or a leadership, and a replica may have a candidacy.
+	recovery   *recovery
+	leadership leadership
+	candidacy  *candidacy
+	past       pastLeadership
+	pause      *pause
+	// leaving tells that this node is about to stop, and so must not be elected.
+	leaving bool
+	// graceful keeps the lease of a master that has handed its shard over.
+	graceful bool
+}
+
+// campaigning reports whether this replica may yet win its last election.
+func (ro *role) campaigning() bool {
+	return ro.candidacy != nil && ro.now.Before(ro.candidacy.until)
+}
+
+// unsettled reports whether a replica may be taking this master's place, lease or no lease.
+func (ro *role) unsettled() bool { return ro.recovery != nil || ro.pause != nil }
+
+func (ro *role) noteGeneration() {
+	if record := ro.records.own(); record != nil && record.Master == ro.me.ID {
+		ro.past.generation = record.Ballot.Generation
+	}
+}
+
+func (ro *role) marks() bus.Marks {
+	marks, standing := bus.IsTroupe|bus.KeepsRecords, ro.records.standing()
+	if standing == msg.Excluded {
+		// That need not last, and a master that hands over can wait for it.
+		marks, standing = marks|bus.Excluded, msg.Unguarded
+	}
+	if ro.leadership.stalled {
+		marks |= bus.Stalled
+	}
+	if ro.recovery != nil {
+		marks |= bus.Recovering
+		if ro.recovery.yielding {
+			marks |= bus.Yielding
+		}
+	}
+	if ro.me.Is(cluster.Replica) {
+		r := ro.env.Replication()
+		if !r.Synced || r.Loading {
+			marks |= bus.Unsynced
+		}
+		if ro.leaving || r.Objection(ro.env.Config, standing, ro.shardMaster(ro.me).marks&bus.Recovering != 0) != "" {
+			marks |= bus.Unfit
+		}
+	}
+	return marks
+}
+
+// followShard makes the register of the shard that this node is in now its own.
+func (ro *role) followShard() {
+	if ro.records.Join(ro.now, ro.me.ID, ro.me.ShardID) {
+		ro.leadership = leadership{}
+		ro.changed()
+	}
+}
+
+// registerFor returns this shard's register, if the member needs it.
+func (ro *role) registerFor(to *member) []bus.Register {
+	own, master := ro.records.Own.Register, ro.shardMaster(ro.me)
+	switch {
+	case to.ShardID == ro.me.ShardID:
+	case master != ro.me:
+		// A voter may know better who is in sync than a replica whose master has gone.
+		if master.healthy() && !ro.campaigning() {
+			return nil
+		}
+	case !quorum.HasVoter(own.Record, to.ID) && sameMembers(to.recordSent, own.Record):
+		return nil
+	}
+	to.recordSent = own.Record
+	return []bus.Register{own}
+}
