@@ -55,7 +55,9 @@ func (ro *role) marks() bus.Marks {
 	}
 	if ro.me.Is(cluster.Replica) {
 		r := ro.env.Replication()
-		if !r.Synced || r.Loading {
+		// The data plane speaks of the shard in the last view, which this node may just have left.
+		left := ro.view != nil && ro.view.Myself().ShardID != ro.me.ShardID
+		if r.Synced = r.Synced && !left; !r.Synced || r.Loading {
 			marks |= bus.Unsynced
 		}
 		if ro.leaving || r.Objection(ro.env.Config, standing, ro.shardMaster(ro.me).marks&bus.Recovering != 0) != "" {

@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/transport/bus"
 )
 
 func (n *node) restartEmpty() {
@@ -122,4 +124,11 @@ func TestARestoredBackupCanBeTrusted(t *testing.T) {
 	n[0].config.TrustRestoredData = true
 	n[0].restartEmpty()
 	s.within(moment, "writes", n[0].writable)
+}
+
+func TestAReplicaNeverOffersOneShardsDataToAnother(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	s.do(n[3], msg.Replicate{Master: n[1].id})
+	first := slices.IndexFunc(s.sent, func(p sent) bool { return p.from == n[3] && p.MasterID == n[1].id })
+	require.True(t, s.sent[first].Troupe.Has(bus.Unsynced))
 }
