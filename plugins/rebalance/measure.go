@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/troupekv/troupe/keyspace/balance"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -22,12 +23,12 @@ const (
 const trafficWindow = time.Second
 
 // survey weighs the slots of every master.
-func (p *peers) survey(ctx context.Context, measure string) ([]*master, error) {
+func (p *peers) survey(ctx context.Context, measure string) ([]*balance.Master, error) {
 	nodes, err := participants(p.host.Topology())
 	if err != nil {
 		return nil, err
 	}
-	masters, errs := make([]*master, len(nodes)), make([]error, len(nodes))
+	masters, errs := make([]*balance.Master, len(nodes)), make([]error, len(nodes))
 	var asking sync.WaitGroup
 	for i, node := range nodes {
 		asking.Go(func() { masters[i], errs[i] = p.weigh(ctx, node, measure) })
@@ -54,8 +55,8 @@ func participants(t plugins.Topology) (masters []plugins.Node, err error) {
 	return masters, nil
 }
 
-func (p *peers) weigh(ctx context.Context, node plugins.Node, measure string) (*master, error) {
-	to, earlier := &master{id: node.ID, addr: node.Addr}, map[int]uint32{}
+func (p *peers) weigh(ctx context.Context, node plugins.Node, measure string) (*balance.Master, error) {
+	to, earlier := &balance.Master{ID: node.ID, Addr: node.Addr}, map[int]uint32{}
 	answer, err := p.ask(ctx, to, letter{Ask: askSlots})
 	if err == nil && measure == byTraffic {
 		for _, s := range answer.Slots {
@@ -68,7 +69,7 @@ func (p *peers) weigh(ctx context.Context, node plugins.Node, measure string) (*
 		}
 		answer, err = p.ask(ctx, to, letter{Ask: askSlots})
 	}
-	var slots []weighed
+	var slots []balance.Slot
 	for _, s := range answer.Slots {
 		load := s.Keys
 		switch measure {
@@ -79,8 +80,8 @@ func (p *peers) weigh(ctx context.Context, node plugins.Node, measure string) (*
 		}
 		// A node also counts the keys that it has yet to drop.
 		if contains(node.Slots, s.Slot) {
-			slots = append(slots, weighed{s.Slot, load})
+			slots = append(slots, balance.Slot{Number: s.Slot, Load: load})
 		}
 	}
-	return newMaster(node.ID, node.Addr, slots), err
+	return balance.NewMaster(node.ID, node.Addr, slots), err
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/troupekv/troupe/keyspace/balance"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -42,14 +43,14 @@ type peers struct {
 }
 
 // ask puts a question to a node, which may be this one.
-func (p *peers) ask(ctx context.Context, to *master, question letter) (answer letter, err error) {
-	if to.id == p.host.Topology().Myself {
+func (p *peers) ask(ctx context.Context, to *balance.Master, question letter) (answer letter, err error) {
+	if to.ID == p.host.Topology().Myself {
 		answer = p.answer(question)
-	} else if answer, err = p.exchange(ctx, to.id, question); err != nil {
+	} else if answer, err = p.exchange(ctx, to.ID, question); err != nil {
 		answer.Error = err.Error()
 	}
 	if answer.Error != "" {
-		return answer, fmt.Errorf("master %s: %s", to.addr, answer.Error)
+		return answer, fmt.Errorf("master %s: %s", to.Addr, answer.Error)
 	}
 	return answer, nil
 }

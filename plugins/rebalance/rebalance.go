@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/troupekv/troupe/keyspace/balance"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -23,7 +24,7 @@ var errNoPlan = errors.New("this node has no plan; run REBALANCE PLAN on it firs
 
 type plugin struct {
 	peers
-	planned atomic.Pointer[[]*move]
+	planned atomic.Pointer[[]balance.Move]
 }
 
 // New returns the plugin.
@@ -78,7 +79,7 @@ func (p *plugin) plan(c plugins.Call) error {
 		if err != nil {
 			return err
 		}
-		moves := plan(masters, tolerance)
+		moves := balance.Even(masters, tolerance)
 		p.planned.Store(&moves)
 		reply.Map(3)
 		textField(reply, "measure", measure)
@@ -86,21 +87,21 @@ func (p *plugin) plan(c plugins.Call) error {
 		reply.Array(len(masters))
 		for _, m := range masters {
 			reply.Map(4)
-			textField(reply, "id", m.id)
-			textField(reply, "address", m.addr)
-			numberField(reply, "now", m.now)
-			numberField(reply, "after", m.after)
+			textField(reply, "id", m.ID)
+			textField(reply, "address", m.Addr)
+			numberField(reply, "now", m.Now)
+			numberField(reply, "after", m.After)
 		}
 		reply.BulkString("moves")
 		reply.Array(len(moves))
 		for _, m := range moves {
-			m.describe(reply, "planned")
+			writeMove(reply, m, "planned")
 		}
 		return nil
 	})
 }
 
-func (p *plugin) withPlan(work func(context.Context, *resp.Writer, []*move) error) plugins.Handler {
+func (p *plugin) withPlan(work func(context.Context, *resp.Writer, []balance.Move) error) plugins.Handler {
 	return func(c plugins.Call) error {
 		moves := p.planned.Load()
 		if moves == nil {
@@ -110,9 +111,9 @@ func (p *plugin) withPlan(work func(context.Context, *resp.Writer, []*move) erro
 	}
 }
 
-func (p *plugin) apply(ctx context.Context, reply *resp.Writer, moves []*move) error {
+func (p *plugin) apply(ctx context.Context, reply *resp.Writer, moves []balance.Move) error {
 	for i, m := range moves {
-		if _, err := p.ask(ctx, m.source, m.question(askStart)); err != nil {
+		if _, err := p.ask(ctx, m.Source, question(m, askStart)); err != nil {
 			return fmt.Errorf("started %d of %d moves, and then: %w", i, len(moves), err)
 		}
 	}
@@ -120,28 +121,28 @@ func (p *plugin) apply(ctx context.Context, reply *resp.Writer, moves []*move) e
 	return nil
 }
 
-func (p *plugin) status(ctx context.Context, reply *resp.Writer, moves []*move) error {
+func (p *plugin) status(ctx context.Context, reply *resp.Writer, moves []balance.Move) error {
 	reply.Array(len(moves))
 	for _, m := range moves {
-		answer, err := p.ask(ctx, m.source, m.question(askState))
+		answer, err := p.ask(ctx, m.Source, question(m, askState))
 		if err != nil {
 			answer.State = "unknown: " + err.Error()
 		}
-		m.describe(reply, answer.State)
+		writeMove(reply, m, answer.State)
 	}
 	return nil
 }
 
-func (m *move) question(ask string) letter {
-	return letter{Ask: ask, Ranges: m.ranges(), Target: m.target.id}
+func question(m balance.Move, ask string) letter {
+	return letter{Ask: ask, Ranges: rangesOf(m.Slots), Target: m.Target.ID}
 }
 
-func (m *move) describe(reply *resp.Writer, state string) {
+func writeMove(reply *resp.Writer, m balance.Move, state string) {
 	reply.Map(5)
-	textField(reply, "source", m.source.addr)
-	textField(reply, "target", m.target.addr)
-	textField(reply, "slots", describe(m.ranges()))
-	numberField(reply, "load", m.load)
+	textField(reply, "source", m.Source.Addr)
+	textField(reply, "target", m.Target.Addr)
+	textField(reply, "slots", describe(rangesOf(m.Slots)))
+	numberField(reply, "load", m.Load)
 	textField(reply, "state", state)
 }
 

@@ -1,14 +1,10 @@
 package admin
 
 import (
-	"maps"
-	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 )
 
 func TestParseView(t *testing.T) {
@@ -35,25 +31,4 @@ func TestReplicasAvoidTheirMastersHost(t *testing.T) {
 	place(nodes[:2], nodes[2:])
 	assert.Equal(t, "y:1", nodes[2].master.Addr)
 	assert.Equal(t, "x:1", nodes[3].master.Addr)
-}
-
-func TestRebalanceEvensOutWithoutDetours(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var masters []Node
-		counts, next := map[string]int{}, 0
-		for i, n := range rapid.SliceOfN(rapid.IntRange(0, 2000), 1, 8).Draw(t, "slots") {
-			masters = append(masters, Node{ID: strconv.Itoa(i), Slots: slotRange(next, next+n-1)})
-			counts[masters[i].ID], next = n, next+n
-		}
-		gives, takes := map[string]bool{}, map[string]bool{}
-		for _, m := range transfers(masters, evenShares(masters)) {
-			require.Contains(t, m.from.Slots, m.slots[0])
-			counts[m.from.ID] -= len(m.slots)
-			counts[m.to.ID] += len(m.slots)
-			gives[m.from.ID], takes[m.to.ID] = true, true
-			require.False(t, gives[m.to.ID] || takes[m.from.ID])
-		}
-		final := slices.Collect(maps.Values(counts))
-		require.LessOrEqual(t, slices.Max(final)-slices.Min(final), 1)
-	})
 }

@@ -1,12 +1,13 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/troupekv/troupe/keyspace/balance"
 )
 
 // slotsPerMove keeps a step short, so that progress shows and an interruption
@@ -21,7 +22,7 @@ func (a *Admin) Rebalance(ctx context.Context, seed string) (Plan, error) {
 		return nil, err
 	}
 	masters := slices.DeleteFunc(slices.Clone(v), func(n Node) bool { return n.Master != "" })
-	return a.moveSteps(transfers(masters, evenShares(masters))), nil
+	return a.moveSteps(balance.Even(bySlotCount(masters...), 0)), nil
 }
 
 // Drain plans to move all of a master's slots to the masters that have fewest.
@@ -39,8 +40,7 @@ func (a *Admin) Drain(ctx context.Context, seed, name string) (Plan, error) {
 	if len(receivers) == 0 {
 		return nil, fmt.Errorf("%s is the only master with slots: add another and rebalance first", leaving.Addr)
 	}
-	shares := toppedUpShares(receivers, len(leaving.Slots))
-	return a.moveSteps(transfers(append(receivers, leaving), append(shares, 0))), nil
+	return a.moveSteps(balance.Drain(bySlotCount(leaving)[0], bySlotCount(receivers...))), nil
 }
 
 // steadyView is the view of a cluster without problems, in which no slots are moving. It
@@ -76,57 +76,14 @@ func (a *Admin) steadyView(ctx context.Context, seed string) (view, error) {
 	return latest.view, err
 }
 
-// evenShares gives the odd slots to the masters that have most already.
-func evenShares(masters []Node) []int {
-	total := 0
-	order := make([]int, len(masters))
-	for i, m := range masters {
-		total += len(m.Slots)
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(len(masters[b].Slots), len(masters[a].Slots)) })
-	shares := make([]int, len(masters))
-	for rank, i := range order {
-		shares[i] = total / len(masters)
-		if rank < total%len(masters) {
-			shares[i]++
+// bySlotCount gives each slot the same load.
+func bySlotCount(nodes ...Node) (masters []*balance.Master) {
+	for _, n := range nodes {
+		slots := make([]balance.Slot, len(n.Slots))
+		for i, number := range n.Slots {
+			slots[i] = balance.Slot{Number: number, Load: 1}
 		}
+		masters = append(masters, balance.NewMaster(n.ID, n.Addr, slots))
 	}
-	return shares
-}
-
-// toppedUpShares hands out extra slots, each to the master that has fewest.
-func toppedUpShares(masters []Node, extra int) []int {
-	shares := make([]int, len(masters))
-	for i, m := range masters {
-		shares[i] = len(m.Slots)
-	}
-	for range extra {
-		shares[slices.Index(shares, slices.Min(shares))]++
-	}
-	return shares
-}
-
-type transfer struct {
-	from, to Node
-	slots    Slots
-}
-
-// transfers moves slots from the masters above their share to those below.
-func transfers(masters []Node, shares []int) (moves []transfer) {
-	lacking := make([]int, len(masters))
-	for i, m := range masters {
-		lacking[i] = shares[i] - len(m.Slots)
-	}
-	for i, from := range masters {
-		surplus := from.Slots[min(shares[i], len(from.Slots)):]
-		for j, to := range masters {
-			for lacking[j] > 0 && len(surplus) > 0 {
-				n := min(lacking[j], len(surplus), slotsPerMove)
-				moves = append(moves, transfer{from, to, surplus[:n]})
-				surplus, lacking[j] = surplus[n:], lacking[j]-n
-			}
-		}
-	}
-	return moves
+	return masters
 }

@@ -7,28 +7,33 @@ import (
 	"slices"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/troupekv/troupe/keyspace/balance"
 )
 
-func (a *Admin) moveSteps(moves []transfer) (plan Plan) {
+func (a *Admin) moveSteps(moves []balance.Move) (plan Plan) {
 	for _, m := range moves {
-		plan = append(plan, Step{
-			Action: "move", Node: m.from.Addr, Target: m.to.Addr, Slots: m.slots,
-			text: fmt.Sprintf("move slots %s from %s to %s", m.slots, m.from.Addr, m.to.Addr),
-			run:  a.needing([]string{m.from.Addr, m.to.Addr}, func(ctx context.Context) error { return a.move(ctx, m) }),
-		})
+		for slots := range slices.Chunk(Slots(m.Slots), slotsPerMove) {
+			from, to := m.Source.Addr, m.Target.Addr
+			plan = append(plan, Step{
+				Action: "move", Node: from, Target: to, Slots: slots,
+				text: fmt.Sprintf("move slots %s from %s to %s", slots, from, to),
+				run:  a.needing([]string{from, to}, func(ctx context.Context) error { return a.move(ctx, slots, m.Source, m.Target) }),
+			})
+		}
 	}
 	return plan
 }
 
 // move also waits for all nodes to agree, so that the next move's epoch is higher.
-func (a *Admin) move(ctx context.Context, m transfer) error {
-	if err := MoveSlots(ctx, a.Client(m.from.Addr), m.slots, m.to.ID); err != nil {
+func (a *Admin) move(ctx context.Context, slots Slots, from, to *balance.Master) error {
+	if err := MoveSlots(ctx, a.Client(from.Addr), slots, to.ID); err != nil {
 		return err
 	}
-	return a.attain(ctx, goal{seed: m.to.Addr, reached: func(s Status) error {
+	return a.attain(ctx, goal{seed: to.Addr, reached: func(s Status) error {
 		return s.allHeard("the slots' new owner", func(v view) bool {
-			owner, _ := v.byID(m.to.ID)
-			return slices.Contains(owner.Slots, m.slots[0])
+			owner, _ := v.byID(to.ID)
+			return slices.Contains(owner.Slots, slots[0])
 		})
 	}})
 }

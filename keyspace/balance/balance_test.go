@@ -1,29 +1,31 @@
-package rebalance
+package balance
 
 import (
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
 )
 
 // planFor numbers the slots in order, and returns the masters' loads after the plan and the slots that move.
 func planFor(tolerance int64, loads ...[]int64) (after []int64, moved []int) {
-	var masters []*master
+	var masters []*Master
 	next := 0
 	for _, own := range loads {
-		var slots []weighed
+		var slots []Slot
 		for _, load := range own {
-			slots, next = append(slots, weighed{next, load}), next+1
+			slots, next = append(slots, Slot{next, load}), next+1
 		}
-		masters = append(masters, newMaster("", "", slots))
+		masters = append(masters, NewMaster("", "", slots))
 	}
-	for _, m := range plan(masters, tolerance) {
-		moved = append(moved, m.slots...)
+	for _, m := range Even(masters, tolerance) {
+		moved = append(moved, m.Slots...)
 	}
 	for _, m := range masters {
-		after = append(after, m.after)
+		after = append(after, m.After)
 	}
 	slices.Sort(moved)
 	return after, moved
@@ -60,4 +62,39 @@ func TestPlanEvensOutRandomLoadsAndMovesNoSlotTwice(t *testing.T) {
 		require.LessOrEqual(t, slices.Max(after)-slices.Min(after), total/int64(len(loads))/20)
 		require.Len(t, slices.Compact(slices.Clone(moved)), len(moved))
 	}
+}
+
+// counted returns masters with the given numbers of slots, each of load 1.
+func counted(counts ...int) (masters []*Master) {
+	next := 0
+	for i, count := range counts {
+		var slots []Slot
+		for range count {
+			slots, next = append(slots, Slot{next, 1}), next+1
+		}
+		masters = append(masters, NewMaster("", strconv.Itoa(i), slots))
+	}
+	return masters
+}
+
+func TestEqualSlotsMoveInRangesAndWithoutDetours(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		masters := counted(rapid.SliceOfN(rapid.IntRange(0, 2000), 1, 8).Draw(t, "slots")...)
+		moves := Even(masters, 0)
+		require.Less(t, len(moves), len(masters))
+		for _, m := range moves {
+			require.Len(t, m.Slots, m.Slots[len(m.Slots)-1]-m.Slots[0]+1)
+			require.False(t, slices.ContainsFunc(moves, func(other Move) bool { return other.Source == m.Target }))
+			m.Source.Now, m.Target.Now = m.Source.Now-m.Load, m.Target.Now+m.Load
+		}
+		for _, m := range masters {
+			require.Equal(t, m.After, m.Now)
+		}
+		require.LessOrEqual(t, slices.MaxFunc(masters, byLoad).After-slices.MinFunc(masters, byLoad).After, int64(1))
+	})
+}
+
+func TestDrainTopsUpTheLightestAndTakesFromNoOther(t *testing.T) {
+	m := counted(4, 9, 1, 3)
+	require.Equal(t, []Move{{m[0], m[2], []int{0, 1, 2}, 3}, {m[0], m[3], []int{3}, 1}}, Drain(m[0], m[1:]))
 }
