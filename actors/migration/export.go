@@ -41,7 +41,7 @@ func (m *Migration) export(j *job) {
 	x := &exporter{moveEnd: m.newMoveEnd(j), runner: m.Data.Exec.NewRunner(exec.Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
 	end := protocol.End{Err: j.reason(x.copySlots())}
 	if end.Err == nil {
-		x.advance(j, Replicating)
+		m.mailbox.Run(advanced{j, Replicating})
 		end = x.handOver(protocol.NewSource, x.perform)
 	}
 	if x.cursor != nil {
@@ -53,7 +53,7 @@ func (m *Migration) export(j *job) {
 			wait()
 		}
 	}
-	m.close(j, end)
+	m.mailbox.Run(ended{j, end})
 }
 
 func (x *exporter) copySlots() error {
@@ -96,7 +96,7 @@ func (x *exporter) sendSnapshot() error {
 	if err := x.connect(); err != nil {
 		return fmt.Errorf("cannot start the import: %w", err)
 	}
-	x.advance(x.job, Snapshotting)
+	x.mailbox.Run(advanced{x.job, Snapshotting})
 	var uncovered error
 	options := snapshot.Options{Version: rdb.Version11, Slots: x.job.Slots, Record: true, ForImport: true,
 		AtCut: func(s *snapshot.Snapshot) { x.cursor, uncovered = x.Data.Stream.Open(s.Offset, x.LagLimit) }}
@@ -111,7 +111,7 @@ func (x *exporter) sendSnapshot() error {
 	if uncovered != nil {
 		return uncovered
 	}
-	x.inTurn(func() { x.job.cursor = x.cursor })
+	x.mailbox.Run(snapshotTaken{x.job, x.cursor})
 	x.helpers = append(x.helpers, x.Workers.Start("lag watcher", x.stopWhenBehind))
 	return cut.WriteRDB(ctx, x.conn)
 }
@@ -120,7 +120,7 @@ func (x *exporter) sendSnapshot() error {
 func (x *exporter) stopWhenBehind() {
 	<-x.cursor.Dropped()
 	if _, err := x.cursor.Poll(); errors.Is(err, commitlog.ErrBehind) {
-		x.inTurn(func() { x.job.stop(err) })
+		x.mailbox.Run(broke{x.job, err})
 	}
 }
 
@@ -163,11 +163,11 @@ func (x *exporter) readReplies() {
 		case reply == "" || len(x.news) > 0:
 			lost = errors.New("the target answered without being asked")
 		default:
-			x.heard(x.job)
+			x.mailbox.Run(heard{x.job})
 			x.news <- protocol.Heard{Word: protocol.Word(reply)}
 		}
 	}
-	x.inTurn(func() { x.job.stop(lost) })
+	x.mailbox.Run(broke{x.job, lost})
 	x.news <- protocol.Lost{Err: lost}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/actors/migration/protocol"
 )
 
@@ -44,7 +45,9 @@ func (e *moveEnd) handOver(newMachine func(protocol.Env, time.Time, protocol.Mov
 		case protocol.Resume:
 			e.resume()
 		case protocol.BeginClaim:
-			done.Err = e.beginClaim(j)
+			question := &beginClaim{job: j, err: workers.ErrStopping}
+			e.mailbox.Run(question)
+			done.Err = question.err
 		case protocol.Hangup:
 			e.conn.Close()
 		default:
@@ -83,7 +86,7 @@ func (e *moveEnd) pause(p protocol.Pause) error {
 	if !paused {
 		return context.Cause(e.job.ctx)
 	}
-	e.advance(e.job, HandingOver)
+	e.mailbox.Run(advanced{e.job, HandingOver})
 	return nil
 }
 

@@ -87,7 +87,7 @@ func (im *importer) serve(move Move) {
 	})
 	err := im.takeSlots()
 	silent := unwatch()
-	im.close(j, protocol.End{Err: err})
+	im.mailbox.Run(ended{j, protocol.End{Err: err}})
 	switch {
 	case !silent:
 		<-reported
@@ -124,13 +124,9 @@ func (im *importer) admit(move Move) (err error) {
 		return errUnplaced
 	}
 	for began := time.Now(); ; {
-		err = workers.ErrStopping
-		im.inTurn(func() {
-			if err = errors.Join(move.Check(im.Data.View()), im.checkFree(move.Slots)); err == nil {
-				im.job = im.open(move)
-			}
-		})
-		if err == nil || time.Since(began) > admitTime || !sleep(im.life, retryEvery) {
+		question := &admitImport{move: move, err: workers.ErrStopping}
+		im.mailbox.Run(question)
+		if im.job, err = question.job, question.err; err == nil || time.Since(began) > admitTime || !sleep(im.life, retryEvery) {
 			return err
 		}
 	}
@@ -140,7 +136,7 @@ func (im *importer) takeSlots() error {
 	if err := im.receiveSnapshot(); err != nil {
 		return im.job.reason(err)
 	}
-	im.advance(im.job, Replicating)
+	im.mailbox.Run(advanced{im.job, Replicating})
 	im.applier = im.Data.Exec.NewApplier(exec.FromImport)
 	im.applier.Control = im.noteWord
 	return im.handOver(protocol.NewTarget, im.perform).Err
@@ -177,7 +173,7 @@ func (im *importer) receiveSnapshot() error {
 	if err := im.answer(protocol.OK); err != nil {
 		return err
 	}
-	im.advance(j, Snapshotting)
+	im.mailbox.Run(advanced{j, Snapshotting})
 	return im.Data.Exec.Import(j.ctx, im.conn.in, j.Slots, im.pace)
 }
 
@@ -195,7 +191,7 @@ func (im *importer) dropLeftovers() error {
 
 // pace keeps the import within the node's memory, and within reach of its replicas.
 func (im *importer) pace() error {
-	im.heard(im.job)
+	im.mailbox.Run(heard{im.job})
 	if !im.Data.Exec.HasRoom() {
 		return errNoRoom
 	}

@@ -71,46 +71,64 @@ type job struct {
 // Move starts moving slots that this node owns, and returns the names of the
 // moves. If one plan is refused, none starts.
 func (m *Migration) Move(plans ...Plan) (names []string, err error) {
-	err = workers.ErrStopping
-	m.inTurn(func() {
-		if err = m.checkPlans(plans); err != nil {
-			return
-		}
-		for _, plan := range plans {
-			j := m.open(Move{Name: commitlog.NewID(), Move: protocol.Move{Slots: new(*plan.Slots), Source: m.Data.View().Myself().ID, Target: plan.Target}})
-			names = append(names, j.Name)
-			m.Workers.Go("export", func() { m.export(j) })
-		}
-	})
-	return names, err
+	question := &startExports{plans: plans, err: workers.ErrStopping}
+	m.mailbox.Run(question)
+	return question.names, question.err
+}
+
+func (m *Migration) startExports(plans []Plan) (names []string, err error) {
+	if err := m.checkPlans(plans); err != nil {
+		return nil, err
+	}
+	for _, plan := range plans {
+		j := m.open(Move{Name: commitlog.NewID(), Move: protocol.Move{Slots: new(*plan.Slots), Source: m.Data.View().Myself().ID, Target: plan.Target}})
+		names = append(names, j.Name)
+		m.Workers.Go("export", func() { m.export(j) })
+	}
+	return names, nil
+}
+
+func (m *Migration) admitImport(move Move) (*job, error) {
+	if err := errors.Join(move.Check(m.Data.View()), m.checkFree(move.Slots)); err != nil {
+		return nil, err
+	}
+	return m.open(move), nil
 }
 
 // Moves lists the moves to and from this node, newest first.
-func (m *Migration) Moves() (moves []Move) {
-	m.inTurn(func() {
-		for _, j := range slices.Concat(m.active, m.ended) {
-			move := j.Move
-			if move.Slots = new(*j.Slots); j.cursor != nil {
-				move.Remaining = max(m.Data.Stream.Offset()-j.cursor.Offset(), 0)
-			}
-			moves = append(moves, move)
+func (m *Migration) Moves() []Move {
+	question := new(listMoves)
+	m.mailbox.Run(question)
+	slices.SortFunc(question.moves, func(a, b Move) int { return b.Created.Compare(a.Created) })
+	return question.moves
+}
+
+func (m *Migration) describeJobs() (moves []Move) {
+	for _, j := range slices.Concat(m.active, m.ended) {
+		move := j.Move
+		if move.Slots = new(*j.Slots); j.cursor != nil {
+			move.Remaining = max(m.Data.Stream.Offset()-j.cursor.Offset(), 0)
 		}
-	})
-	slices.SortFunc(moves, func(a, b Move) int { return b.Created.Compare(a.Created) })
+		moves = append(moves, move)
+	}
 	return moves
 }
 
 // Cancel stops this node's outgoing moves, except those whose slots are just
 // changing hands, and reports whether there was any of either kind.
 func (m *Migration) Cancel() (found bool) {
-	m.inTurn(func() {
-		for _, j := range m.active {
-			if !j.Import {
-				found = true
-				j.stop(errCancelled)
-			}
+	question := new(cancelExports)
+	m.mailbox.Run(question)
+	return question.found
+}
+
+func (m *Migration) cancelExports() (found bool) {
+	for _, j := range m.active {
+		if !j.Import {
+			found = true
+			j.stop(errCancelled)
 		}
-	})
+	}
 	return found
 }
 
@@ -185,54 +203,34 @@ func (j *job) stop(cause error) {
 	}
 }
 
-func (m *Migration) onFlush() {
-	m.inTurn(func() {
-		for _, j := range m.active {
-			j.stop(errFlushed)
-		}
-	})
-}
-
-func (m *Migration) advance(j *job, state State) {
-	m.inTurn(func() { j.State, j.Updated = state, time.Now() })
-}
-
-func (m *Migration) heard(j *job) { m.inTurn(func() { j.Heard = time.Now() }) }
-
-// beginClaim passes the point after which a move cannot be stopped, unless it has been.
-func (m *Migration) beginClaim(j *job) (err error) {
-	m.inTurn(func() {
-		if err = context.Cause(j.ctx); err == nil {
-			j.claiming = true
-		}
-	})
+func (j *job) beginClaim() error {
+	err := context.Cause(j.ctx)
+	j.claiming = j.claiming || err == nil
 	return err
 }
 
 // close records a move's end, and gives the reaper whatever is left of slots that are not this node's.
 func (m *Migration) close(j *job, end protocol.End) {
 	err := end.Err
-	m.inTurn(func() {
-		switch j.Updated, j.cursor = time.Now(), nil; {
-		case err == nil:
-			j.State = Success
-			m.Logger.Info("a slot move has succeeded", "name", j.Name, "took", j.Updated.Sub(j.Created))
-		case errors.Is(err, errCancelled):
-			j.State = Cancelled
-			m.Logger.Info("a slot move was cancelled", "name", j.Name)
-		default:
-			j.State, j.Message = Failed, err.Error()
-			m.Logger.Warn("a slot move has failed", "name", j.Name, "reason", err)
-		}
-		m.active = slices.DeleteFunc(m.active, func(other *job) bool { return other == j })
-		m.ended = append(m.ended, j)
-		m.ended = m.ended[max(len(m.ended)-int(m.maxEnded.Get()), 0):]
-		if end.Confirmed || j.Import && !j.claiming {
-			m.condemn(j.Slots, "a slot move has ended")
-		} else {
-			m.noteStrays(j.Slots)
-		}
-	})
+	switch j.Updated, j.cursor = time.Now(), nil; {
+	case err == nil:
+		j.State = Success
+		m.Logger.Info("a slot move has succeeded", "name", j.Name, "took", j.Updated.Sub(j.Created))
+	case errors.Is(err, errCancelled):
+		j.State = Cancelled
+		m.Logger.Info("a slot move was cancelled", "name", j.Name)
+	default:
+		j.State, j.Message = Failed, err.Error()
+		m.Logger.Warn("a slot move has failed", "name", j.Name, "reason", err)
+	}
+	m.active = slices.DeleteFunc(m.active, func(other *job) bool { return other == j })
+	m.ended = append(m.ended, j)
+	m.ended = m.ended[max(len(m.ended)-int(m.maxEnded.Get()), 0):]
+	if end.Confirmed || j.Import && !j.claiming {
+		m.condemn(j.Slots, "a slot move has ended")
+	} else {
+		m.noteStrays(j.Slots)
+	}
 	j.cancel(nil)
 }
 

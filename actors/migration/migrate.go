@@ -234,14 +234,14 @@ func (m *Migration) migrateInTurn(c plugins.Call, o order, keys [][]byte) error 
 	}
 	arrived, err := m.transfer(m.life, o, values)
 	for _, key := range arrived {
-		remove(c, key, entries[string(key)])
+		m.remove(c, key, entries[string(key)])
 	}
 	c.Reply().OK()
 	return err
 }
 
-func remove(c plugins.Call, key []byte, e plugins.Entry) {
-	c.Effect("DEL").Bytes(key)
+func (m *Migration) remove(c plugins.Call, key []byte, e plugins.Entry) {
+	m.Data.Exec.KeyEffects.Delete(c, key)
 	e.Delete()
 	e.Changed(plugins.EventGeneric, "del")
 }

@@ -3,9 +3,9 @@
 // keys of slots that have gone elsewhere.
 //
 // The rules are the pure machines of package protocol, whose effects this one
-// carries out. The actor's turn owns the list of moves and the idle connections,
-// and never waits, so commands may ask it from a slot's turn. Its workers serve
-// the sockets.
+// carries out. The actor's turn owns the list of moves, and never waits, so
+// commands may ask it from a slot's turn. Its workers serve the sockets, and
+// report to it with the messages in messages.go.
 //
 // A slot move takes one connection to the target's client port:
 //
@@ -98,6 +98,7 @@ type Migration struct {
 	signer ed25519.PrivateKey
 
 	departures departures
+	pool       pool
 	tokens     protocol.Tokens
 	// unequipped marks the migrating slots whose target has yet to be checked for what their clients need.
 	unequipped [hashslot.Count]atomic.Bool
@@ -108,12 +109,8 @@ type Migration struct {
 	// spared is the most restored keys among them that the log has told of.
 	spared int
 	// These belong to the actor's turn, and are oldest first.
-	idle          []*target
 	active, ended []*job
 }
-
-// task is work for the actor's turn.
-type task func()
 
 // New returns the actor, to be spawned.
 func New(options Options) *Migration {
@@ -137,61 +134,41 @@ func (m *Migration) Manifest() plugins.Manifest {
 }
 
 func (m *Migration) statFields(add func(name, value string)) {
-	idle := 0
-	m.inTurn(func() { idle = len(m.idle) })
-	add("migrate_cached_sockets", strconv.Itoa(idle))
+	add("migrate_cached_sockets", strconv.Itoa(m.pool.len()))
 }
 
 // Spawn starts the actor as a child of ctx's.
 func (m *Migration) Spawn(ctx actor.Context) error {
 	_, err := ctx.SpawnNamed(m.mailbox.Props(m), "migration")
 	if err == nil {
-		m.Data.Exec.Hooks.Flushed.Add(m.onFlush)
-		m.Workers.Every("clock", time.Second, m.tick)
+		m.Data.Exec.Hooks.Flushed.Add(func() { m.mailbox.Run(flushed{}) })
+		m.Workers.Every("clock", time.Second, func() { m.mailbox.Run(tick{}) })
 	}
 	return err
 }
 
-func (m *Migration) Receive(ctx actor.Context) {
-	if work, ok := ctx.Message().(task); ok {
-		work()
-	}
-}
-
-func (m *Migration) inTurn(work task) { m.mailbox.Run(work) }
-
-func (m *Migration) tick() {
-	m.inTurn(func() {
-		m.closeIdle(maxIdleTime)
-		m.reviewStrays()
-	})
-}
-
 // Load takes up what a restart has interrupted. The data must have been loaded.
 func (m *Migration) Load() error {
-	m.inTurn(func() {
-		m.takeOffice(m.Data.View())
-		m.spawn("reaper", m.reap)
-	})
+	m.mailbox.Run(loaded{})
 	return nil
 }
 
 // OnView stops the moves that a change has overtaken, and follows up on slots that have gone or are going.
-func (m *Migration) OnView(old, next *cluster.View) {
-	m.inTurn(func() {
-		for _, j := range m.active {
-			if err := j.Check(next); err != nil {
-				j.stop(err)
-			}
+func (m *Migration) OnView(old, next *cluster.View) { m.mailbox.Run(viewChanged{old, next}) }
+
+func (m *Migration) followView(old, next *cluster.View) {
+	for _, j := range m.active {
+		if err := j.Check(next); err != nil {
+			j.stop(err)
 		}
-		if me := old.Myself(); me.Is(cluster.Replica) {
-			m.takeOffice(next)
-		} else {
-			had, has := old.Slots(me.ID), next.Slots(me.ID)
-			m.noteStrays(had.Minus(&has))
-			m.reviewDepartures(next, protocol.Opened)
-		}
-	})
+	}
+	if me := old.Myself(); me.Is(cluster.Replica) {
+		m.takeOffice(next)
+	} else {
+		had, has := old.Slots(me.ID), next.Slots(me.ID)
+		m.noteStrays(had.Minus(&has))
+		m.reviewDepartures(next, protocol.Opened)
+	}
 }
 
 // takeOffice is for a master that has restarted or been promoted, and so cannot know what was under way.
@@ -216,7 +193,7 @@ func (m *Migration) Stop() { m.Workers.Cancel() }
 // Close waits for the actor's goroutines.
 func (m *Migration) Close() {
 	m.Stop()
-	m.inTurn(func() { m.closeIdle(0) })
+	m.pool.close()
 	m.Workers.Stop()
 }
 

@@ -24,7 +24,7 @@ func (m *Migration) env(log hclog.Logger) protocol.Env {
 // link, which may be nil, brings the news of the other end.
 func (m *Migration) run(ctx context.Context, machine *protocol.Machine, link <-chan protocol.Message, perform func(protocol.Effect) protocol.Done) protocol.End {
 	for ctx.Err() == nil {
-		viewChanged := m.Data.ViewChanged()
+		changed := m.Data.ViewChanged()
 		switch effect, wake := machine.Next(time.Now()); effect := effect.(type) {
 		case protocol.End:
 			return effect
@@ -36,7 +36,7 @@ func (m *Migration) run(ctx context.Context, machine *protocol.Machine, link <-c
 			select {
 			case news := <-link:
 				machine.Step(time.Now(), news)
-			case <-viewChanged:
+			case <-changed:
 			case <-alarm:
 			case <-ctx.Done():
 			}

@@ -65,7 +65,7 @@ func (m *Migration) dropKey(c plugins.Call) error {
 	}
 	e, err := c.Write(key, plugins.Any)
 	if err == nil && e.Exists() {
-		remove(c, key, e)
+		m.remove(c, key, e)
 	}
 	c.Reply().OK()
 	return err

@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	maxIdleTargets = 64
-	maxIdleTime    = 10 * time.Second
 	// pipelineDepth bounds the replies that the target has to hold while it is written to.
 	pipelineDepth = 1024
 	// waitStep is how long a real server gets before its replicas are counted anew.
@@ -70,7 +68,7 @@ func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Valu
 		for i, v := range values {
 			keys[i] = bytes.Clone(v.Key())
 		}
-		m.inTurn(func() { m.doubt(o.departure, protocol.Unanswered, slices.Chunk(keys, pipelineDepth)) })
+		m.mailbox.Run(unanswered{o.departure, keys})
 	} else if o.departure != nil {
 		o.departure.release()
 	}
@@ -78,7 +76,7 @@ func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Valu
 }
 
 func (m *Migration) connectAndTransfer(ctx context.Context, o order, values []plugins.Value) outcome {
-	if t := m.takeIdle(o); t != nil {
+	if t := m.pool.take(o); t != nil {
 		if result := m.transferOver(ctx, t, o, values); !result.wasClosed {
 			return result
 		}
@@ -96,7 +94,7 @@ func (m *Migration) transferOver(ctx context.Context, t *target, o order, values
 	stop := t.closeWith(ctx)
 	t.timeout, t.answered = o.timeout, false
 	inStep := false
-	defer func() { m.release(t, stop() && inStep) }()
+	defer func() { m.pool.release(t, stop() && inStep) }()
 
 	token, taken := noToken, [][]byte(nil)
 	// It has no waits of its own, and the end of ctx shows as a broken connection.
@@ -149,36 +147,6 @@ func (t *target) takeToken(slot int, owner string) (string, error) {
 		return noToken, err
 	}
 	return token, nil
-}
-
-func (m *Migration) takeIdle(o order) (t *target) {
-	m.inTurn(func() {
-		i := slices.IndexFunc(m.idle, func(t *target) bool { return t.addr == o.addr && slices.Equal(t.login, o.login) })
-		if i >= 0 {
-			t = m.idle[i]
-			m.idle = slices.Delete(m.idle, i, i+1)
-		}
-	})
-	return t
-}
-
-// release keeps a connection for the next MIGRATE, or closes it.
-func (m *Migration) release(t *target, keep bool) {
-	m.inTurn(func() {
-		if keep = keep && len(m.idle) < maxIdleTargets && m.life.Err() == nil; keep {
-			t.usedAt, m.idle = time.Now(), append(m.idle, t)
-		}
-	})
-	if !keep {
-		t.Close()
-	}
-}
-
-func (m *Migration) closeIdle(age time.Duration) {
-	for len(m.idle) > 0 && time.Since(m.idle[0].usedAt) >= age {
-		m.idle[0].Close()
-		m.idle = slices.Delete(m.idle, 0, 1)
-	}
 }
 
 // prepare logs in and selects the database. No key is sent before that has worked.

@@ -21,6 +21,8 @@ import (
 	"github.com/troupekv/troupe/actors/persistence"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/basics"
+	"github.com/troupekv/troupe/plugins/keys"
 )
 
 // assemble builds a node and registers its parts, without reading the
@@ -45,6 +47,7 @@ func assemble(options Options) (*Node, error) {
 		}
 	}
 	n.data = data.New(exec.Options{
+		KeyEffects:          keys.Effects{},
 		Logger:              n.log.Named("slots"),
 		AllowReadsWhenDown:  n.clusterSettings.AllowReadsWhenDown,
 		AllowPubSubWhenDown: n.clusterSettings.AllowPubSubWhenDown,
@@ -80,6 +83,7 @@ func assemble(options Options) (*Node, error) {
 			return n, err
 		}
 	}
+	n.data.Commands.AddForReplay("keys", keys.Effects{}.Commands()...)
 	return n, n.intercept()
 }
 
@@ -101,6 +105,7 @@ func (n *Node) services() []plugins.Plugin {
 		latency.New(n.data),
 		monitor.Service{Data: n.data},
 		n.newAbout(),
+		basics.Plugin{Version: Version},
 		n.replication, // It must load after the data.
 		n.migration,
 	}

@@ -524,3 +524,28 @@ func TestFilesRecordTheReplicationPosition(t *testing.T) {
 		restarted.kill()
 	}
 }
+
+func TestANodeWithoutTheKeysPluginLoadsTheExpiriesThatItHasRecorded(t *testing.T) {
+	h := newDiskHost(t)
+	start := func() *diskNode {
+		options := h.options(nil, "--appendonly yes")
+		options.Plugins = options.Plugins[:1]
+		n, err := Start(options)
+		require.NoError(t, err)
+		d := &diskNode{n, t, h.connect(n.Addr())}
+		t.Cleanup(d.kill)
+		return d
+	}
+	d := start()
+	d.must("cluster addslotsrange 0 16383")
+	d.await(func() bool { _, err := d.do("set k old px 1"); return err == nil })
+	d.await(func() bool { value, _ := d.do("get k"); return value == nil })
+	d.must("append k new")
+	d.kill()
+
+	d = start()
+	d.await(func() bool { value, _ := d.do("get k"); return value == "new" })
+	_, err := d.do("del k")
+	require.ErrorContains(t, err, "unknown command")
+	require.Contains(t, d.must("info all"), "cmdstat_get")
+}

@@ -93,7 +93,7 @@ func (h *host) Commands() (used []plugins.CommandStats) {
 			continue
 		}
 		stats := plugins.CommandStats{
-			Name: h.data.Commands.All()[id].FullName, Calls: totals.Calls, Rejected: totals.Rejected,
+			Name: h.data.Commands.At(id).FullName, Calls: totals.Calls, Rejected: totals.Rejected,
 			Failed: totals.Failed, Time: totals.Time, Within: map[time.Duration]int64{},
 		}
 		for bound, calls := range h.data.Counters.Latency(id).Cumulative {

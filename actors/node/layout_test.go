@@ -22,7 +22,7 @@ const module = "github.com/troupekv/troupe/"
 var rows = [][]string{
 	{"keyspace/hashslot", "keyspace/internal", "transport"},
 	{"keyspace", "transport/natsbus", "transport/tcpbus", "transport/membus"},
-	{"keyspace/rdb", "keyspace/aof", "keyspace/listpack", "keyspace/glob"},
+	{"keyspace/rdb", "keyspace/aof", "keyspace/listpack", "keyspace/glob", "keyspace/balance"},
 	{"plugins.", "plugins/setting"},
 	{"plugins", "actors/internal/cluster", "actors/internal/workers", "actors/internal/data/commitlog"},
 	{"plugins/standard", "actors/internal/data"},
@@ -90,6 +90,7 @@ func checkImport(t *testing.T, pkg, imported string) {
 		t.Errorf("%s imports %s, which comes later", pkg, imported)
 	case actorOf(imported) != "" && !slices.Contains([]string{"", "node", actorOf(imported)}, actorOf(pkg)):
 		t.Errorf("the actor %s imports the actor %s", pkg, imported)
+	case pkg == "actors/node" && (imported == "plugins/basics" || imported == "plugins/keys"):
 	case strings.HasPrefix(pkg, "actors/") && !strings.HasSuffix(pkg, "test") && strings.HasPrefix(imported, "plugins/") && imported != "plugins/setting":
 		t.Errorf("%s imports the concrete plugin %s", pkg, imported)
 	case strings.HasPrefix(pkg, "plugins/") && strings.HasPrefix(imported, "actors/"):

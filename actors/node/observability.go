@@ -12,7 +12,7 @@ func (n *Node) newStats() *stats.Service {
 }
 
 func (n *Node) newAbout() about.Service {
-	s := about.Service{Version: Version, Plugins: n.pluginNames}
+	s := about.Service{Plugins: n.pluginNames}
 	n.sessions.WriteModules = s.WritePlugins
 	return s
 }

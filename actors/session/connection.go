@@ -33,8 +33,6 @@ func connectionCommands() []plugins.Command {
 		{Name: "ping", Syntax: "[message]", Arity: -1, Flags: plugins.Fast, Categories: category, Run: ping,
 			Tips:    []string{"request_policy:all_shards", "response_policy:all_succeeded"},
 			Summary: "Answers PONG, or the message."},
-		{Name: "echo", Syntax: "message", Arity: 2, Flags: anyTime, Categories: category, Run: echo,
-			Summary: "Answers the message."},
 		{Name: "time", Arity: 1, Flags: anyTime, Run: tellTime, Tips: []string{"nondeterministic_output"},
 			Summary: "Answers the Unix time, as seconds and microseconds."},
 		{Name: "hello", Syntax: "[protover [AUTH username password] [SETNAME clientname]]", Arity: -1,
@@ -79,11 +77,6 @@ func ping(c plugins.Call) error {
 	default:
 		c.Reply().Status("PONG")
 	}
-	return nil
-}
-
-func echo(c plugins.Call) error {
-	c.Reply().Bulk(c.Args()[1])
 	return nil
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/troupekv/troupe/actors/slot"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/basics"
 	"github.com/troupekv/troupe/plugins/keys"
 	"github.com/troupekv/troupe/plugins/lists"
 	"github.com/troupekv/troupe/plugins/lua"
@@ -60,6 +61,7 @@ func newMaster(t testing.TB, extra ...plugins.Command) *master {
 	m := &master{t: t}
 	backlog, running := func() int64 { return 1 << 20 }, workers.NewRegistry(func(err error) { t.Error(err) })
 	m.Plane = data.New(exec.Options{
+		KeyEffects:         keys.Effects{},
 		Logger:             hclog.NewNullLogger(),
 		Fatal:              func(err error) { t.Error(err) },
 		AllowReadsWhenDown: setting.NewBool(false), AllowPubSubWhenDown: setting.NewBool(true),
@@ -78,7 +80,7 @@ func newMaster(t testing.TB, extra ...plugins.Command) *master {
 	require.NoError(t, m.Commands.Add("test", extra...))
 	for _, p := range []plugins.Plugin{
 		m.server, pubsub.NewHub(m.Plane, func(_, _ []byte, _ bool) { m.forwarded.Add(1) }), tracking.NewTable(m.Plane, m.server),
-		stringsplugin.New(), keys.New(), lists.New(), lua.New(),
+		basics.Plugin{}, stringsplugin.New(), keys.New(), lists.New(), lua.New(),
 	} {
 		m.add(p)
 	}

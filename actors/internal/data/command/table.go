@@ -14,7 +14,7 @@ import (
 // Spec is a registered command or subcommand. It does not change once the node has started.
 type Spec struct {
 	plugins.Command
-	// ID is the spec's index in Table.All.
+	// ID is the spec's index in Table.At, and in Table.All if it is there.
 	ID int
 	// FullName is "config|get" for a subcommand.
 	FullName string
@@ -32,6 +32,8 @@ type Spec struct {
 type Table struct {
 	all     []*Spec
 	buckets [1024][]*Spec
+	// replayed holds the commands that no client sees.
+	replayed *Table
 }
 
 // Add registers a plugin's commands. It fails if a name is taken or a declaration is unsound.
@@ -111,7 +113,28 @@ func (t *Table) bucket(name []byte) int {
 	return int(hash % uint32(len(t.buckets)))
 }
 
-// All returns every command and subcommand, by ID.
+// AddForReplay registers commands that only a recorded stream may use, unless their names are taken. It comes after every Add.
+func (t *Table) AddForReplay(plugin string, commands ...plugins.Command) {
+	t.replayed = &Table{all: slices.Clip(t.all)}
+	for _, c := range commands {
+		if t.Find([]byte(c.Name)) == nil {
+			t.replayed.insert(plugin, c, nil)
+		}
+	}
+}
+
+// ResolveForReplay is Resolve for the commands of AddForReplay.
+func (t *Table) ResolveForReplay(args [][]byte) (*Spec, error) {
+	return cmp.Or(t.replayed, t).Resolve(args)
+}
+
+// Len is the number of IDs.
+func (t *Table) Len() int { return len(cmp.Or(t.replayed, t).all) }
+
+// At returns the command with the given ID.
+func (t *Table) At(id int) *Spec { return cmp.Or(t.replayed, t).all[id] }
+
+// All returns every command and subcommand that clients see, by ID.
 func (t *Table) All() []*Spec { return t.all }
 
 // TopLevel returns the commands without their subcommands, by name.

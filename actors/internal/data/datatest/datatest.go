@@ -43,7 +43,8 @@ func (host) MaxBulkLen() int64 { return 1 << 30 }
 func New(t testing.TB, further ...plugins.Plugin) *Plane {
 	fatal := func(err error) { t.Error(err) }
 	p := &Plane{Plane: data.New(exec.Options{
-		Logger: hclog.NewNullLogger(), AllowReadsWhenDown: setting.NewBool(false), Fatal: fatal,
+		KeyEffects: keys.Effects{},
+		Logger:     hclog.NewNullLogger(), AllowReadsWhenDown: setting.NewBool(false), Fatal: fatal,
 		Lease: func(time.Time) bool { return true }, Unreplaced: func(time.Time) <-chan struct{} { return nil },
 	}, func() int64 { return 1 << 20 }, workers.New(fatal))}
 	t.Cleanup(p.Close)

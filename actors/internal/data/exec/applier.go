@@ -221,7 +221,7 @@ func (a *Applier) run(ctx context.Context, req *Request, attempt func() *Pending
 
 // cannotApply leaves out the arguments of an unknown command, which are users' data.
 func (a *Applier) cannotApply(req *Request, err error) error {
-	if a.runner.executor.Commands.Find(req.Args[0]) == nil {
+	if req.Spec == nil && a.runner.executor.Commands.Find(req.Args[0]) == nil {
 		return fmt.Errorf("unknown command %.64q", req.Args[0])
 	}
 	return fmt.Errorf("cannot apply %.64q: %w", req.Args[0], err)

@@ -71,7 +71,7 @@ func (r *Runner) record(c *call) {
 
 func (r *Runner) recordRemoval(key []byte) {
 	if r.recording() {
-		r.effects.removals = resp.AppendCommand(r.effects.removals, []byte("DEL"), key)
+		r.effects.removals = r.executor.KeyEffects.AppendDelete(r.effects.removals, key)
 	}
 }
 

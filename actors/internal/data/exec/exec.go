@@ -22,7 +22,9 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/actors/internal/data/usage"
+	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // Parts are the other libraries of the data plane, which a command passes.
@@ -46,6 +48,8 @@ type Options struct {
 	AllowReadsWhenDown  *setting.Bool
 	AllowPubSubWhenDown *setting.Bool
 
+	KeyEffects KeyEffects
+
 	// Lease reports whether this master may serve clients.
 	Lease func(now time.Time) bool
 	// Unreplaced returns nil if no replica can have replaced this master by now.
@@ -56,6 +60,14 @@ type Options struct {
 	InDoubt func(slot int) (changed <-chan struct{})
 	// Fatal is told that the node must stop. It must not block.
 	Fatal func(error)
+}
+
+// KeyEffects spells what the node does to keys by itself as commands for the stream, since the core knows none.
+type KeyEffects interface {
+	AppendDelete(stream, key []byte) []byte
+	Delete(c plugins.Call, key []byte)
+	Expire(key []byte, at int64) *resp.Request
+	Restore(c plugins.Call, key, payload []byte, expiresAt int64)
 }
 
 // Executor is what the runners of a node share.

@@ -117,7 +117,7 @@ func (im *importer) rebuild(ctx context.Context, typ *plugins.Type, record *rdb.
 	}
 	record.Value.Fail(typ.Rebuild(record.Value, record.Key, run))
 	if record.ExpireAt != 0 {
-		run(new(resp.Request).Text("PEXPIREAT").Bytes(record.Key).Int(record.ExpireAt))
+		run(im.runner.executor.KeyEffects.Expire(record.Key, record.ExpireAt))
 	}
 	apply()
 	if err := record.Value.Close(); err != nil {
@@ -166,7 +166,7 @@ func (im *importer) store(t Turn) {
 	store(e, value.Bytes(), value.Object(), value.ExpiresAt())
 	r.settle()
 	if r.recording() {
-		c.Effect("RESTORE").Bytes(value.Key()).Int(value.ExpiresAt()).Bytes(im.dump()).Text("REPLACE", "ABSTTL")
+		r.executor.KeyEffects.Restore(c, value.Key(), im.dump(), value.ExpiresAt())
 		r.flushEffect()
 	}
 }

@@ -50,6 +50,9 @@ func (r *Request) Clone() Request {
 
 func (r *Runner) resolve(req *Request) {
 	req.Spec, req.err = r.executor.Commands.Resolve(req.Args)
+	if req.Spec == nil && r.source != fromClient {
+		req.Spec, req.err = r.executor.Commands.ResolveForReplay(req.Args)
+	}
 	req.slot, req.key, req.offered = noSlot, nil, 0
 	switch {
 	case req.err != nil:

@@ -95,7 +95,7 @@ func (e *Executor) NewRunner(client Client) *Runner {
 	r := &Runner{executor: e, Client: client, slot: noSlot}
 	r.client, r.ticket = &r.Client, commitlog.Ticket{Tenure: e.Watermark.Tenure(), Position: commitlog.Nothing}
 	r.slotsAddress, r.slotSize = e.Slots.Layout()
-	r.tally = e.Counters.NewTally(len(e.Commands.All()))
+	r.tally = e.Counters.NewTally(e.Commands.Len())
 	return r
 }
 

@@ -1,5 +1,4 @@
-// Package about is the service through which a node introduces itself: its
-// plugins in MODULE LIST, HELLO and INFO, and its portrait in LOLWUT.
+// Package about is the service that lists a node's plugins, in MODULE LIST, HELLO and INFO.
 package about
 
 import (
@@ -13,7 +12,6 @@ var errNoModules = errors.New("C modules are unsupported: Troupe is extended wit
 
 // Service describes a node.
 type Service struct {
-	Version string
 	// Plugins names the node's plugins.
 	Plugins func() []string
 }
@@ -33,8 +31,6 @@ func (s Service) Manifest() plugins.Manifest {
 				{Name: "loadex", Syntax: "path [CONFIG name value ...] [ARGS arg [arg ...]]", Arity: -3, Flags: flags, Run: refuse, Summary: refused},
 				{Name: "unload", Syntax: "name", Arity: 3, Flags: flags, Run: refuse, Summary: refused},
 			}},
-			{Name: "lolwut", Syntax: "[VERSION version] [actors]", Arity: -1, Flags: plugins.ReadOnly | plugins.Fast, Run: s.lolwut,
-				Summary: "Draws a troupe at its curtain call, and gives the node's version."},
 		},
 	}
 }

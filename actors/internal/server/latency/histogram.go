@@ -32,7 +32,7 @@ func (s *Service) eachCalled(visit func(*command.Spec, *counters.Histogram)) {
 	totals := s.data.Counters.Totals().Commands
 	for id := range totals {
 		if totals[id].Calls > 0 {
-			visit(s.data.Commands.All()[id], s.data.Counters.Latency(id))
+			visit(s.data.Commands.At(id), s.data.Counters.Latency(id))
 		}
 	}
 }

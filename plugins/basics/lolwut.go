@@ -1,4 +1,4 @@
-package about
+package basics
 
 import (
 	"math/rand/v2"
@@ -12,7 +12,7 @@ const usualActors, mostActors = 7, 40
 // pose is an actor's head, body and legs.
 type pose [3]string
 
-func (s Service) lolwut(c plugins.Call) error {
+func (p Plugin) lolwut(c plugins.Call) error {
 	args, actors := c.Args()[1:], int64(usualActors)
 	// Every version puts on the same play.
 	if len(args) >= 2 && plugins.Is(args[0], "version") {
@@ -27,7 +27,7 @@ func (s Service) lolwut(c plugins.Call) error {
 			return err
 		}
 	}
-	c.Reply().Verbatim("txt", curtainCall(int(min(max(actors, 1), mostActors)))+"Troupe ver. "+s.Version+"\n")
+	c.Reply().Verbatim("txt", curtainCall(int(min(max(actors, 1), mostActors)))+"Troupe ver. "+p.Version+"\n")
 	return nil
 }
 

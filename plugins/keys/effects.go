@@ -1,0 +1,37 @@
+package keys
+
+import (
+	"slices"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// Effects spells what a node does to keys by itself, such as expiring or importing
+// them, as commands for its replicas and its append-only file. Every node uses it.
+type Effects struct{}
+
+// AppendDelete appends the command that deletes a key.
+func (Effects) AppendDelete(stream, key []byte) []byte {
+	return resp.AppendCommand(stream, []byte("DEL"), key)
+}
+
+// Delete makes the deletion of a key an effect of the call.
+func (Effects) Delete(c plugins.Call, key []byte) { c.Effect("DEL").Bytes(key) }
+
+// Expire returns the command that sets a key's expiry.
+func (Effects) Expire(key []byte, at int64) *resp.Request {
+	return new(resp.Request).Text("PEXPIREAT").Bytes(key).Int(at)
+}
+
+// Restore makes the storing of a dumped value an effect of the call.
+func (Effects) Restore(c plugins.Call, key, payload []byte, expiresAt int64) {
+	c.Effect("RESTORE").Bytes(key).Int(expiresAt).Bytes(payload).Text("REPLACE", "ABSTTL")
+}
+
+// Commands returns the commands that those effects use. A node without this plugin still has to replay them.
+func (Effects) Commands() []plugins.Command {
+	return slices.DeleteFunc(plugin{}.Manifest().Commands, func(c plugins.Command) bool {
+		return !slices.Contains([]string{"del", "pexpireat", "restore"}, c.Name)
+	})
+}
