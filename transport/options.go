@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -22,6 +23,10 @@ type Options struct {
 	// Logger is told of handshakes that fail, in either direction. Nil
 	// discards the messages.
 	Logger hclog.Logger
+
+	// Go, if set, starts the transport's goroutines in place of the wait group's own
+	// Go, so that the caller can list them by name and answer for their panics.
+	Go func(owned *sync.WaitGroup, name string, work func())
 
 	// QueueLimit returns the most bytes of one class that a link may queue. It
 	// is called on every Send, so the limit can change at run time. Nil or a

@@ -44,7 +44,7 @@ func (n *Node) openCluster() error {
 func (n *Node) newBus(listeners []net.Listener) transport.Transport {
 	options := transport.Options{
 		Logger: n.log.Named("bus"), QueueLimit: n.clusterSettings.LinkSendBufferLimit.Get,
-		SourceIP: n.sourceIP(), Secret: n.settings.secret.Get(), Listeners: listeners,
+		SourceIP: n.sourceIP(), Secret: n.settings.secret.Get(), Listeners: listeners, Go: n.workers.Of("node/control/bus").GoIn,
 	}
 	options.ServerTLS, options.ClientTLS = n.tls.Bus()
 	var bus transport.Transport
@@ -54,6 +54,7 @@ func (n *Node) newBus(listeners []net.Listener) transport.Transport {
 		bus = natsbus.New(options)
 	}
 	if n.options.WrapBus != nil {
+		n.onClose(bus.Close) // The wrapper may not.
 		return n.options.WrapBus(bus, options)
 	}
 	return bus

@@ -132,7 +132,7 @@ func TestAPluginsActorIsRestartedAndShownInTheTree(t *testing.T) {
 	}
 	o.await(t, "survived")
 	tree := fmt.Sprint(o.Actors())
-	for _, name := range []string{"topology", "gossip", "failure", "election", "replication", "session", "slots", "worker", "patrol", "reaper"} {
+	for _, name := range []string{"topology", "gossip", "failure", "election", "replication", "session", "slots", "worker", "patrol", "reaper", "bus", "listener"} {
 		require.Contains(t, tree, "{"+name+" ")
 	}
 }

@@ -141,6 +141,9 @@ func (h *host) Actors() plugins.ActorInfo {
 			descend(&top, path+"/"+name).Count += count
 		}
 	}
+	if open := h.web.Connections(); open > 0 {
+		descend(&top, "node/http/connection").Count = open
+	}
 	if queued := h.data.Slots.Queued(); queued > 0 {
 		descend(&top, "node/slots/0").Queued = queued
 	}

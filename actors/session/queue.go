@@ -58,7 +58,7 @@ func (s *Session) extendQueue(size int, add func(*output)) {
 	}
 	if o.emptied == nil {
 		o.emptied = make(chan struct{})
-		o.writers.Go(s.writeQueue)
+		s.server.workers.GoIn(&o.writers, "writer", s.writeQueue)
 	}
 }
 

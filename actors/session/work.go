@@ -216,7 +216,7 @@ func (s *Session) suspend(pending *exec.Pending) {
 	s.unblock, s.info.Blocked, s.info.Retrying, s.info.BlockedKeys = cancel, true, pending.Retry, pending.Keys
 	s.mu.Unlock()
 	reply := &resp.Writer{RESP3: s.reply.RESP3, Limit: s.reply.Limit}
-	s.waits.Go(func() {
+	s.server.workers.GoIn(&s.waits, "wait", func() {
 		defer cancel(nil)
 		defer s.server.recoverIn(s)
 		pending.Wait(ctx, reply)

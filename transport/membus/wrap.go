@@ -20,7 +20,7 @@ var errReset = errors.New("connection reset by an injected fault")
 // An accepted link does not say which node it comes from, so the faults of both
 // directions are applied where a link is dialled: wrap every node.
 func (f *Faults) Wrap(addr string, inner transport.Transport, opts transport.Options) transport.Transport {
-	hub := link.NewHub(transport.Options{QueueLimit: opts.QueueLimit}, nil)
+	hub := link.NewHub(transport.Options{QueueLimit: opts.QueueLimit, Go: opts.Go}, nil)
 	return &wrapper{Transport: inner, faults: f, addr: addr, hub: hub}
 }
 

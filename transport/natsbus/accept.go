@@ -100,8 +100,8 @@ func (b *bus) splice(s *link.Socket, ln *lane, splices *sync.WaitGroup) error {
 		}
 		ln.fail(err)
 	}
-	splices.Go(func() { relay(server, s) })
-	splices.Go(func() { relay(s, server) })
+	b.hub.Go(splices, "relay", func() { relay(server, s) })
+	b.hub.Go(splices, "relay", func() { relay(s, server) })
 	return nil
 }
 

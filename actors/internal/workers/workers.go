@@ -73,6 +73,15 @@ func (g *Group) Start(name string, work func()) (wait func()) {
 	return func() { <-done }
 }
 
+// GoIn is Go for a worker that also counts in its owner's wait group.
+func (g *Group) GoIn(owned *sync.WaitGroup, name string, work func()) {
+	owned.Add(1)
+	g.Go(name, func() {
+		defer owned.Done()
+		work()
+	})
+}
+
 // Every has a worker call tick once a period, until the group stops.
 func (g *Group) Every(name string, period time.Duration, tick func()) (wait func()) {
 	return g.Start(name, func() {

@@ -31,6 +31,9 @@ func NewHub(opts transport.Options, network Network) *Hub {
 	if opts.Logger == nil {
 		opts.Logger = hclog.NewNullLogger()
 	}
+	if opts.Go == nil {
+		opts.Go = func(owned *sync.WaitGroup, _ string, work func()) { owned.Go(work) }
+	}
 	h := &Hub{opts: opts, network: network, warnings: rate.NewLimiter(0.2, 10)}
 	h.layers = sync.OnceValues(func() ([]tlsLayer, error) { return tlsLayers(opts) })
 	h.ctx, h.cancel = context.WithCancelCause(context.Background())
@@ -40,7 +43,7 @@ func NewHub(opts transport.Options, network Network) *Hub {
 // Start returns a new link, which drive runs in the background.
 func (h *Hub) Start(handler transport.Handler, drive Driver) *Link {
 	l := h.newLink(handler)
-	if !h.spawn(func() { l.run(drive) }) {
+	if !h.spawn("link", func() { l.run(drive) }) {
 		go handler.Down(l, transport.ErrClosed)
 	}
 	return l
@@ -67,14 +70,17 @@ func (h *Hub) newLink(handler transport.Handler) *Link {
 	return l
 }
 
+// Go starts a goroutine that the caller waits for.
+func (h *Hub) Go(owned *sync.WaitGroup, name string, work func()) { h.opts.Go(owned, name, work) }
+
 // spawn starts a goroutine that Close waits for, unless Close has begun.
-func (h *Hub) spawn(f func()) bool {
+func (h *Hub) spawn(name string, work func()) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.ctx.Err() != nil {
 		return false
 	}
-	h.active.Go(f)
+	h.opts.Go(&h.active, name, work)
 	return true
 }
 

@@ -62,7 +62,7 @@ func (l *Link) Fail(err error) {
 // Go starts a worker, whose error takes the link down. Only the driver and
 // other workers may call it.
 func (l *Link) Go(work func() error) {
-	l.workers.Go(func() {
+	l.hub.Go(&l.workers, "link worker", func() {
 		if err := work(); err != nil {
 			l.Fail(err)
 		}

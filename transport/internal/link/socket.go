@@ -93,9 +93,9 @@ func (h *Hub) Listen(addrs []string, serve func(*Socket) error) error {
 	if err != nil {
 		return err
 	}
-	started := h.spawn(func() {
+	started := h.spawn("listener", func() {
 		for _, listener := range listeners {
-			h.spawn(func() { h.accept(listener, serve) })
+			h.spawn("listener", func() { h.accept(listener, serve) })
 		}
 		<-h.ctx.Done()
 		closeAll(listeners)
@@ -132,7 +132,7 @@ func (h *Hub) accept(listener net.Listener, serve func(*Socket) error) {
 		case err != nil: // such as running out of descriptors, which passes
 			h.warn("cannot accept a bus connection", "reason", err)
 			time.Sleep(acceptRetry)
-		case !h.spawn(func() { h.admit(raw, serve) }):
+		case !h.spawn("link", func() { h.admit(raw, serve) }):
 			raw.Close()
 		}
 	}

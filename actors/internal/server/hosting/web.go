@@ -181,3 +181,6 @@ func (w *Web) count(conn net.Conn, state http.ConnState) {
 		w.connections.Add(-1)
 	}
 }
+
+// Connections is the number of open connections. Package net/http serves each on a goroutine.
+func (w *Web) Connections() int { return int(w.connections.Load()) }
