@@ -108,7 +108,8 @@ func (p *process) followView(last *cluster.View) {
 		p.closeFeeds()
 	}
 	if was.ShardID != is.ShardID {
-		p.synced, p.shard = false, is.ShardID
+		// A replica keeps its standing when it is only its master that takes a new shard id.
+		p.synced, p.shard = p.synced && was.MasterID == is.MasterID, is.ShardID
 		p.w.excuseLoss(p.node, was.ShardID, false)
 	}
 	switch {
