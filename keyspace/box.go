@@ -17,6 +17,8 @@ type box struct {
 type boxes struct {
 	all    []*box
 	vacant []uint32
+	// timers is nil unless a part of some value has an expiry.
+	timers *timers
 }
 
 // HasLargeValues reports whether any key or value lives on the Go heap.
@@ -38,6 +40,7 @@ func (t *Table) addBox(b *box) uint32 {
 
 func (t *Table) dropBox(index uint32) {
 	set := t.boxes
+	t.dropTimer(set.all[index])
 	t.account(-set.all[index].size)
 	set.all[index] = nil
 	set.vacant = append(set.vacant, index)

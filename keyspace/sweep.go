@@ -57,7 +57,7 @@ func (r run) nextGroup(cursor uint32, want func(entry) bool, group []entry) []en
 // from where the last call stopped, and reports whether this round has more to
 // look at. Keys that visit leaves in place come up again in the next round.
 func (t *Table) Expire(now int64, budget int, visit func(*Item)) (more bool) {
-	if t.NextExpiry() > now {
+	if t.nextExpiry.Load() > now {
 		t.expireCursor = 0
 		return false
 	}

@@ -27,12 +27,14 @@ type Table struct {
 	// countChanged is the word of Store.countChanged that has the table's bit. It is nil in a staged table.
 	countChanged *atomic.Uint64
 	bit          uint64
-	_            [8]byte
+	// nextTimer is when the first part of a Timed value expires.
+	nextTimer atomic.Int64
 }
 
 func (t *Table) init(heap *slab.Heap, shard *shard) {
 	t.heap, t.shard = heap, shard
 	t.root.nextExpiry = never
+	t.nextTimer.Store(never)
 	t.nextExpiry.Store(never)
 }
 
@@ -45,9 +47,9 @@ func (t *Table) Volatile() int { return int(t.volatile.Load()) }
 // Bytes returns the memory that the keys, their values and their index occupy.
 func (t *Table) Bytes() int64 { return t.bytes.Load() }
 
-// NextExpiry returns a time, in Unix milliseconds, before which no key expires.
-// It is math.MaxInt64 when no key has an expiry.
-func (t *Table) NextExpiry() int64 { return t.nextExpiry.Load() }
+// NextExpiry returns a time, in Unix milliseconds, before which no key expires, nor any part
+// of a Timed value. It is math.MaxInt64 when nothing has an expiry.
+func (t *Table) NextExpiry() int64 { return min(t.nextExpiry.Load(), t.nextTimer.Load()) }
 
 // Seek points it at a key, which need not exist. hash is Store.Hash(key). The
 // item keeps key, so the caller must leave it unchanged while using the item.
@@ -82,6 +84,7 @@ func (t *Table) Swap(other *Table) {
 	t.volatile.Store(other.volatile.Swap(t.volatile.Load()))
 	t.bytes.Store(other.bytes.Swap(t.bytes.Load()))
 	t.nextExpiry.Store(other.nextExpiry.Swap(t.nextExpiry.Load()))
+	t.nextTimer.Store(other.nextTimer.Swap(t.nextTimer.Load()))
 	t.restart()
 	other.restart()
 }
@@ -101,6 +104,7 @@ func (t *Table) Clear() {
 	t.root.become(&segment{nextExpiry: never})
 	t.directory.Store(nil)
 	t.boxes = nil
+	t.nextTimer.Store(never)
 	t.length.Store(0)
 	t.volatile.Store(0)
 	t.nextExpiry.Store(never)

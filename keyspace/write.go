@@ -52,6 +52,7 @@ func (it *Item) Take(from *Item) {
 func (it *Item) Remeasure() {
 	if b := it.table.boxOf(it.current()); b != nil {
 		it.table.measure(b)
+		it.retime(b)
 	}
 }
 
@@ -149,6 +150,7 @@ func (it *Item) writeBoxed(h header, expiresAt int64, value []byte, obj Object) 
 	}
 	b.value, b.object, b.frozen = value, obj, nil
 	t.measure(b)
+	it.retime(b)
 	it.write(h.shaped(len(it.key)-len(b.key), boxIndexSize, expiresAt != 0, true), expiresAt, index[:], 0, nil)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -84,6 +85,12 @@ type Call interface {
 	Copy(to Entry, from Value) error
 	// Dump serializes a value as DUMP does.
 	Dump(Value) []byte
+	// Replicable returns an error if a replica of this node is too old to hold a
+	// value of the kind. Ask before a key first becomes an rdb.TimedHash.
+	Replicable(key []byte, kind rdb.Kind) error
+	// EffectStore makes it an Effect that a key now holds its present value and
+	// expiry, in commands that all of this node's replicas can read.
+	EffectStore(Value)
 	// Restore replaces key, and its expiry, with the value in a DUMP payload.
 	// If the payload is bad, nothing changes.
 	Restore(key, payload []byte) (Entry, error)

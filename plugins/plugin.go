@@ -42,6 +42,11 @@ type Stopper interface {
 	Stop()
 }
 
+// StatsResetter is a Plugin with counters that CONFIG RESETSTAT sets to zero.
+type StatsResetter interface {
+	ResetStats()
+}
+
 // Manifest lists what a plugin adds. A name that is taken, or a missing
 // requirement, stops the node at start.
 type Manifest struct {
@@ -87,6 +92,11 @@ type Type struct {
 	// Encoding, if set, answers OBJECT ENCODING.
 	Encoding func(Value) string
 
+	// Expire is needed if an Object of the type is [Timed]. A master calls it once a part
+	// has expired, again and again until none has. It removes a few such parts, and
+	// replicates that with Call.Effect. The Call has no arguments and takes no reply.
+	Expire func(Call, Entry)
+
 	// The rest is optional, and keeps a large value from holding up other clients.
 
 	// Freeze quickly fixes what Save would write of an Object now, so that a
@@ -108,6 +118,10 @@ type Frozen func(out *rdb.Encoder, inTurn func(step func()))
 // Object is a value that lives on the Go heap. Its one method, Size() int,
 // estimates the bytes held, in constant time.
 type Object = keyspace.Object
+
+// Timed is an Object with parts that expire. Its method NextExpiry() int64 returns
+// when the first does, in Unix milliseconds, or 0 if none does. See [Type.Expire].
+type Timed = keyspace.Timed
 
 // Cloner is an Object that can copy itself faster than by Save and Load.
 type Cloner interface {

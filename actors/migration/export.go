@@ -98,7 +98,7 @@ func (x *exporter) sendSnapshot() error {
 	}
 	x.mailbox.Run(advanced{x.job, Snapshotting})
 	var uncovered error
-	options := snapshot.Options{Version: rdb.Version11, Slots: x.job.Slots, Record: true, ForImport: true,
+	options := snapshot.Options{Format: rdb.Own(), Slots: x.job.Slots, Record: true, ForImport: true,
 		AtCut: func(s *snapshot.Snapshot) { x.cursor, uncovered = x.Data.Stream.Open(s.Offset, x.LagLimit) }}
 	cut, err := x.Data.Snapshots.Take(options)
 	for errors.Is(err, snapshot.ErrTooMany) && sleep(ctx, retryEvery) {

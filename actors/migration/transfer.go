@@ -37,8 +37,8 @@ type target struct {
 	login []string
 	// database is the one that is selected.
 	database int64
-	// version is the RDB version to send, or 0 until the server has been asked.
-	version  int
+	// format is what the server reads. It is zero until the server has been asked.
+	format   rdb.Format
 	isTroupe bool
 
 	// answered tells that a reply has come during this transfer.
@@ -101,7 +101,7 @@ func (m *Migration) transferOver(ctx context.Context, t *target, o order, values
 	end := m.run(context.WithoutCancel(ctx), protocol.NewTransfer(m.env(m.Logger), time.Now(), o.copy), nil, func(effect protocol.Effect) (done protocol.Done) {
 		switch effect.(type) {
 		case protocol.TakeToken:
-			token, done.Err = m.begin(t, o)
+			token, done.Err = m.begin(t, o, values)
 			done.Empty = token == noToken
 		case protocol.Restore:
 			taken, done.Err = m.restore(t, o, token, values)
@@ -122,9 +122,14 @@ func (m *Migration) transferOver(ctx context.Context, t *target, o order, values
 }
 
 // begin returns the token to send the keys under, or noToken.
-func (m *Migration) begin(t *target, o order) (token string, err error) {
+func (m *Migration) begin(t *target, o order, values []plugins.Value) (token string, err error) {
 	if err := t.prepare(o); err != nil {
 		return noToken, err
+	}
+	for _, v := range values {
+		if err := m.Data.Types.Fits(v, t.format); err != nil {
+			return noToken, plugins.Errorf("ERR The target cannot hold %v", err)
+		}
 	}
 	view := m.Data.View()
 	if d := o.departure; d != nil && protocol.TakesTokens(view.MigratingTo(d.slot)) {
@@ -162,7 +167,7 @@ func (t *target) prepare(o order) error {
 		}
 		t.database = o.database
 	}
-	if t.version != 0 {
+	if t.format.Usual != 0 {
 		return nil
 	}
 	// A user that may not run INFO gets what every server takes.
@@ -170,19 +175,11 @@ func (t *target) prepare(o order) error {
 	if err != nil && !protocol.IsRefusal(err) {
 		return err
 	}
-	t.version, t.isTroupe = payloadVersion(info), infoField(info, "troupe_version") != ""
-	return nil
-}
-
-func payloadVersion(info string) int {
-	first, rest, _ := strings.Cut(infoField(info, "redis_version"), ".")
-	second, _, _ := strings.Cut(rest, ".")
-	major, _ := strconv.Atoi(first)
-	minor, _ := strconv.Atoi(second)
-	if major > 7 || major == 7 && minor >= 2 {
-		return rdb.Version11
+	t.format = rdb.FormatOf(infoField(info, "redis_version"), infoField(info, "valkey_version"))
+	if t.isTroupe = infoField(info, "troupe_version") != ""; t.isTroupe {
+		t.format = rdb.Own()
 	}
-	return rdb.Version10
+	return nil
 }
 
 func infoField(info, name string) string {
@@ -218,7 +215,7 @@ func (m *Migration) sendValues(t *target, o order, token string, values []plugin
 	}
 	var out []byte
 	for i, v := range values {
-		payload := m.Data.Types.Dump(v, t.version)
+		payload := m.Data.Types.Dump(v, t.format)
 		var ttl int64
 		if v.ExpiresAt() != 0 {
 			ttl = max(v.ExpiresAt()-m.Data.Exec.Now(), 1)

@@ -114,6 +114,9 @@ func (n *Node) register(p *part) error {
 		}
 		n.data.Types.Libraries = m.Libraries
 	}
+	if counting, ok := p.Plugin.(plugins.StatsResetter); ok && !p.builtin {
+		n.onResetStats(counting.ResetStats)
+	}
 	if observer, ok := service[viewObserver](p); ok {
 		n.observers = append(n.observers, observer)
 	}

@@ -104,7 +104,7 @@ func (k *Keeper) dispel(ctx context.Context, doubt string, snapshot, log *source
 }
 
 func (k *Keeper) sumOfData(ctx context.Context, now int64) (digest.Sum, error) {
-	data, err := k.Data.Snapshots.Take(snapshot.Options{Version: fileVersion})
+	data, err := k.Data.Snapshots.Take(snapshot.Options{Format: rdb.Own()})
 	if err != nil {
 		return digest.Sum{}, err
 	}

@@ -117,7 +117,7 @@ type stamped struct {
 
 // cut takes a snapshot. follow, if set, runs under the gate, and can read the stream from the cut on.
 func (k *Keeper) cut(follow func(stamp)) (s stamped, err error) {
-	s.Snapshot, err = k.Data.Snapshots.Take(snapshot.Options{Version: fileVersion, Record: follow != nil, AtCut: func(snapshot *snapshot.Snapshot) {
+	s.Snapshot, err = k.Data.Snapshots.Take(snapshot.Options{Format: rdb.Own(), Record: follow != nil, AtCut: func(snapshot *snapshot.Snapshot) {
 		if !snapshot.Recorded {
 			k.progress.nextEra()
 		}
@@ -134,8 +134,6 @@ func (k *Keeper) writeSnapshot(ctx context.Context, snapshot stamped, path strin
 	aux = append(aux, eraField, snapshot.stamp.era())
 	return aof.ReplaceFile(k.FS, path, func(w io.Writer) error { return snapshot.WriteRDB(ctx, w, aux...) })
 }
-
-const fileVersion = rdb.Version11
 
 // isInterruption tells an attempt that was overtaken by events from one that the disk failed.
 func isInterruption(err error) bool {

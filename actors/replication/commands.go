@@ -67,7 +67,7 @@ func (r *Replication) handshakeOf(c plugins.Call) (clients.Conn, *handshake, err
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.handshakes[client.ID()] == nil {
-		r.handshakes[client.ID()] = &handshake{kind: syncKind{version: rdb.Version10}}
+		r.handshakes[client.ID()] = &handshake{kind: syncKind{format: rdb.Format{Usual: rdb.Version10}}}
 		client.Attach(clients.OnRelease(func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -106,9 +106,12 @@ func (h *handshake) set(option string, value []byte) (err error) {
 	case "capa":
 		h.eof = h.eof || plugins.Is(value, "eof")
 		h.psync2 = h.psync2 || plugins.Is(value, "psync2")
+		// Redis announces no version, but only 8 and later have this.
+		if plugins.Is(value, "rdb-channel-repl") {
+			h.kind.format = rdb.FormatOf("8.0", "")
+		}
 	case "version":
-		// Only servers that read version 11 announce themselves.
-		h.kind.version = rdb.Version11
+		h.kind.format = rdb.FormatOf("", string(value))
 	case "proof":
 		err = h.takeProof(string(value))
 	case "rdb-only":
@@ -133,6 +136,9 @@ func (r *Replication) psync(c plugins.Call) error {
 		return err
 	}
 	f := &feed{handshake: *h, replication: r, legacy: len(c.Args()) == 1}
+	if (f.legacy || f.snapshotOnly) && f.kind.format.Timed == 0 {
+		f.kind.format.Timed = rdb.Own().Timed // It is a tool that wants a backup.
+	}
 	if args := c.Args(); !f.legacy {
 		if len(args) > 3 {
 			return errors.New("PSYNC FAILOVER is not supported in a cluster")

@@ -99,6 +99,9 @@ func (r *Replication) resume(f *feed) (cursor *commitlog.Cursor, err error) {
 	if f.legacy || f.wantedID == "?" || f.snapshotOnly {
 		return nil, errors.New("it asked for one")
 	}
+	if f.kind.format.Timed == 0 && r.Data.Slots.Store.HasTimed() {
+		return nil, errors.New("it might ignore expiries of fields in the stream")
+	}
 	cursor, f.historyID, err = r.Data.Stream.Resume(f.wantedID, f.wantedOffset, r.hardLagLimit)
 	return cursor, err
 }

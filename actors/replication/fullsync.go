@@ -11,6 +11,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+	"github.com/troupekv/troupe/keyspace/rdb"
 )
 
 const (
@@ -23,7 +24,7 @@ var errSnapshotSent = errors.New("it has its snapshot and asked for no more")
 
 // syncKind tells apart the snapshots that replicas cannot share.
 type syncKind struct {
-	version       int
+	format        rdb.Format
 	functionsOnly bool
 }
 
@@ -79,7 +80,7 @@ func (r *Replication) writeSnapshot(ctx context.Context, s *fullSync, kind syncK
 	file, err := createNameless(r.Dir())
 	w := &spooler{fullSync: s, pacing: usualPacing, ctx: ctx, began: time.Now(), onDisk: err == nil, room: r.Room()}
 	s.update(func() { s.file = file })
-	options := snapshot.Options{Version: kind.version, Record: true, AtCut: func(cut *snapshot.Snapshot) {
+	options := snapshot.Options{Format: kind.format, Record: true, AtCut: func(cut *snapshot.Snapshot) {
 		anchor, _ := r.Data.Stream.Open(cut.Offset, r.hardLagLimit) // The stream's end is always there.
 		s.update(func() { s.anchor, s.historyID, s.offset = anchor, cut.History.ID, cut.Offset })
 	}}

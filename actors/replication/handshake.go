@@ -16,8 +16,8 @@ import (
 )
 
 // protocolVersion is what a replica announces. Valkey sends CLUSTER SETSLOT
-// only to versions above 7.2, and its own RDB format only to 9 and later.
-const protocolVersion = "8.0.0"
+// only to versions above 7.2, and hashes whose fields expire only to 9 and later.
+const protocolVersion = "9.0.0"
 
 // greet describes this replica. An older master refuses some options, which does no harm.
 func (l *link) greet() error {

@@ -177,6 +177,17 @@ func (r *Replication) reviewRefusals() error {
 	}
 	r.Data.Exec.Refuse(exec.TooFewReplicas, tooFew)
 	r.Data.Exec.Refuse(exec.Stale, stale)
+	r.Data.Exec.Refuse(exec.OldReplica, r.oldReplica())
+	return nil
+}
+
+// oldReplica names a replica that would ignore the expiry of a field. The caller holds the lock.
+func (r *Replication) oldReplica() error {
+	for _, f := range r.feeds {
+		if f.kind.format.Timed == 0 {
+			return fmt.Errorf("replica %s cannot hold a field with an expiry, which needs Troupe 0.2, Valkey 9 or Redis 8", f.name())
+		}
+	}
 	return nil
 }
 

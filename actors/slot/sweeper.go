@@ -43,7 +43,7 @@ type tick struct{}
 
 // Spawn starts the sweeper as a child of ctx's actor.
 func (s *Sweeper) Spawn(ctx actor.Context, e *data.Plane) (*actor.PID, error) {
-	s.data, s.runner, s.nextExpiry = e, e.Exec.NewRunner(exec.Client{}), math.MaxInt64
+	s.data, s.runner, s.nextExpiry = e, e.Exec.NewRunner(exec.Client{NoTouch: true}), math.MaxInt64
 	return ctx.SpawnNamed(actor.PropsFromProducer(func() actor.Actor { return s }), "sweeper")
 }
 

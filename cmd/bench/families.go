@@ -44,6 +44,17 @@ func (b *bench) counters(ctx context.Context) error {
 	})
 }
 
+func (b *bench) fieldExpiry(ctx context.Context) error {
+	hsetex := counted("HSETEX", collection, "EX", "3600", "FIELDS", "1", key, value)
+	return b.withKeys(ctx, hsetex, func(f *fleet) error {
+		f.command(ctx, "HSETEX", pipelined(hsetex, b.keys))
+		for _, words := range [][]string{{"HEXPIRE", collection, "3600"}, {"HGETEX", collection, "EX", "3600"}, {"HTTL", collection}} {
+			f.command(ctx, words[0], pipelined(load.Command(append(words, "FIELDS", "1", key)...).Starts("*1\r\n"), b.keys))
+		}
+		return nil
+	})
+}
+
 func (b *bench) hashes(ctx context.Context) error {
 	hset := counted("HSET", collection, key, value)
 	return b.withKeys(ctx, hset, func(f *fleet) error {

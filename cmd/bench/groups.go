@@ -24,6 +24,7 @@ func standardGroups() []group {
 		{"aof", "SET and GET with the append-only file", (*bench).withAOF},
 		{"counters", "INCR and MSET", (*bench).counters},
 		{"hashes", "HSET and HGET", (*bench).hashes},
+		{"fields", "HSETEX, HEXPIRE, HGETEX and HTTL", (*bench).fieldExpiry},
 		{"lists", "LPUSH, LPOP and LRANGE", (*bench).lists},
 		{"sets", "SADD, ZADD and ZRANGE", (*bench).sets},
 		{"streams", "XADD", (*bench).streams},

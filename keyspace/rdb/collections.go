@@ -7,10 +7,7 @@ import (
 	"strconv"
 )
 
-var (
-	errUnfinished  = errors.New("the value was not read to its end")
-	errFieldExpiry = errors.New("it has a field with an expiry, which is not supported")
-)
+var errUnfinished = errors.New("the value was not read to its end")
 
 // A node of a list is one plain element or a listpack of them.
 const (
@@ -23,9 +20,16 @@ func (v *Value) Elements() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) { v.elements(yield) }
 }
 
-// Pairs yields the fields and values of a Hash, each pair lent until the next.
+// Pairs yields the fields and values of a Hash, each pair lent until the next. It fails if one has an expiry.
 func (v *Value) Pairs() iter.Seq2[[]byte, []byte] {
-	return func(yield func(_, _ []byte) bool) { v.pairs(yield) }
+	return func(yield func(_, _ []byte) bool) {
+		v.TimedPairs(func(field, value []byte, at int64) bool {
+			if at != 0 {
+				v.in.fail(ErrFieldExpiry)
+			}
+			return at == 0 && yield(field, value)
+		})
+	}
 }
 
 // Scores yields the members of a SortedSet, each lent until the next, with
@@ -84,46 +88,17 @@ func (v *Value) listNode(emit func([]byte) bool) {
 	}
 }
 
-func (v *Value) pairs(yield func(_, _ []byte) bool) {
-	if v.encoding != typeHash && v.encoding != typeHashTimed && v.encoding != typeHashTimedValkey {
-		v.packedPairs(yield)
-		return
-	}
-	v.touched = true
-	for n := v.count; n > 0 && v.in.err == nil; n-- {
-		if v.encoding == typeHashTimed && v.in.length() != 0 {
-			v.in.fail(errFieldExpiry)
-		}
-		field := v.in.keep(&v.field)
-		if value := v.in.text(&v.buffer); v.in.err == nil && !yield(field, value) {
-			v.in.fail(errUnfinished)
-		}
-		if v.encoding == typeHashTimedValkey && v.in.signed(8) != -1 {
-			v.in.fail(errFieldExpiry)
-		}
-	}
-}
-
-// packedPairs groups a flat sequence into pairs, each followed by an expiry in one encoding.
+// packedPairs groups a flat sequence into pairs.
 func (v *Value) packedPairs(yield func(_, _ []byte) bool) {
-	width, position := 2, 0
-	if v.encoding == typeHashTimedPacked {
-		width = 3
-	}
+	first := false
 	v.elements(func(element []byte) bool {
-		column := position
-		position = (position + 1) % width
-		switch {
-		case column == 0:
+		if first = !first; first {
 			v.field = append(v.field[:0], element...)
-		case column == 1:
-			return yield(v.field, element)
-		case string(element) != "0":
-			v.in.fail(errFieldExpiry)
+			return true
 		}
-		return true
+		return yield(v.field, element)
 	})
-	if position != 0 {
+	if first {
 		v.in.failf("the last field has no value")
 	}
 }

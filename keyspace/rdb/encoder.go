@@ -20,9 +20,11 @@ type Encoder struct {
 	version  int
 	inModule bool
 	isPart   bool
+	// earliest is the first expiry in the TimedHash that is being written.
+	earliest int64
 }
 
-// NewEncoder returns an encoder of Version10 or Version11. out may be nil.
+// NewEncoder returns an encoder of a version such as Version11. out may be nil.
 func NewEncoder(out io.Writer, version int) *Encoder { return &Encoder{out: out, version: version} }
 
 // NewPartEncoder is NewEncoder for records that another Encoder will take with Raw. It keeps no checksum.
@@ -30,7 +32,7 @@ func NewPartEncoder(out io.Writer, version int) *Encoder {
 	return &Encoder{out: out, version: version, isPart: true}
 }
 
-// Version returns the version that is being written. Only streams differ by it.
+// Version returns the version that is being written.
 func (e *Encoder) Version() int { return e.version }
 
 // Len writes the number of elements that follow.

@@ -8,11 +8,12 @@
 //	String     Bytes                                Bytes
 //	List, Set  Len, then Bytes for each             Elements
 //	Hash       Len, then Bytes and Bytes for each   Pairs
+//	TimedHash  TimedLen, then TimedPair for each    TimedPairs
 //	SortedSet  Len, then Bytes and Float for each   Scores
 //	Stream     Redis's layout, from the primitives  the same, and EndStreamGroup
 //	Module     any primitives                       the same, in the same order
 //
-// The package writes versions 10 and 11, and reads whatever Redis 2.6 to 8 and
+// The package writes versions 10 to 12 and 80, and reads whatever Redis 2.6 to 8 and
 // Valkey 7 to 9 write. All input is untrusted: nothing is allocated from a length
 // whose bytes have not arrived, and data that cannot be represented is an error.
 package rdb
@@ -25,18 +26,20 @@ const (
 	Version10 = 10
 	// Version11 is read by Redis 7.2 and later, and by Valkey.
 	Version11 = 11
+	// Version12 is read by Redis 7.4 and later. It adds the TimedHash.
+	Version12 = 12
+	// VersionValkey adds it for Valkey 9, which began its own numbering under its own magic word.
+	VersionValkey = 80
 )
 
 const (
 	newestRedisVersion = 14
-	// Valkey 9 began its own numbering, under its own magic word.
-	valkeyVersion = 80
 	// firstChecksumVersion is the first whose files end with a checksum.
 	firstChecksumVersion = 5
 )
 
 func knownVersion(version int) bool {
-	return version >= 1 && version <= newestRedisVersion || version == valkeyVersion
+	return version >= 1 && version <= newestRedisVersion || version == VersionValkey
 }
 
 // Kind is the shape in which a value is stored.
@@ -52,14 +55,16 @@ const (
 	Hash
 	Stream
 	Module
+	// TimedHash is how a Hash is written while one of its fields has an expiry. It is read as a Hash.
+	TimedHash
 )
 
 // String returns the name that TYPE gives to the kind.
 func (k Kind) String() string {
-	if k > Module {
+	if k > TimedHash {
 		return fmt.Sprintf("kind(%d)", uint8(k))
 	}
-	return [...]string{"string", "list", "set", "zset", "hash", "stream", "module"}[k]
+	return [...]string{"string", "list", "set", "zset", "hash", "stream", "module", "hash"}[k]
 }
 
 // The byte that says how a value is encoded.

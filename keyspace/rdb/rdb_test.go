@@ -29,9 +29,10 @@ func contents(v *Value) (items []string) {
 			items = append(items, string(element))
 		}
 	case Hash:
-		for field, value := range v.Pairs() {
-			items = append(items, fmt.Sprintf("%s=%s", field, value))
-		}
+		v.TimedPairs(func(field, value []byte, at int64) bool {
+			items = append(items, strings.TrimSuffix(fmt.Sprintf("%s=%s@%d", field, value, at), "@0"))
+			return true
+		})
 	case SortedSet:
 		for member, score := range v.Scores() {
 			items = append(items, fmt.Sprintf("%s=%v", member, score))
@@ -172,8 +173,8 @@ var encodings = []struct {
 	{"Redis listpack that had expiries", "\x19" + zeros + packed("f", "v", "0"), "[f=v]", 12},
 	{"Valkey hash that had expiries", "\x16\x01\x01f\x01v" + ones, "[f=v]", 80},
 
-	{"Redis field expiry", "\x18" + zeros + "\x01\x01\x01f\x01v", errFieldExpiry.Error(), 12},
-	{"Valkey field expiry", "\x16\x01\x01f\x01v" + zeros, errFieldExpiry.Error(), 80},
+	{"Redis field expiry", "\x18\x07" + zeros[1:] + "\x01\x03\x01f\x01v", "[f=v@9]", 12},
+	{"Valkey field expiry", "\x16\x01\x01f\x01v\x09" + zeros[1:], "[f=v@9]", 80},
 	{"array", "\x1c", "its type (number 28 in RDB version 14) is not supported", 14},
 	{"module", "\x07\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03", `its type belongs to the module "ReJSON-RL", and modules are not supported`, 9},
 	{"future version", "\x00\x00", ErrPayload.Error(), 15},

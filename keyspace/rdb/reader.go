@@ -169,7 +169,7 @@ func (r *Reader) readAttribute(op byte) {
 	case opOldFunction:
 		in.failf("the file holds a function in the format of a Redis 7.0 release candidate")
 	case opVendor:
-		if r.value.version == valkeyVersion {
+		if r.value.version == VersionValkey {
 			in.failf("the file was written during a slot import; finish or cancel that, and save again")
 		}
 		in.failf("a key has a module's metadata, and modules are not supported")

@@ -8,7 +8,13 @@ import (
 // A file is a Header, Aux fields, Functions, a Database with its keys, and a Footer.
 
 // Header begins a file.
-func (e *Encoder) Header() { e.buf = fmt.Appendf(e.buf, "REDIS%04d", e.version) }
+func (e *Encoder) Header() {
+	if e.version == VersionValkey {
+		e.buf = fmt.Appendf(e.buf, "VALKEY%03d", e.version)
+	} else {
+		e.buf = fmt.Appendf(e.buf, "REDIS%04d", e.version)
+	}
+}
 
 // Aux writes a named fact about the file. Readers ignore those they do not know.
 func (e *Encoder) Aux(name, value string) {
@@ -64,7 +70,10 @@ func (e *Encoder) typeByte(kind Kind) byte {
 	if kind == Stream && e.version < Version11 {
 		return typeStream2
 	}
-	return [...]byte{typeString, typeList, typeSet, typeSortedSet, typeHash, typeStream3, typeModule}[kind]
+	if kind == TimedHash && e.version == VersionValkey {
+		return typeHashTimedValkey
+	}
+	return [...]byte{typeString, typeList, typeSet, typeSortedSet, typeHash, typeStream3, typeModule, typeHashTimed}[kind]
 }
 
 func (e *Encoder) beginBody(kind Kind, typeName string) {

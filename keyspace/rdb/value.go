@@ -21,12 +21,14 @@ type Value struct {
 	kind     Kind
 	typeName string
 	count    uint64 // of the elements or nodes, in the encodings that begin with it
+	earliest int64  // expiry of a field, in the encodings that begin with it
 	touched  bool   // whether Load has begun to read
 	closed   bool
 	payload  bool
 
 	buffer []byte // for a string that had to be decoded
 	field  []byte // for the first of a pair
+	value  []byte // for the second, where more follows
 	digits [24]byte
 }
 
@@ -146,7 +148,7 @@ func (v *Value) begin(encoding byte) (empty bool) {
 		return false
 	}
 	if encoding == typeHashTimed || encoding == typeHashTimedPacked {
-		v.in.take(8) // The earliest expiry of a field.
+		v.earliest = v.in.signed(8)
 	}
 	switch encoding {
 	case typeModule, typeOldModule:
@@ -177,11 +179,11 @@ func kindOf(encoding byte, version int) (Kind, bool) {
 		return Module, true
 	// From here on, Redis and Valkey give their own meanings to the numbers.
 	case typeHashTimedValkey:
-		return Hash, version == valkeyVersion
+		return Hash, version == VersionValkey
 	case typeHashTimed, typeHashTimedPacked:
-		return Hash, version != valkeyVersion
+		return Hash, version != VersionValkey
 	case typeStream4, typeStream5:
-		return Stream, version != valkeyVersion
+		return Stream, version != VersionValkey
 	}
 	return 0, false
 }
@@ -214,7 +216,7 @@ func (v *Value) skip() {
 	case List, Set:
 		v.elements(func([]byte) bool { return true })
 	case Hash:
-		v.pairs(func(_, _ []byte) bool { return true })
+		v.TimedPairs(func(_, _ []byte, _ int64) bool { return true })
 	case SortedSet:
 		v.scores(func([]byte, float64) bool { return true })
 	case Stream:

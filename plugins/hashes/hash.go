@@ -1,15 +1,11 @@
 package hashes
 
 import (
-	"errors"
 	"math/rand/v2"
 
-	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/plugins/internal/batch"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/packed"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 // hash is a view of a value, which is valid until the value changes. A missing
@@ -17,14 +13,39 @@ import (
 type hash struct {
 	list  []byte        // a small hash: fields and values in turn, oldest first
 	table *dict.Strings // a large one
+	timed *timed
+	// now is set if fields have expired that are still there. The view then hides them.
+	now int64
 }
 
-func view(v plugins.Value) hash {
+// stored is what holds a hash.
+type stored interface {
+	Bytes() []byte
+	Object() plugins.Object
+}
+
+func viewOf(v stored) hash {
 	if list := v.Bytes(); len(list) > 0 {
 		return hash{list: list}
 	}
-	table, _ := v.Object().(*dict.Strings)
-	return hash{table: table}
+	switch object := v.Object().(type) {
+	case *dict.Strings:
+		return hash{table: object}
+	case *timed:
+		h := viewOf(&object.fields)
+		h.timed = object
+		return h
+	}
+	return hash{}
+}
+
+// view hides the fields that have expired by now.
+func view(v plugins.Value, now int64) hash {
+	h := viewOf(v)
+	if h.timed != nil && h.timed.NextExpiry() < now {
+		h.now = now
+	}
+	return h
 }
 
 func read(c plugins.Call) (hash, error) {
@@ -32,19 +53,38 @@ func read(c plugins.Call) (hash, error) {
 	if err != nil {
 		return hash{}, err
 	}
-	return view(v), nil
+	return view(v, c.Now()), nil
 }
 
-func (h hash) empty() bool { return len(h.list) == 0 && (h.table == nil || h.table.Len() == 0) }
-
-func (h hash) len() int {
-	if h.table != nil {
-		return h.table.Len()
+func (h hash) hides(field []byte) bool {
+	if h.now == 0 {
+		return false
 	}
-	return packed.Count(h.list) / 2
+	at := h.timed.expiry(field)
+	return at != 0 && at < h.now
+}
+
+func (h hash) empty() bool {
+	if h.now != 0 {
+		return h.len() == 0
+	}
+	return len(h.list) == 0 && (h.table == nil || h.table.Len() == 0)
+}
+
+func (h hash) len() (n int) {
+	if h.now != 0 {
+		n = -h.timed.countBefore(h.now)
+	}
+	if h.table != nil {
+		return n + h.table.Len()
+	}
+	return n + packed.Count(h.list)/2
 }
 
 func (h hash) get(field []byte) ([]byte, bool) {
+	if h.hides(field) {
+		return nil, false
+	}
 	if h.table != nil {
 		return h.table.Get(field)
 	}
@@ -69,6 +109,10 @@ func find(list, field []byte) (at, fields int) {
 }
 
 func (h hash) all(yield func(field, value []byte) bool) {
+	if h.now != 0 {
+		hash{list: h.list, table: h.table}.all(func(field, value []byte) bool { return h.hides(field) || yield(field, value) })
+		return
+	}
 	if h.table != nil {
 		h.table.All()(yield)
 		return
@@ -85,8 +129,12 @@ func (h hash) all(yield func(field, value []byte) bool) {
 
 // sample visits count different fields chosen at random.
 func (h hash) sample(count int, visit func(field, value []byte)) {
-	if h.table != nil {
+	if h.table != nil && h.now == 0 {
 		h.table.Sample(count, visit)
+		return
+	}
+	if count == 1 && h.isWorthDrawing() {
+		visit(h.picker()())
 		return
 	}
 	left := h.len()
@@ -99,10 +147,18 @@ func (h hash) sample(count int, visit func(field, value []byte)) {
 	}
 }
 
+// isWorthDrawing reports whether random draws from the table soon find a field that has not expired.
+func (h hash) isWorthDrawing() bool { return h.table != nil && h.len() > h.table.Len()/100 }
+
 // picker returns a function that picks a field at random in constant time.
 func (h hash) picker() func() (field, value []byte) {
-	if h.table != nil {
-		return h.table.Random
+	if h.isWorthDrawing() {
+		return func() (field, value []byte) {
+			for field, value = h.table.Random(); h.hides(field); {
+				field, value = h.table.Random()
+			}
+			return field, value
+		}
 	}
 	var pairs [][2][]byte
 	for field, value := range h.all {
@@ -114,93 +170,9 @@ func (h hash) picker() func() (field, value []byte) {
 	}
 }
 
-// put sets a field, and reports whether it is new.
-func (p *plugin) put(holder packed.Holder, field, value []byte) (added bool) {
-	if table, ok := holder.Object().(*dict.Strings); ok {
-		return table.Set(field, value)
-	}
-	list := holder.Bytes()
-	at, fields := find(list, field)
-	switch {
-	case int64(max(len(field), len(value))) > p.maxValue.Get(), at < 0 && int64(fields) >= p.maxEntries.Get():
-		table := new(dict.Strings)
-		for field, value := range (hash{list: list}).all {
-			table.Set(field, value)
-		}
-		table.Set(field, value)
-		holder.SetObject(table)
-	case at < 0:
-		grown := holder.Splice(len(list), 0, packed.Size(field)+packed.Size(value))
-		packed.Append(packed.Append(grown[:len(list)], field), value)
-	default:
-		_, end := packed.Next(list, at)
-		packed.Append(holder.Splice(at, end-at, packed.Size(value))[:at], value)
-	}
-	return at < 0
-}
-
-// remove deletes a field, and reports whether it was there.
-func remove(entry plugins.Entry, field []byte) bool {
-	h := view(entry)
-	if h.table != nil {
-		return h.table.Delete(field)
-	}
-	at, _ := find(h.list, field)
-	if at < 0 {
-		return false
-	}
-	start := at - packed.Size(field)
-	_, end := packed.Next(h.list, at)
-	entry.Splice(start, end-start, 0)
-	return true
-}
-
 func encoding(v plugins.Value) string {
 	if v.Object() != nil {
 		return "hashtable"
 	}
 	return "listpack"
-}
-
-func save(e *rdb.Encoder, v plugins.Value) {
-	h := view(v)
-	e.Len(h.len())
-	for field, value := range h.all {
-		e.Bytes(field)
-		e.Bytes(value)
-	}
-}
-
-func freeze(v plugins.Value) plugins.Frozen {
-	frozen := view(v).table.Freeze()
-	return func(e *rdb.Encoder, inTurn func(func())) {
-		e.Len(frozen.Len())
-		for field, value := range frozen.All(inTurn) {
-			e.Bytes(field)
-			e.Bytes(value)
-		}
-	}
-}
-
-func rebuild(v *rdb.Value, key []byte, run func(*resp.Request)) error {
-	hset := batch.New("HSET", key, run)
-	for field, value := range v.Pairs() {
-		hset.Add(field, value)
-	}
-	hset.Flush()
-	return nil
-}
-
-func (p *plugin) load(v *rdb.Value, entry plugins.Entry) error {
-	var draft packed.Draft
-	for field, value := range v.Pairs() {
-		if !p.put(&draft, field, value) {
-			return errors.New("a hash has the same field twice")
-		}
-	}
-	if err := v.Err(); err != nil {
-		return err
-	}
-	draft.StoreIn(entry)
-	return nil
 }

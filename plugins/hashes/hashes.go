@@ -3,10 +3,17 @@
 // A small hash is packed beside its key and keeps the order in which its fields
 // were added. Once it outgrows hash-max-listpack-entries or
 // hash-max-listpack-value, it becomes a hash table for good.
+//
+// While any of its fields has an expiry, a hash in either form has an index of those beside it.
+// Reads hide a field whose time has passed. A master removes it at a write to it, or in its sweep.
 package hashes
 
 import (
 	"math"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -17,10 +24,18 @@ import (
 const TypeName = "hash"
 
 // Field returns the value of a field. v must be a hash, or not exist.
-func Field(v plugins.Value, name []byte) (value []byte, found bool) { return view(v).get(name) }
+func Field(v plugins.Value, name []byte) (value []byte, found bool) {
+	return FieldAt(v, name, time.Now().UnixMilli())
+}
+
+// FieldAt is Field by the clock of a command, which decides whether the field has expired.
+func FieldAt(v plugins.Value, name []byte, now int64) (value []byte, found bool) {
+	return view(v, now).get(name)
+}
 
 type plugin struct {
 	maxEntries, maxValue *setting.Int
+	expiredFields        atomic.Int64
 }
 
 // New returns the plugin.
@@ -32,14 +47,19 @@ func New() plugins.Plugin {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := append(readCommands(), p.writeCommands()...)
+	commands := slices.Concat(readCommands(), p.writeCommands(), p.expiryCommands())
 	for i := range commands {
 		commands[i].Categories = plugins.CategoryHash
 	}
 	return plugins.Manifest{
 		Name:     "hashes",
 		Commands: commands,
-		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.Hash, Save: save, Load: p.load, Encoding: encoding, Freeze: freeze, Rebuild: rebuild}},
+		Types: []plugins.Type{{
+			Name: TypeName, Kind: rdb.Hash, Save: save, Load: p.load, Encoding: encoding, Expire: p.expireDue, Freeze: freeze, Rebuild: rebuild,
+		}},
+		Info: []plugins.InfoSection{{Name: "Stats", Fields: func(add func(name, value string)) {
+			add("expired_fields", strconv.FormatInt(p.expiredFields.Load(), 10))
+		}}},
 		Settings: []setting.Key{{
 			Name: "hash-max-listpack-entries", Aliases: []string{"hash-max-ziplist-entries"}, Value: p.maxEntries,
 			Doc: "The most fields that a hash can have in its compact form.",
@@ -51,3 +71,6 @@ func (p *plugin) Manifest() plugins.Manifest {
 		DeclaredKeysOnly: true,
 	}
 }
+
+// ResetStats implements plugins.StatsResetter.
+func (p *plugin) ResetStats() { p.expiredFields.Store(0) }

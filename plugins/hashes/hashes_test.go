@@ -62,7 +62,6 @@ const commands = `
 	HSETEX h FNX FIELDS 1 a 1         => 1
 	HSETEX h KEEPTTL FIELDS 2 a 2 b 3 => 1
 	HSETEX h FIELDS 2 a 1             => -ERR numfields ...
-	HSETEX h EX 5 FIELDS 1 a 1        => -ERR an expiry on a hash's field is unsupported
 	HMGET h a b                       => ["2" "3"]
 
 	SET s x

@@ -89,12 +89,14 @@ func totalLength(h hash, fields [][]byte) (total int) {
 	return total
 }
 
-func writeValue(w *resp.Writer, h hash, field []byte) {
-	if value, found := h.get(field); found {
+func writeValue(w *resp.Writer, h hash, field []byte) (found bool) {
+	value, found := h.get(field)
+	if found {
 		w.Bulk(value)
 	} else {
 		w.Null()
 	}
+	return found
 }
 
 func hexists(c plugins.Call) error {
@@ -257,7 +259,7 @@ func hscan(c plugins.Call) error {
 	}
 	start, n := w.Len(), 0
 	next := h.scan(cursor, options.Count, func(field, value []byte) {
-		if options.Matches(field) {
+		if options.Matches(field) && !h.hides(field) {
 			shown.write(w, field, value)
 			n += width
 		}

@@ -1,7 +1,6 @@
 package hashes
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/troupekv/troupe/plugins"
@@ -25,11 +24,6 @@ func (p *plugin) writeCommands() []plugins.Command {
 		Arity: 4, Flags: grows, Keys: plugins.FirstKey(plugins.RW | plugins.Insert), Run: p.hsetnx,
 		Prefetch: dict.PrefetchArgument(2),
 	}, {
-		Name: "hsetex", Syntax: "key [FNX | FXX] [KEEPTTL] FIELDS numfields field value [field value ...]",
-		Summary: "Writes fields in the form that a Redis 8 master sends. Giving them an expiry is unsupported.",
-		Arity:   -6, Flags: grows, Keys: updates, Run: p.hsetex,
-		CheckArgs: func(args [][]byte) error { _, err := parseSetting(args[2:]); return err },
-	}, {
 		Name: "hincrby", Syntax: "key field increment", Summary: "Adds an integer to a field, which starts at 0.",
 		Arity: 4, Flags: grows, Keys: counts, Run: p.hincrby,
 		Prefetch: dict.PrefetchArgument(2),
@@ -38,8 +32,12 @@ func (p *plugin) writeCommands() []plugins.Command {
 		Arity: 4, Flags: grows, Keys: counts, Run: p.hincrbyfloat,
 	}, {
 		Name: "hdel", Syntax: "key field [field ...]", Summary: "Removes fields from a hash. The key goes with the last one.",
-		Arity: -3, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(plugins.RW | plugins.Delete), Run: hdel,
+		Arity: -3, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(plugins.RW | plugins.Delete), Run: p.hdel,
 		Prefetch: dict.PrefetchArgument(2),
+	}, {
+		Name: "hgetdel", Syntax: "key " + fieldList, Summary: "Reads fields and removes them. The key goes with the last one.",
+		Arity: -5, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Delete), Run: p.hgetdel,
+		Prefetch: dict.PrefetchArgument(-1),
 	}}
 }
 
@@ -65,95 +63,45 @@ func (p *plugin) setArguments(c plugins.Call) (added int64, err error) {
 	if len(args)%2 != 0 {
 		return 0, plugins.ErrWrongArity
 	}
-	entry, err := c.Write(args[1], TypeName)
+	ed, err := p.edit(c, args[2:], 2)
 	if err != nil {
 		return 0, err
 	}
-	return p.setPairs(entry, args[2:]), nil
-}
-
-func (p *plugin) setPairs(entry plugins.Entry, pairs [][]byte) (added int64) {
-	for i := 0; i < len(pairs); i += 2 {
-		if p.put(entry, pairs[i], pairs[i+1]) {
+	for i := 2; i < len(args); i += 2 {
+		if ed.persist(args[i]); ed.put(args[i], args[i+1]) {
 			added++
 		}
 	}
-	entry.Changed(plugins.EventHash, "hset")
-	return added
+	ed.commitVerbatim("hset")
+	return added, nil
 }
 
 func (p *plugin) hsetnx(c plugins.Call) error {
-	return p.setIf(c, c.Args()[2:], true, false)
-}
-
-// hsetex replicates as HSET, which every replica has.
-func (p *plugin) hsetex(c plugins.Call) error {
-	s, err := parseSetting(c.Args()[2:])
+	args := c.Args()
+	ed, err := p.edit(c, args[2:], 2)
 	if err != nil {
 		return err
 	}
-	if err = p.setIf(c, s.pairs, s.onlyNew, s.onlyOld); c.Changed() {
-		c.Effect("HSET").Bytes(c.Args()[1]).Bytes(s.pairs...)
+	if _, found := ed.view().get(args[2]); found {
+		c.Reply().Int(0)
+		return nil
 	}
-	return err
-}
-
-// fieldSetting is a parsed HSETEX.
-type fieldSetting struct {
-	pairs            [][]byte
-	onlyNew, onlyOld bool
-}
-
-func parseSetting(args [][]byte) (s fieldSetting, err error) {
-	for ; len(args) >= 2; args = args[1:] {
-		is := func(word string) bool { return plugins.Is(args[0], word) }
-		switch {
-		case is("fields"):
-			if n, _ := resp.ParseInt(args[1]); n < 1 || len(args)%2 != 0 || n != int64(len(args)/2-1) {
-				return s, plugins.Error("ERR numfields does not match the fields and values that follow")
-			}
-			s.pairs = args[2:]
-			return s, nil
-		case is("fnx") && !s.onlyOld:
-			s.onlyNew = true
-		case is("fxx") && !s.onlyNew:
-			s.onlyOld = true
-		case slices.ContainsFunc([]string{"ex", "px", "exat", "pxat"}, is):
-			return s, plugins.Error("ERR an expiry on a hash's field is unsupported")
-		case !is("keepttl"):
-			return s, plugins.ErrSyntax
-		}
-	}
-	return s, plugins.ErrSyntax
-}
-
-// setIf sets all the pairs if each meets the condition, and otherwise none.
-func (p *plugin) setIf(c plugins.Call, pairs [][]byte, onlyNew, onlyOld bool) error {
-	entry, err := c.Write(c.Args()[1], TypeName)
-	if err != nil {
-		return err
-	}
-	for h, i := view(entry), 0; i < len(pairs); i += 2 {
-		if _, found := h.get(pairs[i]); found && onlyNew || !found && onlyOld {
-			c.Reply().Int(0)
-			return nil
-		}
-	}
-	p.setPairs(entry, pairs)
+	ed.put(args[2], args[3])
+	ed.commitVerbatim("hset")
 	c.Reply().Int(1)
 	return nil
 }
 
-// counter returns the hash that an increment changes, and its field's value.
-func counter(c plugins.Call) (plugins.Entry, []byte, error) {
-	entry, err := c.Write(c.Args()[1], TypeName)
+// counter opens the hash that an increment changes, and returns its field's value.
+func (p *plugin) counter(c plugins.Call) (editor, []byte, error) {
+	ed, err := p.edit(c, c.Args()[2:], 2)
 	if err != nil {
-		return nil, nil, err
+		return ed, nil, err
 	}
-	if value, found := view(entry).get(c.Args()[2]); found {
-		return entry, value, nil
+	if value, found := ed.view().get(c.Args()[2]); found {
+		return ed, value, nil
 	}
-	return entry, append(c.Scratch(1), '0'), nil
+	return ed, append(c.Scratch(1), '0'), nil
 }
 
 func (p *plugin) hincrby(c plugins.Call) error {
@@ -161,7 +109,7 @@ func (p *plugin) hincrby(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	entry, text, err := counter(c)
+	ed, text, err := p.counter(c)
 	if err != nil {
 		return err
 	}
@@ -173,8 +121,8 @@ func (p *plugin) hincrby(c plugins.Call) error {
 	if (sum < old) != (increment < 0) {
 		return plugins.Error("ERR increment or decrement would overflow")
 	}
-	p.put(entry, c.Args()[2], strconv.AppendInt(c.Scratch(20), sum, 10))
-	entry.Changed(plugins.EventHash, "hincrby")
+	ed.put(c.Args()[2], strconv.AppendInt(c.Scratch(20), sum, 10))
+	ed.commitVerbatim("hincrby")
 	c.Reply().Int(sum)
 	return nil
 }
@@ -188,7 +136,7 @@ func (p *plugin) hincrbyfloat(c plugins.Call) error {
 	if increment.IsInf() {
 		return plugins.Error("ERR value is NaN or Infinity")
 	}
-	entry, text, err := counter(c)
+	ed, text, err := p.counter(c)
 	if err != nil {
 		return err
 	}
@@ -200,31 +148,51 @@ func (p *plugin) hincrbyfloat(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	p.put(entry, args[2], sum)
-	entry.Changed(plugins.EventHash, "hincrbyfloat")
+	ed.put(args[2], sum)
 	c.Effect("HSET").Bytes(args[1], args[2], sum) // a replica might round otherwise
+	if at := ed.timed.expiry(args[2]); at != 0 {
+		ed.replicateExpiry(at, args[2])
+	}
+	ed.commit("hincrbyfloat")
 	c.Reply().Bulk(sum)
 	return nil
 }
 
-func hdel(c plugins.Call) error {
-	entry, err := c.Write(c.Args()[1], TypeName)
+func (p *plugin) hdel(c plugins.Call) error {
+	ed, err := p.edit(c, c.Args()[2:], 1)
 	if err != nil {
 		return err
 	}
 	var removed int64
 	for _, field := range c.Args()[2:] {
-		if remove(entry, field) {
+		if ed.remove(field) {
 			removed++
 		}
 	}
 	if removed > 0 {
-		entry.Changed(plugins.EventHash, "hdel")
-		if view(entry).empty() {
-			entry.Delete()
-			entry.Changed(plugins.EventGeneric, "del")
-		}
+		ed.commitVerbatim("hdel")
 	}
 	c.Reply().Int(removed)
+	return nil
+}
+
+func (p *plugin) hgetdel(c plugins.Call) error {
+	r, err := parse(c.Args()[2:], 0, 1)
+	if err != nil {
+		return err
+	}
+	ed, err := p.edit(c, r.fields, 1)
+	if err != nil {
+		return err
+	}
+	removed := false
+	c.Reply().Array(len(r.fields))
+	for _, field := range r.fields {
+		removed = writeValue(c.Reply(), ed.view(), field) && ed.remove(field) || removed
+	}
+	if removed {
+		c.Effect("HDEL").Bytes(c.Args()[1]).Bytes(r.fields...)
+		ed.commit("hdel")
+	}
 	return nil
 }

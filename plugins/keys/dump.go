@@ -110,16 +110,11 @@ func restore(c plugins.Call) error {
 		e.SetFrequency(int(o.frequency))
 	}
 	e.Changed(plugins.EventGeneric, "restore")
-	// A replica refuses a payload of a later version than its own.
-	newer := rdb.PayloadVersion(payload) > rdb.Version10
-	if !newer && (at == 0 || o.absolute) {
-		return nil
-	}
-	if effect := c.Effect("RESTORE"); effect != nil {
-		if newer {
-			payload = c.Dump(e)
-		}
-		effect.Bytes(key).Int(at).Bytes(payload).Bytes(args[4:]...).Text("ABSTTL")
+	switch {
+	case rdb.PayloadVersion(payload) > rdb.Version10:
+		c.EffectStore(e) // A replica refuses a payload of a later version than its own.
+	case at != 0 && !o.absolute:
+		c.Effect("RESTORE").Bytes(key).Int(at).Bytes(payload).Bytes(args[4:]...).Text("ABSTTL")
 	}
 	return nil
 }

@@ -7,7 +7,9 @@ package keys
 import (
 	"slices"
 
+	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/compare"
 )
 
 const (
@@ -43,8 +45,9 @@ func keyCommands() []plugins.Command {
 			Arity: -2, Flags: write, Keys: plugins.AllKeys(plugins.RM | plugins.Delete), Tips: summed, Run: del},
 		{Name: "unlink", Syntax: "key [key ...]", Summary: "Is the same as DEL: both leave large values to be freed in the background.",
 			Arity: -2, Flags: write | fast, Keys: plugins.AllKeys(plugins.RM | plugins.Delete), Tips: summed, Run: del},
-		{Name: "delex", Syntax: "key", Summary: "Deletes one key. It is Redis 8's command without the conditions, as its masters send it.",
-			Arity: 2, Flags: write | fast, Categories: plugins.CategoryString, Keys: plugins.FirstKey(plugins.RM | plugins.Delete), Run: delex},
+		{Name: "delex", Syntax: "key [" + compare.Syntax + "]", Summary: "Deletes one key, or a string that meets a condition.",
+			Arity: -2, Flags: write | fast, Categories: plugins.CategoryString, Keys: plugins.FirstKey(plugins.RM | plugins.Delete),
+			FindKeys: findDelexKey, Run: delex},
 		{Name: "exists", Syntax: "key [key ...]", Summary: "Counts the given keys that exist.",
 			Arity: -2, Flags: read | fast, Keys: plugins.AllKeys(plugins.RO), Tips: summed, Run: exists},
 		{Name: "touch", Syntax: "key [key ...]", Summary: "Marks keys as just used, and counts those that exist.",
@@ -84,17 +87,40 @@ func del(c plugins.Call) error {
 	return nil
 }
 
+// findDelexKey asks for permission to read only with a condition, whose outcome tells of the value.
+func findDelexKey(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
+	if len(args) > 2 {
+		return append(found, plugins.KeyRef{Index: 1, Use: plugins.RW | plugins.Access | plugins.Delete})
+	}
+	return append(found, plugins.KeyRef{Index: 1, Use: plugins.RM | plugins.Delete})
+}
+
 func delex(c plugins.Call) error {
-	e, err := c.Write(c.Args()[1], plugins.Any)
-	if err != nil {
-		return err
+	args := c.Args()
+	if len(args) != 2 && len(args) != 4 {
+		return plugins.ErrWrongArity
 	}
-	replyDone(c, e.Exists())
-	if e.Exists() {
+	e, err := c.Write(args[1], plugins.Any)
+	goes := e.Exists()
+	if goes && len(args) == 4 {
+		goes, err = meets(e, args[2], args[3])
+	}
+	if replyDone(c, goes); goes {
 		remove(e)
-		c.Effect("DEL").Bytes(c.Args()[1])
+		c.Effect("DEL").Bytes(args[1])
 	}
-	return nil
+	return err
+}
+
+func meets(v plugins.Value, keyword, with []byte) (bool, error) {
+	condition, known := compare.Parse(keyword, with)
+	switch {
+	case v.Type() != rdb.String.String():
+		return false, plugins.Error("ERR Key should be of string type if conditions are specified")
+	case !known:
+		return false, plugins.Error("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
+	}
+	return condition.Holds(v)
 }
 
 func remove(e plugins.Entry) {

@@ -54,7 +54,7 @@ func (p *pattern) lookup(c plugins.Call, element []byte) (value []byte, found bo
 	case p.field == nil && v.Type() == "string":
 		return v.Bytes(), true, nil
 	case p.field != nil && v.Type() == hashes.TypeName:
-		value, found = hashes.Field(v, p.field)
+		value, found = hashes.FieldAt(v, p.field, c.Now())
 	}
 	return value, found, nil
 }

@@ -33,25 +33,34 @@ const stepsPerRound = 1000
 //
 //	go test ./plugins/standard -run Differential -differential.rounds 5000 -timeout 1h
 func TestDifferential(t *testing.T) {
-	valkey, shapes := startValkey(t), loadShapes(t, "commands.txt")
+	differ(t, startValkey(t), loadShapes(t, "commands.txt"), *rounds)
+}
+
+// TestDifferentialWithRedis does the same for the commands that Valkey lacks.
+func TestDifferentialWithRedis(t *testing.T) {
+	differ(t, serveAll(t, redis8Server.start(t)), loadShapes(t, "redis8.txt"), *rounds/2)
+}
+
+func differ(t *testing.T, peer plugintest.Node, shapes []shape, rounds uint64) {
 	// A long timeout keeps a busy machine from causing a failover.
 	addrs := testcluster.Start(t, testcluster.Options{Replicas: 1, Config: map[string]string{"cluster-node-timeout": "60000"}}).Addrs()
 	troupe, replica := plugintest.Node{Addr: addrs[0]}, plugintest.Node{Addr: addrs[1]}
-	for seed := *firstSeed; seed < *firstSeed+*rounds; seed++ {
+	for seed := *firstSeed; seed < *firstSeed+rounds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			protocol := 2 + int(seed%2)
 			r := round{
-				t: t, troupe: troupe.Dial(t, protocol), replica: replica.Dial(t, protocol), valkey: valkey.Dial(t, protocol),
+				t: t, troupe: troupe.Dial(t, protocol), replica: replica.Dial(t, protocol), peer: peer.Dial(t, protocol),
 				generator: generator{Rand: rand.New(rand.NewPCG(seed, 0))},
 			}
+			r.peerIsRedis = !strings.Contains(r.peer.Must("INFO", "server").Text, "valkey_version")
 			r.prepare(shapes)
 			for range stepsPerRound {
 				r.step()
 			}
-			r.compareData(r.troupe, r.valkey, false)
+			r.compareData(r.troupe, r.peer, false)
 			r.compareReplica()
 			r.exchangePayloads()
-			r.compareData(r.troupe, r.valkey, false)
+			r.compareData(r.troupe, r.peer, false)
 		})
 	}
 	// A full sync would have hidden a command that the replica could not apply.
@@ -60,9 +69,10 @@ func TestDifferential(t *testing.T) {
 
 type round struct {
 	generator
-	t                       *testing.T
-	troupe, replica, valkey *plugintest.Conn
-	history                 [][]string
+	t                     *testing.T
+	troupe, replica, peer *plugintest.Conn
+	peerIsRedis           bool
+	history               [][]string
 }
 
 // prepare empties both servers, and picks the sizes at which values change
@@ -70,8 +80,8 @@ type round struct {
 // one family's values grow deep.
 func (r *round) prepare(shapes []shape) {
 	r.shapes = shapes
-	if r.oneIn(2) {
-		const stretch = 70
+	const stretch = 70
+	if r.oneIn(2) && len(shapes) > stretch {
 		start := min(r.IntN(len(shapes)), len(shapes)-stretch)
 		r.shapes = shapes[start : start+stretch]
 	}
@@ -86,7 +96,7 @@ func (r *round) prepare(shapes []shape) {
 
 func (r *round) both(args ...string) {
 	r.troupe.Must(args...)
-	r.valkey.Must(args...)
+	r.peer.Must(args...)
 }
 
 func (r *round) step() {
@@ -104,8 +114,8 @@ func (r *round) step() {
 func (r *round) send(args ...string) (got, want reply) {
 	r.history = append(r.history, args)
 	r.troupe.Send(args...)
-	r.valkey.Send(args...)
-	return r.troupe.Receive(), r.valkey.Receive()
+	r.peer.Send(args...)
+	return r.troupe.Receive(), r.peer.Receive()
 }
 
 func (r *round) compare(c command) (got, want reply) {
@@ -149,7 +159,7 @@ func (r *round) transaction(c command) {
 // pop gives each server back the members that it chose to remove.
 func (r *round) pop(c command) {
 	got, want := r.compare(c)
-	for conn, popped := range map[*plugintest.Conn]reply{r.troupe: got, r.valkey: want} {
+	for conn, popped := range map[*plugintest.Conn]reply{r.troupe: got, r.peer: want} {
 		for _, member := range append(popped.Items, popped) {
 			if member.Kind == '$' && !member.Null {
 				require.Equal(r.t, "1", conn.Must("SADD", c.args[1], member.Text).Text, "a popped member stayed")
@@ -185,6 +195,7 @@ func (r *round) compareData(got, want *plugintest.Conn, isReplica bool) {
 			read("", "GET", key)
 		case "hash":
 			read("pairs", "HGETALL", key)
+			read("", expiriesOf(want, key)...)
 		case "list":
 			read("", "LRANGE", key, "0", "-1")
 		case "set":
@@ -192,9 +203,19 @@ func (r *round) compareData(got, want *plugintest.Conn, isReplica bool) {
 		case "zset":
 			read("", "ZRANGE", key, "0", "-1", "WITHSCORES")
 		case "stream":
+			if r.peerIsRedis && !isReplica {
+				read("", "XRANGE", key, "-", "+") // Its XINFO has fields of its own.
+				continue
+			}
 			read(streams, "XINFO", "STREAM", key, "FULL", "COUNT", "0")
 		}
 	}
+}
+
+// expiriesOf returns the command that reads the expiries of all of a hash's fields.
+func expiriesOf(c *plugintest.Conn, key string) []string {
+	fields := slices.Sorted(slices.Values(flatten(c.Must("HKEYS", key))))
+	return append([]string{"HPEXPIRETIME", key, "FIELDS", fmt.Sprint(len(fields))}, fields...)
 }
 
 // exchangePayloads has both servers replace every value with Troupe's DUMP of it.
@@ -207,7 +228,10 @@ func (r *round) exchangePayloads() {
 // realServer is Redis or Valkey, found by a variable or else by its name.
 type realServer struct{ variable, name string }
 
-var valkeyServer = realServer{"TROUPE_VALKEY_SERVER", "valkey-server"}
+var (
+	valkeyServer = realServer{"TROUPE_VALKEY_SERVER", "valkey-server"}
+	redis8Server = realServer{"TROUPE_REDIS8_SERVER", "redis8-server"}
+)
 
 func (s realServer) start(t *testing.T, flags ...string) plugintest.Node {
 	binary, err := exec.LookPath(cmp.Or(os.Getenv(s.variable), s.name))
@@ -233,8 +257,10 @@ func (s realServer) start(t *testing.T, flags ...string) plugintest.Node {
 }
 
 // startValkey runs a cluster of one node, so that it refuses what a cluster refuses.
-func startValkey(t *testing.T) plugintest.Node {
-	node := valkeyServer.start(t)
+func startValkey(t *testing.T) plugintest.Node { return serveAll(t, valkeyServer.start(t)) }
+
+// serveAll gives a real server every slot.
+func serveAll(t *testing.T, node plugintest.Node) plugintest.Node {
 	c := node.Dial(t, 2)
 	c.Must("CLUSTER", "ADDSLOTSRANGE", "0", "16383")
 	waitFor(t, "Valkey to serve", func() bool { return strings.Contains(c.Must("CLUSTER", "INFO").Text, "cluster_state:ok") })

@@ -234,6 +234,8 @@ func (g *generator) instant(name string) (string, bool) {
 		return g.usually(g.between(1e11, 1e12), append(edges, largest)...), true
 	case "unixseconds":
 		return g.usually(g.between(8e9, 8e9+3), append(edges, "1", largest)...), true
+	case "fieldseconds":
+		return g.usually(g.between(8e9, 8e9+3), append(edges, "1")...), true
 	case "unixmillis":
 		return g.usually(g.between(8e12, 8e12+3000), append(edges, "1")...), true
 	}

@@ -26,11 +26,11 @@ var mixedRounds = flag.Uint64("mixed.rounds", 1, "how many seeds the test of mix
 // after a failover, to the real server. For a long run, add -mixed.rounds 200.
 func TestMixedShardsHoldTheSameData(t *testing.T) {
 	t.Parallel()
-	servers := []realServer{valkeyServer, {"TROUPE_REDIS_SERVER", "redis-server"}, {"TROUPE_REDIS8_SERVER", "redis8-server"}}
+	servers := []realServer{valkeyServer, {"TROUPE_REDIS_SERVER", "redis-server"}, redis8Server}
 	for _, server := range servers {
 		t.Run(server.name, func(t *testing.T) {
 			t.Parallel()
-			theirs := server.start(t, "--repl-diskless-sync-delay", "0", "--cluster-node-timeout", "60000").Dial(t, 2)
+			theirs := server.start(t, "--repl-diskless-sync-delay", "0", "--enable-debug-command", "yes", "--cluster-node-timeout", "60000").Dial(t, 2)
 			node := testcluster.Start(t, testcluster.Options{Transport: "tcp", Config: map[string]string{"cluster-node-timeout": "60000"}}).Nodes()[0]
 			ours := plugintest.Node{Addr: node.Addr()}.Dial(t, 2)
 			host, port, _ := net.SplitHostPort(node.Addr())
@@ -40,6 +40,7 @@ func TestMixedShardsHoldTheSameData(t *testing.T) {
 			shard := mixedShard{t: t, master: ours, replica: theirs}
 			shard.play()
 			shard.restoreNewerPayloads()
+			shard.syncExpiringFields()
 			shard.run("ZADD {t}large 1 "+strings.Repeat("x", 200)+" 2 b", "SET {t}to 1", "ZRANGESTORE {t}to {t}large 0 9 BYSCORE LIMIT -1 1")
 			require.Contains(t, theirs.Must("INFO", "stats").Text, "unexpected_error_replies:0\r\n")
 
@@ -47,6 +48,7 @@ func TestMixedShardsHoldTheSameData(t *testing.T) {
 			theirs.Must("CLUSTER", "FAILOVER")
 			shard = mixedShard{t: t, master: theirs, replica: ours}
 			shard.play()
+			shard.syncExpiringFields()
 			require.NotContains(t, node.Log(), "cannot take")
 			shard.sendWhatTroupeLacks(node)
 		})
@@ -127,13 +129,31 @@ func (s *mixedShard) restoreNewerPayloads() {
 func (s *mixedShard) sendWhatTroupeLacks(replica *testcluster.Node) {
 	s.run("FLUSHALL", "HSET {t}h f v")
 	s.master.Must("CONFIG", "RESETSTAT")
-	if s.master.Do("HEXPIRE", "{t}h", "100000", "FIELDS", "1", "f").Kind == '-' {
-		return // Redis 7.0 lacks it too.
+	if s.master.Do("ARSET", "{t}array", "0", "v").Kind == '-' {
+		return // Only Redis 8 has it.
 	}
 	waitFor(s.t, "the replica to back off", func() bool { return strings.Contains(replica.Log(), "in=30s") })
 	require.Contains(s.t, s.master.Must("INFO", "stats").Text, "sync_full:1\r\n")
-	require.Regexp(s.t, `(?i)unknown command "hpexpireat"`, replica.Info("master_link_down_reason"))
+	require.Regexp(s.t, `(?i)unknown command "arset"`, replica.Info("master_link_down_reason"))
 	require.Equal(s.t, "v", s.replica.Must("HGET", "{t}h", "f").Text)
+}
+
+// syncExpiringFields has a full sync carry hashes with expiring fields, if both servers have those.
+func (s *mixedShard) syncExpiringFields() {
+	s.master.Must("FLUSHALL")
+	s.run("HSET {t}small a 1 b 2", "HSET {t}large a 1 c 3 b "+strings.Repeat("x", 200))
+	if refusal := s.master.Do("HEXPIRE", "{t}small", "9999", "FIELDS", "1", "a"); refusal.Kind == '-' {
+		require.Regexp(s.t, `unknown command|key "{t}small": replica \S+ cannot hold a field with an expiry`, refusal.Text)
+		return
+	}
+	s.run("HEXPIRE {t}large 7777 FIELDS 1 a", "HEXPIRE {t}large 8888 FIELDS 1 b")
+	s.master.Must("RESTORE", "{t}restored", "9999999", s.master.Must("DUMP", "{t}large").Text)
+	s.compare()
+	s.master.Must("CONFIG", "RESETSTAT")
+	s.master.Must("DEBUG", "CHANGE-REPL-ID")
+	s.master.Must("CLIENT", "KILL", "TYPE", "replica")
+	waitFor(s.t, "a full sync", func() bool { return strings.Contains(s.master.Must("INFO", "stats").Text, "sync_full:1") })
+	s.compare()
 }
 
 func (s *mixedShard) compare() {
@@ -168,6 +188,11 @@ func valueOf(c *plugintest.Conn, key string) (words []string) {
 			words = append(words, fmt.Sprintf("%q", pair))
 		}
 		slices.Sort(words)
+		for i, at := range c.Do(expiriesOf(c, key)...).Items {
+			if at.Text != "-1" {
+				words[i] += at.Text
+			}
+		}
 	case "list":
 		return flatten(c.Must("LRANGE", key, "0", "-1"))
 	case "set":

@@ -70,15 +70,20 @@ const (
 func (p *plugin) entryCommands() []plugins.Command {
 	const trimming = "<MAXLEN | MINID> [= | ~] threshold [LIMIT count]"
 	return []plugins.Command{
-		{Name: "xadd", Syntax: "key [NOMKSTREAM] [" + trimming + "] <* | id> field value [field value ...]",
+		{Name: "xadd", Syntax: "key [NOMKSTREAM] " + policies + " [" + trimming + "] <* | id> field value [field value ...]",
 			Summary: "Adds an entry at the end of a stream, and may trim its start.",
 			Arity:   -5, Flags: grows | plugins.Fast, Keys: plugins.FirstKey(updates), Tips: []string{varies}, Run: p.xadd,
 			Prefetch: prefetchTail, CheckArgs: func(args [][]byte) error { return new(addition).parse(args[2:]) }},
-		{Name: "xtrim", Syntax: "key " + trimming, Summary: "Removes a stream's oldest entries; with ~, only whole nodes of them.",
+		{Name: "xtrim", Syntax: "key " + trimming + " " + policies, Summary: "Removes a stream's oldest entries; with ~, only whole nodes of them.",
 			Arity: -4, Flags: plugins.Write, Keys: plugins.FirstKey(deletes), Tips: []string{varies}, Run: p.xtrim,
 			CheckArgs: func(args [][]byte) error { return new(trimRule).parse(args[2:]) }},
 		{Name: "xdel", Syntax: "key id [id ...]", Summary: "Removes entries by id.",
 			Arity: -3, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(deletes), Run: xdel},
+		{Name: "xdelex", Syntax: "key " + policies + " IDS numids id [id ...]",
+			Summary: "Removes entries by id, with their pending records or only once all groups have acknowledged them.",
+			Arity:   -5, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(deletes), Run: xdelex},
+		{Name: "xackdel", Syntax: "key group " + policies + " IDS numids id [id ...]", Summary: "Is XACK and then XDELEX.",
+			Arity: -6, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(updates | plugins.Delete), Run: xackdel},
 		{Name: "xsetid", Syntax: "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]",
 			Summary: "Sets the id that new entries must exceed, and the stream's counters.",
 			Arity:   -3, Flags: grows | plugins.Fast, Keys: plugins.FirstKey(updates), Run: xsetid},

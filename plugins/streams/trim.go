@@ -18,6 +18,7 @@ type trimRule struct {
 	strategy    strategy
 	approximate bool // whether only whole nodes go
 	limitGiven  bool
+	policy      referencePolicy
 	maxLen      int64
 	minID       id
 	limit       int64 // on the entries removed, or 0
@@ -32,6 +33,9 @@ func (r *trimRule) removes(length int64, oldest id) bool {
 // start with a trimming option.
 func (r *trimRule) parseOption(args [][]byte) (used int, err error) {
 	switch {
+	case policyNamed(args[0]) != 0 && r.policy == 0:
+		r.policy = policyNamed(args[0])
+		return 1, nil
 	case len(args) < 2:
 		return 0, nil
 	case plugins.Is(args[0], "MAXLEN"):
@@ -83,8 +87,16 @@ func (r *trimRule) complete(c plugins.Call, nodes nodeLimit) error {
 	return nil
 }
 
+// looksAtGroups reports whether the trimming makes effects of its own.
+func (r *trimRule) looksAtGroups() bool { return r.policy > keepReferences }
+
 func (e *editor) trimAndReport(rule trimRule) int64 {
-	removed := e.trim(rule)
+	var removed int64
+	if rule.looksAtGroups() {
+		removed = e.trimByPolicy(rule)
+	} else {
+		removed = e.trim(rule)
+	}
 	if removed > 0 {
 		e.changed("xtrim")
 	}
@@ -139,7 +151,7 @@ func (p *plugin) xtrim(c plugins.Call) error {
 		return err
 	}
 	removed := s.trimAndReport(rule)
-	if removed > 0 && rule.approximate {
+	if removed > 0 && (rule.approximate || rule.policy == keepReferences) && !rule.looksAtGroups() {
 		rule.addTo(c.Effect("XTRIM").Bytes(s.key), s.stream)
 	}
 	c.Reply().Int(removed)

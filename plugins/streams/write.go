@@ -100,12 +100,16 @@ func (p *plugin) xadd(c plugins.Call) error {
 	}
 	s.append(added, add.pairs, nodes)
 	s.changedForReaders("xadd")
-	s.trimAndReport(add.trim)
 
 	var buffer [idTextSize]byte
 	text := added.appendText(buffer[:0])
 	c.Reply().Bulk(text)
-	if add.autoSeq || add.trim.approximate {
+	if add.trim.looksAtGroups() {
+		c.Effect("XADD").Bytes(s.key, text).Bytes(add.pairs...)
+		s.trimAndReport(add.trim)
+		return nil
+	}
+	if s.trimAndReport(add.trim); add.autoSeq || add.trim.approximate || add.trim.policy != 0 {
 		add.trim.addTo(c.Effect("XADD").Bytes(s.key), s.stream).Bytes(text).Bytes(add.pairs...)
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/compare"
 )
 
 // option is a set of the keywords of SET and GETEX.
@@ -20,11 +21,10 @@ const (
 	optionPXAT
 	optionKeepTTL
 	optionPersist
-	// optionCompare stands for the conditions of newer servers. Only a master
-	// may send one, and it does so only if the condition held.
+	// optionCompare stands for IFEQ and its kin.
 	optionCompare
 
-	conditions = optionNX | optionXX
+	conditions = optionNX | optionXX | optionCompare
 	timed      = optionEX | optionPX | optionEXAT | optionPXAT
 	lifetimes  = timed | optionKeepTTL | optionPersist
 )
@@ -65,7 +65,8 @@ func optionNamed(word []byte) option {
 type options struct {
 	given option
 	// time is the argument of the timed option.
-	time []byte
+	time      []byte
+	condition compare.Condition
 }
 
 func (o options) has(some option) bool { return o.given&some != 0 }
@@ -74,6 +75,9 @@ func parseOptions(args [][]byte, allowed option) (options, error) {
 	var o options
 	for i := 0; i < len(args); i++ {
 		next := optionNamed(args[i]) & allowed
+		if next&o.given == optionCompare {
+			return o, plugins.ErrSyntax
+		}
 		o.given |= next
 		if next&(timed|optionCompare) != 0 {
 			i++
@@ -83,6 +87,8 @@ func parseOptions(args [][]byte, allowed option) (options, error) {
 		}
 		if next&timed != 0 {
 			o.time = args[i]
+		} else if next == optionCompare {
+			o.condition, _ = compare.Parse(args[i-1], args[i])
 		}
 	}
 	return o, nil

@@ -16,11 +16,7 @@ func set(c plugins.Call) error {
 		c.Reply().OK()
 		return nil
 	}
-	allowed := conditions | timed | optionGet | optionKeepTTL
-	if c.Replaying() {
-		allowed |= optionCompare
-	}
-	o, err := parseOptions(args[3:], allowed)
+	o, err := parseOptions(args[3:], conditions|timed|optionGet|optionKeepTTL)
 	if err != nil {
 		return err
 	}
@@ -49,7 +45,10 @@ func setWith(c plugins.Call, key, value []byte, o options) error {
 		return err
 	}
 	e := c.Overwrite(key, TypeName)
-	refused := o.has(conditions) && e.Exists() == o.has(optionNX)
+	refused, err := o.refuses(c, e)
+	if err != nil {
+		return err
+	}
 	if !refused {
 		store(c, e, key, value, at, o.has(optionKeepTTL))
 	}
@@ -84,11 +83,11 @@ func store(c plugins.Call, e plugins.Entry, key, value []byte, at int64, keepExp
 	}
 }
 
-// findSetKey asks for permission to read only when GET is given.
+// findSetKey asks for permission to read only when GET or a comparison is given.
 func findSetKey(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
 	use := plugins.OW | plugins.Update
 	for _, arg := range args[3:] {
-		if plugins.Is(arg, "get") {
+		if optionNamed(arg)&(optionGet|optionCompare) != 0 {
 			use = plugins.RW | plugins.Access | plugins.Update
 		}
 	}
@@ -157,7 +156,6 @@ func allKeys(c plugins.Call, pairs [][]byte, exist bool) bool {
 	return true
 }
 
-// msetex is newer than Redis 7.2, but Redis 8 and Valkey 9 masters send it.
 func msetex(c plugins.Call) error {
 	count, err := plugins.Int(c.Args()[1])
 	if err != nil || count < 1 || count > math.MaxInt32 {
@@ -168,7 +166,7 @@ func msetex(c plugins.Call) error {
 		return plugins.ErrSyntax
 	}
 	pairs := rest[:2*count]
-	o, err := parseOptions(rest[2*count:], conditions|timed|optionKeepTTL)
+	o, err := parseOptions(rest[2*count:], optionNX|optionXX|timed|optionKeepTTL)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ package strings
 import (
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/compare"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -100,10 +101,14 @@ func (p *plugin) commands() []plugins.Command {
 			Tips: []string{"request_policy:multi_shard"}},
 		{Name: "getdel", Syntax: "key", Summary: "Reads a string and deletes its key.",
 			Arity: 2, Flags: plugins.Write | fast, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Delete), Run: getdel},
+		{Name: "delifeq", Syntax: "key value", Summary: "Deletes a string if it has the given value.",
+			Arity: 3, Flags: plugins.Write | fast, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Delete), Run: delifeq},
+		{Name: "digest", Syntax: "key", Summary: "Answers a string's XXH3 hash, for IFDEQ and IFDNE.",
+			Arity: 2, Flags: read | fast, Keys: reads, Run: digest},
 		{Name: "getex", Syntax: "key [" + expiry + " | PERSIST]", Summary: "Reads a string and changes its expiry.",
 			Arity: -2, Flags: plugins.Write | fast, Keys: updates, Run: getex},
 
-		{Name: "set", Syntax: "key value [NX | XX] [GET] [" + expiry + " | KEEPTTL]",
+		{Name: "set", Syntax: "key value [NX | XX | " + compare.Syntax + "] [GET] [" + expiry + " | KEEPTTL]",
 			Summary: "Stores a string in place of whatever the key held.",
 			Arity:   -3, Flags: write, Keys: updates, FindKeys: findSetKey, Run: set},
 		{Name: "setnx", Syntax: "key value", Summary: "Stores a string unless the key exists.",
@@ -145,6 +150,9 @@ func (p *plugin) commands() []plugins.Command {
 			Arity: 3, Flags: write | fast, Keys: updates, Run: incrby},
 		{Name: "decrby", Syntax: "key decrement", Summary: "Takes from an integer. A missing key counts as 0.",
 			Arity: 3, Flags: write | fast, Keys: updates, Run: decrby},
+		{Name: "increx", Syntax: "key [BYFLOAT float | BYINT integer] [SATURATE] [LBOUND lower] [UBOUND upper] [" + expiry + " | PERSIST] [ENX]",
+			Summary: "Adds to a number within bounds, sets its expiry, and answers the result and the step that was applied.",
+			Arity:   -2, Flags: write | fast, Keys: updates, Run: increx},
 		{Name: "incrbyfloat", Syntax: "key increment", Summary: "Adds to a number that may have a fraction. A missing key counts as 0.",
 			Arity: 3, Flags: write | fast, Keys: updates, Run: incrbyfloat},
 	}

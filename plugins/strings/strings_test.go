@@ -21,7 +21,7 @@ func TestCommands(t *testing.T) {
 			GETDEL k           => "e"
 			GETDEL k           => nil
 			SET k a NX XX      => -ERR syntax error
-			SET k a IFDEQ 1    => -ERR syntax error`,
+			SET k a NX IFEQ 1  => -ERR syntax error`,
 		"expiry": `
 			SET k a EXAT 9000000000
 			SET k b KEEPTTL

@@ -63,7 +63,7 @@ func (p *plugin) throttle(c plugins.Call) error {
 		entry.Put(pack(until), roundUp(until, time.Millisecond))
 		entry.Changed(plugins.EventPlugin, "cl.throttle")
 		// A replica's clock differs, so it gets the result and not the command.
-		c.Effect("RESTORE").Bytes(entry.Key()).Int(entry.ExpiresAt()).Bytes(c.Dump(entry)).Text("REPLACE", "ABSTTL")
+		c.EffectStore(entry)
 	}
 	r.answer(c.Reply(), v)
 	return nil

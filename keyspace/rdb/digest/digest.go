@@ -49,9 +49,14 @@ func Value(in *rdb.Value) (sum Sum, known bool) {
 			sum.Also(member)
 		}
 	case rdb.Hash:
-		for field, value := range in.Pairs() {
-			sum.Also(field, value)
-		}
+		in.TimedPairs(func(field, value []byte, at int64) bool {
+			if at == 0 {
+				sum.Also(field, value)
+			} else {
+				sum.Also(field, value, Number(uint64(at)))
+			}
+			return true
+		})
 	case rdb.SortedSet:
 		for member, score := range in.Scores() {
 			sum.Also(member, Number(math.Float64bits(cmp.Or(score, 0)))) // Some forms store -0 as 0.

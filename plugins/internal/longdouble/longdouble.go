@@ -53,7 +53,7 @@ func Parse(text []byte) (Number, bool) {
 		return Number{}, false
 	}
 	f, _, err := big.ParseFloat(string(text), base, mantissaBits, big.ToNearestEven)
-	if err != nil || overflows(f) || f.MantExp(nil) < minExponent {
+	if err != nil || !IsFinite(f) || f.MantExp(nil) < minExponent {
 		return Number{}, false
 	}
 	if e := bytes.IndexAny(text, exponentMarks); f.Sign() == 0 && e > 0 && bytes.ContainsAny(text[:e], "123456789abcdefABCDEF") {
@@ -73,23 +73,35 @@ func AppendSum(dst []byte, a, b Number) ([]byte, error) {
 	if a.IsInf() || b.IsInf() {
 		return dst, ErrNotFinite
 	}
-	sum := new(big.Float).SetPrec(mantissaBits).Add(a.float(), b.float())
-	if overflows(sum) {
+	sum := new(big.Float).SetPrec(mantissaBits).Add(a.Float(), b.Float())
+	if !IsFinite(sum) {
 		return dst, ErrNotFinite
 	}
+	return Append(dst, sum), nil
+}
+
+// Append appends a finite number, with no exponent and no trailing zeros.
+func Append(dst []byte, f *big.Float) []byte {
 	start := len(dst)
-	dst = bytes.TrimSuffix(bytes.TrimRight(sum.Append(dst, 'f', decimals), "0"), []byte("."))
+	dst = bytes.TrimSuffix(bytes.TrimRight(f.Append(dst, 'f', decimals), "0"), []byte("."))
 	if string(dst[start:]) == "-0" {
 		dst = append(dst[:start], '0')
 	}
-	return dst, nil
+	return dst
 }
 
-func (n Number) float() *big.Float {
+// Float returns the number, which the caller must not change.
+func (n Number) Float() *big.Float {
 	if n.wide != nil {
 		return n.wide
 	}
 	return new(big.Float).SetInt64(n.whole)
 }
 
-func overflows(f *big.Float) bool { return f.IsInf() || f.MantExp(nil) > maxExponent }
+// IsFinite reports whether a long double can hold the number.
+func IsFinite(f *big.Float) bool { return !f.IsInf() && f.MantExp(nil) <= maxExponent }
+
+// Largest returns the largest finite number.
+func Largest() *big.Float {
+	return new(big.Float).SetMantExp(new(big.Float).SetUint64(1<<mantissaBits-1), maxExponent-mantissaBits)
+}

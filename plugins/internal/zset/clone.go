@@ -7,8 +7,10 @@ import (
 )
 
 // Clone implements plugins.Cloner.
-func (l *large) Clone() plugins.Object {
-	return &large{scores: l.scores.Copy(), order: tree{root: l.order.root.clone(), count: l.order.count}, memberBytes: l.memberBytes}
+func (l *large) Clone() plugins.Object { return new(l.copy()) }
+
+func (l *large) copy() large {
+	return large{scores: l.scores.Copy(), order: tree{root: l.order.root.clone(), count: l.order.count}, memberBytes: l.memberBytes}
 }
 
 func (n *node) clone() node {

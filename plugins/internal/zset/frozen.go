@@ -26,22 +26,31 @@ type frozen struct {
 	removed dict.Dict[float64]
 }
 
+// Walk visits the elements of a frozen set. It looks at the set only in the steps that it passes to inTurn.
+type Walk func(inTurn func(step func()), visit func(member []byte, score float64))
+
 func freeze(v plugins.Value) plugins.Frozen {
-	l := Of(v).large
-	f, count := &frozen{set: l}, l.order.count
-	l.frozen = append(l.frozen, f)
+	count, walk := Of(v).Len(), Of(v).large.freeze()
 	return func(out *rdb.Encoder, inTurn func(func())) {
 		out.Len(count)
-		for step := func() { f.step(out) }; !f.done; {
+		walk(inTurn, func(member []byte, score float64) { saveElement(out, member, score) })
+	}
+}
+
+func (l *large) freeze() Walk {
+	f := &frozen{set: l}
+	l.frozen = append(l.frozen, f)
+	return func(inTurn func(func()), visit func([]byte, float64)) {
+		for step := func() { f.step(visit) }; !f.done; {
 			inTurn(step)
 		}
 		for member, score := range f.removed.All() {
-			saveElement(out, member, score)
+			visit(member, score)
 		}
 	}
 }
 
-func (f *frozen) step(out *rdb.Encoder) {
+func (f *frozen) step(visit func(member []byte, score float64)) {
 	left := f.set.order.count
 	if f.begun {
 		left = f.set.order.rank(f.reached, false)
@@ -50,7 +59,7 @@ func (f *frozen) step(out *rdb.Encoder) {
 	size := 0
 	for member, score := range (Set{large: f.set}).Range(Span{max(left-stepElements, 0), left}, true) {
 		if _, newer := f.added.Delete(member); !newer {
-			saveElement(out, member, score)
+			visit(member, score)
 		}
 		last, left = Element{member, score}, left-1
 		if size += len(member); size >= stepBytes {

@@ -95,18 +95,44 @@ func (t *Table) Of(value *rdb.Value) (id uint8, known bool) {
 	return 0, false
 }
 
-// Dump serializes a value of one of these types as DUMP does, in at most the given version.
-func (t *Table) Dump(value plugins.Value, version int) []byte {
-	id, _ := t.Named(value.Type())
-	if t.all[id].Kind != rdb.Stream {
-		version = rdb.Version10 // Only streams gain by a later one.
+// KindOf returns the shape in which a value of a type is written.
+func KindOf(typ *plugins.Type, object plugins.Object) rdb.Kind {
+	if timed, ok := object.(plugins.Timed); ok && typ.Kind == rdb.Hash && timed.NextExpiry() != 0 {
+		return rdb.TimedHash
 	}
-	typ, out := &t.all[id], rdb.NewEncoder(nil, version)
-	out.BeginPayload(typ.Kind, typ.Name)
+	return typ.Kind
+}
+
+// Fits returns why a value of one of these types cannot be dumped in a format, or nil.
+func (t *Table) Fits(value plugins.Value, format rdb.Format) error {
+	if id, _ := t.Named(value.Type()); format.Timed == 0 && KindOf(&t.all[id], value.Object()) == rdb.TimedHash {
+		return fmt.Errorf("key %.200q: %w", value.Key(), rdb.ErrFieldExpiry)
+	}
+	return nil
+}
+
+// Dump serializes a value that fits the format as DUMP does, in the oldest version that holds all of it.
+func (t *Table) Dump(value plugins.Value, format rdb.Format) []byte {
+	id, _ := t.Named(value.Type())
+	typ, version := &t.all[id], rdb.Version10
+	kind := KindOf(typ, value.Object())
+	switch kind {
+	case rdb.Stream:
+		version = format.Usual
+	case rdb.TimedHash:
+		version = format.Timed
+	}
+	out := rdb.NewEncoder(nil, version)
+	out.BeginPayload(kind, typ.Name)
 	typ.Save(out, value)
 	out.EndValue()
 	_ = out.Seal() // It has no writer that could fail.
 	return out.Buffered()
+}
+
+// Reopen returns a value as a file would hold it.
+func (t *Table) Reopen(value plugins.Value) (*rdb.Value, error) {
+	return rdb.OpenPayload(t.Dump(value, rdb.Own()))
 }
 
 // Clone returns a copy of a key, with its expiry, that shares nothing with it.
@@ -122,7 +148,7 @@ func (t *Table) Clone(value plugins.Value) (d *Draft, err error) {
 		d.SetObject(object.Clone())
 	default:
 		var saved *rdb.Value
-		if saved, err = rdb.OpenPayload(t.Dump(value, rdb.Version11)); err == nil {
+		if saved, err = t.Reopen(value); err == nil {
 			_, err = t.Load(saved, d)
 		}
 	}

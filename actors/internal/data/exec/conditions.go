@@ -10,7 +10,7 @@ import (
 type Condition uint8
 
 // The first three refuse writes, and Damaged refuses everything. Each of the
-// others refuses the commands that lack the flag of the same name.
+// next three refuses the commands that lack the flag of the same name.
 const (
 	SnapshotFailed Condition = iota
 	LogFailed
@@ -19,6 +19,8 @@ const (
 	Stale
 	Loading
 	Busy
+	// OldReplica refuses no command, but the values that such a replica could not hold.
+	OldReplica
 	conditionCount
 )
 

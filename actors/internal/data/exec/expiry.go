@@ -47,8 +47,8 @@ func (r *Runner) remove(e *entry, class plugins.EventClass, event string) {
 	r.changed(e, nil, class == plugins.EventExpired)
 }
 
-// ExpireSome deletes up to about budget expired keys of a slot in one turn,
-// and reports whether more are due.
+// ExpireSome deletes up to about budget expired keys of a slot, and parts of values,
+// in one turn, and reports whether more are due.
 func (r *Runner) ExpireSome(slot, budget int) (more bool) {
 	if !r.mayRemove(slot) {
 		return false
@@ -58,7 +58,31 @@ func (r *Runner) ExpireSome(slot, budget int) (more bool) {
 			more = t.Table().Expire(r.now-1, budget, func(item *keyspace.Item) {
 				t.Remove(item, plugins.EventExpired, "expired")
 			})
+			more = r.expireParts(slot, budget) || more
 		}
 	})
 	return more
+}
+
+// expireParts has the types of Timed values remove what is due, and reports whether more is.
+func (r *Runner) expireParts(slot, budget int) (more bool) {
+	// A type removes several parts in one call.
+	const keysPerCall = 16
+	var first keyspace.Item
+	for ; r.executor.Slots.Table(slot).FirstTimed(&first) < r.now; budget -= keysPerCall {
+		if budget <= 0 {
+			return true
+		}
+		c, e := r.frame(&Request{slot: slot}, plugins.Write, nil), r.seek(slot, first.Key())
+		expire := e.dataType().Expire
+		if expire == nil || c.unseal(e, plugins.Any) != nil {
+			return false // The key is being migrated, and comes up again in the next round.
+		}
+		if e.Exists() {
+			expire(c, e)
+		}
+		r.settle()
+		r.flushEffect()
+	}
+	return false
 }

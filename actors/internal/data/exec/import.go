@@ -87,7 +87,7 @@ func (im *importer) next(ctx context.Context, reader *rdb.Reader) error {
 	if !im.slots.Has(slot) {
 		return fmt.Errorf("key %.200q is in none of the slots", record.Key)
 	}
-	if id, known := types.Of(record.Value); huge && known && im.canRebuild(types.At(id)) {
+	if id, known := types.Of(record.Value); known && (huge || record.Value.IsTimed()) && im.canRebuild(types.At(id)) {
 		return im.rebuild(ctx, types.At(id), record)
 	}
 	return im.restore(ctx, slot, record)
@@ -100,6 +100,7 @@ func (im *importer) canRebuild(typ *plugins.Type) bool {
 
 // rebuild makes a value by many small commands. As one, it would hold up the
 // stream, and with it the replies of all slots, until every replica had loaded it.
+// A hash with expiring fields is also made so, since no payload of one suits all replicas.
 // No client sees the half of it, since the slot is not yet served here.
 func (im *importer) rebuild(ctx context.Context, typ *plugins.Type, record *rdb.Record) error {
 	var commands []byte

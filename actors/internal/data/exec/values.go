@@ -9,23 +9,64 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/datatype"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
-// dump returns a payload that all of this node's replicas can read, since it may become an effect.
+// dump returns a payload that all of this node's replicas can read, since it may become an
+// effect. There is no such payload for a hash with expiring fields: see EffectStore.
 func (e *Executor) dump(value plugins.Value) []byte {
-	version := rdb.Version10
-	if value.Type() == rdb.Stream.String() && e.replicasReadVersion11() {
-		version = rdb.Version11
+	format := rdb.Own()
+	if value.Type() == rdb.Stream.String() && !e.replicasReadVersion11() {
+		format.Usual = rdb.Version10
 	}
-	return e.Types.Dump(value, version)
+	return e.Types.Dump(value, format)
 }
 
 func (e *Executor) replicasReadVersion11() bool {
 	view := e.View()
-	return !slices.ContainsFunc(view.Replicas(view.Myself().ID), func(n *cluster.Node) bool { return !n.Is(cluster.Troupe) })
+	// A replica can be linked before the view shows it.
+	return e.Refusal(OldReplica) == nil && !slices.ContainsFunc(view.Replicas(view.Myself().ID), func(n *cluster.Node) bool { return !n.Is(cluster.Troupe) })
 }
 
 func (c *call) Dump(value plugins.Value) []byte { return c.runner.executor.dump(value) }
+
+func (c *call) Replicable(key []byte, kind rdb.Kind) error {
+	if source := c.runner.source; kind != rdb.TimedHash || source == fromMaster || source == fromFile {
+		return nil
+	}
+	if err := c.runner.executor.Refusal(OldReplica); err != nil {
+		return fmt.Errorf("key %.200q: %w", key, err)
+	}
+	return nil
+}
+
+func (c *call) EffectStore(value plugins.Value) {
+	r, e := c.runner, c.runner.executor
+	if c.hasEffects = true; !r.recording() {
+		return
+	}
+	id, _ := e.Types.Named(value.Type())
+	typ := e.Types.At(id)
+	if datatype.KindOf(typ, value.Object()) != rdb.TimedHash || typ.Rebuild == nil {
+		e.KeyEffects.Restore(c, value.Key(), e.dump(value), value.ExpiresAt())
+		return
+	}
+	e.KeyEffects.Delete(c, value.Key())
+	r.flushEffect()
+	add := func(command *resp.Request) {
+		r.effects.commands, r.effects.count = command.AppendTo(r.effects.commands), r.effects.count+1
+	}
+	saved, err := e.Types.Reopen(value)
+	if err == nil {
+		err = typ.Rebuild(saved, value.Key(), add)
+	}
+	if err != nil {
+		panic(fmt.Errorf("type %s cannot read what it has saved: %w", typ.Name, err))
+	}
+	if value.ExpiresAt() != 0 {
+		add(e.KeyEffects.Expire(value.Key(), value.ExpiresAt()))
+	}
+}
 
 func (c *call) Move(to, from plugins.Entry) {
 	target, source := to.(*entry), from.(*entry)
@@ -60,11 +101,15 @@ func (c *call) Restore(key, payload []byte) (plugins.Entry, error) {
 		return nil, rdb.ErrPayload
 	}
 	loaded := datatype.Missing(key)
+	var id uint8
 	if err == nil {
-		_, err = c.runner.executor.Types.Load(value, loaded)
+		id, err = c.runner.executor.Types.Load(value, loaded)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("Bad data format: %w", err)
+	}
+	if err := c.Replicable(key, datatype.KindOf(c.runner.executor.Types.At(id), loaded.Object())); err != nil {
+		return nil, err
 	}
 	e := c.Overwrite(key, loaded.Type())
 	store(e, loaded.Bytes(), loaded.Object(), 0)

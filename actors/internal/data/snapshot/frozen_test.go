@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/data/datatype"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/keyspace"
@@ -36,12 +37,14 @@ func (n largeNode) freeze(t *testing.T) *freezing {
 	f, key := &freezing{}, []byte("{k}")
 	var frozen plugins.Frozen
 	var typ *plugins.Type
+	var kind rdb.Kind
 	n.runner.Begin()
 	n.runner.Visit(hashslot.Of(key), func(turn exec.Turn) {
 		var item keyspace.Item
 		if turn.Table().Seek(&item, key, n.Slots.Store.Hash(key)); item.Exists() {
 			typ = n.Types.At(item.Type())
-			f.atCut, frozen = n.Types.Dump(turn.Stored(key), rdb.Version11), snapshot.Freeze(item, typ)
+			kind = datatype.KindOf(typ, item.Object())
+			f.atCut, frozen = n.Types.Dump(turn.Stored(key), rdb.Own()), snapshot.Freeze(item, typ)
 		}
 	})
 	require.NoError(t, n.runner.End())
@@ -55,8 +58,8 @@ func (n largeNode) freeze(t *testing.T) *freezing {
 			if f.payload.Write(data); !inTurn {
 				yield(struct{}{})
 			}
-		}), rdb.Version11)
-		out.BeginPayload(typ.Kind, typ.Name)
+		}), rdb.VersionValkey)
+		out.BeginPayload(kind, typ.Name)
 		frozen(out, func(step func()) {
 			yield(struct{}{})
 			inTurn = true
@@ -111,7 +114,7 @@ func TestAFrozenValueStaysAsItWasWhateverHappensToIt(t *testing.T) {
 						}
 						running = slices.Delete(running, i, i+1)
 						// Only the types with a cursor save in another order.
-						if got := f.payload.Bytes(); typ == "hash" || typ == "set" || typ == "zset" {
+						if got := f.payload.Bytes(); strings.HasSuffix(typ, "hash") || strings.HasSuffix(typ, "set") {
 							require.Equal(t, reader.restored(t, typ, f.atCut), reader.restored(t, typ, got), "seed %d", seed)
 						} else {
 							// The version and the checksum of a payload come last.

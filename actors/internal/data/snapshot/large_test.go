@@ -23,6 +23,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/keyspace/rdb/digest"
 	"github.com/troupekv/troupe/plugins/bitmaps"
 	"github.com/troupekv/troupe/plugins/hashes"
 	"github.com/troupekv/troupe/plugins/lists"
@@ -54,6 +55,15 @@ var largeTypes = map[string]struct {
 			"HINCRBY {k} count 1", "HSETNX {k} $ #", "HSET {k} @@@$ #", "HDEL {k} @@@$",
 		},
 		reads: []string{"HGETALL {k}"},
+	},
+	"timed hash": {
+		add:  "HSETEX {k} PXAT 8000000000$ FIELDS 1 $ @$",
+		then: []string{"HSET {k} 1 @@@"},
+		changes: []string{
+			"HSET {k} $ @#", "HDEL {k} $ 2", "HSETEX {k} PXAT 9000000000# FIELDS 1 new$ #", "HPEXPIREAT {k} 7000000000# FIELDS 2 $ 1",
+			"HPERSIST {k} FIELDS 1 $", "HPEXPIREAT {k} 1 FIELDS 1 $",
+		},
+		reads: []string{"HLEN {k}", "DIGEST-VALUE"},
 	},
 	"set": {
 		add:       "SADD {k} @$",
@@ -144,6 +154,10 @@ func (n largeNode) change(typ string, times int) { n.runSome(largeTypes[typ].cha
 // read digests what a client sees of the value, but for a table's order and the time since a delivery.
 func (n largeNode) read(typ string) (seen []string) {
 	for _, command := range append(largeTypes[typ].reads, "PEXPIRETIME {k}") {
+		if command == "DIGEST-VALUE" {
+			seen = append(seen, n.digest())
+			continue
+		}
 		lines := strings.Split(datatest.Do(n.runner, command), "\r\n")
 		for i := 5; strings.HasPrefix(command, "XPENDING") && i+1 < len(lines); i += 7 {
 			lines[i+1] = ""
@@ -160,8 +174,19 @@ func (n largeNode) read(typ string) (seen []string) {
 	return seen
 }
 
+// digest covers what no single command reads: the expiries of fields.
+func (n largeNode) digest() string {
+	_, payload, _ := strings.Cut(datatest.Do(n.runner, "DUMP {k}"), "\r\n")
+	value, err := rdb.OpenPayload([]byte(strings.TrimSuffix(payload, "\r\n")))
+	if err != nil {
+		return "no key"
+	}
+	sum, _ := digest.Value(value)
+	return fmt.Sprint(sum)
+}
+
 func (n largeNode) cut(t *testing.T, options snapshot.Options) *snapshot.Snapshot {
-	options.Version = rdb.Version11
+	options.Format = rdb.Own()
 	cut, err := n.Snapshots.Take(options)
 	require.NoError(t, err)
 	t.Cleanup(cut.Close)

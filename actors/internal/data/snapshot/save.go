@@ -49,6 +49,7 @@ type largeValue struct {
 	key        []byte
 	expiresAt  int64
 	typ        *plugins.Type
+	kind       rdb.Kind
 	slot, size int
 	save       plugins.Frozen
 }
@@ -58,14 +59,19 @@ func (s *Snapshot) save(scratch *Scratch, slot int, item *keyspace.Item) {
 	out, key, typ := scratch.out, &scratch.key, s.taker.Types.At(item.Type())
 	key.Item, key.typ = *item, typ
 	defer s.survivePanic(typ, key.Key())
+	kind := datatype.KindOf(typ, key.Object())
+	if kind == rdb.TimedHash && s.version < rdb.Version12 {
+		s.records.fail(fmt.Errorf("key %.200q: %w", key.Key(), rdb.ErrFieldExpiry))
+		return
+	}
 	if size := key.Size(); size > largeSize {
 		if frozen := freeze(key); frozen != nil {
-			s.records.addLarge(largeValue{bytes.Clone(key.Key()), key.ExpiresAt(), typ, slot, size, frozen})
+			s.records.addLarge(largeValue{bytes.Clone(key.Key()), key.ExpiresAt(), typ, kind, slot, size, frozen})
 			return
 		}
 	}
 	out.Expiry(key.ExpiresAt())
-	out.BeginKey(key.Key(), typ.Kind, typ.Name)
+	out.BeginKey(key.Key(), kind, typ.Name)
 	typ.Save(out, key)
 	out.EndValue()
 }

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/workers"
+	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 )
@@ -23,8 +25,8 @@ var (
 
 // Options says what a snapshot holds.
 type Options struct {
-	// Version is rdb.Version10 or rdb.Version11.
-	Version int
+	// Format is what the reader takes. Its Timed version is used only if the data needs it.
+	Format rdb.Format
 	// Slots, if set, limits the snapshot to some slots.
 	Slots *cluster.SlotSet
 	// Record activates the stream, for a reader that goes on from the cut.
@@ -62,11 +64,15 @@ type Snapshot struct {
 // Take cuts a snapshot. Write it at once and then Close it: what writers
 // save for it stays in memory until it is written. It must not be called from a turn.
 func (t *Taker) Take(options Options) (s *Snapshot, err error) {
-	s = &Snapshot{taker: t, version: options.Version, forImport: options.ForImport, slots: options.Slots, records: newSpool()}
+	s = &Snapshot{taker: t, version: options.Format.Usual, forImport: options.ForImport, slots: options.Slots, records: newSpool()}
 	defer t.Delayed(time.Now())
 	t.Gate.Exclusively(func() {
 		if t.Damaged() {
 			s, err = nil, workers.ErrStopping
+			return
+		}
+		if err = s.chooseVersion(options.Format); err != nil {
+			s = nil
 			return
 		}
 		for lane := 0; lane < lanes && s.lane == 0; lane++ {
@@ -81,6 +87,24 @@ func (t *Taker) Take(options Options) (s *Snapshot, err error) {
 		s.cut(options)
 	})
 	return s, err
+}
+
+// chooseVersion refuses before anything is written, so that a replica keeps the data that it has.
+func (s *Snapshot) chooseVersion(format rdb.Format) error {
+	for index := range hashslot.Count {
+		table, first := s.taker.Slots.Table(index), keyspace.Item{}
+		if !table.HasTimed() || s.slots != nil && !s.slots.Has(index) {
+			continue
+		}
+		if format.Timed != 0 {
+			s.version = format.Timed
+			return nil
+		}
+		if table.FirstTimed(&first); s.taker.Types.At(first.Type()).Kind == rdb.Hash {
+			return fmt.Errorf("key %.200q: %w", first.Key(), rdb.ErrFieldExpiry)
+		}
+	}
+	return nil
 }
 
 func (s *Snapshot) cut(options Options) {

@@ -22,7 +22,7 @@ import (
 func TestASnapshotThatAStopCutsShortFails(t *testing.T) {
 	p := datatest.New(t)
 	datatest.Do(p.NewRunner(), "SET k 1")
-	cut, err := p.Snapshots.Take(snapshot.Options{Version: rdb.Version11})
+	cut, err := p.Snapshots.Take(snapshot.Options{Format: rdb.Format{Usual: rdb.Version11}})
 	require.NoError(t, err)
 	defer cut.Close()
 	p.Workers.Stop()
@@ -49,7 +49,7 @@ func TestOverlappingSnapshotsHoldTheirCutAndTheStreamTheRest(t *testing.T) {
 		var cuts []*saved
 		for range 2 {
 			write(1000)
-			cut, err := p.Snapshots.Take(snapshot.Options{Version: rdb.Version11, Record: true})
+			cut, err := p.Snapshots.Take(snapshot.Options{Format: rdb.Format{Usual: rdb.Version11}, Record: true})
 			require.NoError(t, err)
 			stream, err := p.Stream.Open(cut.Offset, func() int64 { return 0 })
 			require.NoError(t, err)

@@ -79,7 +79,7 @@ func (w *sweeper) saveLarge(value largeValue) {
 		w.parts.Aux(HugeMark, "")
 	}
 	w.parts.Expiry(value.expiresAt)
-	w.parts.BeginKey(value.key, value.typ.Kind, value.typ.Name)
+	w.parts.BeginKey(value.key, value.kind, value.typ.Name)
 	value.save(w.parts, func(step func()) { w.takeTurn(value.slot, step) })
 	w.parts.EndValue()
 	_ = w.parts.Flush() // The spool has the error.

@@ -1,0 +1,290 @@
+package hashes
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/dict"
+	"github.com/troupekv/troupe/plugins/internal/zset"
+)
+
+// What the commands on expiries answer for a field.
+const (
+	noField  = -2
+	noExpiry = -1
+	refused  = 0
+	applied  = 1
+	deleted  = 2
+)
+
+// expireBatch is how many fields the node's sweep removes at a time.
+const expireBatch = 32
+
+const (
+	fieldList = "FIELDS numfields field [field ...]"
+	times     = "EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds"
+)
+
+func (p *plugin) expiryCommands() []plugins.Command {
+	const write = plugins.Write | plugins.Fast
+	updates, last := plugins.FirstKey(plugins.RW|plugins.Update), dict.PrefetchArgument(-1)
+	expire := func(name, time, summary string, unit option) plugins.Command {
+		return plugins.Command{Name: name, Syntax: "key " + time + " [NX | XX | GT | LT] " + fieldList, Summary: summary,
+			Arity: -6, Flags: write, Keys: updates, Run: p.expire(unit), Prefetch: last}
+	}
+	tell := func(name, summary string, unit option) plugins.Command {
+		return plugins.Command{Name: name, Syntax: "key " + fieldList, Summary: summary,
+			Arity: -5, Flags: plugins.ReadOnly | plugins.Fast, Keys: plugins.FirstKey(plugins.RO | plugins.Access), Run: tellExpiry(unit), Prefetch: last}
+	}
+	return []plugins.Command{
+		expire("hexpire", "seconds", "Has fields expire after some seconds.", optionEX),
+		expire("hpexpire", "milliseconds", "Has fields expire after some milliseconds.", optionPX),
+		expire("hexpireat", "unix-time-seconds", "Has fields expire at a time given in seconds.", optionEXAT),
+		expire("hpexpireat", "unix-time-milliseconds", "Has fields expire at a time given in milliseconds.", optionPXAT),
+		tell("httl", "Tells how many seconds fields have left.", optionEX),
+		tell("hpttl", "Tells how many milliseconds fields have left.", optionPX),
+		tell("hexpiretime", "Tells when fields expire, in seconds.", optionEXAT),
+		tell("hpexpiretime", "Tells when fields expire, in milliseconds.", optionPXAT),
+		{Name: "hpersist", Syntax: "key " + fieldList, Summary: "Takes the expiry from fields.",
+			Arity: -5, Flags: write, Keys: updates, Run: p.hpersist, Prefetch: last},
+		{Name: "hgetex", Syntax: "key [" + times + " | PERSIST] " + fieldList, Summary: "Reads fields and changes their expiry.",
+			Arity: -5, Flags: write, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: p.hgetex, Prefetch: last},
+		{Name: "hsetex", Syntax: "key [NX | XX] [FNX | FXX] [" + times + " | KEEPTTL] FIELDS numfields field value [field value ...]",
+			Summary: "Writes fields with an expiry, if the key and all the fields meet the conditions.",
+			Arity:   -6, Flags: write | plugins.DenyOOM, Keys: updates, Run: p.hsetex, Prefetch: dict.PrefetchArgument(-2),
+			CheckArgs: func(args [][]byte) error { _, err := parse(args[2:], hsetexOptions, 2); return err }},
+	}
+}
+
+// begin checks a request's time, and opens its key.
+func (p *plugin) begin(c plugins.Call, r request, width int) (ed editor, at int64, err error) {
+	if at, err = r.expiry(c); err == nil && at != 0 {
+		err = c.Replicable(c.Args()[1], rdb.TimedHash)
+	}
+	if err == nil {
+		ed, err = p.edit(c, r.fields, width)
+	}
+	return ed, at, err
+}
+
+func (p *plugin) expire(unit option) plugins.Handler {
+	return func(c plugins.Call) error {
+		r, err := parse(c.Args()[3:], optionNX|optionXX|optionGT|optionLT, 1)
+		if err != nil {
+			return err
+		}
+		r.given, r.time = r.given|unit, c.Args()[2]
+		ed, at, err := p.begin(c, r, 1)
+		if err != nil {
+			return err
+		}
+		w, changed := c.Reply(), make([][]byte, 0, 8)
+		w.Array(len(r.fields))
+		for _, field := range r.fields {
+			switch _, found := ed.view().get(field); {
+			case !found:
+				w.Int(noField)
+			case !r.allows(ed.timed.expiry(field), at):
+				w.Int(refused)
+			default:
+				w.Int(ed.expireField(field, at))
+				changed = append(changed, field)
+			}
+		}
+		ed.commitExpiry(at, changed)
+		return nil
+	}
+}
+
+// allows applies the conditions. No expiry counts as later than any.
+func (r request) allows(old, at int64) bool {
+	if old == 0 {
+		return !r.has(optionXX | optionGT)
+	}
+	return !r.has(optionNX) && (at > old || !r.has(optionGT)) && (at < old || !r.has(optionLT))
+}
+
+// expireField gives an existing field an expiry, or deletes it if that has passed. commitExpiry must follow.
+func (ed *editor) expireField(field []byte, at int64) (outcome int64) {
+	if hasPassed(ed.call, at) {
+		ed.remove(field)
+		return deleted
+	}
+	ed.setExpiry(field, at)
+	return applied
+}
+
+func (ed *editor) commitExpiry(at int64, fields [][]byte) {
+	if hasPassed(ed.call, at) {
+		ed.commitExpired(fields)
+	} else if len(fields) > 0 {
+		ed.replicateExpiry(at, fields...)
+		ed.commit("hexpire")
+	}
+}
+
+func (ed *editor) commitPersisted(fields [][]byte) {
+	if len(fields) > 0 {
+		ed.call.Effect("HPERSIST").Bytes(ed.entry.Key()).Text("FIELDS").Int(int64(len(fields))).Bytes(fields...)
+		ed.commit("hpersist")
+	}
+}
+
+func tellExpiry(unit option) plugins.Handler {
+	return func(c plugins.Call) error {
+		r, err := parse(c.Args()[2:], 0, 1)
+		if err != nil {
+			return err
+		}
+		h, err := read(c)
+		if err != nil {
+			return err
+		}
+		c.Reply().Array(len(r.fields))
+		for _, field := range r.fields {
+			c.Reply().Int(h.expiryIn(unit, field, c.Now()))
+		}
+		return nil
+	}
+}
+
+func (h hash) expiryIn(unit option, field []byte, now int64) int64 {
+	at := h.timed.expiry(field)
+	if _, found := h.get(field); !found {
+		return noField
+	} else if at == 0 {
+		return noExpiry
+	}
+	if unit&(optionEX|optionPX) != 0 {
+		at = max(at-now, 0)
+	}
+	if unit&(optionEX|optionEXAT) != 0 {
+		at = (at + 500) / 1000
+	}
+	return at
+}
+
+func (p *plugin) hpersist(c plugins.Call) error {
+	r, err := parse(c.Args()[2:], 0, 1)
+	if err != nil {
+		return err
+	}
+	ed, err := p.edit(c, r.fields, 1)
+	if err != nil {
+		return err
+	}
+	w, changed := c.Reply(), make([][]byte, 0, 8)
+	w.Array(len(r.fields))
+	for _, field := range r.fields {
+		switch _, found := ed.view().get(field); {
+		case !found:
+			w.Int(noField)
+		case !ed.persist(field):
+			w.Int(noExpiry)
+		default:
+			w.Int(applied)
+			changed = append(changed, field)
+		}
+	}
+	ed.commitPersisted(changed)
+	return nil
+}
+
+func (p *plugin) hgetex(c plugins.Call) error {
+	r, err := parse(c.Args()[2:], withTime|optionPersist, 1)
+	if err != nil {
+		return err
+	}
+	ed, at, err := p.begin(c, r, 1)
+	if err != nil {
+		return err
+	}
+	changed := make([][]byte, 0, 8)
+	c.Reply().Array(len(r.fields))
+	for _, field := range r.fields {
+		switch found := writeValue(c.Reply(), ed.view(), field); {
+		case found && at != 0:
+			ed.expireField(field, at)
+			changed = append(changed, field)
+		case found && r.has(optionPersist) && ed.persist(field):
+			changed = append(changed, field)
+		}
+	}
+	if at != 0 {
+		ed.commitExpiry(at, changed)
+	} else {
+		ed.commitPersisted(changed)
+	}
+	return nil
+}
+
+const hsetexOptions = optionNX | optionXX | optionFNX | optionFXX | withTime | optionKeepTTL
+
+// hsetex replicates as HSET and HPEXPIREAT, which more servers have.
+func (p *plugin) hsetex(c plugins.Call) error {
+	r, err := parse(c.Args()[2:], hsetexOptions, 2)
+	if err != nil {
+		return err
+	}
+	ed, at, err := p.begin(c, r, 2)
+	if err != nil {
+		return err
+	}
+	if !r.admits(ed.view()) {
+		c.Reply().Int(0)
+		return nil
+	}
+	c.Effect("HSET").Bytes(c.Args()[1]).Bytes(r.fields...)
+	for pair := range slices.Chunk(r.fields, 2) {
+		ed.put(pair[0], pair[1])
+		if kept := ed.timed.expiry(pair[0]); kept != 0 && r.has(optionKeepTTL) {
+			ed.replicateExpiry(kept, pair[0])
+		} else if at == 0 {
+			ed.persist(pair[0])
+		}
+	}
+	if ed.commit("hset"); at != 0 {
+		ed.expirePairs(r.fields, at)
+	}
+	c.Reply().Int(1)
+	return nil
+}
+
+func (r request) admits(h hash) bool {
+	if r.has(optionNX|optionXX) && h.empty() == r.has(optionXX) {
+		return false
+	}
+	for i := 0; i < len(r.fields) && r.has(optionFNX|optionFXX); i += 2 {
+		if _, found := h.get(r.fields[i]); found == r.has(optionFNX) {
+			return false
+		}
+	}
+	return true
+}
+
+func (ed *editor) expirePairs(pairs [][]byte, at int64) {
+	names := make([][]byte, 0, 8)
+	for i := 0; i < len(pairs); i += 2 {
+		ed.expireField(pairs[i], at)
+		names = append(names, pairs[i])
+	}
+	if hasPassed(ed.call, at) {
+		ed.entry.Changed(plugins.EventHash, "hexpire")
+	}
+	ed.commitExpiry(at, names)
+}
+
+// expireDue removes fields that nobody has asked for since their time came.
+func (p *plugin) expireDue(c plugins.Call, entry plugins.Entry) {
+	ed := editor{plugin: p, call: c, entry: entry, timed: entry.Object().(*timed)}
+	var due [][]byte
+	for field := range ed.timed.expiries.Set().Range(zset.Span{To: min(ed.timed.countBefore(c.Now()), expireBatch)}, false) {
+		due = append(due, bytes.Clone(field))
+	}
+	for _, field := range due {
+		ed.remove(field)
+	}
+	ed.commitExpired(due)
+}

@@ -1,0 +1,69 @@
+package hashes
+
+import (
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/dict"
+	"github.com/troupekv/troupe/plugins/internal/packed"
+	"github.com/troupekv/troupe/plugins/internal/zset"
+)
+
+// lastExpiry is the latest that a field can have, as in Redis. It falls in the year 10889.
+const lastExpiry = 1<<48 - 1
+
+// timed is a hash for as long as any of its fields has an expiry.
+type timed struct {
+	// fields is the hash in either of its usual forms.
+	fields packed.Draft
+	// expiries has the Unix milliseconds of those fields as its scores.
+	expiries zset.Index
+}
+
+func (t *timed) Size() int {
+	size := t.expiries.Size() + cap(t.fields.Bytes())
+	if table := t.fields.Object(); table != nil {
+		size += table.Size()
+	}
+	return size
+}
+
+// NextExpiry implements plugins.Timed.
+func (t *timed) NextExpiry() int64 {
+	if t.expiries.Set().Len() == 0 {
+		return 0
+	}
+	return int64(t.expiries.Set().At(0).Score)
+}
+
+// Clone implements plugins.Cloner.
+func (t *timed) Clone() plugins.Object {
+	clone := &timed{expiries: t.expiries.Copy()}
+	if table, ok := t.fields.Object().(*dict.Strings); ok {
+		clone.fields.SetObject(table.Clone())
+	} else {
+		clone.fields.SetBytes(t.fields.Bytes())
+	}
+	return clone
+}
+
+// Prefetch is like [dict.Dict.Prefetch].
+func (t *timed) Prefetch(field []byte, step int) {
+	if table, ok := t.fields.Object().(*dict.Strings); ok {
+		table.Prefetch(field, step)
+	}
+}
+
+// expiry returns when a field expires, or 0. t may be nil.
+func (t *timed) expiry(field []byte) int64 {
+	if t == nil {
+		return 0
+	}
+	at, _ := t.expiries.Set().Score(field)
+	return int64(at)
+}
+
+func (t *timed) setExpiry(field []byte, at int64) {
+	t.expiries.Put(zset.Element{Member: field, Score: float64(min(at, lastExpiry))})
+}
+
+// countBefore counts the fields that have expired by now.
+func (t *timed) countBefore(now int64) int { return t.expiries.Set().CountByScore(float64(now), false) }

@@ -1,0 +1,45 @@
+package strings
+
+import (
+	"bytes"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/compare"
+)
+
+func digest(c plugins.Call) error {
+	v, err := c.Read(c.Args()[1], TypeName)
+	if err == nil && v.Exists() {
+		c.Reply().BulkString(compare.Digest(v.Bytes()))
+	} else {
+		c.Reply().Null()
+	}
+	return err
+}
+
+func delifeq(c plugins.Call) error {
+	key := c.Args()[1]
+	e, err := c.Write(key, TypeName)
+	if err != nil {
+		return err
+	}
+	if !e.Exists() || !bytes.Equal(e.Bytes(), c.Args()[2]) {
+		c.Reply().Int(0)
+		return nil
+	}
+	remove(c, e, key)
+	c.Reply().Int(1)
+	return nil
+}
+
+// refuses reports whether a condition of SET rules the write out. A master sends only those that held.
+func (o options) refuses(c plugins.Call, e plugins.Entry) (bool, error) {
+	if !o.has(optionCompare) || c.Replaying() {
+		return o.has(optionNX|optionXX) && e.Exists() == o.has(optionNX), nil
+	}
+	if e.Exists() && e.Type() != TypeName {
+		return false, plugins.ErrWrongType
+	}
+	holds, err := o.condition.Holds(e)
+	return !holds, err
+}
