@@ -8,6 +8,5 @@ func (n *Node) newACL() *acl.Service {
 		Subscriptions: n.hub.Subscriptions, Resolve: n.settings.dir.Resolve, AddToConfig: n.config.AddLines,
 	})
 	n.sessions.Authenticator = service
-	n.onResetStats(service.ResetStats)
 	return service
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/config"
 	"github.com/troupekv/troupe/actors/internal/server/debugging"
+	"github.com/troupekv/troupe/actors/internal/server/hotspots"
 	"github.com/troupekv/troupe/actors/internal/server/latency"
 	"github.com/troupekv/troupe/actors/internal/server/logging"
 	"github.com/troupekv/troupe/actors/internal/server/monitor"
@@ -61,8 +62,6 @@ func assemble(options Options) (*Node, error) {
 	n.sessions = session.NewServer(n.data, n.log.Named("sessions"), n.workers.Of("node/sessions"))
 	n.persistence, n.shutdown = persistence.New(n.workers.Of("node/journal")), newShutdown(n)
 	n.memory = memory.New(n.data)
-	n.onResetStats(n.memory.ResetStats)
-	n.onResetStats(n.persistence.ResetStats)
 	n.onResetStats(n.data.Counters.Reset)
 	n.onResetStats(n.sessions.ResetStats)
 	n.guests = newGuests(n)
@@ -103,6 +102,7 @@ func (n *Node) services() []plugins.Plugin {
 		tracking.NewTable(n.data, n.sessions),
 		n.newStats(),
 		latency.New(n.data),
+		hotspots.New(n.data),
 		monitor.Service{Data: n.data},
 		n.newAbout(),
 		basics.Plugin{Version: Version},

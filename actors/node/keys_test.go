@@ -36,7 +36,7 @@ func TestAKeyWorksOrSaysThatItDoesNotApply(t *testing.T) {
 	assert.Contains(t, log(), "do not apply to Troupe, and have no effect: io-threads\n")
 	client.Play(`
 		CONFIG SET log-format json                                            => OK
-		CONFIG SET hz 100 commandlog-reply-larger-than -1                     => OK
+		CONFIG SET hz 100 array-slice-size 1024                               => OK
 		CONFIG SET hash-seed 7                                                => -ERR CONFIG SET failed...
 		CONFIG SET slowlog-entry-max-argc 3 slowlog-entry-max-string-len 4    => OK
 		CONFIG SET slowlog-log-slower-than 0                                  => OK

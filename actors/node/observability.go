@@ -6,9 +6,7 @@ import (
 )
 
 func (n *Node) newStats() *stats.Service {
-	s := stats.New(n.data.Counters, n.data.Commands, n.workers.Of("node"), n.sessions.Traffic)
-	n.onResetStats(s.ResetStats)
-	return s
+	return stats.New(n.data.Counters, n.data.Commands, n.workers.Of("node"), n.sessions.Traffic)
 }
 
 func (n *Node) newAbout() about.Service {

@@ -114,7 +114,7 @@ func (n *Node) register(p *part) error {
 		}
 		n.data.Types.Libraries = m.Libraries
 	}
-	if counting, ok := p.Plugin.(plugins.StatsResetter); ok && !p.builtin {
+	if counting, ok := p.Plugin.(plugins.StatsResetter); ok {
 		n.onResetStats(counting.ResetStats)
 	}
 	if observer, ok := service[viewObserver](p); ok {

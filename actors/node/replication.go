@@ -30,7 +30,6 @@ func (n *Node) newReplication() *replication.Replication {
 		Tell:      func(news msg.Message) { n.control.TellReplication(news) },
 	})
 	n.data.Watermark.OnStored = r.OnStored
-	n.onResetStats(r.ResetStats)
 	return r
 }
 

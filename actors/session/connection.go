@@ -173,7 +173,7 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	if s.server.data.IsReplica() {
 		role = "replica"
 	}
-	reply.Map(7)
+	start, fields := reply.Len(), 7
 	text := func(name, value string) {
 		reply.BulkString(name)
 		reply.BulkString(value)
@@ -188,4 +188,9 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	text("role", role)
 	reply.BulkString("modules")
 	s.server.WriteModules(reply)
+	if zone := s.server.zone.Get(); zone != "" {
+		text("availability_zone", zone)
+		fields++
+	}
+	reply.MapAt(start, fields)
 }

@@ -11,9 +11,11 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
@@ -24,6 +26,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -55,6 +58,7 @@ type Server struct {
 	mailbox     mailbox.Mailbox
 	root        *actor.RootContext
 	workers     *workers.Group
+	zone        *setting.String
 	pause       pause
 	counters    counters
 	// thawed is set while the server is frozen.
@@ -86,7 +90,7 @@ type counters struct {
 func NewServer(e *data.Plane, log hclog.Logger, background *workers.Group) *Server {
 	return &Server{
 		Authenticator: anyone{}, data: e, log: log, settings: newSettings(),
-		sessions: map[int64]*Session{}, workers: background,
+		sessions: map[int64]*Session{}, workers: background, zone: setting.NewString("", checkZone),
 		workspaces:  sync.Pool{New: func() any { return new(workspace) }},
 		heldReplies: sync.Pool{New: func() any { return new(heldReplies) }}, started: time.Now(),
 		couriers: couriers{most: runtime.GOMAXPROCS(0)},
@@ -98,10 +102,18 @@ func (v *Server) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "connections",
 		Commands: slices.Concat(connectionCommands(), transactionCommands(), v.clientCommands()),
-		Settings: v.settings.keys(v.checkMaxClients, v.evictClients),
-		Info:     v.infoSections(),
-		Metrics:  v.holdMetrics(),
+		Settings: append(v.settings.keys(v.checkMaxClients, v.evictClients), setting.Key{Name: "availability-zone", Value: v.zone,
+			Doc: "The zone that HELLO and INFO show, so that clients can prefer a replica near them."}),
+		Info:    append(v.infoSections(), plugins.InfoSection{Name: "Server", Fields: func(add func(name, value string)) { add("availability_zone", v.zone.Get()) }}),
+		Metrics: v.holdMetrics(),
 	}
+}
+
+func checkZone(name string) error {
+	if strings.ContainsFunc(name, unicode.IsControl) {
+		return errors.New("it must not hold control characters")
+	}
+	return nil
 }
 
 // MaxBulkLen is proto-max-bulk-len.

@@ -31,7 +31,7 @@ func (Effects) Restore(c plugins.Call, key, payload []byte, expiresAt int64) {
 
 // Commands returns the commands that those effects use. A node without this plugin still has to replay them.
 func (Effects) Commands() []plugins.Command {
-	return slices.DeleteFunc(plugin{}.Manifest().Commands, func(c plugins.Command) bool {
+	return slices.DeleteFunc(New().Manifest().Commands, func(c plugins.Command) bool {
 		return !slices.Contains([]string{"del", "pexpireat", "restore"}, c.Name)
 	})
 }

@@ -5,7 +5,9 @@
 package keys
 
 import (
+	"crypto/rand"
 	"slices"
+	"sync"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -21,13 +23,25 @@ const (
 	tipAllShards = "request_policy:all_shards"
 )
 
-type plugin struct{}
+type plugin struct {
+	host plugins.Host
+	// run names this process, and tags gives a hash tag for each slot. CLUSTERSCAN's cursors hold both.
+	run  func() string
+	tags func() []string
+}
 
 // New returns the plugin.
-func New() plugins.Plugin { return plugin{} }
+func New() plugins.Plugin {
+	return &plugin{run: sync.OnceValue(rand.Text), tags: sync.OnceValue(slotTags)}
+}
 
-func (plugin) Manifest() plugins.Manifest {
-	commands := slices.Concat(keyCommands(), expiryCommands(), dumpCommands(), keyspaceCommands())
+func (p *plugin) Start(host plugins.Host) error {
+	p.host = host
+	return nil
+}
+
+func (p *plugin) Manifest() plugins.Manifest {
+	commands := slices.Concat(keyCommands(), expiryCommands(), dumpCommands(), keyspaceCommands(), p.slotCommands())
 	for i := range commands {
 		commands[i].Categories |= plugins.CategoryKeyspace
 	}

@@ -88,6 +88,7 @@ type Executor struct {
 func New(parts Parts, options Options) *Executor {
 	e := &Executor{Parts: parts, Options: options, outbox: commitlog.Outbox{Gate: parts.Gate}}
 	e.Hooks.SlowAfter.Store(math.MaxInt64)
+	e.Hooks.LargeAbove.Store(math.MaxInt64)
 	return e
 }
 

@@ -75,7 +75,7 @@ func (r *Runner) execute(c *call) error {
 	for _, starting := range hooks.Starting.List() {
 		(*starting)(r.describe(c.request))
 	}
-	start := r.elapsed
+	start, replyStart := r.elapsed, c.reply.Len()
 	err := r.runHandler(c)
 	r.tick()
 	took := r.elapsed - start
@@ -83,16 +83,20 @@ func (r *Runner) execute(c *call) error {
 	if err != nil && err != errSuspended { //nolint:errorlint // It is never wrapped.
 		r.tally.Failed(c.request.Spec.ID)
 	}
-	if int64(took) >= hooks.SlowAfter.Load() {
-		for _, slow := range hooks.Slow.List() {
-			(*slow)(r.describe(c.request), took)
+	cost := Cost{took, int64(len(c.request.Raw)), int64(c.reply.Len() - replyStart)}
+	for _, finished := range hooks.Finished.List() {
+		(*finished)(r.describe(c.request), cost)
+	}
+	if int64(took) >= hooks.SlowAfter.Load() || max(cost.Request, cost.Reply) > hooks.LargeAbove.Load() {
+		for _, costly := range hooks.Costly.List() {
+			(*costly)(r.describe(c.request), cost)
 		}
 	}
 	return err
 }
 
 func (r *Runner) describe(req *Request) Run {
-	return Run{Client: r.client.Identity, Spec: req.Spec, Args: req.Args, Invoked: r.depth > 0}
+	return Run{Client: r.client.Identity, Spec: req.Spec, Args: req.Args, Slot: req.slot, Invoked: r.depth > 0}
 }
 
 // runHandler runs a handler and records its changes. After an error the reply is as it was before.

@@ -24,9 +24,11 @@ type Hooks struct {
 	Flushed Hook[func()]
 	// Starting is told of each command before it runs, and of EXEC after its commands.
 	Starting Hook[func(Run)]
-	// Slow is told of each command that took SlowAfter nanoseconds or more.
-	Slow      Hook[func(Run, time.Duration)]
-	SlowAfter atomic.Int64
+	// Finished is told of each command after it has run.
+	Finished Hook[func(Run, Cost)]
+	// Costly is told only of those that took SlowAfter nanoseconds or more, or whose request or reply is above LargeAbove bytes.
+	Costly                Hook[func(Run, Cost)]
+	SlowAfter, LargeAbove atomic.Int64
 	// Delay is told, from any goroutine, how long work other than a command held up clients.
 	Delay Hook[func(event string, took time.Duration)]
 
@@ -56,8 +58,25 @@ type Run struct {
 	Client plugins.Client
 	Spec   *command.Spec
 	Args   [][]byte
+	// Slot is that of its keys. It is negative without any.
+	Slot int
 	// Invoked tells that another command, such as a script, made the call.
 	Invoked bool
+}
+
+// Cost is what commands have taken.
+type Cost struct {
+	Time time.Duration
+	// Request and Reply are in bytes.
+	Request, Reply int64
+}
+
+// Bytes is the traffic in both directions.
+func (c Cost) Bytes() int64 { return c.Request + c.Reply }
+
+// Add adds another cost.
+func (c *Cost) Add(other Cost) {
+	*c = Cost{c.Time + other.Time, c.Request + other.Request, c.Reply + other.Reply}
 }
 
 // Shown returns an argument as others may see it.

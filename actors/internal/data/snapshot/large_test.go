@@ -63,7 +63,7 @@ var largeTypes = map[string]struct {
 			"HSET {k} $ @#", "HDEL {k} $ 2", "HSETEX {k} PXAT 9000000000# FIELDS 1 new$ #", "HPEXPIREAT {k} 7000000000# FIELDS 2 $ 1",
 			"HPERSIST {k} FIELDS 1 $", "HPEXPIREAT {k} 1 FIELDS 1 $",
 		},
-		reads: []string{"HLEN {k}", "DIGEST-VALUE"},
+		reads: []string{"HLEN {k}"},
 	},
 	"set": {
 		add:       "SADD {k} @$",
@@ -153,11 +153,10 @@ func (n largeNode) change(typ string, times int) { n.runSome(largeTypes[typ].cha
 
 // read digests what a client sees of the value, but for a table's order and the time since a delivery.
 func (n largeNode) read(typ string) (seen []string) {
+	if typ == "timed hash" {
+		seen = append(seen, n.digest())
+	}
 	for _, command := range append(largeTypes[typ].reads, "PEXPIRETIME {k}") {
-		if command == "DIGEST-VALUE" {
-			seen = append(seen, n.digest())
-			continue
-		}
 		lines := strings.Split(datatest.Do(n.runner, command), "\r\n")
 		for i := 5; strings.HasPrefix(command, "XPENDING") && i+1 < len(lines); i += 7 {
 			lines[i+1] = ""
@@ -175,14 +174,16 @@ func (n largeNode) read(typ string) (seen []string) {
 }
 
 // digest covers what no single command reads: the expiries of fields.
-func (n largeNode) digest() string {
-	_, payload, _ := strings.Cut(datatest.Do(n.runner, "DUMP {k}"), "\r\n")
-	value, err := rdb.OpenPayload([]byte(strings.TrimSuffix(payload, "\r\n")))
-	if err != nil {
-		return "no key"
-	}
-	sum, _ := digest.Value(value)
-	return fmt.Sprint(sum)
+func (n largeNode) digest() (text string) {
+	n.runner.Begin()
+	n.runner.Visit(hashslot.Of([]byte("k")), func(turn exec.Turn) {
+		if stored := turn.Stored([]byte("{k}")); stored.Exists() {
+			value, _ := n.Types.Reopen(stored)
+			text = fmt.Sprint(digest.Value(value))
+		}
+	})
+	_ = n.runner.End()
+	return text
 }
 
 func (n largeNode) cut(t *testing.T, options snapshot.Options) *snapshot.Snapshot {

@@ -9,13 +9,9 @@ import (
 // them, so a rule may, and is kept to no effect. Any other unknown name is a mistake that could grant too much.
 const foreignNames = `
 	@array arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset arnext arop arring arscan arseek arset
-	client|capa client|import-source cluster|flushslot cluster|migration cluster|slot-stats clusterscan trimslots
-	commandlog commandlog|get commandlog|help commandlog|len commandlog|reset
-	delifeq digest increx
-	hexpire hexpireat hexpiretime hgetdel hgetex hpersist hpexpire hpexpireat hpexpiretime hpttl httl
-	hotkeys hotkeys|get hotkeys|help hotkeys|reset hotkeys|start hotkeys|stop
+	client|import-source cluster|migration trimslots
 	vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
-	xackdel xcfgset xdelex xidmprecord xnack
+	xcfgset xidmprecord xnack
 `
 
 func isForeign(name string) bool { return slices.Contains(strings.Fields(foreignNames), name) }

@@ -32,8 +32,6 @@ func inertKeys() map[string]string {
 			syslog-facility=local0 syslog-ident=redis oom-score-adj-values=0,200,800 enable-module-command=disabled
 			rdma-completion-vector=-1 rdma-rx-size=1048576`,
 		"it belongs to a command or type that Troupe lacks": `
-			commandlog-large-reply-max-len=128 commandlog-large-request-max-len=128
-			commandlog-reply-larger-than=1048576 commandlog-request-larger-than=1048576
 			stream-idmp-duration=100 stream-idmp-maxsize=100 key-memory-histograms=no
 			array-slice-size=4096 array-sparse-kmax=10 array-sparse-kmin=5 vset-force-single-threaded-execution=no`,
 		"it means nothing in a cluster, in Redis and Valkey too": `
@@ -87,8 +85,8 @@ func refusedKeys() map[string]string {
 		"Troupe does not have this feature": `
 			cluster-announce-client-ipv4= cluster-announce-client-ipv6=
 			cluster-announce-client-port=0 cluster-announce-client-tls-port=0
-			cluster-blacklist-ttl=60 cluster-manual-failover-timeout=5000 cluster-slot-stats-enabled=no
-			availability-zone= socket-mark-id=0 unixsocketgroup=
+			cluster-blacklist-ttl=60 cluster-manual-failover-timeout=5000
+			socket-mark-id=0 unixsocketgroup=
 			tls-auth-clients-user=off tls-auto-reload-interval=0`,
 		"private keys must not be encrypted":                     `tls-key-file-pass= tls-client-key-file-pass=`,
 		"the ciphers are those that Go's TLS holds to be secure": `tls-ciphers= tls-ciphersuites=`,

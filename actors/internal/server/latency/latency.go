@@ -21,24 +21,27 @@ const (
 
 // Service times a node's commands.
 type Service struct {
-	data   *data.Plane
-	log    slowLog
-	spikes spikes
+	data                              *data.Plane
+	slow, largeRequests, largeReplies *commandLog
+	spikes                            spikes
 
 	slowerThan, spikeThreshold *setting.Int
+	largeRequest, largeReply   *setting.Int
 	tracking                   *setting.Bool
 	percentiles                *setting.String
-	unhookSlow, unhookDelay    func()
+	unhookCostly, unhookDelay  func()
 }
 
 // New returns the service.
 func New(e *data.Plane) *Service {
+	maxArgs, maxArgLen := setting.NewInt(32, 2, math.MaxInt32), setting.NewBytes(128, 1, math.MaxInt)
+	newLog := func() *commandLog {
+		return &commandLog{maxLen: setting.NewInt(128, 0, math.MaxInt64), maxArgs: maxArgs, maxArgLen: maxArgLen}
+	}
 	return &Service{
-		data: e,
-		log: slowLog{
-			maxLen:  setting.NewInt(128, 0, math.MaxInt64),
-			maxArgs: setting.NewInt(32, 2, math.MaxInt32), maxArgLen: setting.NewBytes(128, 1, math.MaxInt),
-		},
+		data: e, slow: newLog(), largeRequests: newLog(), largeReplies: newLog(),
+		largeRequest:   setting.NewInt(1<<20, -1, math.MaxInt64),
+		largeReply:     setting.NewInt(1<<20, -1, math.MaxInt64),
 		slowerThan:     setting.NewInt(10000, -1, math.MaxInt64),
 		spikeThreshold: setting.NewInt(0, 0, math.MaxInt64),
 		tracking:       setting.NewBool(true),
@@ -53,15 +56,21 @@ func New(e *data.Plane) *Service {
 func (s *Service) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "latency",
-		Commands: []plugins.Command{s.log.command(), s.command()},
+		Commands: append(s.logCommands(), s.command()),
 		Info:     []plugins.InfoSection{{Name: "Latencystats", Fields: s.percentileFields}},
 		Settings: []setting.Key{
 			{Name: "slowlog-log-slower-than", Aliases: []string{"commandlog-execution-slower-than"}, Value: s.slowerThan, Apply: s.apply,
 				Doc: "The microseconds from which a command enters the slow log, or -1 for none."},
-			{Name: "slowlog-entry-max-argc", Value: s.log.maxArgs, Doc: "How many of a command's arguments the slow log keeps."},
-			{Name: "slowlog-entry-max-string-len", Value: s.log.maxArgLen, Doc: "How many bytes of each argument it keeps."},
-			{Name: "slowlog-max-len", Aliases: []string{"commandlog-slow-execution-max-len"}, Value: s.log.maxLen, Apply: s.apply,
+			{Name: "slowlog-entry-max-argc", Value: s.slow.maxArgs, Doc: "How many of a command's arguments the slow log keeps."},
+			{Name: "slowlog-entry-max-string-len", Value: s.slow.maxArgLen, Doc: "How many bytes of each argument it keeps."},
+			{Name: "slowlog-max-len", Aliases: []string{"commandlog-slow-execution-max-len"}, Value: s.slow.maxLen, Apply: s.apply,
 				Doc: "How many commands the slow log keeps."},
+			{Name: "commandlog-request-larger-than", Value: s.largeRequest, Apply: s.apply,
+				Doc: "The bytes above which a request enters COMMANDLOG, or -1 for none."},
+			{Name: "commandlog-reply-larger-than", Value: s.largeReply, Apply: s.apply,
+				Doc: "The bytes above which a reply enters COMMANDLOG, or -1 for none."},
+			{Name: "commandlog-large-request-max-len", Value: s.largeRequests.maxLen, Apply: s.apply, Doc: "How many commands with a large request are kept."},
+			{Name: "commandlog-large-reply-max-len", Value: s.largeReplies.maxLen, Apply: s.apply, Doc: "How many commands with a large reply are kept."},
 			{Name: "latency-monitor-threshold", Value: s.spikeThreshold, Apply: s.apply,
 				Doc: "The milliseconds from which LATENCY records an event, or 0 for none."},
 			{Name: "latency-tracking", Value: s.tracking,
@@ -79,9 +88,13 @@ func (s *Service) Start(plugins.Host) error { return s.apply() }
 func (s *Service) apply() error {
 	hooks, threshold := &s.data.Exec.Hooks, min(s.slowAfter(), s.spikeAfter())
 	hooks.SlowAfter.Store(int64(threshold))
-	listen(&hooks.Slow, s.onSlow, threshold != never, &s.unhookSlow)
+	large := min(largeAbove(s.largeRequest), largeAbove(s.largeReply))
+	hooks.LargeAbove.Store(large)
+	listen(&hooks.Costly, s.onCostly, threshold != never || large != math.MaxInt64, &s.unhookCostly)
 	listen(&hooks.Delay, s.onDelay, s.spikeAfter() != never, &s.unhookDelay)
-	s.log.trim()
+	s.slow.trim()
+	s.largeRequests.trim()
+	s.largeReplies.trim()
 	return nil
 }
 
@@ -110,14 +123,33 @@ func threshold(count, least int64, unit time.Duration) time.Duration {
 	return time.Duration(count) * unit
 }
 
-func (s *Service) onSlow(run exec.Run, took time.Duration) {
-	if took >= s.slowAfter() && run.Spec.Flags&plugins.SkipSlowlog == 0 && s.data.Exec.Refusal(exec.Loading) == nil {
-		s.log.add(run, took)
+func largeAbove(bytes *setting.Int) int64 {
+	if limit := bytes.Get(); limit >= 0 {
+		return limit
+	}
+	return math.MaxInt64
+}
+
+func (s *Service) record(run exec.Run, cost exec.Cost) {
+	if cost.Time >= s.slowAfter() {
+		s.slow.add(run, cost.Time.Microseconds())
+	}
+	if cost.Request > largeAbove(s.largeRequest) {
+		s.largeRequests.add(run, cost.Request)
+	}
+	if cost.Reply > largeAbove(s.largeReply) && !run.Invoked {
+		s.largeReplies.add(run, cost.Reply)
+	}
+}
+
+func (s *Service) onCostly(run exec.Run, cost exec.Cost) {
+	if run.Spec.Flags&plugins.SkipSlowlog == 0 && s.data.Exec.Refusal(exec.Loading) == nil {
+		s.record(run, cost)
 	}
 	if run.Spec.Flags&plugins.Fast != 0 {
-		s.onDelay(fastCommandEvent, took)
+		s.onDelay(fastCommandEvent, cost.Time)
 	} else {
-		s.onDelay(commandEvent, took)
+		s.onDelay(commandEvent, cost.Time)
 	}
 }
 
