@@ -28,6 +28,8 @@ type checker struct {
 	// asked holds each node's requests for votes: true if an operator forced one.
 	asked  map[ballot]bool
 	epochs map[string]uint64
+	// leftSetAt is when each process last saw itself leave the in-sync set.
+	leftSetAt map[*process]time.Duration
 	// A TAKEOVER can give a second side of a partition a majority. usurpers owe
 	// their place to one, and contested are the epochs in which they have voted.
 	usurpers  map[*node]bool
@@ -50,6 +52,7 @@ func newChecker() checker {
 	return checker{
 		ballots: map[ballot]bool{}, winners: map[uint64]*cluster.Node{}, asked: map[ballot]bool{}, epochs: map[string]uint64{},
 		usurpers: map[*node]bool{}, contested: map[uint64]bool{}, shardVoted: map[ballot]bool{}, doubled: map[uint64]bool{},
+		leftSetAt: map[*process]time.Duration{},
 	}
 }
 
@@ -67,7 +70,9 @@ func (w *world) checkPacket(p *process, packet *bus.Message) {
 		w.shardVoted[shard] = true
 	case bus.AuthRequest:
 		w.asked[b] = packet.ForceAck
-		if !packet.ForceAck && !p.synced && !p.view.Myself().Is(cluster.InSync) && packet.MasterID == p.view.Myself().MasterID {
+		// A member may learn that it is none in the very batch in which it asks.
+		member := p.view.Myself().Is(cluster.InSync) || w.leftSetAt[p] == w.now
+		if !packet.ForceAck && !p.synced && !member && packet.MasterID == p.view.Myself().MasterID {
 			w.violate("%s campaigns without ever having synced", p.name)
 		}
 	}
@@ -84,6 +89,9 @@ func (w *world) checkView(p *process, next *cluster.View) {
 	w.epochs[is.ID] = next.CurrentEpoch()
 	if was.ID == is.ID && is.ConfigEpoch < was.ConfigEpoch {
 		w.violate("the config epoch of %s goes back from %d to %d", p.name, was.ConfigEpoch, is.ConfigEpoch)
+	}
+	if was.Is(cluster.InSync) && !is.Is(cluster.InSync) {
+		w.leftSetAt[p] = w.now
 	}
 	if was.Is(cluster.Replica) && is.Is(cluster.Master) {
 		w.checkPromotion(p, is)
