@@ -25,6 +25,8 @@ func (m *Migration) clusterCommands() plugins.Command {
 			Summary: "Lists the running and recent slot moves of this node."},
 		{Name: "cancelslotmigrations", Arity: 2, Flags: admin | plugins.NoScript, Run: m.cancelMoves,
 			Summary: "Stops the slot moves that this node has started."},
+		{Name: "syncslots", Syntax: "step [argument ...]", Arity: -3, Flags: plugins.Admin | plugins.Stale | plugins.NoScript, Run: syncSlots,
+			Summary: "Marks a step of a Redis or Valkey master's own slot migration. Only that master can send it."},
 		{Name: "proveid", Syntax: "nonce", Arity: 3, Run: m.proveID,
 			Flags:   admin | plugins.NoAuth | plugins.NoScript | plugins.Loading | plugins.AllowBusy,
 			Summary: "Proves this node's id to another member. The source of a move sends it before it logs in."},
@@ -115,6 +117,15 @@ func (m *Migration) listMoves(c plugins.Call) error {
 func (m *Migration) cancelMoves(c plugins.Call) error {
 	if !m.Cancel() {
 		return errors.New("No migrations ongoing")
+	}
+	c.Reply().OK()
+	return nil
+}
+
+// syncSlots has nothing to do on a replica, since the keys come and go by ordinary commands.
+func syncSlots(c plugins.Call) error {
+	if !c.Replaying() {
+		return errors.New("a Troupe master is unsupported as an end of this kind of migration; move the slots key by key")
 	}
 	c.Reply().OK()
 	return nil

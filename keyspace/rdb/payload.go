@@ -59,7 +59,8 @@ func unseal(payload []byte) (body []byte, version int, err error) {
 	}
 	version = PayloadVersion(payload)
 	summed, sum := payload[:end+versionSize], payload[end+versionSize:]
-	if !knownVersion(version) || checksum(0, summed) != binary.LittleEndian.Uint64(sum) {
+	// Redis 8 leaves the checksum at zero when it moves slots.
+	if stored := binary.LittleEndian.Uint64(sum); !knownVersion(version) || stored != 0 && stored != checksum(0, summed) {
 		return nil, 0, ErrPayload
 	}
 	return payload[:end], version, nil

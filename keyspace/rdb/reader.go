@@ -169,10 +169,13 @@ func (r *Reader) readAttribute(op byte) {
 	case opOldFunction:
 		in.failf("the file holds a function in the format of a Redis 7.0 release candidate")
 	case opVendor:
-		if r.value.version == VersionValkey {
-			in.failf("the file was written during a slot import; finish or cancel that, and save again")
+		if r.value.version != VersionValkey {
+			in.failf("a key has a module's metadata, and modules are not supported")
+			return
 		}
-		in.failf("a key has a module's metadata, and modules are not supported")
+		// The name and the slots of an import. Its keys are loaded as any of another shard's.
+		in.text(&r.value.buffer)
+		r.value.repeat(func() { r.value.skipLengths(2) })
 	}
 }
 

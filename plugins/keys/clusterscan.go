@@ -1,7 +1,6 @@
 package keys
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,54 +11,14 @@ import (
 	"github.com/troupekv/troupe/plugins/internal/scan"
 )
 
-const (
-	errCursor plugins.Error = "ERR Invalid cursor"
-	errSlot   plugins.Error = "ERR Invalid or out of range slot"
-)
+const errCursor plugins.Error = "ERR Invalid cursor"
 
-func (p *plugin) slotCommands() []plugins.Command {
+func (p *plugin) scanCommands() []plugins.Command {
 	return []plugins.Command{
 		{Name: "clusterscan", Syntax: "cursor [MATCH pattern] [COUNT count] [TYPE type] [SLOT slot]",
 			Summary: "Walks through the keys of the whole cluster. Its cursor redirects as a key does.",
 			Arity:   -2, Flags: read | plugins.NodeWide, Tips: []string{tipVaries}, Run: p.clusterScan},
-		{Name: "cluster", Subcommands: []plugins.Command{{
-			Name: "flushslot", Syntax: "slot [ASYNC | SYNC]", Summary: "Deletes the keys of one slot.",
-			Arity: -3, Flags: write | plugins.Admin | plugins.NodeWide | plugins.Exclusive, Categories: plugins.CategoryKeyspace, Run: flushSlot,
-		}}},
 	}
-}
-
-func parseSlot(arg []byte) (int, error) {
-	slot, err := plugins.Int(arg)
-	if err != nil || slot < 0 || slot >= hashslot.Count {
-		return 0, errSlot
-	}
-	return int(slot), nil
-}
-
-func flushSlot(c plugins.Call) error {
-	args := c.Args()
-	slot, err := parseSlot(args[2])
-	if err != nil {
-		return err
-	}
-	if len(args) > 4 || len(args) == 4 && !plugins.Is(args[3], "sync") && !plugins.Is(args[3], "async") {
-		return plugins.ErrSyntax
-	}
-	var keys [][]byte
-	for cursor, more := uint64(0), true; more; more = cursor != 0 {
-		cursor = c.Keyspace().ScanSlot(slot, cursor, 1024, func(v plugins.Value) { keys = append(keys, bytes.Clone(v.Key())) })
-	}
-	for _, key := range keys {
-		e, err := c.Write(key, plugins.Any)
-		if err != nil {
-			return err
-		}
-		remove(e)
-		c.Effect("DEL").Bytes(key)
-	}
-	c.Reply().OK()
-	return nil
 }
 
 // position is how far a scan of the cluster has come. As text it is run-{tag}-within, where the

@@ -41,7 +41,7 @@ func (p *plugin) Start(host plugins.Host) error {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := slices.Concat(keyCommands(), expiryCommands(), dumpCommands(), keyspaceCommands(), p.slotCommands())
+	commands := slices.Concat(keyCommands(), expiryCommands(), dumpCommands(), keyspaceCommands(), p.scanCommands(), slotCommands())
 	for i := range commands {
 		commands[i].Categories |= plugins.CategoryKeyspace
 	}

@@ -1,0 +1,83 @@
+package keys
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"slices"
+
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+)
+
+func slotCommands() []plugins.Command {
+	const flags = write | plugins.Admin | plugins.NodeWide | plugins.Exclusive
+	return []plugins.Command{
+		{Name: "cluster", Subcommands: []plugins.Command{{
+			Name: "flushslot", Syntax: "slot [ASYNC | SYNC]", Summary: "Deletes the keys of one slot.",
+			Arity: -3, Flags: flags, Categories: plugins.CategoryKeyspace, Run: flushSlot,
+		}}},
+		{Name: "trimslots", Syntax: "RANGES numranges start-slot end-slot [start-slot end-slot ...]",
+			Summary: "Deletes the keys of slots that a Redis master has moved away. Only that master can send it.",
+			Arity:   -5, Flags: flags, Run: trimSlots},
+	}
+}
+
+func parseSlot(arg []byte) (int, error) {
+	slot, err := plugins.Int(arg)
+	if err != nil || slot < 0 || slot >= hashslot.Count {
+		return 0, plugins.Error("ERR Invalid or out of range slot")
+	}
+	return int(slot), nil
+}
+
+func flushSlot(c plugins.Call) error {
+	args := c.Args()
+	slot, err := parseSlot(args[2])
+	if err != nil {
+		return err
+	}
+	if len(args) > 4 || len(args) == 4 && !plugins.Is(args[3], "sync") && !plugins.Is(args[3], "async") {
+		return plugins.ErrSyntax
+	}
+	c.Reply().OK()
+	return emptySlot(c, slot)
+}
+
+func trimSlots(c plugins.Call) error {
+	if !c.Replaying() {
+		return errors.New("TRIMSLOTS is unsupported from clients: a node deletes the keys of other shards' slots by itself")
+	}
+	if len(c.Args())%2 == 0 {
+		return plugins.ErrSyntax
+	}
+	for bounds := range slices.Chunk(c.Args()[3:], 2) {
+		first, errFirst := parseSlot(bounds[0])
+		last, errLast := parseSlot(bounds[1])
+		err := cmp.Or(errFirst, errLast)
+		for slot := first; slot <= last && err == nil; slot++ {
+			err = emptySlot(c, slot)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	c.Reply().OK()
+	return nil
+}
+
+func emptySlot(c plugins.Call, slot int) error {
+	var keys [][]byte
+	for cursor, more := uint64(0), true; more; more = cursor != 0 {
+		cursor = c.Keyspace().ScanSlot(slot, cursor, 1024, func(v plugins.Value) { keys = append(keys, bytes.Clone(v.Key())) })
+	}
+	for _, key := range keys {
+		e, err := c.Write(key, plugins.Any)
+		if err != nil {
+			return err
+		}
+		remove(e)
+		c.Effect("DEL").Bytes(key)
+	}
+	return nil
+}
