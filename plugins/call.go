@@ -108,6 +108,8 @@ type Wait struct {
 	Type string
 	// Timeout is the longest wait. Zero means no limit.
 	Timeout time.Duration
+	// Poll, if set, also runs the handler again this often, for one that waits for time to pass.
+	Poll time.Duration
 	// WakeOnDelete also wakes the client when a key is deleted or changes type.
 	WakeOnDelete bool
 	// Class, if set, names what the client wants of the keys, such as the entries

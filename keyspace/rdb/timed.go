@@ -8,7 +8,7 @@ import (
 )
 
 // ErrFieldExpiry is the error for a TimedHash where none can be.
-var ErrFieldExpiry = errors.New("it has a field with an expiry, which the reader is too old for")
+var ErrFieldExpiry = errors.New("it has a field with an expiry, and the other side is too old for that")
 
 // Format says which versions a reader takes. Redis and Valkey each
 // have their own for a TimedHash, and neither reads the other's.

@@ -1,6 +1,7 @@
 package hashes_test
 
 import (
+	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -123,5 +124,32 @@ func TestStoredFilesWithExpiringFieldsOpen(t *testing.T) {
 		plugintest.Node{Addr: c.Addrs()[0]}.Dial(t, 2).Play(`
 			HPEXPIRETIME h FIELDS 2 a b => [8000000000000 -1]
 			HMGET h a b => ["1" "2"]`)
+	}
+}
+
+func TestExpiriesMoveWithTheirSlotAndSurviveARestart(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Replicas: 1})
+	source, target := c.Owner("b"), c.Owner("a")
+	from, to := plugintest.Node{Addr: source.Addr()}.Dial(t, 2), plugintest.Node{Addr: target.Addr()}.Dial(t, 2)
+	host, port, _ := net.SplitHostPort(target.Addr())
+	for _, key := range []string{"{b}", "{f}"} {
+		from.Must("HSETEX", key, "PXAT", "8000000000000", "FIELDS", "1", "a", "1")
+		from.Must("HSET", key, "b", "2")
+	}
+	to.Must("CLUSTER", "SETSLOT", "3168", "IMPORTING", source.ID())
+	from.Must("CLUSTER", "SETSLOT", "3168", "MIGRATING", target.ID())
+	from.Must("MIGRATE", host, port, "{f}", "0", "60000")
+	to.Must("CLUSTER", "SETSLOT", "3168", "NODE", target.ID())
+	from.Must("CLUSTER", "SETSLOT", "3168", "NODE", target.ID())
+	c.Settle()
+	c.MoveSlot(3300, target)
+
+	target.Kill()
+	target.Restart()
+	c.Settle()
+	for _, key := range []string{"{b}", "{f}"} {
+		for _, node := range append(c.Owner(key).Replicas(), c.Owner(key)) {
+			plugintest.Node{Addr: node.Addr()}.Dial(t, 2).Play("READONLY\nHPEXPIRETIME " + key + " FIELDS 2 a b => [8000000000000 -1]")
+		}
 	}
 }

@@ -13,6 +13,7 @@ const (
 	groupOverhead    = 128
 	consumerOverhead = 96
 	pendingOverhead  = 72
+	timelineOverhead = 96
 )
 
 // group shares a stream's entries out among its consumers.
@@ -22,6 +23,15 @@ type group struct {
 	read      int64 // the number of entries ever added up to last, or unknown
 	pending   index[delivery]
 	consumers roster[*consumer]
+	timeline  *timeline
+}
+
+// pendingSize is the memory of each pending entry.
+func (g *group) pendingSize() int {
+	if g.timeline != nil {
+		return pendingOverhead + timelineOverhead
+	}
+	return pendingOverhead
 }
 
 // delivery is an entry that a consumer has received and not acknowledged.
@@ -81,7 +91,7 @@ func (s *stream) addGroup(g *group) bool {
 
 func (s *stream) removeGroup(g *group) {
 	s.groups.remove(g)
-	s.size -= groupOverhead + len(g.name) + pendingOverhead*g.pending.len
+	s.size -= groupOverhead + len(g.name) + g.pendingSize()*g.pending.len
 	for _, member := range g.consumers {
 		s.size -= consumerOverhead + len(member.name)
 	}
@@ -97,20 +107,22 @@ func (s *stream) addConsumer(g *group, member *consumer) bool {
 
 func (s *stream) removeConsumer(g *group, member *consumer) {
 	for held := range member.pending.from(id{}) {
+		g.timeline.remove(g.pending.get(held).time, held)
 		g.pending.remove(held)
 	}
 	g.consumers.remove(member)
-	s.size -= consumerOverhead + len(member.name) + pendingOverhead*member.pending.len
+	s.size -= consumerOverhead + len(member.name) + g.pendingSize()*member.pending.len
 }
 
 // assign records a delivery, in place of any earlier one of the same entry.
 func (s *stream) assign(g *group, delivered id, d delivery) {
 	record := g.pending.put(delivered)
 	if record.owner == nil {
-		s.size += pendingOverhead
-	} else if record.owner != d.owner {
+		s.size += g.pendingSize()
+	} else if g.timeline.remove(record.time, delivered); record.owner != d.owner {
 		record.owner.pending.remove(delivered)
 	}
+	g.timeline.add(d.time, delivered)
 	d.owner.pending.put(delivered)
 	*record = d
 }
@@ -121,9 +133,10 @@ func (s *stream) release(g *group, delivered id) {
 	if record == nil {
 		return
 	}
+	g.timeline.remove(record.time, delivered)
 	record.owner.pending.remove(delivered)
 	g.pending.remove(delivered)
-	s.size -= pendingOverhead
+	s.size -= g.pendingSize()
 }
 
 // advance moves a group on to the next entry.

@@ -170,6 +170,18 @@ func (n *node) recount() {
 // write replies with the entry's id, and its fields and values.
 func (e entry) write(reply *resp.Writer) {
 	reply.Array(2)
+	e.writeItems(reply)
+}
+
+// writeWithHistory adds for how long the entry had been idle, and how often it had been delivered.
+func (e entry) writeWithHistory(reply *resp.Writer, idle, deliveries int64) {
+	reply.Array(4)
+	e.writeItems(reply)
+	reply.Int(idle)
+	reply.Int(deliveries)
+}
+
+func (e entry) writeItems(reply *resp.Writer) {
 	e.id.write(reply)
 	reply.Array(2 * e.fields)
 	at, usual := e.content, e.node.usualFields()

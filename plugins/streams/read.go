@@ -14,6 +14,8 @@ import (
 type reading struct {
 	grouped, groupGiven bool
 	group, consumer     []byte
+	claims              bool
+	minIdle             int64
 	noAck, block        bool
 	timeout             time.Duration
 	count               int64
@@ -28,7 +30,7 @@ func readOptionWidth(name []byte) int {
 	switch {
 	case plugins.Is(name, "NOACK"):
 		return 1
-	case plugins.Is(name, "BLOCK"), plugins.Is(name, "COUNT"):
+	case plugins.Is(name, "BLOCK"), plugins.Is(name, "COUNT"), plugins.Is(name, "CLAIM"):
 		return 2
 	case plugins.Is(name, "GROUP"):
 		return 3
@@ -97,6 +99,9 @@ func (r *reading) parseOption(option [][]byte) (err error) {
 		return plugins.Errorf("ERR The %s option is only supported by XREADGROUP. You called XREAD instead.", strings.ToUpper(string(name)))
 	case plugins.Is(name, "GROUP"):
 		r.groupGiven, r.group, r.consumer = true, option[1], option[2]
+	case plugins.Is(name, "CLAIM"):
+		r.claims = true
+		r.minIdle, err = parseMinIdle(option[1])
 	default:
 		r.noAck = true
 	}

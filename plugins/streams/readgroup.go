@@ -1,6 +1,11 @@
 package streams
 
-import "github.com/troupekv/troupe/plugins"
+import (
+	"fmt"
+	"time"
+
+	"github.com/troupekv/troupe/plugins"
+)
 
 // groupSource is one stream of an XREADGROUP.
 type groupSource struct {
@@ -30,16 +35,35 @@ func xreadgroup(c plugins.Call) error {
 		if s.seen != maxID() {
 			out.beginStream(s.key)
 			s.readAgain(member, r.count)
-		} else if s.group.last.before(s.newest().id) {
+			continue
+		}
+		var idle []id
+		if r.claims {
+			idle = s.idleSince(s.group, c.Now()-r.minIdle, r.count)
+		}
+		if len(idle) > 0 || s.group.last.before(s.newest().id) {
 			out.beginStream(s.key)
-			s.readNew(member, r.count, r.noAck)
+			list := beginArray(c.Reply())
+			s.reclaim(&list, member, idle)
+			s.readNew(&list, member, &r)
+			list.end()
 		}
 	}
 	if out.len == 0 && r.block {
-		return c.Block(plugins.Wait{Keys: r.keys, Type: typeName, Timeout: r.timeout, WakeOnDelete: true, Class: "group " + string(r.group)})
+		return c.Block(r.groupWait())
 	}
 	out.end()
 	return nil
+}
+
+func (r *reading) groupWait() plugins.Wait {
+	wait := plugins.Wait{Keys: r.keys, Type: typeName, Timeout: r.timeout, WakeOnDelete: true, Class: "group " + string(r.group)}
+	if r.claims {
+		const fewestMillis, mostMillis = 10, 100
+		wait.Class = fmt.Sprint("claim ", r.minIdle, r.keys, " ", wait.Class)
+		wait.Poll = time.Duration(min(max(r.minIdle/10, fewestMillis), mostMillis)) * time.Millisecond
+	}
+	return wait
 }
 
 func openSource(c plugins.Call, key, group, seen []byte) (s groupSource, err error) {
@@ -62,22 +86,28 @@ func openSource(c plugins.Call, key, group, seen []byte) (s groupSource, err err
 	return s, err
 }
 
-// readNew delivers the entries that follow the group's last.
-func (s *groupSource) readNew(member *consumer, count int64, noAck bool) {
-	list, now := beginArray(s.call.Reply()), s.call.Now()
+// readNew adds the entries that follow the group's last.
+func (s *groupSource) readNew(list *array, member *consumer, r *reading) {
+	if int64(list.len) >= r.count || !s.group.last.before(s.newest().id) {
+		return
+	}
+	now := s.call.Now()
 	start, _ := s.group.last.next()
 	for e := range s.ascending(interval{start, maxID()}) {
 		s.advance(s.group, e.id)
-		if !noAck {
+		if !r.noAck {
 			member.active = now
 			s.deliver(s.group, e.id, delivery{owner: member, time: now, count: 1})
 		}
-		e.write(list.reply)
-		if list.added(count) {
+		if r.claims {
+			e.writeWithHistory(list.reply, 0, 0)
+		} else {
+			e.write(list.reply)
+		}
+		if list.added(r.count) {
 			break
 		}
 	}
-	list.end()
 	s.replicatePosition(s.group)
 }
 
@@ -87,10 +117,7 @@ func (s *groupSource) readAgain(member *consumer, count int64) {
 	start, _ := s.seen.next()
 	for held := range member.pending.from(start) {
 		if e, found := s.find(held); found {
-			d := s.group.pending.put(held)
-			d.time = s.call.Now()
-			d.count++
-			s.replicateClaim(s.group, held, *d)
+			s.deliver(s.group, held, delivery{owner: member, time: s.call.Now(), count: s.group.pending.get(held).count + 1})
 			e.write(list.reply)
 		} else {
 			list.reply.Array(2)

@@ -102,7 +102,7 @@ func (p *plugin) entryCommands() []plugins.Command {
 func groupCommands() []plugins.Command {
 	const fast = plugins.Write | plugins.Fast
 	return []plugins.Command{
-		{Name: "xreadgroup", Syntax: "GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key [key ...] id [id ...]",
+		{Name: "xreadgroup", Syntax: "GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key [key ...] id [id ...]",
 			Summary: "Hands a consumer entries that its group has not seen, or those that it holds already.",
 			Arity:   -7, Flags: plugins.Write | plugins.Blocking, Keys: streamsFrom(4), FindKeys: findStreams, Run: xreadgroup},
 		{Name: "xack", Syntax: "key group id [id ...]", Summary: "Marks delivered entries as done.",

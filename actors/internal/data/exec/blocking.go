@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -20,6 +21,8 @@ type waiter struct {
 	flags   plugins.Flags
 	client  Client
 	need    slots.Need
+	// polled is one of the keys of a client that also waits for time to pass.
+	polled []byte
 	// places is nil once the wait is over.
 	places slots.Places
 
@@ -60,8 +63,11 @@ func (r *Runner) block(c *call) *Pending {
 		w.need.Class, w.need.Command = wait.Class, request.Spec.FullName
 	}
 	w.places = r.executor.Slots.Enqueue(request.slot, w, wait.Keys)
+	if wait.Poll > 0 {
+		w.polled = bytes.Clone(wait.Keys[0])
+	}
 	return &Pending{Keys: len(w.places), Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
-		r.await(ctx, w, wait.Timeout)
+		r.await(ctx, w, wait.Timeout, wait.Poll)
 		*reply = w.reply
 		r.Client.Offset, r.ticket = w.client.Offset, w.ticket
 		r.wrote, r.leaseUsed = w.leaseUsed, w.leaseUsed
@@ -76,7 +82,11 @@ func (e *Executor) release(w *waiter) {
 }
 
 // await returns when the waiter has its reply.
-func (r *Runner) await(ctx context.Context, w *waiter, timeout time.Duration) {
+func (r *Runner) await(ctx context.Context, w *waiter, timeout, poll time.Duration) {
+	var polls <-chan time.Time
+	if poll > 0 {
+		polls = time.Tick(poll)
+	}
 	if timeout > 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, timeout)
@@ -92,11 +102,25 @@ func (r *Runner) await(ctx context.Context, w *waiter, timeout time.Duration) {
 		case <-w.done:
 			return
 		case <-viewChanged:
+		case <-polls:
+			r.executor.poll(w)
 		case <-ctx.Done():
 			r.interrupt(w, func() error { return context.Cause(ctx) })
 			return
 		}
 	}
+}
+
+// poll serves a waiter as if its key had changed, unless no write could have changed it now.
+func (e *Executor) poll(w *waiter) {
+	r := e.NewRunner(Client{})
+	r.Begin()
+	r.Visit(w.request.slot, func(t Turn) {
+		if w.places != nil && t.MayRemove() && !t.slot().Holds(w.polled) && e.refusalOf(w.flags) == nil {
+			r.markReady(t.slot().WaitQueue(w.polled), false)
+		}
+	})
+	_ = r.End() // The waiter's own ticket covers its reply.
 }
 
 // interrupt ends a wait if it is still on and cause returns an error.
