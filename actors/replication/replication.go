@@ -139,7 +139,7 @@ func (r *Replication) Load() error {
 	view, stream := r.Data.View(), r.Data.Stream
 	if view.Myself().Is(cluster.Replica) {
 		r.mu.Lock()
-		r.setWhole(stream.Offset() > 0 && r.holdsOnlySlotsOf(view, view.MyMaster()), view.Myself().MasterID)
+		r.setWhole(stream.Offset() > 0 && r.holdsShardOf(view, view.MyMaster()), view.Myself().MasterID)
 		r.mu.Unlock()
 		r.follow(view.MyMaster())
 	} else if stream.Active() {
@@ -150,13 +150,19 @@ func (r *Replication) Load() error {
 	return r.reviewRefusals()
 }
 
-func (r *Replication) holdsOnlySlotsOf(view *cluster.View, master *cluster.Node) bool {
+// holdsShardOf tells by the keys whether the files are of a master's shard. Without
+// any, they may be of the shard that this node was in before, with that one's offset.
+func (r *Replication) holdsShardOf(view *cluster.View, master *cluster.Node) (holds bool) {
 	for slot := range hashslot.Count {
-		if r.Data.Slots.Table(slot).Len() > 0 && view.Owner(slot) != master && view.ImportingFrom(slot) == nil {
+		if r.Data.Slots.Table(slot).Len() == 0 {
+			continue
+		}
+		if view.Owner(slot) != master && view.ImportingFrom(slot) == nil {
 			return false
 		}
+		holds = true
 	}
-	return true
+	return holds
 }
 
 // Stop breaks every link, so that the clients that are replicas end.

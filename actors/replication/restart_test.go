@@ -2,6 +2,7 @@ package replication_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -155,4 +157,27 @@ func TestAShardThatRestartsKeepsItsReplicasNewerData(t *testing.T) {
 			require.Equal(t, []any{int64(1001), int64(1001)}, []any{keysOf(master), keysOf(replica)})
 		})
 	}
+}
+
+func TestEmptyFilesOfAnotherShardDoNotPassForACopy(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Config: map[string]string{"cluster-node-timeout": "60000", "appendonly": "yes"}})
+	former, master := c.Owner("b"), c.Owner("a")
+	replica := c.AddNode(former)
+	do(t, former, "SET", "b", "1")
+	do(t, former, "DEL", "b")
+	do(t, master, "SET", "a", "1")
+	master.Freeze()
+	do(t, replica, "CLUSTER", "REPLICATE", master.ID())
+	replica.Kill()
+	replica.Restart()
+
+	conn := redis.NewClient(&redis.Options{Addr: replica.Addr(), PoolSize: 1})
+	defer conn.Close()
+	var err error
+	require.Eventually(t, func() bool {
+		err = errors.Join(conn.ReadOnly(t.Context()).Err(), conn.Get(t.Context(), "a").Err())
+		return errors.Is(err, redis.Nil) || strings.HasPrefix(fmt.Sprint(err), "MOVED")
+	}, time.Minute, time.Millisecond)
+	require.ErrorContains(t, err, "MOVED")
 }

@@ -47,7 +47,9 @@ func (l log) sharedWith(other log) log {
 
 // data is a process's data plane: the real stream and watermark, and stand-ins for the slots and sockets around them.
 type data struct {
-	log       log
+	log log
+	// copyOf is the shard that the last snapshot came from.
+	copyOf    string
 	stream    *commitlog.Stream
 	watermark *commitlog.Watermark
 	// lastWrite is each key's position, as a slot keeps it.
@@ -87,12 +89,16 @@ func (p *process) openData() {
 // replace makes the data that of a snapshot.
 func (p *process) replace(s snapshot) {
 	p.log, p.lastWrite = slices.Clip(s.log), [keysPerShard + 1]int64{}
+	p.copyOf = s.shard
 	p.stream.Restart(s.history, int64(len(s.log)))
 }
 
 func (p *process) snapshot() snapshot {
 	history, _ := p.stream.Position()
-	return snapshot{history: history.ID, log: p.log}
+	if p.view.Myself().Is(cluster.Master) {
+		p.copyOf = p.shard
+	}
+	return snapshot{history: history.ID, log: p.log, shard: p.copyOf}
 }
 
 func (p *process) append(e entry) {

@@ -11,6 +11,8 @@ import (
 type snapshot struct {
 	history string
 	log     log
+	// shard is the one whose keys these are.
+	shard string
 }
 
 // files is what a machine keeps of a node's data.
@@ -48,7 +50,7 @@ func (p *process) loadFile() {
 		p.written.history = p.w.newHistory()
 	}
 	p.replace(p.written)
-	p.synced, p.onDisk = len(p.log) > 0, p.written
+	p.onDisk = p.written
 	if p.durable {
 		p.copy.Durability = commitlog.Written
 		if p.policy == commitlog.SyncAlways {
@@ -127,7 +129,7 @@ func (p *process) rewriteFile() {
 func (n *node) loseUnsynced() {
 	n.boots++
 	if kept := n.w.rand.IntN(2 * (len(n.written.log) - len(n.onDisk.log) + 1)); kept > 0 && len(n.onDisk.log)+kept <= len(n.written.log) {
-		n.onDisk = snapshot{n.written.history, n.written.log[:len(n.onDisk.log)+kept]}
+		n.onDisk = snapshot{n.written.history, n.written.log[:len(n.onDisk.log)+kept], n.written.shard}
 	}
 	n.written = n.onDisk
 	n.w.excuseLoss(n, n.shard, true)

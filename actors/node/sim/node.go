@@ -150,6 +150,8 @@ func (n *node) start() {
 	p.actors[msg.Election].machine = election.New(p.env(msg.Election))
 	p.actors[msg.InSync].machine = replication.NewMachine(p.env(msg.InSync), p.stream, p.watermark)
 	n.process, n.id, n.shard = p, p.view.Myself().ID, p.view.Myself().ShardID
+	// A node tells by its keys whether its files hold its present shard.
+	p.synced = len(p.log) > 0 && p.copyOf == n.shard
 	p.schedule(msg.Topology)
 	p.followMoves(nil)
 }
