@@ -91,7 +91,7 @@ func (n *Node) services() []plugins.Plugin {
 	return []plugins.Plugin{
 		declared(n.serverManifest()),
 		n.guests,
-		declared(n.sessions.Manifest()),
+		sessionService{n.sessions},
 		n.acl,
 		persistenceService{n.persistence, n},
 		n.memory,
@@ -110,6 +110,12 @@ func (n *Node) services() []plugins.Plugin {
 		n.migration,
 	}
 }
+
+// sessionService keeps the node from closing the sessions among its parts, since they close earlier.
+type sessionService struct{ server *session.Server }
+
+func (s sessionService) Manifest() plugins.Manifest    { return s.server.Manifest() }
+func (s sessionService) Start(host plugins.Host) error { return s.server.Start(host) }
 
 // declared is a service that is nothing but its Manifest.
 type declared plugins.Manifest

@@ -41,6 +41,8 @@ func (v *Server) clientCommands() []plugins.Command {
 		{Name: "no-touch", Syntax: "ON | OFF", Arity: 3, Flags: own,
 			Run:     toggle(func(s *Session, on bool) { s.Client().NoTouch = on }),
 			Summary: "Keeps this connection's commands from counting as uses of keys."},
+		{Name: "import-source", Syntax: "ON | OFF", Arity: 3, Flags: plugins.NoScript | plugins.Loading | plugins.Stale, Run: v.importSource,
+			Summary: "In import-mode, has this connection's commands run as a master's do on a replica: no key is expired for them."},
 		{Name: "capa", Syntax: "capability [capability ...]", Arity: -3, Flags: plugins.NoScript | plugins.Loading | plugins.Stale | plugins.AllowBusy,
 			Run:     switchTo(func(*Session) {}),
 			Summary: "Accepts what a client says that it can do. As in Valkey, that changes nothing in a cluster."},
@@ -52,6 +54,13 @@ func (v *Server) clientCommands() []plugins.Command {
 		subcommands[i].Categories = plugins.CategoryConnection
 	}
 	return []plugins.Command{{Name: "client", Summary: "Inspects and manages connections.", Subcommands: subcommands}}
+}
+
+func (v *Server) importSource(c plugins.Call) error {
+	if plugins.Is(c.Args()[2], "on") && !v.data.Exec.ImportMode.Load() {
+		return errors.New("Server is not in import mode")
+	}
+	return toggle(func(s *Session, on bool) { s.Client().ImportSource = on })(c)
 }
 
 func toggle(set func(*Session, bool)) plugins.Handler {

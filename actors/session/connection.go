@@ -101,7 +101,7 @@ func selectDatabase(c plugins.Call) error {
 func reset(s *Session, c plugins.Call) error {
 	s.release()
 	client := s.Client()
-	client.ReadOnly, client.Asking, client.NoTouch, s.replyMode = false, false, false, replyOn
+	client.ReadOnly, client.Asking, client.NoTouch, client.ImportSource, s.replyMode = false, false, false, false, replyOn
 	s.setProtocol(false)
 	s.Update(func(info *clients.Info) { info.Name = ""; delete(info.Flags, noEvictFlag) })
 	s.server.Authenticator.Welcome(s)
@@ -188,7 +188,7 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	text("role", role)
 	reply.BulkString("modules")
 	s.server.WriteModules(reply)
-	if zone := s.server.zone.Get(); zone != "" {
+	if zone := s.server.settings.zone.Get(); zone != "" {
 		text("availability_zone", zone)
 		fields++
 	}

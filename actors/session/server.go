@@ -11,11 +11,9 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
@@ -26,7 +24,6 @@ import (
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -58,7 +55,6 @@ type Server struct {
 	mailbox     mailbox.Mailbox
 	root        *actor.RootContext
 	workers     *workers.Group
-	zone        *setting.String
 	pause       pause
 	counters    counters
 	// thawed is set while the server is frozen.
@@ -90,7 +86,7 @@ type counters struct {
 func NewServer(e *data.Plane, log hclog.Logger, background *workers.Group) *Server {
 	return &Server{
 		Authenticator: anyone{}, data: e, log: log, settings: newSettings(),
-		sessions: map[int64]*Session{}, workers: background, zone: setting.NewString("", checkZone),
+		sessions: map[int64]*Session{}, workers: background,
 		workspaces:  sync.Pool{New: func() any { return new(workspace) }},
 		heldReplies: sync.Pool{New: func() any { return new(heldReplies) }}, started: time.Now(),
 		couriers: couriers{most: runtime.GOMAXPROCS(0)},
@@ -102,17 +98,17 @@ func (v *Server) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "connections",
 		Commands: slices.Concat(connectionCommands(), transactionCommands(), v.clientCommands()),
-		Settings: append(v.settings.keys(v.checkMaxClients, v.evictClients), setting.Key{Name: "availability-zone", Value: v.zone,
-			Doc: "The zone that HELLO and INFO show, so that clients can prefer a replica near them."}),
-		Info:    append(v.infoSections(), plugins.InfoSection{Name: "Server", Fields: func(add func(name, value string)) { add("availability_zone", v.zone.Get()) }}),
-		Metrics: v.holdMetrics(),
+		Settings: v.settings.keys(v.checkMaxClients, v.evictClients, v.applyImportMode),
+		Info:     append(v.infoSections(), plugins.InfoSection{Name: "Server", Fields: func(add func(name, value string)) { add("availability_zone", v.settings.zone.Get()) }}),
+		Metrics:  v.holdMetrics(),
 	}
 }
 
-func checkZone(name string) error {
-	if strings.ContainsFunc(name, unicode.IsControl) {
-		return errors.New("it must not hold control characters")
-	}
+// Start puts the configuration into effect.
+func (v *Server) Start(plugins.Host) error { return v.applyImportMode() }
+
+func (v *Server) applyImportMode() error {
+	v.data.Exec.ImportMode.Store(v.settings.importMode.Get())
 	return nil
 }
 

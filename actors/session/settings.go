@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unicode"
 
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -16,7 +17,8 @@ import (
 
 type settings struct {
 	maxBulk, queryLimit, maxClients, timeout, keepAlive *setting.Int
-	protectedMode                                       *setting.Bool
+	zone                                                *setting.String
+	importMode, protectedMode                           *setting.Bool
 	outputLimits                                        *outputLimits
 	clientsLimit                                        *sizeOrShare
 }
@@ -28,6 +30,8 @@ func newSettings() settings {
 		clients.PubSub:  {32 << 20, 8 << 20, time.Minute},
 	})
 	return settings{
+		zone:          setting.NewString("", checkZone),
+		importMode:    setting.NewBool(false),
 		maxBulk:       setting.NewBytes(resp.DefaultMaxBulk, 1<<20, math.MaxInt64),
 		queryLimit:    setting.NewBytes(1<<30, 1<<20, math.MaxInt64),
 		maxClients:    setting.NewInt(10000, 1, math.MaxInt32),
@@ -39,7 +43,7 @@ func newSettings() settings {
 	}
 }
 
-func (s settings) keys(checkMaxClients func() error, evictClients func()) []setting.Key {
+func (s settings) keys(checkMaxClients func() error, evictClients func(), applyImportMode func() error) []setting.Key {
 	return []setting.Key{
 		{Name: "proto-max-bulk-len", Value: s.maxBulk, Doc: "The longest argument of a request, and the longest string."},
 		{Name: "client-query-buffer-limit", Value: s.queryLimit,
@@ -52,6 +56,9 @@ func (s settings) keys(checkMaxClients func() error, evictClients func()) []sett
 			Doc: "The most clients that may be connected. It is lowered to fit the limit on open files."},
 		{Name: "timeout", Value: s.timeout, Doc: "Seconds after which an idle client is closed; 0 for never."},
 		{Name: "tcp-keepalive", Value: s.keepAlive, Doc: "Seconds between probes of an idle connection; 0 for none."},
+		{Name: "availability-zone", Value: s.zone, Doc: "The zone that HELLO and INFO show, so that clients can prefer a replica near them."},
+		{Name: "import-mode", Value: s.importMode, Apply: applyImportMode,
+			Doc: "Neither expire nor evict keys in the background, while a tool copies another server here with CLIENT IMPORT-SOURCE."},
 		{Name: "protected-mode", Value: s.protectedMode,
 			Doc: "Refuses clients from other machines while the default user has no password."},
 	}
@@ -150,5 +157,12 @@ func (o *outputLimits) Set(text string) error {
 		limits[kind] = OutputLimit{hard, soft, time.Duration(seconds) * time.Second}
 	}
 	o.value.Store(&limits)
+	return nil
+}
+
+func checkZone(name string) error {
+	if strings.ContainsFunc(name, unicode.IsControl) {
+		return errors.New("it must not hold control characters")
+	}
 	return nil
 }

@@ -116,7 +116,7 @@ func (e *Executor) poll(w *waiter) {
 	r := e.NewRunner(Client{})
 	r.Begin()
 	r.Visit(w.request.slot, func(t Turn) {
-		if w.places != nil && t.MayRemove() && !t.slot().Holds(w.polled) && e.refusalOf(w.flags) == nil {
+		if w.places != nil && r.mayChange(t.index) && !t.slot().Holds(w.polled) && e.refusalOf(w.flags) == nil {
 			r.markReady(t.slot().WaitQueue(w.polled), false)
 		}
 	})

@@ -47,7 +47,7 @@ type progress struct {
 func (c *call) Args() [][]byte      { return c.request.Args }
 func (c *call) Reply() *resp.Writer { return c.reply }
 func (c *call) Now() int64          { return c.runner.now }
-func (c *call) Replaying() bool     { return c.runner.source != fromClient }
+func (c *call) Replaying() bool     { return c.runner.replaying() }
 func (c *call) CanBlock() bool      { return c.canBlock }
 func (c *call) Changed() bool       { return c.changed || c.invokedChange }
 

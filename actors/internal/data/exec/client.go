@@ -21,6 +21,8 @@ type Client struct {
 	ReadOnly, Asking bool
 	// NoTouch keeps the client's commands from counting as uses of keys.
 	NoTouch bool
+	// ImportSource tells that the client passes on another server's writes. It counts only in import mode.
+	ImportSource bool
 	// TLS selects the port that redirects name.
 	TLS bool
 

@@ -75,6 +75,8 @@ type Executor struct {
 	Parts
 	Options
 	Hooks Hooks
+	// ImportMode keeps a master from expiring and evicting keys of its own accord.
+	ImportMode atomic.Bool
 
 	copyOf     atomic.Pointer[string]
 	conditions conditions

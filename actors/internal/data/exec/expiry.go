@@ -10,7 +10,12 @@ import (
 // never has: the master sends a DEL when it decides so.
 func (r *Runner) expired(e *entry) bool {
 	at := e.item.ExpiresAt()
-	return at != 0 && at < r.now && r.source == fromClient
+	return at != 0 && at < r.now && !r.replaying()
+}
+
+// replaying reports whether the commands repeat what another server, or an earlier run, has done.
+func (r *Runner) replaying() bool {
+	return r.source != fromClient || r.client.ImportSource && r.executor.ImportMode.Load()
 }
 
 // expire deletes an expired key if the node may write. It always returns true:
@@ -23,7 +28,10 @@ func (r *Runner) expire(e *entry) bool {
 }
 
 // mayRemove reports whether the node may delete keys of a slot of its own accord.
-func (r *Runner) mayRemove(slot int) bool {
+func (r *Runner) mayRemove(slot int) bool { return !r.executor.ImportMode.Load() && r.mayChange(slot) }
+
+// mayChange reports whether the node may change a slot outside any command.
+func (r *Runner) mayChange(slot int) bool {
 	e := r.executor
 	view := e.View()
 	return e.Gate.Closed()&commitlog.Writes == 0 && e.Refusal(Loading) == nil && !view.Recovering() &&

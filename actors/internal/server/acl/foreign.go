@@ -9,7 +9,7 @@ import (
 // them, so a rule may, and is kept to no effect. Any other unknown name is a mistake that could grant too much.
 const foreignNames = `
 	@array arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset arnext arop arring arscan arseek arset
-	client|import-source cluster|migration
+	cluster|migration
 	vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
 	xcfgset xidmprecord xnack
 `

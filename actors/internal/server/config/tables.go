@@ -78,7 +78,7 @@ func refusedKeys() map[string]string {
 		"each process hashes with a random seed, so a SCAN cursor is good on one node only": `hash-seed=`,
 		"there is no RDMA transport":                                                        `rdma-port=0 rdma-bind=`,
 		"a replica holds exactly its master's data": `
-			replica-read-only|slave-read-only=yes replica-ignore-maxmemory|slave-ignore-maxmemory=yes import-mode=no`,
+			replica-read-only|slave-read-only=yes replica-ignore-maxmemory|slave-ignore-maxmemory=yes`,
 		"the append-only file has no timestamps":       `aof-timestamp-enabled=no`,
 		"a damaged append-only file stops the start":   `aof-load-corrupt-tail-max-size=0`,
 		"a rewrite removes the files that it replaces": `aof-disable-auto-gc=no`,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
@@ -80,4 +81,18 @@ func TestTheAvailabilityZoneIsInHelloAndInfo(t *testing.T) {
 	require.Contains(t, ask("HELLO 2"), "availability_zone west-1")
 	require.Contains(t, ask("INFO server"), "availability_zone:west-1\r\n")
 	require.Equal(t, "OK", ask("CLIENT CAPA redirect"))
+}
+
+func TestNoKeyExpiresForAnImportSource(t *testing.T) {
+	ask := asker(t)
+	require.Contains(t, ask("CLIENT IMPORT-SOURCE ON"), "not in import mode")
+	ask("CONFIG SET import-mode yes")
+	require.Equal(t, "OK", ask("CLIENT IMPORT-SOURCE ON"))
+	ask("SET k 1 PXAT 1")
+	require.Equal(t, "2", ask("INCR k"))
+	ask("CLIENT IMPORT-SOURCE OFF")
+	require.Equal(t, "0", ask("EXISTS k"))
+	require.Equal(t, "1", ask("DBSIZE"))
+	ask("CONFIG SET import-mode no")
+	require.Eventually(t, func() bool { return ask("DBSIZE") == "0" }, time.Minute, time.Millisecond)
 }
