@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -62,7 +63,7 @@ func (im *imports) noteReleased(p *member) {
 		switch owner := im.owner(slot); {
 		case !move.Importing || p.claimed.Has(slot):
 		case im.imported(move):
-			if im.inShard(move.Peer, p.ShardID) {
+			if im.inShard(move.Peer, p.ShardID) && im.claimIsSafe() {
 				delete(im.moves, slot)
 			}
 		case move.Peer != p.ID || owner == nil || !im.isUpToDateWith(p):
@@ -77,6 +78,17 @@ func (im *imports) noteReleased(p *member) {
 		im.give(taken, im.me)
 		im.epochs.bump("the source of an import has let its slot go")
 	}
+}
+
+// claimIsSafe reports whether any successor would inherit this master's slots. Until then an
+// import must stay, or a master that turns out to be replaced would keep the slot for itself.
+func (im *imports) claimIsSafe() bool {
+	im.ownChange.notice()
+	l := &im.role.leadership
+	return l.leading && !slices.ContainsFunc(l.counted, func(id string) bool {
+		p := im.peer(id)
+		return p == nil || !p.echoedAfter(im.ownChange.slotsSeq)
+	})
 }
 
 // isUpToDateWith reports whether an import's source has answered since the import began, and otherwise
