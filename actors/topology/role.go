@@ -30,7 +30,11 @@ func (ro *role) campaigning() bool {
 }
 
 // unsettled reports whether a replica may be taking this master's place, lease or no lease.
-func (ro *role) unsettled() bool { return ro.recovery != nil || ro.pause != nil }
+// A record that names another counts from the packet that brings it, ahead of the recovery that follows.
+func (ro *role) unsettled() bool {
+	record := ro.records.own()
+	return ro.recovery != nil || ro.pause != nil || record != nil && record.Master != ro.me.ID
+}
 
 func (ro *role) noteGeneration() {
 	if record := ro.records.own(); record != nil && record.Master == ro.me.ID {
