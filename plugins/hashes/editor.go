@@ -15,6 +15,8 @@ type editor struct {
 	timed *timed
 	// purged tells that the command has an effect already: the removal of expired fields.
 	purged bool
+	// shrunk tells that the hash may be empty.
+	shrunk bool
 }
 
 // edit opens the command's key, and removes those of every step-th of the names that have expired.
@@ -53,7 +55,7 @@ func (ed *editor) commitExpired(fields [][]byte) {
 // commit reports the changes as an event, and gives the hash the form that now suits it.
 func (ed *editor) commit(event string) {
 	ed.entry.Changed(plugins.EventHash, event)
-	if ed.view().empty() {
+	if ed.shrunk && ed.view().empty() {
 		ed.timed = nil
 		ed.entry.Delete()
 		ed.entry.Changed(plugins.EventGeneric, "del")
@@ -84,11 +86,6 @@ func (ed *editor) view() hash { return viewOf(ed.holder()) }
 // put sets a field and keeps its expiry. It reports whether the field is new.
 func (ed *editor) put(field, value []byte) (added bool) { return ed.putIn(ed.holder(), field, value) }
 
-// persist takes a field's expiry away, and reports whether it had one.
-func (ed *editor) persist(field []byte) bool {
-	return ed.timed != nil && ed.timed.expiries.Remove(field)
-}
-
 func (ed *editor) setExpiry(field []byte, at int64) {
 	if ed.timed == nil {
 		ed.timed = new(timed)
@@ -109,7 +106,8 @@ func (ed *editor) replicateExpiry(at int64, fields ...[]byte) {
 
 // remove deletes a field, and reports whether it was there.
 func (ed *editor) remove(field []byte) bool {
-	ed.persist(field)
+	ed.timed.persist(field)
+	ed.shrunk = true
 	h := ed.view()
 	if h.table != nil {
 		return h.table.Delete(field)

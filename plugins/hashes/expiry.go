@@ -152,10 +152,11 @@ func tellExpiry(unit option) plugins.Handler {
 
 func (h hash) expiryIn(unit option, field []byte, now int64) int64 {
 	at := h.timed.expiry(field)
-	if _, found := h.get(field); !found {
+	if at == 0 || at < h.now {
+		if _, found := h.get(field); found {
+			return noExpiry
+		}
 		return noField
-	} else if at == 0 {
-		return noExpiry
 	}
 	if unit&(optionEX|optionPX) != 0 {
 		at = max(at-now, 0)
@@ -181,7 +182,7 @@ func (p *plugin) hpersist(c plugins.Call) error {
 		switch _, found := ed.view().get(field); {
 		case !found:
 			w.Int(noField)
-		case !ed.persist(field):
+		case !ed.timed.persist(field):
 			w.Int(noExpiry)
 		default:
 			w.Int(applied)
@@ -208,7 +209,7 @@ func (p *plugin) hgetex(c plugins.Call) error {
 		case found && at != 0:
 			ed.expireField(field, at)
 			changed = append(changed, field)
-		case found && r.has(optionPersist) && ed.persist(field):
+		case found && r.has(optionPersist) && ed.timed.persist(field):
 			changed = append(changed, field)
 		}
 	}
@@ -242,7 +243,7 @@ func (p *plugin) hsetex(c plugins.Call) error {
 		if kept := ed.timed.expiry(pair[0]); kept != 0 && r.has(optionKeepTTL) {
 			ed.replicateExpiry(kept, pair[0])
 		} else if at == 0 {
-			ed.persist(pair[0])
+			ed.timed.persist(pair[0])
 		}
 	}
 	if ed.commit("hset"); at != 0 {

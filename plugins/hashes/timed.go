@@ -16,6 +16,8 @@ type timed struct {
 	fields packed.Draft
 	// expiries has the Unix milliseconds of those fields as its scores.
 	expiries zset.Index
+	// earliest is the least of them, or 0. Every command asks for it.
+	earliest int64
 }
 
 func (t *timed) Size() int {
@@ -27,16 +29,11 @@ func (t *timed) Size() int {
 }
 
 // NextExpiry implements plugins.Timed.
-func (t *timed) NextExpiry() int64 {
-	if t.expiries.Set().Len() == 0 {
-		return 0
-	}
-	return int64(t.expiries.Set().At(0).Score)
-}
+func (t *timed) NextExpiry() int64 { return t.earliest }
 
 // Clone implements plugins.Cloner.
 func (t *timed) Clone() plugins.Object {
-	clone := &timed{expiries: t.expiries.Copy()}
+	clone := &timed{expiries: t.expiries.Copy(), earliest: t.earliest}
 	if table, ok := t.fields.Object().(*dict.Strings); ok {
 		clone.fields.SetObject(table.Clone())
 	} else {
@@ -47,6 +44,7 @@ func (t *timed) Clone() plugins.Object {
 
 // Prefetch is like [dict.Dict.Prefetch].
 func (t *timed) Prefetch(field []byte, step int) {
+	t.expiries.Prefetch(field, step)
 	if table, ok := t.fields.Object().(*dict.Strings); ok {
 		table.Prefetch(field, step)
 	}
@@ -62,7 +60,25 @@ func (t *timed) expiry(field []byte) int64 {
 }
 
 func (t *timed) setExpiry(field []byte, at int64) {
-	t.expiries.Put(zset.Element{Member: field, Score: float64(min(at, lastExpiry))})
+	at = min(at, lastExpiry)
+	if old := t.expiries.Put(zset.Element{Member: field, Score: float64(at)}); int64(old) == t.earliest || at < t.earliest {
+		t.findEarliest()
+	}
+}
+
+// persist takes a field's expiry away, and reports whether it had one. t may be nil.
+func (t *timed) persist(field []byte) bool {
+	old := t.expiry(field)
+	if old != 0 && t.expiries.Remove(field) && old == t.earliest {
+		t.findEarliest()
+	}
+	return old != 0
+}
+
+func (t *timed) findEarliest() {
+	if t.earliest = 0; t.expiries.Set().Len() > 0 {
+		t.earliest = int64(t.expiries.Set().At(0).Score)
+	}
 }
 
 // countBefore counts the fields that have expired by now.

@@ -68,7 +68,7 @@ func (p *plugin) setArguments(c plugins.Call) (added int64, err error) {
 		return 0, err
 	}
 	for i := 2; i < len(args); i += 2 {
-		if ed.persist(args[i]); ed.put(args[i], args[i+1]) {
+		if ed.timed.persist(args[i]); ed.put(args[i], args[i+1]) {
 			added++
 		}
 	}

@@ -9,14 +9,19 @@ func (x *Index) Set() Set { return Set{large: &x.large} }
 // Size returns the bytes held.
 func (x *Index) Size() int { return x.large.Size() }
 
-// Put adds a member or changes its score.
-func (x *Index) Put(e Element) {
-	if old, found := x.large.scores.Get(e.Member); found {
+// Put adds a member or changes its score, and returns the old score or 0.
+func (x *Index) Put(e Element) (old float64) {
+	old, found := x.large.scores.Get(e.Member)
+	if found {
 		x.large.update(e, old)
 	} else {
 		x.large.insert(e)
 	}
+	return old
 }
+
+// Prefetch is like [dict.Dict.Prefetch].
+func (x *Index) Prefetch(member []byte, step int) { x.large.Prefetch(member, step) }
 
 // Remove deletes a member, and reports whether it was there.
 func (x *Index) Remove(member []byte) bool { return x.large.remove(member) }
