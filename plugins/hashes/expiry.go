@@ -58,6 +58,14 @@ func (p *plugin) expiryCommands() []plugins.Command {
 	}
 }
 
+// open parses a command whose options follow its key, and begins it.
+func (p *plugin) open(c plugins.Call, allowed option, width int) (r request, ed editor, at int64, err error) {
+	if r, err = parse(c.Args()[2:], allowed, width); err == nil {
+		ed, at, err = p.begin(c, r, width)
+	}
+	return r, ed, at, err
+}
+
 // begin checks a request's time, and opens its key.
 func (p *plugin) begin(c plugins.Call, r request, width int) (ed editor, at int64, err error) {
 	if at, err = r.expiry(c); err == nil && at != 0 {
@@ -168,11 +176,7 @@ func (h hash) expiryIn(unit option, field []byte, now int64) int64 {
 }
 
 func (p *plugin) hpersist(c plugins.Call) error {
-	r, err := parse(c.Args()[2:], 0, 1)
-	if err != nil {
-		return err
-	}
-	ed, err := p.edit(c, r.fields, 1)
+	r, ed, _, err := p.open(c, 0, 1)
 	if err != nil {
 		return err
 	}
@@ -194,11 +198,7 @@ func (p *plugin) hpersist(c plugins.Call) error {
 }
 
 func (p *plugin) hgetex(c plugins.Call) error {
-	r, err := parse(c.Args()[2:], withTime|optionPersist, 1)
-	if err != nil {
-		return err
-	}
-	ed, at, err := p.begin(c, r, 1)
+	r, ed, at, err := p.open(c, withTime|optionPersist, 1)
 	if err != nil {
 		return err
 	}
@@ -225,11 +225,7 @@ const hsetexOptions = optionNX | optionXX | optionFNX | optionFXX | withTime | o
 
 // hsetex replicates as HSET and HPEXPIREAT, which more servers have.
 func (p *plugin) hsetex(c plugins.Call) error {
-	r, err := parse(c.Args()[2:], hsetexOptions, 2)
-	if err != nil {
-		return err
-	}
-	ed, at, err := p.begin(c, r, 2)
+	r, ed, at, err := p.open(c, hsetexOptions, 2)
 	if err != nil {
 		return err
 	}

@@ -177,11 +177,7 @@ func (p *plugin) hdel(c plugins.Call) error {
 }
 
 func (p *plugin) hgetdel(c plugins.Call) error {
-	r, err := parse(c.Args()[2:], 0, 1)
-	if err != nil {
-		return err
-	}
-	ed, err := p.edit(c, r.fields, 1)
+	r, ed, _, err := p.open(c, 0, 1)
 	if err != nil {
 		return err
 	}
