@@ -1,6 +1,7 @@
 package testcluster_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +51,22 @@ func TestAReplicaTakesOverAndItsMasterComesBack(t *testing.T) {
 			c.FailOver(master)
 			require.Equal(t, "after", do(t, master, "GET", "k"))
 		})
+	}
+}
+
+func TestASettledClusterSurvivesTheNextKill(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Masters: 3, Replicas: 1, Transport: "tcp"})
+	for _, victim := range c.Masters() {
+		victim.Kill()
+		c.Settle()
+		for _, master := range c.Masters() {
+			if len(master.Replicas()) > 0 {
+				voters := strings.Split(master.Info("in_sync_voters"), ",")
+				require.Len(t, voters, 3)
+				require.NotContains(t, voters, victim.ID())
+			}
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/plugins/health"
+	"github.com/troupekv/troupe/transport/bus"
 	"github.com/troupekv/troupe/transport/nodelist"
 )
 
@@ -63,7 +64,8 @@ func (n *Node) info(section string) map[string]string {
 // Settle waits until the running nodes, or the larger side of a partition,
 // agree on a cluster in which every slot is served by one of them and every
 // replica is in sync: a member of its shard's in-sync set or, if the shard's
-// promise is off, linked to its master. After a Kill, it waits for the failover.
+// promise is off, linked to its master. After a Kill, it waits for the failover,
+// and until the cluster would survive the next.
 func (c *Cluster) Settle() {
 	c.t.Helper()
 	c.check(await(c.unsettled))
@@ -103,9 +105,22 @@ func (c *Cluster) unsettled() error {
 		reports[n.id] = health.ReportOf(n.info("replication"))
 	}
 	for _, n := range nodes {
-		if err := n.unready(agreed[n.id], reports); err != nil {
+		if err := cmp.Or(n.unready(agreed[n.id], reports), staleVoters(agreed[n.id].Master, agreed, reports)); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// staleVoters checks that a replica's master has made the present masters its shard's voters.
+func staleVoters(master string, members map[string]nodelist.Node, reports map[string]health.Report) error {
+	masters, voters := 0, reports[master].Voters
+	for _, m := range members {
+		masters += min(len(m.Slots), 1)
+	}
+	retired := func(id string) bool { return len(members[id].Slots) == 0 }
+	if masters > 0 && len(voters) > 0 && (len(voters) < min(masters, bus.MaxVoters) || slices.ContainsFunc(voters, retired)) {
+		return fmt.Errorf("master %s has yet to renew its shard's voters %v", master, voters)
 	}
 	return nil
 }

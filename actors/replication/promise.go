@@ -53,6 +53,7 @@ func (r *Replication) promiseFields(add func(name, value string)) {
 	add("in_sync_members", strings.Join(ids, ","))
 	if !view.Myself().Is(cluster.Replica) {
 		offset, lag := r.commitment()
+		add("in_sync_voters", strings.Join(promise.Voters, ","))
 		add("commit_offset", decimal(offset))
 		add("commit_lag_bytes", decimal(lag))
 	}

@@ -33,6 +33,8 @@ type leadership struct {
 	proposal msg.ProposeInSync
 	// saved is the last proposal that a majority has saved.
 	saved msg.ProposeInSync
+	// voters are those of the last saved record.
+	voters []string
 	// counted holds every replica that a record in force may name. The lease needs them all.
 	counted []string
 	// droppingSince is when a member began to be in the way.
@@ -81,7 +83,7 @@ func (le *leader) beginInSyncEpoch() {
 	l.inSyncEpoch = le.role.past.inSyncEpochs
 	l.first = slices.DeleteFunc(slices.Clone(le.records.own().Members), func(each bus.Member) bool { return each.Node == le.me.ID })
 	l.proposal = msg.ProposeInSync{Members: l.first}
-	l.saved, le.unshown = l.proposal, true
+	l.saved, l.voters, le.unshown = l.proposal, le.records.own().Voters, true
 	le.count(l.first)
 }
 
@@ -147,7 +149,7 @@ func (le *leader) keepRecord() {
 	switch {
 	case saved:
 		le.noteSaved()
-	case wish.MetBy(le.records.own()) && le.records.Own.Outbid() && proposal.Number == l.saved.Number && (l.inSyncEpoch != 0 || l.off != ""):
+	case wish.MetBy(le.records.own()) && le.records.Own.Outbid() && le.nothingToSave():
 		return // A new ballot would only get in a candidate's way.
 	case le.proposer.votersRemoved() && le.now.Before(le.lease.end()):
 		wish.Voters = nil
@@ -156,6 +158,12 @@ func (le *leader) keepRecord() {
 	if le.proposer.pursue(wish) {
 		le.noteSaved()
 	}
+}
+
+// nothingToSave reports whether an earlier record, which was saved, says all that the newest does.
+func (le *leader) nothingToSave() bool {
+	l := &le.role.leadership
+	return l.proposal.Number == l.saved.Number && (l.off != "" || l.inSyncEpoch != 0 && slices.Equal(l.voters, le.records.own().Voters))
 }
 
 func (le *leader) noteSaved() {
@@ -167,6 +175,9 @@ func (le *leader) noteSaved() {
 	if l.saved.Number != l.proposal.Number {
 		l.saved, l.counted, le.unshown = l.proposal, nil, true
 		le.count(l.saved.Members)
+	}
+	if voters := le.records.own().Voters; !slices.Equal(l.voters, voters) {
+		l.voters, le.unshown = voters, true
 	}
 }
 

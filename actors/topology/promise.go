@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -59,9 +60,13 @@ func (pr *presenter) ownPromise() cluster.Promise {
 	case master.Is(cluster.Unguarded):
 		return cluster.Promise{State: cluster.PromiseOff, Reason: pr.whyUnguarded(master)}
 	case master.Is(cluster.Failed|cluster.Waiting) && quorum.Guards(pr.records.own()):
+		if voters := pr.records.own().Voters; !quorum.Majority(voters, pr.present) {
+			return waiting("the master does not serve, and a majority of the shard's voters must agree before a replica takes over",
+				slices.DeleteFunc(slices.Clone(voters), pr.present))
+		}
 		return waiting("the master does not serve, and no in-sync replica has taken over", pr.absentMembers())
 	}
-	return cluster.Promise{State: cluster.PromiseOn}
+	return cluster.Promise{State: cluster.PromiseOn, Voters: l.voters}
 }
 
 func (pr *presenter) whyUnguarded(master *member) string {
@@ -74,9 +79,14 @@ func (pr *presenter) whyUnguarded(master *member) string {
 	return "the master keeps no in-sync set, as with replica-ack none"
 }
 
+func (pr *presenter) present(id string) bool {
+	p := pr.known(id)
+	return p != nil && p.healthy()
+}
+
 func (pr *presenter) absentMembers() (absent []string) {
 	for _, named := range pr.records.own().Members {
-		if p := pr.known(named.Node); p == nil || !p.healthy() {
+		if !pr.present(named.Node) {
 			absent = append(absent, named.Node)
 		}
 	}

@@ -108,7 +108,7 @@ func (pr *proposer) wantedVoters() []string {
 	}
 	// Shards outlive their masters, so this order changes least.
 	slices.SortFunc(masters, func(a, b *member) int { return strings.Compare(a.ShardID, b.ShardID) })
-	voters := make([]string, min(len(masters), quorum.MaxVoters))
+	voters := make([]string, min(len(masters), bus.MaxVoters))
 	for i := range voters {
 		voters[i] = masters[i].ID
 	}

@@ -64,6 +64,11 @@ func Judge(nodes []Node) Verdict {
 			masters, slots, v.Risks = masters+1, slots+master.Slots, append(v.Risks, g.risks(shard)...)
 		}
 	}
+	for _, shard := range v.Shards {
+		if master := byID[shard.Master]; masters >= fewestMasters && len(shard.InSync) > 1 && lacksVoters(master, byID) {
+			v.Risks = append(v.Risks, "the shard of "+master.Name+" has too few living voters to lose another")
+		}
+	}
 	for _, n := range nodes {
 		if fault := faultOf(n, byID[n.Master]); fault != "" {
 			v.Faults[n.ID], v.Problems = fault, append(v.Problems, n.Name+" "+fault)
@@ -76,6 +81,18 @@ func Judge(nodes []Node) Verdict {
 		v.Risks = append(v.Risks, fmt.Sprintf("too few masters have slots for a majority to outlast one of them: %d of the %d needed", masters, fewestMasters))
 	}
 	return v
+}
+
+// lacksVoters reports whether one more loss would leave a shard without the majority that a failover needs.
+// That is so after another shard's failover, until this master has put the successor among its voters.
+func lacksVoters(master Node, byID map[string]Node) bool {
+	living := 0
+	for _, id := range master.Voters {
+		if voter, known := byID[id]; known && voter.alive() {
+			living++
+		}
+	}
+	return len(master.Voters) > 0 && living-1 <= len(master.Voters)/2
 }
 
 func faultOf(n, master Node) string {

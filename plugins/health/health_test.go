@@ -14,7 +14,7 @@ import (
 func sound() []health.Node {
 	nodes := make([]health.Node, 6)
 	for i, id := range []string{"a", "b", "c"} {
-		report := health.Report{Promise: health.On, InSync: true, Members: []string{id, id + "2"}}
+		report := health.Report{Promise: health.On, InSync: true, Members: []string{id, id + "2"}, Voters: []string{"a", "b", "c"}}
 		nodes[i] = health.Node{ID: id, Name: id, Slots: 5461 + i/2, Report: report}
 		nodes[3+i] = health.Node{ID: id + "2", Name: id + "2", Master: id, Report: report}
 	}
@@ -24,11 +24,13 @@ func sound() []health.Node {
 func TestFindings(t *testing.T) {
 	type nodes = []health.Node
 	const (
-		alone  = "the shard of a has no in-sync replica"
-		behind = "a2 is not in sync with its master"
-		off    = "the shard of a may lose acknowledged writes, as its promise is off: "
-		wayOut = ". To go on now and accept the loss, send " + health.AcceptLoss + " to "
+		alone     = "the shard of a has no in-sync replica"
+		behind    = "a2 is not in sync with its master"
+		off       = "the shard of a may lose acknowledged writes, as its promise is off: "
+		fewVoters = " has too few living voters to lose another"
+		wayOut    = ". To go on now and accept the loss, send " + health.AcceptLoss + " to "
 	)
+	lacking := []string{"the shard of b" + fewVoters, "the shard of c" + fewVoters}
 	turnOff := func(n nodes, reason string) nodes {
 		n[0].Report = health.Report{Promise: health.Off, Reason: reason}
 		n[3].Report = n[0].Report
@@ -62,10 +64,14 @@ func TestFindings(t *testing.T) {
 			func(n nodes) nodes { n[0].Report, n[3].Report = health.Report{}, health.Report{}; return n },
 			nil, []string{off + "it runs Redis, Valkey or an older Troupe"},
 		},
-		"a failover is due": {func(n nodes) nodes { n[0].Failed = true; return n }, []string{"a has failed"}, nil},
+		"a failover is due": {func(n nodes) nodes { n[0].Failed = true; return n }, []string{"a has failed"}, lacking},
+		"a voter has yet to be replaced": {
+			func(n nodes) nodes { n[0].Voters = []string{"a", "b", "gone"}; return n }, nil, []string{"the shard of a" + fewVoters},
+		},
+		"or its successor to be added": {func(n nodes) nodes { n[0].Voters = []string{"a", "b"}; return n }, nil, []string{"the shard of a" + fewVoters}},
 		"only a stale replica lives": {
 			func(n nodes) nodes { n[0].Failed, n[3].InSync = true, false; return n },
-			[]string{"the shard of a waits for a: its master is gone, and no living replica is in sync" + wayOut + "a2", "a has failed", behind}, nil,
+			[]string{"the shard of a waits for a: its master is gone, and no living replica is in sync" + wayOut + "a2", "a has failed", behind}, lacking,
 		},
 		"a master waits": {
 			func(n nodes) nodes {

@@ -22,7 +22,9 @@ type Report struct {
 	// WaitingFor and Members, the in-sync set, hold node ids.
 	WaitingFor, Members []string
 	InSync              bool
-	CommitLag           int64
+	// Voters holds, in a master's report, the ids of those whose majority must agree to a failover.
+	Voters    []string
+	CommitLag int64
 	// Held counts the clients whose replies wait now. Holds and HoldTime are totals.
 	Held, Holds int64
 	HoldTime    time.Duration
@@ -38,7 +40,7 @@ func ReportOf(info map[string]string) Report {
 	return Report{
 		Unlinked: info["role"] == "slave" && info["master_link_status"] != "up",
 		Promise:  info["reply_promise"], Reason: info["reply_promise_reason"],
-		WaitingFor: ids("reply_promise_waiting_for"), Members: ids("in_sync_members"),
+		WaitingFor: ids("reply_promise_waiting_for"), Members: ids("in_sync_members"), Voters: ids("in_sync_voters"),
 		InSync: info["in_sync"] == "1", CommitLag: number("commit_lag_bytes"),
 		Held: number("replies_held"), Holds: number("replies_held_total"),
 		HoldTime: time.Duration(number("replies_held_usec")) * time.Microsecond,

@@ -16,6 +16,9 @@ type Ballot struct {
 	Node             string
 }
 
+// MaxVoters bounds a record, and so the traffic and the files of a large cluster.
+const MaxVoters = 15
+
 // Record says who may serve a shard, who may be elected, and who votes on the next record.
 type Record struct {
 	// Ballot is the one under which the record was written, and Version counts that ballot's records.

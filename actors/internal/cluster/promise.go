@@ -22,6 +22,8 @@ type Promise struct {
 	Reason string
 	// WaitingFor holds the ids of the nodes that a waiting shard needs.
 	WaitingFor []string
+	// Voters holds, on a master that keeps an in-sync set, the voters of its last saved record.
+	Voters []string
 }
 
 // LinkKey is a secret that a master gives a replica over the bus. With it the

@@ -87,7 +87,7 @@ func (p *plan) strike() {
 		faults = append(faults, p.firewall, p.firewall, p.forcedFailover, p.forcedFailover)
 	}
 	if p.moving != nil {
-		faults = append(faults, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover)
+		faults = append(faults, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover, p.hideClaim, p.hideClaim)
 	}
 	for ; p.struck < 8 && p.err == nil; p.struck++ {
 		faults[p.rand.IntN(len(faults))]()
@@ -285,69 +285,4 @@ func (p *plan) handOver() {
 
 func (p *plan) changeMaster() {
 	p.command(p.anyWith(cluster.Replica), msg.Replicate{Master: p.anyWith(cluster.Master).id}, nil)
-}
-
-// pickMove returns two masters and a slot of the first, or a negative slot.
-func (p *plan) pickMove() (source, target *node, slot int) {
-	source, target = p.anyWith(cluster.Master), p.anyWith(cluster.Master)
-	for _, anchor := range p.anchors {
-		if slot = anchor + 1 + p.rand.IntN(3); source != target && source.process != nil && source.process.view.Serves(slot) {
-			return source, target, slot
-		}
-	}
-	return source, target, -1
-}
-
-func (p *plan) migrateSlot() {
-	source, target, slot := p.pickMove()
-	if slot < 0 {
-		return
-	}
-	step := func(n *node, action msg.SlotAction, peer *node, then func()) func() {
-		return func() {
-			p.command(n, msg.SetSlot{Slot: slot, Action: action, Node: peer.id}, func() {
-				p.command(n, msg.AwaitReplicas{Timeout: time.Second}, then)
-			})
-		}
-	}
-	step(target, msg.Importing, source,
-		step(source, msg.Migrating, target,
-			step(target, msg.Assign, target,
-				step(source, msg.Assign, target, nil))))()
-}
-
-func (p *plan) claimSlot() {
-	if source, target, slot := p.pickMove(); slot >= 0 {
-		slots := new(cluster.SlotSet)
-		slots.Add(slot)
-		p.command(target, msg.ClaimSlots{Slots: slots, From: source.id}, nil)
-	}
-}
-
-// strikeMover waits for the moment in which the moving slot or its key changes hands, and hits one end.
-func (p *plan) strikeMover() {
-	var struck *node
-	p.await(2*p.config.NodeTimeout, func() bool {
-		if i := slices.IndexFunc(p.nodes, func(n *node) bool { return n.process != nil && n.process.underWay > 0 }); i >= 0 {
-			struck = p.nodes[i]
-		}
-		return struck != nil
-	})
-	if struck == nil {
-		return
-	}
-	if wires := p.moving.wires; len(wires) > 0 && p.oneIn(2) {
-		struck = wires[len(wires)-1-p.rand.IntN(min(2, len(wires)))].p.node
-	}
-	p.advance(p.upTo(8 * (p.latency + p.diskDelay)))
-	switch p.rand.IntN(4) {
-	case 0:
-		struck.freeze()
-		p.after(p.upTo(3*p.config.NodeTimeout), struck.thaw)
-	case 1:
-		p.isolate(struck)
-		p.after(p.upTo(3*p.config.NodeTimeout), p.heal)
-	default:
-		p.crashAfter(struck, 0, p.oneIn(4))
-	}
 }

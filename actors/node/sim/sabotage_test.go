@@ -58,7 +58,7 @@ func TestARemovedRuleOfMigrationIsCaught(t *testing.T) {
 	} {
 		t.Run(rule, func(t *testing.T) {
 			t.Parallel()
-			for seed := c.keyByKey; seed < 2000; seed += 2 {
+			for seed := c.keyByKey; seed < 400; seed += 2 {
 				if _, err := run(Options{Seed: seed, Moves: true}, c.sabotage); err != nil {
 					t.Log(err)
 					return

@@ -50,6 +50,24 @@ func TestAShardsVotersFollowTheMastersOneAtATime(t *testing.T) {
 	s.within(moment, "a failover that needs the new voter", n[5].writable)
 }
 
+func TestAShardThatLosesTwoOfThreeVotersSaysWhomItAwaits(t *testing.T) {
+	s, n := begin(t, 3, 3)
+	s.watch(func(p sent) bool {
+		return p.from == n[2] && slices.ContainsFunc(p.Extensions.Registers, func(g bus.Register) bool {
+			return g.Shard == n[2].shard && len(g.Record.Voters) < 3
+		})
+	})
+	n[0].kill()
+	s.within(moment, "a failover", n[3].writable)
+	require.Contains(t, n[2].view().Promise().Voters, n[0].id, "only a saved record counts")
+	n[2].kill()
+	s.watch(nil)
+	s.never(5*timeout, "a failover", n[5].isMaster)
+	require.ElementsMatch(t, []string{n[0].id, n[2].id}, n[5].view().Promise().WaitingFor)
+	n[0].start()
+	s.within(5*timeout, "a failover", n[5].writable)
+}
+
 func TestNoShardHasTwoMastersAfterAWinThatOneSideOfAPartitionMissed(t *testing.T) {
 	for _, restart := range []bool{false, true} {
 		s, n := begin(t, 3, 3)

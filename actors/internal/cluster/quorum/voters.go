@@ -2,9 +2,6 @@ package quorum
 
 import "slices"
 
-// MaxVoters bounds a record, and so the traffic and the files of a large cluster.
-const MaxVoters = 15
-
 // NextVoters returns the voters with one added or removed on the way to the
 // wanted ones, or nil if there is no such step that leaves a healthy majority.
 func NextVoters(voters, wanted []string, healthy func(node string) bool) []string {
