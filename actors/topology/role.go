@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"slices"
+
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
@@ -30,10 +32,14 @@ func (ro *role) campaigning() bool {
 }
 
 // unsettled reports whether a replica may be taking this master's place, lease or no lease.
-// A record that names another counts from the packet that brings it, ahead of the recovery that follows.
+// Any news of a successor counts from the packet that brings it: its record, or only its claim.
 func (ro *role) unsettled() bool {
 	record := ro.records.own()
-	return ro.recovery != nil || ro.pause != nil || record != nil && record.Master != ro.me.ID
+	return ro.recovery != nil || ro.pause != nil || record != nil && record.Master != ro.me.ID || slices.ContainsFunc(ro.members, ro.maySucceedMe)
+}
+
+func (ro *role) maySucceedMe(p *member) bool {
+	return p.ConfigEpoch > ro.me.ConfigEpoch && p.ShardID == ro.me.ShardID && p.Is(cluster.Master) && p.claimed.Overlaps(ro.me.slots)
 }
 
 func (ro *role) noteGeneration() {
