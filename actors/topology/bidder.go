@@ -58,7 +58,7 @@ func (bi *bidder) begin(replyTo chan<- msg.Result) {
 	switch {
 	case bi.bid != nil:
 		bi.reply(replyTo, msg.Result{Err: errBidding})
-	case !bi.epochs.mayBump():
+	case !bi.epochs.mayBid():
 		bi.reply(replyTo, msg.Result{Err: errReplaceable})
 	default:
 		bi.currentEpoch = bi.ownEpochAbove(bi.currentEpoch + msg.BidMargin)

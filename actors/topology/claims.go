@@ -106,7 +106,7 @@ func (c *claims) defendShard(claimant *member, wanted *cluster.SlotSet) *cluster
 		!wanted.Overlaps(master.held()) {
 		return wanted
 	}
-	if master == c.me && claimant.ConfigEpoch >= c.me.ConfigEpoch && c.now.Before(c.lease.unreplacedUntil()) {
+	if master == c.me && claimant.ConfigEpoch >= c.me.ConfigEpoch && c.now.Before(c.lease.unreplacedUntil()) && !c.epochs.mayOutrankBid() {
 		c.epochs.bump("a master that this one has replaced claims its slots")
 	}
 	return wanted.Minus(master.held())
@@ -153,12 +153,20 @@ func (c *claims) learnRole(p *member, in *bus.Message) {
 		c.changed()
 	}
 	c.makeMaster(p, in.ConfigEpoch)
+	if in.Troupe.Has(bus.Recovering) && c.hasSuccessor(p) {
+		slots = slots.Intersect(p.slots) // It may lack the data of any others, and is about to find out.
+	}
 	c.claim(p, slots, former)
 	c.imports.noteReleased(p)
 	c.assignments.offer(p)
 	if c.me.Is(cluster.Master) && p.ConfigEpoch == c.me.ConfigEpoch && c.me.ID < p.ID {
 		c.epochs.collision = p
 	}
+}
+
+// hasSuccessor reports whether another master of p's shard has slots under a newer epoch.
+func (c *claims) hasSuccessor(p *member) bool {
+	return slices.ContainsFunc(c.members, func(q *member) bool { return q.Votes() && q.ShardID == p.ShardID && q.ConfigEpoch > p.ConfigEpoch })
 }
 
 func (c *claims) learnReplica(p *member, in *bus.Message) {

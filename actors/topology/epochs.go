@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 )
 
 // epochs gives this master a new config epoch where no election does.
@@ -15,6 +16,8 @@ type epochs struct {
 
 	// collision is a master that has the same epoch.
 	collision *member
+	// recordedAt holds, by slot, the current epoch when this master recorded or claimed a handover.
+	recordedAt map[int]uint64
 }
 
 var errReplaceable = errors.New("CLUSTERDOWN This node cannot take slots while it may have been replaced")
@@ -53,9 +56,34 @@ func (e *epochs) take(reason string) {
 	e.announce(everyone)
 }
 
-// mayBump reports whether this master can be sure that it has not been
+// mayBump reports whether this master may take a new epoch on its own.
+func (e *epochs) mayBump() bool { return e.mayBid() && !e.mayOutrankBid() }
+
+// mayOutrankBid reports whether a new epoch could lift this master's claim in a handover, of which
+// nobody need have heard, above a bid that the other end wins. Every bid makes the current epoch leap.
+func (e *epochs) mayOutrankBid() bool {
+	for slot, move := range e.moves {
+		if e.inShard(move.Peer, e.me.ShardID) && e.me.slots.Has(slot) && e.currentEpoch > e.recordedAt[slot]+msg.BidMargin/2 {
+			return true
+		}
+	}
+	return false
+}
+
+// noteHandovers is told that the handovers recorded on some slots begin or reach their claim.
+func (e *epochs) noteHandovers(among *cluster.SlotSet) {
+	recordedAt := map[int]uint64{}
+	for slot, move := range e.moves {
+		if recordedAt[slot] = e.recordedAt[slot]; move.Peer == e.me.ID && among.Has(slot) {
+			recordedAt[slot] = e.currentEpoch
+		}
+	}
+	e.recordedAt = recordedAt
+}
+
+// mayBid reports whether this master can be sure that it has not been
 // replaced. If it has, a new epoch would take its slots back from its successor.
-func (e *epochs) mayBump() bool {
+func (e *epochs) mayBid() bool {
 	return e.me.Is(cluster.Master) && !e.role.unsettled() && (!e.me.Votes() || e.now.Before(e.lease.end()))
 }
 

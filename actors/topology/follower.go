@@ -51,8 +51,9 @@ func (f *follower) replicate(c msg.Replicate) error {
 }
 
 // splitFrom makes a shard of its own of the slots that this master's successor never heard of, or has moved away.
+// If it has lost their data, and they never counted as its own, it leaves them to the shard that they came from.
 func (f *follower) splitFrom(successor *member) {
-	if f.imports.leave(successor); !f.me.Votes() {
+	if f.imports.leave(successor); !f.me.Votes() || f.role.successorWasInSync() && !f.role.keptItsCopy() {
 		f.follow(successor, "it has replaced this shard's master")
 		return
 	}

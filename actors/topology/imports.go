@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
-	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 )
 
 // imports sees a slot that comes here key by key through to its end, whatever its source and failovers do.
@@ -30,7 +29,8 @@ func (im *imports) defend(claimant *member, wanted *cluster.SlotSet) *cluster.Sl
 	}
 	// The dispute itself costs this node its lease, so recent answers must do:
 	// they would have told it of a successor.
-	if disputed.Len() > 0 && !im.role.unsettled() && im.now.Sub(im.majority(func(p *member) time.Time { return p.informed })) < im.timeout()/2 {
+	if disputed.Len() > 0 && !im.role.unsettled() && !im.epochs.mayOutrankBid() &&
+		im.now.Sub(im.majority(func(p *member) time.Time { return p.informed })) < im.timeout()/2 {
 		im.epochs.bump("the source of an imported slot claims it still")
 	}
 	return wanted.Minus(disputed)
@@ -40,8 +40,7 @@ func (im *imports) defend(claimant *member, wanted *cluster.SlotSet) *cluster.Sl
 // newer keys of those slots, or have moved them on. An in-sync successor knows of the imports and
 // ends them itself, so it is left the slots too. Any other might never claim them.
 func (im *imports) leave(successor *member) {
-	record, claimed := im.records.own(), successor.claimed
-	wasInSync := quorum.Guards(record) && record.Ballot.Generation == im.role.past.generation
+	claimed, wasInSync := successor.claimed, im.role.successorWasInSync()
 	for slot, move := range im.moves {
 		if !move.Importing || im.inShard(move.Peer, im.me.ShardID) {
 			continue

@@ -47,7 +47,8 @@ type leadership struct {
 
 // pastLeadership is what outlasts a leadership.
 type pastLeadership struct {
-	// generation is that of the last record under which this node was master. A forced failover begins a new one.
+	// record is one under which this node was last master, and generation its own. A forced failover begins a new one.
+	record     *bus.Record
 	generation uint64
 	// tenures and inSyncEpochs are the last numbers that were given out.
 	tenures, inSyncEpochs int

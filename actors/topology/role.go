@@ -44,8 +44,19 @@ func (ro *role) maySucceedMe(p *member) bool {
 
 func (ro *role) noteGeneration() {
 	if record := ro.records.own(); record != nil && record.Master == ro.me.ID {
-		ro.past.generation = record.Ballot.Generation
+		ro.past.generation, ro.past.record = record.Ballot.Generation, record
 	}
+}
+
+// successorWasInSync reports whether whoever has replaced this master knows of all its slots that ever counted.
+func (ro *role) successorWasInSync() bool {
+	record := ro.records.own()
+	return quorum.Guards(record) && record.Ballot.Generation == ro.past.generation
+}
+
+// keptItsCopy reports whether this node is sure to have all that it had as master.
+func (ro *role) keptItsCopy() bool {
+	return ro.past.record != nil && quorum.Admits(ro.past.record, ro.records.ownCopy())
 }
 
 func (ro *role) marks() bus.Marks {

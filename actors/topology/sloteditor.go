@@ -75,10 +75,12 @@ func (s *slotEditor) setSlot(c msg.SetSlot) error {
 		return errors.New("ERR Target node is not a master")
 	case c.Action != msg.Assign:
 		s.moves[c.Slot] = cluster.Move{Slot: c.Slot, Importing: c.Action == msg.Importing, Peer: peer.ID}
-		s.assignments.withdraw(c.Slot)
+		if s.assignments.withdraw(c.Slot); peer == s.me {
+			s.epochs.noteHandovers(oneSlot(c.Slot))
+		}
 	case owner == s.me && peer != s.me && c.HasKeys:
 		return fmt.Errorf("ERR Can't assign hashslot %d to a different node while I still hold keys for this hash slot.", c.Slot)
-	case peer == s.me && !mine && s.moves[c.Slot].Importing && !s.epochs.mayBump() && len(s.replicasOf(s.me)) > 0:
+	case peer == s.me && !mine && s.moves[c.Slot].Importing && (s.epochs.mayOutrankBid() || !s.epochs.mayBid() && len(s.replicasOf(s.me)) > 0):
 		return errReplaceable
 	default:
 		s.assign(c, owner, peer)
@@ -124,6 +126,7 @@ func (s *slotEditor) claimSlots(c msg.ClaimSlots) error {
 		return errors.New("ERR The source may have made a bid to keep the slots")
 	}
 	s.give(c.Slots, s.me)
+	s.epochs.noteHandovers(c.Slots)
 	s.epochs.bump("slots have been moved here from " + c.From)
 	return nil
 }

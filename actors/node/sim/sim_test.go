@@ -59,7 +59,7 @@ func TestSeedsThatOnceFailed(t *testing.T) {
 }
 
 func TestSeedsWithAMovingSlotThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{155, 175, 395, 685, 709, 1235, 1249, 2050, 2899, 4135, 6389} {
+	for _, seed := range []uint64{155, 175, 395, 685, 709, 1235, 1249, 2050, 2899, 4135, 6389, 17312, 19520} {
 		_, err := Run(Options{Seed: seed, Moves: true})
 		require.NoError(t, err)
 	}
