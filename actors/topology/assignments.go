@@ -41,13 +41,20 @@ func (a *assignments) offer(p *member) {
 			p.assignment = nil
 		}
 	case p.out != nil:
-		a.sender.sendUpdate(p.out, p, open)
+		a.sender.sendOffer(p, open)
 	}
 }
 
-// accept takes those of the offered slots that the source owns and has ceased to claim.
+// accept takes those of the offered slots that the source owns and has ceased to claim. This node may never
+// have heard the claim of the master that it replaced, so from that one it also takes what others gave up to it.
 func (a *assignments) accept(source *member, in *bus.Message) {
-	slots := source.slots.Minus(source.claimed).Intersect((*cluster.SlotSet)(in.AboutSlots))
+	slots := source.slots.Minus(source.claimed)
+	for _, q := range a.members {
+		if source.MasterID == a.me.ID && q != a.me && q.Votes() && q.ConfigEpoch < in.AboutEpoch {
+			slots = slots.Union(q.slots.Minus(q.claimed))
+		}
+	}
+	slots = slots.Intersect((*cluster.SlotSet)(in.AboutSlots))
 	if source.Is(cluster.Troupe) && !sameSlots(slots, a.none) && a.epochs.mayBump() {
 		a.give(slots, a.me)
 		a.epochs.bump("slots have been assigned to it by " + source.ID)
@@ -59,10 +66,16 @@ func (a *assignments) passOn(from, successor *member) {
 	if from.assignment == nil {
 		return
 	}
-	slots, claimed := from.assignment.slots.Intersect(from.slots), successor.claimed
-	a.give(slots, successor)
-	a.note(successor, slots)
-	from.assignment, successor.claimed = nil, claimed
+	a.hand(from.assignment.slots.Intersect(from.slots), successor)
+	from.assignment = nil
+}
+
+// hand assigns slots to a member that has yet to claim them.
+func (a *assignments) hand(slots *cluster.SlotSet, to *member) {
+	claimed := to.claimed
+	a.give(slots, to)
+	a.note(to, slots)
+	to.claimed = claimed
 }
 
 // withdraw forgets the assignment of a slot that an operator moves anew.

@@ -13,12 +13,13 @@ import (
 // follower turns nodes into replicas, this one too.
 type follower struct {
 	*table
-	network *network
-	records *records
-	role    *role
-	lease   *lease
-	pauser  *pauser
-	imports *imports
+	network     *network
+	records     *records
+	role        *role
+	lease       *lease
+	pauser      *pauser
+	imports     *imports
+	assignments *assignments
 }
 
 func (f *follower) adopt(in msg.Adopt) {
@@ -51,9 +52,12 @@ func (f *follower) replicate(c msg.Replicate) error {
 }
 
 // splitFrom makes a shard of its own of the slots that this master's successor never heard of, or has moved away.
-// If it has lost their data, and they never counted as its own, it leaves them to the shard that they came from.
+// If it has lost their data, it assigns them to that successor, which got what was imported.
 func (f *follower) splitFrom(successor *member) {
-	if f.imports.leave(successor); !f.me.Votes() || f.role.successorWasInSync() && !f.role.keptItsCopy() {
+	if f.imports.leave(successor); f.role.successorWasInSync() && !f.role.keptItsCopy() {
+		f.assignments.hand(f.me.slots, successor)
+	}
+	if !f.me.Votes() {
 		f.follow(successor, "it has replaced this shard's master")
 		return
 	}

@@ -65,7 +65,7 @@ func newParts(env msg.Env, now time.Time) (p parts) {
 	p.imports = &imports{table: t, records: p.records, role: p.role, ownChange: p.ownChange, sender: p.sender, epochs: p.epochs}
 	p.assignments = &assignments{table: t, sender: p.sender, epochs: p.epochs}
 	p.follower = &follower{
-		table: t, network: p.network, records: p.records, role: p.role, lease: p.lease, pauser: p.pauser,
+		table: t, network: p.network, records: p.records, role: p.role, lease: p.lease, pauser: p.pauser, assignments: p.assignments,
 		imports: p.imports,
 	}
 	p.claims = &claims{

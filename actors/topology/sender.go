@@ -37,9 +37,18 @@ func (s *sender) correct(l *link, claimant *member, in *bus.Message) (newer []*m
 }
 
 func (s *sender) sendUpdate(l *link, about *member, slots *cluster.SlotSet) {
+	s.network.send(l, s.update(about, about.ConfigEpoch, slots))
+}
+
+// sendOffer tells a master of slots that this node has claimed under its own epoch, and has assigned to it.
+func (s *sender) sendOffer(to *member, slots *cluster.SlotSet) {
+	s.network.send(to.out, s.update(to, s.me.ConfigEpoch, slots))
+}
+
+func (s *sender) update(about *member, epoch uint64, slots *cluster.SlotSet) *bus.Message {
 	update := s.packet(bus.Update)
-	update.About, update.AboutEpoch, update.AboutSlots = about.ID, about.ConfigEpoch, (*bus.Slots)(slots)
-	s.network.send(l, update)
+	update.About, update.AboutEpoch, update.AboutSlots = about.ID, epoch, (*bus.Slots)(slots)
+	return update
 }
 
 func (s *sender) broadcastFail(p *member) {

@@ -52,7 +52,7 @@ func runSeeds(t *testing.T, moves bool) {
 }
 
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{256, 405, 952, 3376, 12098, 12820, 17651, 20615, 61897, 91520, 104436, 109497, 137234, 147010, 192580} {
+	for _, seed := range []uint64{101, 256, 405, 952, 3376, 12098, 12820, 17651, 20615, 61897, 91520, 104436, 109497, 137234, 147010, 192580} {
 		_, err := Run(Options{Seed: seed})
 		require.NoError(t, err)
 	}
