@@ -164,7 +164,7 @@ func TestItemsAgreeWithAMap(t *testing.T) {
 	store := newStore(t)
 	keys := [][]byte{{}, []byte("a"), []byte("a"), []byte("b"), []byte("a longer key"), make([]byte, maxInlineKey), make([]byte, maxInlineKey+1)}
 	rapid.Check(t, func(t *rapid.T) {
-		m := &machine{store: store, table: store.Table(0), hash: store.Hash, model: map[string]*fact{}, bytes: rand.NewChaCha8([32]byte{})}
+		m := &machine{store: store, table: store.Table(0, 0), hash: store.Hash, model: map[string]*fact{}, bytes: rand.NewChaCha8([32]byte{})}
 		defer m.table.Clear()
 		if rapid.Bool().Draw(t, "collide") {
 			m.hash = func(key []byte) uint32 { return uint32(len(key)%2) * (HashSpace - 1) }
@@ -180,7 +180,7 @@ func TestItemsAgreeWithAMap(t *testing.T) {
 
 func TestIndexAgreesWithAMapThroughSplitsAndMerges(t *testing.T) {
 	store := newStore(t)
-	table := store.Table(0)
+	table := store.Table(0, 0)
 	keys := make([][]byte, 1600)
 	for i := range keys {
 		keys[i] = []byte(strconv.Itoa(i))

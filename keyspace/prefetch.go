@@ -10,8 +10,8 @@ func PrefetchAt[T any](p *T) { slab.Prefetch(slab.AddressOf(p)) }
 
 // PrefetchTable is the first of three hints that hide a lookup's cache misses.
 // Give each for a whole batch of keys before the next. None needs the slot's turn.
-func (s *Store) PrefetchTable(slot int, writing bool) {
-	table := slab.AddressOf(&s.tables[slot])
+func (s *Store) PrefetchTable(database, slot int, writing bool) {
+	table := slab.AddressOf(s.Table(database, slot))
 	slab.Prefetch(table)
 	if writing {
 		slab.Prefetch(table + cacheLine) // the counters, which a new key changes
@@ -19,8 +19,8 @@ func (s *Store) PrefetchTable(slot int, writing bool) {
 }
 
 // PrefetchBucket is the second hint: it loads the entries near a hash.
-func (s *Store) PrefetchBucket(slot int, hash uint32) {
-	at := s.tables[slot].segmentFor(hash).place()
+func (s *Store) PrefetchBucket(database, slot int, hash uint32) {
+	at := s.Table(database, slot).segmentFor(hash).place()
 	if at.capacity() == 0 {
 		return
 	}
@@ -36,8 +36,8 @@ func (s *Store) PrefetchBucket(slot int, hash uint32) {
 // The slot's owner may be rewriting or even freeing the cells meanwhile. They
 // stay mapped, are read a word at a time, and yield nothing but an address to
 // prefetch, so the worst outcome is a useless hint.
-func (s *Store) PrefetchRecord(slot int, hash uint32) {
-	run := s.tables[slot].segmentFor(hash).open(s.heap)
+func (s *Store) PrefetchRecord(database, slot int, hash uint32) {
+	run := s.Table(database, slot).segmentFor(hash).open(s.heap)
 	i := run.search(hash)
 	if i == len(run.cells) {
 		return

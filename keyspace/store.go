@@ -1,4 +1,4 @@
-// Package keyspace stores a node's keys: one Table for each hash slot, in
+// Package keyspace stores a node's keys: one Table for each hash slot and database, in
 // memory that all of them share.
 //
 // A key, its expiry and a small value are packed in one record outside the Go
@@ -40,10 +40,12 @@ type Object interface {
 
 // Store holds the tables of all slots.
 type Store struct {
-	heap   *slab.Heap
-	tables *[hashslot.Count]Table
-	shards []shard
-	staged atomic.Uint32
+	heap *slab.Heap
+	// tables are those of database 0.
+	tables  *[hashslot.Count]Table
+	shards  []shard
+	shelves shelves
+	staged  atomic.Uint32
 	// countChanged has a bit for each slot.
 	countChanged [hashslot.Count / 64]atomic.Uint64
 }
@@ -73,11 +75,15 @@ func NewStore() *Store {
 	}
 	s := &Store{heap: slab.New(len(shards)), tables: new([hashslot.Count]Table), shards: shards}
 	for slot := range s.tables {
-		t := &s.tables[slot]
-		t.init(s.heap, &shards[slot%len(shards)])
-		t.countChanged, t.bit = &s.countChanged[slot/64], 1<<(slot%64)
+		s.assign(&s.tables[slot], slot)
 	}
+	s.shelves.blank.init(s.heap, &shards[0])
 	return s
+}
+
+func (s *Store) assign(t *Table, slot int) {
+	t.init(s.heap, &s.shards[slot%len(s.shards)])
+	t.countChanged, t.bit = &s.countChanged[slot/64], 1<<(slot%64)
 }
 
 // Close frees the store's memory. Every use of the store, its tables and the
@@ -88,9 +94,6 @@ func (s *Store) Close() { s.heap.Close() }
 func (s *Store) Hash(key []byte) uint32 {
 	return uint32(maphash.Bytes(seed, key) >> (64 - hashBits))
 }
-
-// Table returns a slot's table.
-func (s *Store) Table(slot int) *Table { return &s.tables[slot] }
 
 // Stage returns an empty table that belongs to no slot, to Swap with one that
 // does. Its keys count as Used, and only Clear or Close frees them.

@@ -7,7 +7,7 @@ import (
 	"github.com/troupekv/troupe/keyspace/internal/slab"
 )
 
-// Table holds the keys of one slot. Len, Volatile, Bytes and NextExpiry may be
+// Table holds the keys of one database in one slot. Len, Volatile, Bytes and NextExpiry may be
 // called from any goroutine; all else needs the slot's turn.
 type Table struct {
 	// The first cache line has all that a lookup reads.

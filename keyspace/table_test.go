@@ -30,7 +30,7 @@ func numberOf(it *Item) int {
 
 func seek(store *Store, slot, i int) *Item {
 	it, key := new(Item), keyOf(i)
-	store.Table(slot).Seek(it, key, store.Hash(key))
+	store.Table(0, slot).Seek(it, key, store.Hash(key))
 	return it
 }
 
@@ -47,7 +47,7 @@ func TestScanVisitsLastingKeysOnceThroughResizes(t *testing.T) {
 	}
 	visits := make([]int, lasting+passing)
 	for round, cursor := 0, uint32(0); round == 0 || cursor != 0; round++ {
-		cursor = store.Table(0).Scan(cursor, 150, func(it *Item) { visits[numberOf(it)]++ })
+		cursor = store.Table(0, 0).Scan(cursor, 150, func(it *Item) { visits[numberOf(it)]++ })
 		for i := lasting; i < lasting+passing; i++ {
 			if round%2 == 0 {
 				put(store, 0, i, 0)
@@ -68,7 +68,7 @@ func TestScanMayDeleteEverything(t *testing.T) {
 		put(store, 0, i, 0)
 	}
 	deleted := map[int]bool{}
-	next := store.Table(0).Scan(0, 5000, func(it *Item) { it.Delete(); deleted[numberOf(it)] = true })
+	next := store.Table(0, 0).Scan(0, 5000, func(it *Item) { it.Delete(); deleted[numberOf(it)] = true })
 	assert.Zero(t, next)
 	assert.Len(t, deleted, 5000)
 	assert.Zero(t, store.Used())
@@ -76,7 +76,7 @@ func TestScanMayDeleteEverything(t *testing.T) {
 
 func TestExpireGetsPastKeysThatStay(t *testing.T) {
 	store := newStore(t)
-	table := store.Table(0)
+	table := store.Table(0, 0)
 	for i := range 4000 {
 		put(store, 0, i, int64(i%4)*100)
 	}
@@ -108,15 +108,15 @@ func TestTheStoreTellsOfEachEarlierExpiryOnce(t *testing.T) {
 	assert.EqualValues(t, 100, store.TakeNextExpiry())
 
 	staged := store.Stage()
-	staged.Swap(store.Table(2))
+	staged.Swap(store.Table(0, 2))
 	store.TakeNextExpiry()
-	store.Table(3).Swap(staged)
+	store.Table(0, 3).Swap(staged)
 	assert.EqualValues(t, 200, store.TakeNextExpiry(), "keys that arrive as a whole table")
 }
 
 func TestSampleReachesEveryCandidate(t *testing.T) {
 	store := newStore(t)
-	table, random := store.Table(0), rand.New(rand.NewPCG(1, 2))
+	table, random := store.Table(0, 0), rand.New(rand.NewPCG(1, 2))
 	var it Item
 	assert.False(t, table.Sample(1, false, &it))
 	for i := range 800 {
@@ -150,7 +150,7 @@ func TestReadsAndOverwritesAllocateNothing(t *testing.T) {
 	for _, size := range []int{16, 100_000} {
 		value := make([]byte, size)
 		assert.Zero(t, testing.AllocsPerRun(10, func() {
-			store.Table(0).Seek(it, key, store.Hash(key))
+			store.Table(0, 0).Seek(it, key, store.Hash(key))
 			it.Put(0, value, 5)
 			value = it.Bytes()
 		}))
@@ -188,7 +188,7 @@ func TestMemoryFollowsTheData(t *testing.T) {
 	}
 	require.True(t, store.Sparse())
 	for slot := range slots {
-		for store.Table(slot).Compact(100) {
+		for store.Table(0, slot).Compact(100) {
 		}
 	}
 	assert.False(t, store.Sparse())
@@ -209,7 +209,7 @@ func TestSlotsShareMemoryWhileOthersPrefetch(t *testing.T) {
 				for i := range keys {
 					put(store, slot, i, 0)
 				}
-				store.Table(slot).Compact(keys)
+				store.Table(0, slot).Compact(keys)
 				for i := range keys {
 					it := seek(store, slot, i)
 					assert.True(t, string(it.Key()) == string(it.Bytes()))
@@ -220,9 +220,9 @@ func TestSlotsShareMemoryWhileOthersPrefetch(t *testing.T) {
 		all.Go(func() {
 			for range 100_000 {
 				hash := rand.Uint32N(HashSpace)
-				store.PrefetchTable(slot, true)
-				store.PrefetchBucket(slot, hash)
-				store.PrefetchRecord(slot, hash)
+				store.PrefetchTable(0, slot, true)
+				store.PrefetchBucket(0, slot, hash)
+				store.PrefetchRecord(0, slot, hash)
 			}
 		})
 	}
@@ -239,7 +239,7 @@ func BenchmarkLoad(b *testing.B) {
 				store := NewStore()
 				for i := range int64(shape.keys) {
 					key = strconv.AppendInt(key[:0], 1e15+i, 10)
-					store.Table(hashslot.Of(key)%shape.slots).Seek(&it, key, store.Hash(key))
+					store.Table(0, hashslot.Of(key)%shape.slots).Seek(&it, key, store.Hash(key))
 					it.Put(0, key, 0)
 				}
 				b.ReportMetric(float64(store.Used())/float64(shape.keys), "used-B/key")

@@ -106,8 +106,10 @@ func (t *Table) dropTimer(b *box) {
 // HasTimed reports whether that is so of any table.
 func (s *Store) HasTimed() bool {
 	for slot := range s.tables {
-		if s.tables[slot].HasTimed() {
-			return true
+		for _, t := range s.Tables(slot) {
+			if t.HasTimed() {
+				return true
+			}
 		}
 	}
 	return false

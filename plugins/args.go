@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -29,6 +30,42 @@ func Int(arg []byte) (int64, error) {
 		return 0, ErrNotInteger
 	}
 	return n, nil
+}
+
+// Database reads the number of a database. Whether the node has so many is for [Call.Select] to say.
+func Database(arg []byte) (int, error) {
+	n, err := Int(arg)
+	if n != int64(int32(n)) {
+		return 0, Errorf("ERR value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
+	}
+	return int(n), err
+}
+
+// SelectedDatabase is a [Command.Databases] for a command that uses the client's, though it names no key.
+func SelectedDatabase(_ [][]byte, selected int) []int { return []int{selected} }
+
+// AllDatabases is a [Command.Databases] for a command that uses them all.
+func AllDatabases([][]byte, int) []int { return []int{EveryDatabase} }
+
+// DatabasesAt returns a [Command.Databases] for a command that uses just those which some of its arguments name.
+func DatabasesAt(indexes ...int) func(args [][]byte, selected int) []int {
+	return func(args [][]byte, _ int) (used []int) {
+		for _, index := range indexes {
+			if database, err := Database(args[index]); err == nil && database >= 0 {
+				used = append(used, database)
+			}
+		}
+		return used
+	}
+}
+
+// Slot reads the number of a hash slot.
+func Slot(arg []byte) (int, error) {
+	slot, err := Int(arg)
+	if err != nil || slot < 0 || slot >= hashslot.Count {
+		return 0, Error("ERR Invalid or out of range slot")
+	}
+	return int(slot), nil
 }
 
 // Float reads a number, which may be infinite, or fails with ErrNotFloat.

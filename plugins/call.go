@@ -14,8 +14,8 @@ const Any = ""
 // Call is one run of a command. The Call, and every slice, Value and Entry
 // that comes from it, is valid only until the handler returns.
 //
-// Keys need not be declared, but must be in the slot of those that are. A key
-// of another slot ends the command with an error. See also [ErrSlotMoving].
+// Keys need not be declared. In a cluster they must be in the slot of those that
+// are, and a key of another slot ends the command with an error. See also [ErrSlotMoving].
 type Call interface {
 	// Args returns the arguments, the command's name first. Do not change them.
 	Args() [][]byte
@@ -27,6 +27,14 @@ type Call interface {
 	// Scratch returns an empty buffer with room for n bytes, for building a
 	// value without allocating. Each call returns the same memory.
 	Scratch(n int) []byte
+
+	// Standalone reports that the node has cluster-enabled no, so that a command may use keys of any slots.
+	Standalone() bool
+	// Database is the number of the database that the call works in: at first, the client's.
+	Database() int
+	// Select has the rest of this call, with its effects, work in another database.
+	// Open Values and Entries stay in theirs. See also [Command.Databases].
+	Select(database int) error
 
 	// Read looks up a key. The Value is never nil, and exists only if the key
 	// does. If it holds another type than typ, the error is ErrWrongType.
@@ -121,7 +129,7 @@ type Wait struct {
 	Args [][]byte
 }
 
-// Keyspace is all the keys of the node. Outside an Exclusive command, other
+// Keyspace is all the keys that the node has in the call's database. Outside an Exclusive command, other
 // clients' commands run between its steps.
 type Keyspace interface {
 	// Len is the number of keys.
@@ -136,8 +144,17 @@ type Keyspace interface {
 	Hold(slot int, fn func(keys int))
 	// Random returns a copy of a random key, or nil if there is none.
 	Random() []byte
-	// Flush deletes every key. It needs the flags Write and Exclusive.
+	// Databases lists the databases that have keys, in order.
+	Databases() []int
+
+	// The rest needs the flags Write and Exclusive.
+
+	// Flush deletes every key of all databases.
 	Flush()
+	// FlushDatabase deletes those of the call's.
+	FlushDatabase()
+	// Swap exchanges the keys of the call's database with those of another.
+	Swap(database int) error
 }
 
 // Client is a connection.

@@ -21,7 +21,7 @@ type Command struct {
 	Flags Flags
 	// Categories are the ACL categories beyond those that Flags imply.
 	Categories Categories
-	// Keys says which arguments are keys. They must all be in one slot.
+	// Keys says which arguments are keys. In a cluster they must all be in one slot.
 	Keys []KeySpec
 	// Tips are hints for cluster clients, such as "request_policy:all_shards".
 	Tips []string
@@ -34,6 +34,9 @@ type Command struct {
 	// FindKeys, if set, overrides Keys for a syntax that specs cannot describe
 	// exactly. It appends to found. The arguments satisfy Arity, no more.
 	FindKeys func(args [][]byte, found []KeyRef) []KeyRef
+	// Databases, if set, tells ACL which databases a call uses, given the client's.
+	// Without it, that is the client's if the command concerns keys.
+	Databases func(args [][]byte, selected int) []int
 	// FlagsFor, if set, replaces Flags for one call, as a script's own flags do.
 	FlagsFor func(args [][]byte) Flags
 	// CheckArgs, if set, returns an error for options that Run would refuse, such as
@@ -47,6 +50,9 @@ type Command struct {
 	// must change nothing; see [keyspace.PrefetchAt].
 	Prefetch func(object Object, args [][]byte, step int)
 }
+
+// EveryDatabase stands for all of them in [Command.Databases].
+const EveryDatabase = -1
 
 // PrefetchSteps is how many times [Command.Prefetch] is called for a command.
 const PrefetchSteps = 2

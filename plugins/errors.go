@@ -13,11 +13,12 @@ func (e Error) Error() string { return string(e) }
 
 // Errors that many commands share.
 const (
-	ErrWrongType  Error = "WRONGTYPE Operation against a key holding the wrong kind of value"
-	ErrSyntax     Error = "ERR syntax error"
-	ErrNotInteger Error = "ERR value is not an integer or out of range"
-	ErrNotFloat   Error = "ERR value is not a valid float"
-	ErrNoSuchKey  Error = "ERR no such key"
+	ErrWrongType      Error = "WRONGTYPE Operation against a key holding the wrong kind of value"
+	ErrSyntax         Error = "ERR syntax error"
+	ErrNotInteger     Error = "ERR value is not an integer or out of range"
+	ErrNotFloat       Error = "ERR value is not a valid float"
+	ErrNoSuchKey      Error = "ERR no such key"
+	ErrNoSuchDatabase Error = "ERR DB index is out of range"
 
 	// ErrWrongArity is given the command's name when a handler returns it.
 	ErrWrongArity Error = "ERR wrong number of arguments"

@@ -23,7 +23,7 @@ type Host interface {
 	// the returned function is called. It is for a script that overruns.
 	Busy(err error) (done func())
 
-	// Run runs a command on this node with every permission, and writes its
+	// Run runs a command in database 0 of this node with every permission, and writes its
 	// answer, which may be an error or a redirect, to reply. It is for actors,
 	// subscribers and routes; a handler uses Call.Invoke. It returns once the
 	// answer is committed. After an error the command may or may not have run.
@@ -78,6 +78,7 @@ type KeyEvent struct {
 	Class EventClass
 	// Event is such as "set", "del" or "expired".
 	Event, Key string
+	Database   int
 	// Missed counts the key events that were dropped just before this one.
 	Missed int64
 }

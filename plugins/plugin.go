@@ -64,7 +64,8 @@ type Manifest struct {
 
 	// DeclaredKeysOnly promises that the commands use no keys but those that they
 	// declare. That spares them a copy of each value that they change while its
-	// slot moves key by key; see [ErrSlotMoving].
+	// slot moves key by key; see [ErrSlotMoving]. With cluster-enabled no, it lets
+	// them run in parallel: those that may use any key run one at a time.
 	DeclaredKeysOnly bool
 
 	// Intercept, if set, is called at start for each command of the node, by a

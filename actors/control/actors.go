@@ -120,7 +120,7 @@ func (p *Plane) spawnActors(ctx actor.Context) (err error) {
 }
 
 func (p *Plane) spawnMachines(ctx actor.Context) (err error) {
-	for role := range msg.Roles {
+	for _, role := range p.roles() {
 		props := actor.PropsFromProducer(func() actor.Actor { return &machineActor{plane: p, role: role} })
 		if p.actors[role], err = ctx.SpawnNamed(props, role.String()); err != nil {
 			return err

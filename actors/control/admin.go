@@ -48,9 +48,11 @@ func (p *Plane) forget(c plugins.Call) error {
 }
 
 func (p *Plane) replicate(c plugins.Call) error {
-	hasKeys := c.Keyspace().Len() > 0 || p.opts.HasUnplaced != nil && p.opts.HasUnplaced()
-	return p.order(c, msg.Replicate{Master: string(c.Args()[2]), HasKeys: hasKeys})
+	hasUnplaced := p.opts.HasUnplaced != nil && p.opts.HasUnplaced()
+	return p.order(c, msg.Replicate{Master: string(c.Args()[2]), HasKeys: hasKeys(c) || hasUnplaced})
 }
+
+func hasKeys(c plugins.Call) bool { return len(c.Keyspace().Databases()) > 0 }
 
 func (p *Plane) saveConfig(c plugins.Call) error { return p.order(c, msg.SaveConfig{}) }
 
@@ -72,7 +74,7 @@ func (p *Plane) reset(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	return p.order(c, msg.Reset{Hard: hard, HasKeys: c.Keyspace().Len() > 0})
+	return p.order(c, msg.Reset{Hard: hard, HasKeys: hasKeys(c)})
 }
 
 func (p *Plane) failover(c plugins.Call) error {

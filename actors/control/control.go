@@ -8,6 +8,8 @@ import (
 	crand "crypto/rand"
 	"fmt"
 	"math/rand/v2"
+	"net"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -52,10 +54,12 @@ type Plane struct {
 	spawned    atomic.Bool
 
 	// life ends when the plane closes or fails.
-	life      context.Context
-	end       context.CancelCauseFunc
-	closing   sync.Once
-	resolving atomic.Bool
+	life    context.Context
+	end     context.CancelCauseFunc
+	closing sync.Once
+	// configuring keeps older settings from overtaking newer ones.
+	configuring sync.Mutex
+	resolving   atomic.Bool
 
 	onPublish func(Message)
 	onGap     func(Gap)
@@ -96,8 +100,10 @@ func (p *Plane) env(role msg.Role) msg.Env {
 // nodes.conf. Load the data first: a restarted master compares it with its
 // replicas'. Call Close even if it fails.
 func (p *Plane) Spawn(ctx actor.Context) error {
-	if err := p.opts.Transport.Listen(p.opts.BusAddrs, p.bus.acceptor()); err != nil {
-		return err
+	if p.opts.Transport != nil {
+		if err := p.opts.Transport.Listen(p.opts.BusAddrs, p.bus.acceptor()); err != nil {
+			return err
+		}
 	}
 	if err := p.spawnActors(ctx); err != nil {
 		return err
@@ -114,7 +120,9 @@ func (p *Plane) Close() {
 	p.closing.Do(func() {
 		p.end(errStopped)
 		p.lease.Store(0)
-		p.opts.Transport.Close()
+		if p.opts.Transport != nil {
+			p.opts.Transport.Close()
+		}
 		if p.supervisor != nil {
 			if err := p.root.StopFuture(p.supervisor).Wait(); err != nil {
 				p.log.Error("the control plane's actors did not stop", "error", err)
@@ -174,11 +182,30 @@ func (p *Plane) reconfigure() error {
 	if !p.spawned.Load() {
 		return nil
 	}
+	p.configuring.Lock()
+	defer p.configuring.Unlock()
 	config := p.opts.Settings.config(p.opts)
-	for role := range msg.Roles {
+	for _, role := range p.roles() {
 		p.tell(role, msg.Configure{Config: config})
 	}
 	return p.ask(msg.SaveConfig{}).Err
+}
+
+// Follow has a standalone node replicate the server at host:port, or none if addr is empty.
+func (p *Plane) Follow(addr string) error {
+	host, port, _ := net.SplitHostPort(addr) // Both are empty for none.
+	if err := p.opts.Settings.ReplicaOf.Set(strings.TrimSpace(host + " " + port)); err != nil {
+		return err
+	}
+	return p.reconfigure()
+}
+
+// roles lists the machines that run. A standalone node has no peers to ping, doubt or replace.
+func (p *Plane) roles() []msg.Role {
+	if p.View().Standalone() {
+		return []msg.Role{msg.Topology, msg.InSync}
+	}
+	return []msg.Role{msg.Topology, msg.Gossip, msg.Failure, msg.Election, msg.InSync}
 }
 
 func (p *Plane) tell(role msg.Role, message any) {

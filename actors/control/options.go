@@ -23,7 +23,7 @@ type Options struct {
 	TLS       bool
 	PublicKey cluster.PublicKey
 	// Transport carries the bus. Spawn listens on BusAddrs, or on the listeners
-	// that the transport was given, and Close closes it.
+	// that the transport was given, and Close closes it. A standalone node has none.
 	Transport transport.Transport
 	BusAddrs  []string
 	Data      DataPlane

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
@@ -18,6 +19,8 @@ import (
 
 // Settings are the cluster-* keys that the control plane owns.
 type Settings struct {
+	Enabled               *setting.Bool
+	ReplicaOf             *setting.String
 	ConfigFile            *setting.String
 	Port                  *setting.Int
 	NodeTimeout           *setting.Int
@@ -51,6 +54,8 @@ type Settings struct {
 func NewSettings() *Settings {
 	port := func() *setting.Int { return setting.NewInt(0, 0, math.MaxUint16) }
 	return &Settings{
+		Enabled:               setting.NewBool(true),
+		ReplicaOf:             setting.NewString("", func(text string) error { _, err := parseMaster(text); return err }),
 		ConfigFile:            setting.NewString("nodes.conf", validFileName),
 		Port:                  port(),
 		NodeTimeout:           setting.NewInt(15000, 1, math.MaxInt32),
@@ -82,6 +87,9 @@ func NewSettings() *Settings {
 // Keys declares the settings.
 func (s *Settings) Keys() []setting.Key {
 	keys := []setting.Key{
+		{Name: "cluster-enabled", Value: s.Enabled, Immutable: true, Doc: "Whether the node is a member of a cluster. With no, it is a standalone server."},
+		{Name: "replicaof", Aliases: []string{"slaveof"}, Value: s.ReplicaOf, Immutable: true, Multi: true,
+			Doc: "The host and port of the server that a standalone node replicates. REPLICAOF changes it."},
 		{Name: "cluster-config-file", Value: s.ConfigFile, Immutable: true, Doc: "The file in dir where the node keeps its id and its picture of the cluster."},
 		{Name: "cluster-port", Value: s.Port, Immutable: true, Doc: "The port of the cluster bus; 0 means the client port plus 10000."},
 		{Name: "cluster-node-timeout", Value: s.NodeTimeout, Doc: "Milliseconds of silence after which a node is suspected; less than 250 acts as 250."},
@@ -125,7 +133,9 @@ func (s *Settings) Timeout() time.Duration {
 // config returns the machines' settings for a node with the given options.
 func (s *Settings) config(o Options) msg.Config {
 	announced := func(key *setting.Int, actual int) int { return cmp.Or(int(key.Get()), actual) }
+	master, _ := parseMaster(s.ReplicaOf.Get()) // The setting has checked it.
 	return msg.Config{
+		ReplicaOf:    master,
 		NodeTimeout:  s.Timeout(),
 		PingInterval: time.Duration(s.PingInterval.Get()) * time.Millisecond,
 		Announce: cluster.Address{
@@ -146,6 +156,18 @@ func (s *Settings) config(o Options) msg.Config {
 		AckTimeout:            time.Duration(s.ReplicaAckTimeout.Get()) * time.Millisecond,
 		ValidityFactor:        int(s.ReplicaValidityFactor.Get()),
 	}
+}
+
+func parseMaster(text string) (cluster.Address, error) {
+	words := strings.Fields(text)
+	if len(words) == 0 || strings.EqualFold(strings.Join(words, " "), "no one") {
+		return cluster.Address{}, nil
+	}
+	port, err := strconv.ParseUint(words[len(words)-1], 10, 16)
+	if len(words) != 2 || err != nil || strings.ContainsFunc(words[0], unicode.IsControl) {
+		return cluster.Address{}, errors.New("a master is given as a host and a port")
+	}
+	return cluster.Address{IP: words[0], Port: int(port)}, nil
 }
 
 func validFileName(name string) error {

@@ -14,18 +14,7 @@ import (
 	"github.com/troupekv/troupe/plugins"
 )
 
-const (
-	errBadSlot    plugins.Error = "ERR Invalid or out of range slot"
-	errBadSetSlot plugins.Error = "ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP"
-)
-
-func parseSlot(arg []byte) (int, error) {
-	slot, err := plugins.Int(arg)
-	if err != nil || slot < 0 || slot >= hashslot.Count {
-		return 0, errBadSlot
-	}
-	return int(slot), nil
-}
+const errBadSetSlot plugins.Error = "ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP"
 
 // parseSlots reads single slots if width is 1, and ranges if it is 2.
 func parseSlots(args [][]byte, width int) (*cluster.SlotSet, error) {
@@ -34,11 +23,11 @@ func parseSlots(args [][]byte, width int) (*cluster.SlotSet, error) {
 	}
 	set := new(cluster.SlotSet)
 	for bounds := range slices.Chunk(args, width) {
-		first, err := parseSlot(bounds[0])
+		first, err := plugins.Slot(bounds[0])
 		if err != nil {
 			return nil, err
 		}
-		last, err := parseSlot(bounds[width-1])
+		last, err := plugins.Slot(bounds[width-1])
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +61,7 @@ func (p *Plane) changeSlots(c plugins.Call, width int, add bool) error {
 }
 
 func (p *Plane) flushSlots(c plugins.Call) error {
-	if c.Keyspace().Len() > 0 {
+	if hasKeys(c) {
 		return plugins.Error("ERR DB must be empty to perform CLUSTER FLUSHSLOTS.")
 	}
 	return p.order(c, msg.DelSlots{})
@@ -81,7 +70,7 @@ func (p *Plane) flushSlots(c plugins.Call) error {
 const errReplaced plugins.Error = "TRYAGAIN This master was replaced meanwhile, and its successor may not have the change"
 
 func (p *Plane) setSlot(c plugins.Call) error {
-	slot, err := parseSlot(c.Args()[2])
+	slot, err := plugins.Slot(c.Args()[2])
 	if err != nil {
 		return err
 	}

@@ -28,10 +28,26 @@ type census struct {
 }
 
 func (c *census) keysIn(slot int) int {
+	totals := c.store.Totals(slot)
 	if c.volatileOnly {
-		return c.store.Table(slot).Volatile()
+		return totals.Volatile
 	}
-	return c.store.Table(slot).Len()
+	return totals.Keys
+}
+
+// pickDatabase returns the turn for one of a slot's databases, in proportion to their keys.
+func (c *census) pickDatabase(t exec.Turn) exec.Turn {
+	seen := 0
+	for each := range t.Databases() {
+		keys := each.Table().Len()
+		if c.volatileOnly {
+			keys = each.Table().Volatile()
+		}
+		if seen += keys; keys > 0 && (keys == seen || rand.IntN(seen) < keys) {
+			t = each
+		}
+	}
+	return t
 }
 
 func (c *census) outdate() { c.picks = 0 }
@@ -72,27 +88,29 @@ type surveyor struct {
 	last   time.Time
 }
 
-// averageTTL measures at most once a second.
-func (s *surveyor) averageTTL() (millis int64, measured bool) {
+// averageTTLs measures at most once a second, and otherwise returns nil. The result is by database.
+func (s *surveyor) averageTTLs() (millis map[int]int64) {
 	const samples = 64
 	if time.Since(s.last) < time.Second {
-		return 0, false
+		return nil
 	}
 	s.last = s.runner.Begin()
 	s.census.count()
 	var item keyspace.Item
-	var sum, n float64
+	millis, counts := map[int]int64{}, map[int]int64{}
 	for range min(samples, s.census.picks) {
 		slot, found := s.census.pick()
 		if !found {
 			break
 		}
 		s.runner.Visit(slot, func(t exec.Turn) {
-			if t.Table().Sample(rand.Uint64(), true, &item) && item.ExpiresAt() > t.Now() {
-				sum, n = sum+float64(item.ExpiresAt()-t.Now()), n+1
+			if t = s.census.pickDatabase(t); t.Table().Sample(rand.Uint64(), true, &item) && item.ExpiresAt() > t.Now() {
+				database := t.Database()
+				counts[database]++
+				millis[database] += (item.ExpiresAt() - t.Now() - millis[database]) / counts[database]
 			}
 		})
 	}
 	_ = s.runner.End() // It has no replies to hold back.
-	return int64(sum / max(n, 1)), true
+	return millis
 }

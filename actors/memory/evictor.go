@@ -15,10 +15,10 @@ import (
 const shortlistSize = 16
 
 type candidate struct {
-	key  []byte
-	hash uint32
-	slot int
-	rank int64
+	key            []byte
+	hash           uint32
+	database, slot int
+	rank           int64
 }
 
 // evictor chooses and deletes keys, on one goroutine at a time.
@@ -94,24 +94,24 @@ func (v *evictor) sample() (found bool) {
 
 func (v *evictor) sampleSlot(t exec.Turn) {
 	var items []keyspace.Item
-	if t.MayRemove() {
+	if t = v.census.pickDatabase(t); t.MayRemove() {
 		items = t.Table().SampleSeveral(rand.Uint64(), v.policy.volatileOnly, v.items)
 	}
 	for i := range items {
-		v.consider(&items[i], v.policy.rank(&items[i], v.data.Usage, t.Now()))
+		v.consider(t.Database(), &items[i], v.policy.rank(&items[i], v.data.Usage, t.Now()))
 	}
 	v.sampled += max(len(items), 1)
 }
 
 // consider puts an item on the shortlist, if need be in place of the worst.
-func (v *evictor) consider(item *keyspace.Item, rank int64) {
+func (v *evictor) consider(database int, item *keyspace.Item, rank int64) {
 	list, i := v.shortlist, 0
 	if len(list) < shortlistSize {
 		i, list = len(list), list[:len(list)+1]
 	} else if rank >= list[0].rank {
 		return
 	}
-	list[i] = candidate{key: append(list[i].key[:0], item.Key()...), hash: item.Hash(), slot: v.slot, rank: rank}
+	list[i] = candidate{key: append(list[i].key[:0], item.Key()...), hash: item.Hash(), database: database, slot: v.slot, rank: rank}
 	for ; i > 0 && list[i-1].rank < rank; i-- {
 		list[i-1], list[i] = list[i], list[i-1]
 	}
@@ -124,6 +124,7 @@ func (v *evictor) consider(item *keyspace.Item, rank int64) {
 // removeBest spares a candidate that was used or lost its expiry since it was sampled.
 func (v *evictor) removeBest(t exec.Turn) {
 	best, item := &v.shortlist[len(v.shortlist)-1], &v.items[0]
+	t = t.In(best.database)
 	t.Table().Seek(item, best.key, best.hash)
 	v.removed = item.Exists() && (item.ExpiresAt() != 0 || !v.policy.volatileOnly) &&
 		v.policy.rank(item, v.data.Usage, t.Now()) <= best.rank &&

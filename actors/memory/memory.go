@@ -39,7 +39,7 @@ type Keeper struct {
 	// the limit was set, less what has been evicted since.
 	inherited     atomic.Int64
 	peak, evicted atomic.Int64
-	averageTTL    atomic.Int64
+	averageTTLs   atomic.Pointer[map[int]int64]
 	evictors      sync.Pool
 	unhook        func()
 
@@ -60,6 +60,7 @@ func New(e *data.Plane) *Keeper {
 		decayMinutes: setting.NewInt(1, 0, math.MaxInt32),
 		policyName:   setting.NewEnum(noEviction, policyNames()...),
 	}
+	k.averageTTLs.Store(new(map[int]int64))
 	k.evictors.New = func() any { return newEvictor(e) }
 	return k
 }
@@ -154,8 +155,8 @@ func (k *Keeper) ResetStats() {
 	k.peak.Store(0)
 }
 
-// AverageTTL estimates the milliseconds that keys with an expiry have left.
-func (k *Keeper) AverageTTL() int64 { return k.averageTTL.Load() }
+// AverageTTL estimates the milliseconds that a database's keys with an expiry have left. It is 0 if none was sampled.
+func (k *Keeper) AverageTTL(database int) int64 { return (*k.averageTTLs.Load())[database] }
 
 type tick struct{}
 
@@ -190,8 +191,8 @@ func (k *Keeper) check() time.Duration {
 	if k.data.Exec.Refusal(exec.Loading) != nil || k.data.IsReplica() || used < k.inherited.Load() {
 		k.inherited.Store(used)
 	}
-	if ttl, measured := k.surveyor.averageTTL(); measured {
-		k.averageTTL.Store(ttl)
+	if measured := k.surveyor.averageTTLs(); measured != nil {
+		k.averageTTLs.Store(&measured)
 	}
 	if k.overLimit() && k.mayEvict() && k.reclaim() && k.overLimit() {
 		return evictionPause

@@ -108,7 +108,7 @@ func (k *Keeper) commands() []plugins.Command {
 
 func (k *Keeper) stats(c plugins.Call) error {
 	r, w := k.report(), c.Reply()
-	keys, _ := k.data.Slots.Count()
+	keys := k.data.Slots.Count()
 	start, n := w.Len(), 0
 	name := func(name string) { w.BulkString(name); n++ }
 	number := func(field string, value int64) { name(field); w.Int(value) }

@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,7 +9,6 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 var errNoRanges = errors.New("No slot ranges specified")
@@ -20,10 +20,10 @@ func (m *Migration) clusterCommands() plugins.Command {
 	)
 	return plugins.Command{Name: "cluster", Arity: -2, Subcommands: append([]plugins.Command{
 		{Name: "migrateslots", Syntax: "SLOTSRANGE " + ranges + " NODE node-id [SLOTSRANGE ...]", Arity: -4,
-			Flags: admin | plugins.NoScript, Run: m.migrateSlots, Summary: "Starts moving whole slots to other masters."},
+			Flags: admin | plugins.NoScript, Databases: plugins.AllDatabases, Run: m.migrateSlots, Summary: "Starts moving whole slots to other masters."},
 		{Name: "getslotmigrations", Arity: 2, Flags: admin, Tips: []string{"nondeterministic_output"}, Run: m.listMoves,
 			Summary: "Lists the running and recent slot moves of this node."},
-		{Name: "cancelslotmigrations", Arity: 2, Flags: admin | plugins.NoScript, Run: m.cancelMoves,
+		{Name: "cancelslotmigrations", Arity: 2, Flags: admin | plugins.NoScript, Databases: plugins.AllDatabases, Run: m.cancelMoves,
 			Summary: "Stops the slot moves that this node has started."},
 		{Name: "syncslots", Syntax: "step [argument ...]", Arity: -3, Flags: plugins.Admin | plugins.Stale | plugins.NoScript, Run: syncSlots,
 			Summary: "Marks a step of a Redis or Valkey master's own slot migration. Only that master can send it."},
@@ -31,7 +31,7 @@ func (m *Migration) clusterCommands() plugins.Command {
 			Flags:   admin | plugins.NoAuth | plugins.NoScript | plugins.Loading | plugins.AllowBusy,
 			Summary: "Proves this node's id to another member. The source of a move sends it before it logs in."},
 		m.takingNeeds(plugins.Command{Name: "importslots", Syntax: "name source-id target-id " + ranges, Arity: -7,
-			Flags: admin | plugins.NoScript | plugins.NoMulti, Run: m.importSlots,
+			Flags: admin | plugins.NoScript | plugins.NoMulti, Databases: plugins.AllDatabases, Run: m.importSlots,
 			Summary: "Turns this connection into the link of a slot move, or checks its users. The source sends it."}),
 	}, m.tokenCommands()...)}
 }
@@ -63,20 +63,20 @@ func parseRanges(args [][]byte) (*cluster.SlotSet, error) {
 	}
 	slots := new(cluster.SlotSet)
 	for bounds := range slices.Chunk(args, 2) {
-		first, okFirst := resp.ParseInt(bounds[0])
-		last, okLast := resp.ParseInt(bounds[len(bounds)-1])
-		if len(bounds) < 2 || !okFirst || !okLast || min(first, last) < 0 || max(first, last) >= hashslot.Count {
-			return nil, errors.New("Invalid or out of range slot")
+		first, badFirst := plugins.Slot(bounds[0])
+		last, badLast := plugins.Slot(append(bounds, nil)[1])
+		if err := cmp.Or(badFirst, badLast); err != nil {
+			return nil, err
 		}
 		if first > last {
 			return nil, fmt.Errorf("Start slot number %d is greater than end slot number %d.", first, last)
 		}
 		for from, to := range slots.Runs() {
-			if from <= int(last) && int(first) <= to {
+			if from <= last && first <= to {
 				return nil, fmt.Errorf("Slot range %d-%d overlaps with previous range %d-%d.", first, last, from, to)
 			}
 		}
-		slots.AddRange(int(first), int(last))
+		slots.AddRange(first, last)
 	}
 	return slots, nil
 }

@@ -3,6 +3,7 @@ package migration
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
@@ -11,9 +12,12 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
+// keyBatches yields keys together with their database.
+type keyBatches = iter.Seq2[int64, [][]byte]
+
 // doubt holds up a slot until its machine ends. The keys in doubt come in batches. It
 // takes over the caller's turn at the departure, and belongs to the actor's turn.
-func (m *Migration) doubt(d *departure, cause protocol.Cause, keys iter.Seq[[][]byte]) {
+func (m *Migration) doubt(d *departure, cause protocol.Cause, keys keyBatches) {
 	d.inDoubt.Store(true)
 	m.spawn("doubt", func() {
 		machine := protocol.NewDoubt(m.env(m.Logger), time.Now(), d.slot, cause)
@@ -35,23 +39,36 @@ func (m *Migration) doubt(d *departure, cause protocol.Cause, keys iter.Seq[[][]
 	})
 }
 
-// keysOf yields a slot's keys in batches.
-func (m *Migration) keysOf(slot int) iter.Seq[[][]byte] {
-	return func(yield func([][]byte) bool) {
+func (m *Migration) keysOf(slot int) keyBatches {
+	return func(yield func(int64, [][]byte) bool) {
 		runner := m.Data.Exec.NewRunner(exec.Client{})
-		for cursor, more := uint32(0), true; more; {
-			var keys [][]byte
-			runner.Begin()
-			runner.Visit(slot, func(t exec.Turn) {
-				cursor = t.Table().Scan(cursor, pipelineDepth, func(item *keyspace.Item) { keys = append(keys, bytes.Clone(item.Key())) })
-			})
-			_ = runner.End() // Nothing was changed, and no reply depends on it.
-			more = yield(keys) && cursor != 0
+		for database, table := range m.Data.Slots.Store.Tables(slot) {
+			for cursor, more := uint32(0), true; more; more = cursor != 0 {
+				var keys [][]byte
+				runner.Begin()
+				runner.Visit(slot, func(exec.Turn) {
+					cursor = table.Scan(cursor, pipelineDepth, func(item *keyspace.Item) { keys = append(keys, bytes.Clone(item.Key())) })
+				})
+				_ = runner.End() // Nothing was changed, and no reply depends on it.
+				if len(keys) > 0 && !yield(int64(database), keys) {
+					return
+				}
+			}
 		}
 	}
 }
 
-func (m *Migration) dropCopies(d *departure, batches iter.Seq[[][]byte]) error {
+func inBatches(database int64, keys [][]byte) keyBatches {
+	return func(yield func(int64, [][]byte) bool) {
+		for batch := range slices.Chunk(keys, pipelineDepth) {
+			if !yield(database, batch) {
+				return
+			}
+		}
+	}
+}
+
+func (m *Migration) dropCopies(d *departure, batches keyBatches) error {
 	select {
 	case m.departures.calls <- struct{}{}:
 		defer func() { <-m.departures.calls }()
@@ -79,7 +96,10 @@ func (m *Migration) dropCopies(d *departure, batches iter.Seq[[][]byte]) error {
 	if err != nil || token == noToken {
 		return err
 	}
-	for keys := range batches {
+	for database, keys := range batches {
+		if err := t.use(database); err != nil {
+			return err
+		}
 		if err := t.drop(token, keys); err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -35,6 +36,8 @@ type exporter struct {
 	parser resp.Parser
 	// unparsed is the start of a command of the stream.
 	unparsed []byte
+	// database is the one that the stream has selected, and selected the one that the target has.
+	database, selected int
 }
 
 func (m *Migration) export(j *job) {
@@ -108,7 +111,7 @@ func (x *exporter) sendSnapshot() error {
 		return err
 	}
 	defer cut.Close()
-	if uncovered != nil {
+	if x.database = cut.Database; uncovered != nil {
 		return uncovered
 	}
 	x.mailbox.Run(snapshotTaken{x.job, x.cursor})
@@ -204,10 +207,8 @@ func (x *exporter) sendWrites(offset int64) error {
 			if args, n, err = x.parser.Next(rest, args[:0]); n == 0 {
 				break
 			}
-			if concerns, err := x.runner.Concerns(args, x.job.Slots); err != nil {
+			if out, err = x.appendIfConcerned(out, args, rest[:n]); err != nil {
 				return err
-			} else if concerns {
-				out = append(out, rest[:n]...)
 			}
 		}
 		if err != nil {
@@ -221,4 +222,18 @@ func (x *exporter) sendWrites(offset int64) error {
 		}
 	}
 	return nil
+}
+
+func (x *exporter) appendIfConcerned(out []byte, args [][]byte, command []byte) (_ []byte, err error) {
+	if plugins.Is(args[0], commitlog.SelectCommand) {
+		x.database, err = plugins.Database(args[1])
+		return out, err
+	}
+	if concerns, err := x.runner.Concerns(args, x.job.Slots); !concerns {
+		return out, err
+	}
+	if x.selected != x.database {
+		out, x.selected = commitlog.AppendSelect(out, x.database), x.database
+	}
+	return append(out, command...), nil
 }

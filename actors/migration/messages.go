@@ -1,7 +1,6 @@
 package migration
 
 import (
-	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -40,7 +39,7 @@ type (
 	}
 	unanswered struct {
 		departure *departure
-		keys      [][]byte
+		keys      keyBatches
 	}
 )
 
@@ -91,7 +90,7 @@ func (m *Migration) Receive(ctx actor.Context) {
 	case ended:
 		m.close(in.job, in.end)
 	case unanswered:
-		m.doubt(in.departure, protocol.Unanswered, slices.Chunk(in.keys, pipelineDepth))
+		m.doubt(in.departure, protocol.Unanswered, in.keys)
 	case *startExports:
 		in.names, in.err = m.startExports(in.plans)
 	case *admitImport:

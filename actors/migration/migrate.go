@@ -143,7 +143,7 @@ func (m *Migration) migrate(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	if !c.CanBlock() {
+	if !c.CanBlock() || exec.SpansSlots(c) {
 		return m.migrateInTurn(c, o, keys)
 	}
 	lock := exec.LockKeys(c, keys)
@@ -206,7 +206,7 @@ func (m *Migration) mayFinish() bool {
 	return !m.Data.IsReplica() && (m.Data.Gate.Closed()&commitlog.Writes == 0 || m.finishing.Load() > 0)
 }
 
-// migrateInTurn serves a transaction or a script, which cannot give up its turn.
+// migrateInTurn serves a transaction or a script, which cannot give up its turn, and keys of several slots.
 // The slot waits for the network, as all of Redis does.
 func (m *Migration) migrateInTurn(c plugins.Call, o order, keys [][]byte) error {
 	var values []plugins.Value

@@ -81,13 +81,13 @@ func TestMigrate(t *testing.T) {
 		closed.Close()
 		host, port, _ := net.SplitHostPort(to)
 		for want, args := range map[string][]any{
-			"IOERR error or timeout connecting":                     migrate(closed.Addr().String(), "f"),
-			"ERR syntax error":                                      migrate(to, "f", "AUTH2", "user"),
-			"must be set to the empty string":                       migrate(to, "f", "KEYS", "f"),
-			"Target instance replied with error: ERR ":              migrate(to, "f", "AUTH", "keys"),
-			"Target instance replied with error: TRYAGAIN":          migrate(source.Addr(), "f", "REPLACE"),
-			"Target instance replied with error: ERR SELECT is not": {"MIGRATE", host, port, "f", 1, 60000},
-			"ERR value is not an integer":                           {"MIGRATE", host, port, "f", 0, "soon"},
+			"IOERR error or timeout connecting":                migrate(closed.Addr().String(), "f"),
+			"ERR syntax error":                                 migrate(to, "f", "AUTH2", "user"),
+			"must be set to the empty string":                  migrate(to, "f", "KEYS", "f"),
+			"Target instance replied with error: ERR ":         migrate(to, "f", "AUTH", "keys"),
+			"Target instance replied with error: TRYAGAIN":     migrate(source.Addr(), "f", "REPLACE"),
+			"Target instance replied with error: ERR DB index": {"MIGRATE", host, port, "f", 1, 60000},
+			"ERR value is not an integer":                      {"MIGRATE", host, port, "f", 0, "soon"},
 		} {
 			assert.Contains(t, refused(t, source, args...), want)
 		}

@@ -27,7 +27,7 @@ func allSlots() *cluster.SlotSet {
 func (m *Migration) noteStrays(slots *cluster.SlotSet) {
 	view := m.Data.View()
 	for slot := range slots.All() {
-		if !view.Serves(slot) && m.Data.Slots.Table(slot).Len() > 0 {
+		if !view.Serves(slot) && m.Data.Slots.Len(slot) > 0 {
 			m.strays[slot] = time.Now()
 		}
 	}
@@ -50,7 +50,7 @@ func (m *Migration) reviewStrays() {
 			m.strays[slot] = time.Now()
 		case time.Since(since) <= m.NodeTimeout():
 		case unplaced.Has(slot):
-			spared += m.Data.Slots.Table(slot).Len()
+			spared += m.Data.Slots.Len(slot)
 		default:
 			ripe.Add(slot)
 			delete(m.strays, slot)

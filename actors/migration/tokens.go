@@ -2,7 +2,6 @@ package migration
 
 import (
 	"context"
-	"strconv"
 
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
@@ -34,10 +33,10 @@ func (m *Migration) tokenCommands() []plugins.Command {
 
 func (m *Migration) importKeys(c plugins.Call) error {
 	args := c.Args()
-	if _, err := parseRanges([][]byte{args[2], args[2]}); err != nil {
+	slot, err := plugins.Slot(args[2])
+	if err != nil {
 		return err
 	}
-	slot, _ := strconv.Atoi(string(args[2]))
 	token, err := m.tokens.Issue(m.Data.View, slot, string(args[3]))
 	c.Reply().Int(int64(token))
 	return err

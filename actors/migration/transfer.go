@@ -68,7 +68,7 @@ func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Valu
 		for i, v := range values {
 			keys[i] = bytes.Clone(v.Key())
 		}
-		m.mailbox.Run(unanswered{o.departure, keys})
+		m.mailbox.Run(unanswered{o.departure, inBatches(o.database, keys)})
 	} else if o.departure != nil {
 		o.departure.release()
 	}
@@ -161,14 +161,8 @@ func (t *target) prepare(o order) error {
 			return err
 		}
 	}
-	if o.database != t.database {
-		if _, err := t.ask("SELECT", strconv.FormatInt(o.database, 10)); err != nil {
-			return err
-		}
-		t.database = o.database
-	}
-	if t.format.Usual != 0 {
-		return nil
+	if err := t.use(o.database); err != nil || t.format.Usual != 0 {
+		return err
 	}
 	// A user that may not run INFO gets what every server takes.
 	info, err := t.ask("INFO", "server")
@@ -180,6 +174,17 @@ func (t *target) prepare(o order) error {
 		t.format = rdb.Own()
 	}
 	return nil
+}
+
+func (t *target) use(database int64) error {
+	if database == t.database {
+		return nil
+	}
+	_, err := t.ask("SELECT", strconv.FormatInt(database, 10))
+	if err == nil {
+		t.database = database
+	}
+	return err
 }
 
 func infoField(info, name string) string {

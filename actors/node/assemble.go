@@ -96,7 +96,7 @@ func (n *Node) services() []plugins.Plugin {
 		persistenceService{n.persistence, n},
 		n.memory,
 		n.shutdown,
-		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control })},
+		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control }), Intercept: onlyInACluster},
 		&debugging.Service{Data: n.data, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
 		pubsubService{n.hub, n},
 		tracking.NewTable(n.data, n.sessions),

@@ -14,7 +14,30 @@ import (
 )
 
 // openCluster binds the bus and opens nodes.conf, whose lock keeps a second node out of the dir.
-func (n *Node) openCluster() error {
+func (n *Node) openCluster() (err error) {
+	options := control.Options{
+		Settings: n.clusterSettings, Logger: n.log, Dir: n.settings.dir.String(),
+		Port: int(n.settings.port.Get()), TLSPort: int(n.tls.Port.Get()), TLS: n.tls.Cluster.Get(),
+		PublicKey: n.migration.PublicKey(), Data: &dataPlane{node: n}, Fatal: n.stop, Workers: n.workers.Of("node/control"),
+		NewTopology: n.newTopology, NewMachine: n.newMachine,
+		HasUnplaced: func() bool { return n.data.Slots.Unplaced().Len() > 0 },
+	}
+	if !n.isStandalone() {
+		err = n.openBus(&options)
+	}
+	if err == nil {
+		n.control, err = control.Open(options)
+	}
+	if err != nil {
+		return err
+	}
+	n.closeControl = sync.OnceFunc(n.control.Close)
+	n.onClose(n.closeControl)
+	n.data.SetView(n.control.View())
+	return nil
+}
+
+func (n *Node) openBus(options *control.Options) error {
 	listeners, err := n.listenBus()
 	if err == nil {
 		err = n.checkBusIsProtected(listeners)
@@ -22,22 +45,8 @@ func (n *Node) openCluster() error {
 	if err != nil {
 		return err
 	}
-	bus := n.newBus(listeners)
-	n.onClose(bus.Close)
-	n.control, err = control.Open(control.Options{
-		Settings: n.clusterSettings, Logger: n.log, Dir: n.settings.dir.String(),
-		Port: int(n.settings.port.Get()), TLSPort: int(n.tls.Port.Get()), BusPort: portOf(listeners[0]), TLS: n.tls.Cluster.Get(),
-		PublicKey: n.migration.PublicKey(), Transport: bus, BusAddrs: []string{listeners[0].Addr().String()},
-		Data: &dataPlane{node: n}, Fatal: n.stop, Workers: n.workers.Of("node/control"),
-		NewTopology: newTopology, NewMachine: n.newMachine,
-		HasUnplaced: func() bool { return n.data.Slots.Unplaced().Len() > 0 },
-	})
-	if err != nil {
-		return err
-	}
-	n.closeControl = sync.OnceFunc(n.control.Close)
-	n.onClose(n.closeControl)
-	n.data.SetView(n.control.View())
+	options.Transport, options.BusPort, options.BusAddrs = n.newBus(listeners), portOf(listeners[0]), []string{listeners[0].Addr().String()}
+	n.onClose(options.Transport.Close)
 	return nil
 }
 

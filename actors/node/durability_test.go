@@ -449,16 +449,16 @@ func TestDamageStopsTheStartAndChangesNothing(t *testing.T) {
 	}
 	host := newDiskHost(t)
 	for want, files := range map[string]map[string]string{
-		"log0: at offset 27: expected '*', found 'x'":      logs(set + "x" + set),
-		"log1: at offset 33: unknown command \"NOPE\"":     logs(set, "#TS:\r\n"+set+"*1\r\n$4\r\nNOPE\r\n"),
-		"log0: at offset 0: the stream selects database":   logs("*2\r\n$6\r\nSELECT\r\n$1\r\n1\r\n" + set),
-		"after offset 27, and it is not the last file":     logs(set+"*3", set),
-		"after offset 27; set aof-load-truncated yes":      logs(set+"*3", ""),
-		"gone: file does not exist":                        {manifest: "file gone seq 1 type b"},
-		"appendonly.aof.manifest is missing":               {firstLog: set},
-		"dump.rdb: at offset 18: wrong RDB checksum":       {snapshotFile: "REDIS0011\xff12345678"},
-		`dump.rdb: key "k", before offset 13: `:            {snapshotFile: "REDIS0011\x01\x01k\x01\x01v"},
-		"x.base.rdb: reading the RDB header: unexpected E": {manifest: "file x.base.rdb seq 1 type b", dir + "x.base.rdb": ""},
+		"log0: at offset 27: expected '*', found 'x'":                logs(set + "x" + set),
+		"log1: at offset 33: unknown command \"NOPE\"":               logs(set, "#TS:\r\n"+set+"*1\r\n$4\r\nNOPE\r\n"),
+		"it is in database 1, and this node has cluster-databases 1": logs("*2\r\n$6\r\nSELECT\r\n$1\r\n1\r\n" + set),
+		"after offset 27, and it is not the last file":               logs(set+"*3", set),
+		"after offset 27; set aof-load-truncated yes":                logs(set+"*3", ""),
+		"gone: file does not exist":                                  {manifest: "file gone seq 1 type b"},
+		"appendonly.aof.manifest is missing":                         {firstLog: set},
+		"dump.rdb: at offset 18: wrong RDB checksum":                 {snapshotFile: "REDIS0011\xff12345678"},
+		`dump.rdb: key "k", before offset 13: `:                      {snapshotFile: "REDIS0011\x01\x01k\x01\x01v"},
+		"x.base.rdb: reading the RDB header: unexpected E":           {manifest: "file x.base.rdb seq 1 type b", dir + "x.base.rdb": ""},
 	} {
 		disk := diskWith(files)
 		_, err := host.tryStart(disk, "--appendonly yes --aof-load-truncated no --save 1 0")

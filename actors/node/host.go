@@ -118,10 +118,10 @@ func (h *host) OnKeyEvent(subscriber func(plugins.KeyEvent)) {
 		event.Missed = missed
 		subscriber(event)
 	})
-	h.data.Exec.Hooks.KeyEvent.Add(func(r *exec.Runner, class plugins.EventClass, event string, key []byte) {
-		if class != plugins.EventMiss && class != plugins.EventNew {
-			told := plugins.KeyEvent{Class: class, Event: event, Key: string(key)}
-			r.AfterCommit(len(key), func() { post(told, len(told.Key)) })
+	h.data.Exec.Hooks.KeyEvent.Add(func(r *exec.Runner, event exec.KeyEvent) {
+		if event.Class != plugins.EventMiss && event.Class != plugins.EventNew {
+			told := plugins.KeyEvent{Class: event.Class, Event: event.Name, Key: string(event.Key), Database: event.Database}
+			r.AfterCommit(len(told.Key), func() { post(told, len(told.Key)) })
 		}
 	})
 }

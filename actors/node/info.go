@@ -65,12 +65,24 @@ func isWanted(section string, asked [][]byte) bool {
 func (n *Node) infoSections() []plugins.InfoSection {
 	return []plugins.InfoSection{
 		{Name: "Server", Fields: n.serverFields},
-		{Name: "Cluster", Fields: func(add func(name, value string)) { add("cluster_enabled", "1") }},
-		{Name: "Keyspace", Fields: func(add func(name, value string)) {
-			if keys, volatile, _ := n.data.Slots.CountShown(); keys > 0 {
-				add("db0", fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", keys, volatile, min(volatile, 1)*n.memory.AverageTTL()))
-			}
-		}},
+		{Name: "Cluster", Fields: n.clusterFields},
+		{Name: "Keyspace", Fields: n.keyspaceFields},
+	}
+}
+
+func (n *Node) clusterFields(add func(name, value string)) {
+	if n.isStandalone() {
+		add("cluster_enabled", "0")
+	} else {
+		add("cluster_enabled", "1")
+	}
+}
+
+func (n *Node) keyspaceFields(add func(name, value string)) {
+	counts, _ := n.data.Slots.CountShown()
+	for _, c := range counts {
+		ttl := min(c.Volatile, 1) * n.memory.AverageTTL(c.Database)
+		add("db"+strconv.Itoa(c.Database), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", c.Keys, c.Volatile, ttl))
 	}
 }
 
@@ -79,14 +91,14 @@ func (n *Node) serverFields(add func(name, value string)) {
 	executable, _ := os.Executable() // Unknown is empty.
 	add("redis_version", session.RedisVersion)
 	add("troupe_version", Version)
-	add("redis_mode", "cluster")
+	add("redis_mode", n.data.View().Mode())
 	add("os", runtime.GOOS+" "+runtime.GOARCH)
 	add("arch_bits", strconv.Itoa(strconv.IntSize))
 	add("go_version", runtime.Version())
 	add("process_id", strconv.Itoa(os.Getpid()))
 	add("run_id", n.runID)
 	add("tcp_port", n.settings.port.String())
-	add("cluster_transport", n.settings.transport.Get())
+	add("cluster_transport", n.transportName())
 	add("server_time_usec", strconv.FormatInt(time.Now().UnixMicro(), 10))
 	add("uptime_in_seconds", strconv.Itoa(int(uptime/time.Second)))
 	add("uptime_in_days", strconv.Itoa(int(uptime/(24*time.Hour))))

@@ -76,9 +76,9 @@ func (n *Node) offsets() map[string]int64 {
 
 func (h *host) Slots() (slots []plugins.SlotStats) {
 	for slot := range hashslot.Count {
-		table, commands := h.data.Slots.Table(slot), h.data.Slots.At(slot).Commands.Load()
-		if table.Len() > 0 || commands > 0 {
-			slots = append(slots, plugins.SlotStats{Slot: slot, Keys: int64(table.Len()), Bytes: table.Bytes(), Commands: commands})
+		totals, commands := h.data.Slots.Store.Totals(slot), h.data.Slots.At(slot).Commands.Load()
+		if totals.Keys > 0 || commands > 0 {
+			slots = append(slots, plugins.SlotStats{Slot: slot, Keys: int64(totals.Keys), Bytes: totals.Bytes, Commands: commands})
 		}
 	}
 	return slots

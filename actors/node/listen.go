@@ -30,6 +30,9 @@ func (n *Node) listen() (err error) {
 	if err := n.listenTLS(); err != nil {
 		return err
 	}
+	if n.isStandalone() && n.settings.unixSocket.Get() != "" {
+		return n.listenUnix()
+	}
 	if len(n.listeners) == 0 {
 		return errors.New("port and tls-port are both 0, but other nodes and redirected clients need one")
 	}

@@ -9,10 +9,14 @@ import (
 	"github.com/troupekv/troupe/actors/gossip"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/replication"
+	"github.com/troupekv/troupe/actors/standalone"
 	"github.com/troupekv/troupe/actors/topology"
 )
 
-func newTopology(env msg.Env, now time.Time, conf []byte) (control.Topology, error) {
+func (n *Node) newTopology(env msg.Env, now time.Time, conf []byte) (control.Topology, error) {
+	if n.isStandalone() {
+		return standalone.New(env), nil
+	}
 	return topology.New(env, now, conf)
 }
 

@@ -14,7 +14,9 @@ type pubsubService struct {
 
 func (n *Node) newHub() *pubsub.Hub {
 	return pubsub.NewHub(n.data, func(channel, payload []byte, sharded bool) {
-		n.control.Publish(control.Message{Channel: channel, Payload: payload, Sharded: sharded})
+		if !n.isStandalone() {
+			n.control.Publish(control.Message{Channel: channel, Payload: payload, Sharded: sharded})
+		}
 	})
 }
 

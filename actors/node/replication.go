@@ -26,6 +26,7 @@ func (n *Node) newReplication() *replication.Replication {
 			id, _ := n.persistence.Copy()
 			return id
 		},
+		Follow:    func(addr string) error { return n.control.Follow(addr) },
 		RenewCopy: n.persistence.RenewCopy,
 		Tell:      func(news msg.Message) { n.control.TellReplication(news) },
 	})

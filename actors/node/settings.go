@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/troupekv/troupe/plugins/setting"
@@ -18,6 +17,7 @@ import (
 type settings struct {
 	port, httpPort, backlogSize *setting.Int
 	tcpBacklog                  *setting.Int
+	databases, clusterDatabases *setting.Int
 	multipath, replicaMultipath *setting.Bool
 	bind, bindSource            *setting.String
 	unixSocket, unixSocketMode  *setting.String
@@ -34,6 +34,8 @@ func newSettings() settings {
 		httpPort:         setting.NewInt(0, 0, math.MaxUint16),
 		backlogSize:      setting.NewBytes(10<<20, 1, math.MaxInt64),
 		tcpBacklog:       setting.NewInt(math.MaxUint16, 0, math.MaxInt32),
+		databases:        setting.NewInt(16, 1, math.MaxInt32),
+		clusterDatabases: setting.NewInt(1, 1, math.MaxInt32),
 		multipath:        setting.NewBool(false),
 		replicaMultipath: setting.NewBool(false),
 		bind:             setting.NewString("127.0.0.1 -::1", nil),
@@ -67,7 +69,8 @@ func (s settings) keys() []setting.Key {
 		{Name: "unixsocketperm", Value: s.unixSocketMode, Immutable: true, Doc: "The Unix socket's permissions, in octal."},
 		{Name: "dir", Value: s.dir, Immutable: true, Doc: "The directory of nodes.conf and the data files. It must exist."},
 		{Name: "pidfile", Value: s.pidFile, Immutable: true, Doc: "A file that holds the process id while the node runs."},
-		{Name: "cluster-enabled", Value: alwaysClustered{}, Immutable: true, Doc: "Always yes: a single node is a cluster of one."},
+		{Name: "databases", Value: s.databases, Immutable: true, Doc: "How many databases a standalone node has."},
+		{Name: "cluster-databases", Value: s.clusterDatabases, Immutable: true, Doc: "How many databases a member of a cluster has. All members must agree."},
 		{Name: "cluster-transport", Value: s.transport, Immutable: true,
 			Doc: "What carries the cluster bus: nats, or tcp to join Redis and Valkey nodes. All nodes must agree."},
 		{Name: "cluster-secret", Value: s.secret, Immutable: true, Secret: true,
@@ -90,17 +93,6 @@ func validOptionalIP(text string) error {
 func validMode(text string) error {
 	if _, err := strconv.ParseUint(text, 8, 9); err != nil {
 		return errors.New("argument must be an octal number up to 777")
-	}
-	return nil
-}
-
-type alwaysClustered struct{}
-
-func (alwaysClustered) String() string { return "yes" }
-
-func (alwaysClustered) Set(text string) error {
-	if !strings.EqualFold(text, "yes") {
-		return errors.New("a Troupe node always runs in cluster mode; give a single node all slots with CLUSTER ADDSLOTSRANGE 0 16383")
 	}
 	return nil
 }

@@ -55,9 +55,9 @@ func (n *Node) join() error {
 	n.data.Exec.Refuse(exec.Loading, nil)
 	// Whoever comes from a Redis that was not clustered expects the node to serve at once.
 	if view := n.data.View(); len(view.Nodes()) == 1 && view.Size() == 0 {
-		n.log.Info("this node serves no key until it has slots: join it to a cluster, or give it all with CLUSTER ADDSLOTSRANGE 0 16383")
+		n.log.Info("this node serves no key until it has slots: join it to a cluster, give it all with CLUSTER ADDSLOTSRANGE 0 16383, or start it with cluster-enabled no")
 	}
-	n.log.Info("Ready to accept connections", "addr", n.Addr(), "id", n.ID(), "transport", n.settings.transport.Get())
+	n.log.Info("Ready to accept connections", "addr", n.Addr(), "id", n.ID(), "transport", n.transportName())
 	return nil
 }
 
@@ -74,7 +74,7 @@ func (n *Node) configure() error {
 		return err
 	}
 	n.notices = notices
-	return nil
+	return n.chooseMode()
 }
 
 // announce comes after the checks that can refuse a start, so that a refusal is the only line.

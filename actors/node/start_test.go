@@ -46,7 +46,7 @@ func TestABadConfigurationIsRefusedByNameAndWritesNothing(t *testing.T) {
 	dir := t.TempDir()
 	requireRefusal(t, bare(t, dir, "--no-such-key", "1"), "no-such-key")
 	requireRefusal(t, bare(t, dir, "--cluster-node-timeout", "soon"), "cluster-node-timeout")
-	requireRefusal(t, bare(t, dir, "--cluster-enabled", "no"), "always runs in cluster mode")
+	requireRefusal(t, bare(t, dir, "--replicaof", "127.0.0.1 1"), "replicaof needs cluster-enabled no")
 	requireRefusal(t, bare(t, filepath.Join(dir, "missing")), "no such file")
 	port := strconv.Itoa(anyPort(t).Addr().(*net.TCPAddr).Port)
 	taken := bare(t, dir, "--port", port)

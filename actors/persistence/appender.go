@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/aof"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // appender copies the stream, byte for byte, to an incremental file. A slow
@@ -43,7 +45,9 @@ type appender struct {
 	taken     int64
 	unwritten []byte
 	// note is the part of an annotation that has yet to be written.
-	note          []byte
+	note []byte
+	// beginsIn is the database that the next annotation must select first, unless it is 0.
+	beginsIn      int
 	notedID       string
 	notedAt       time.Time
 	listed        bool
@@ -57,6 +61,7 @@ func (j *journal) newAppender(file *aof.Writer, from stamp) *appender {
 		file: file, synced: commitlog.Nothing, written: from.Offset, goal: from.Offset, taken: from.Offset,
 	}
 	history, _ := j.Data.Stream.Position()
+	a.beginsIn = j.Data.Stream.Database()
 	a.annotate(history.ID)
 	a.ticker = time.NewTicker(j.Second)
 	for i := range a.awaitWorkers {
@@ -82,7 +87,11 @@ func (a *appender) list() error {
 
 // annotate has the stream's position written next. The file must end with a whole command.
 func (a *appender) annotate(id string) {
-	a.note, a.notedID, a.notedAt = appendPosition(nil, id, a.from.at(a.written)), id, time.Now()
+	var selection []byte
+	if a.beginsIn != 0 {
+		selection, a.beginsIn = resp.AppendCommand(nil, foreignSelect, strconv.Itoa(a.beginsIn)), 0
+	}
+	a.note, a.notedID, a.notedAt = appendPosition(selection, id, a.from.at(a.written)), id, time.Now()
 }
 
 func (a *appender) isLost() bool {
@@ -316,6 +325,6 @@ func (a *appender) switchTo(next *aof.Writer, cut func() (stamped, error)) (stam
 		return stamped{}, errors.Join(err, next.Close())
 	}
 	_ = a.file.Close() // It is synced.
-	a.file, a.notedID = next, ""
+	a.file, a.notedID, a.beginsIn = next, "", snapshot.Database
 	return snapshot, nil
 }

@@ -41,7 +41,7 @@ func (k *Keeper) Load(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if keys, _ := k.Data.Slots.Count(); from != "" {
+		if keys := k.Data.Slots.Count(); from != "" {
 			k.loading.keys.Store(keys)
 			k.Logger.Info("data loaded", "from", from, "keys", keys, "took", time.Since(began).Round(time.Millisecond))
 		}
@@ -71,6 +71,7 @@ func (k *Keeper) load(ctx context.Context) (from string, err error) {
 	if loaded.at.id != "" {
 		k.Data.Stream.Restart(loaded.at.id, loaded.at.offset)
 	}
+	k.Data.Stream.SetDatabase(loaded.at.database)
 	k.progress.begin(stamp{Home: marker.Home, Era: 1 + max(snapshot.at.era.Era, log.at.era.Era, marker.Written.Era, marker.Snapshot.Stamp.Era)})
 	k.Data.Stream.OnRestart = k.progress.replaced
 	if err := k.identity.establish(marker, snapshot, log, loaded); err != nil {

@@ -7,18 +7,23 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/keyspace/aof"
-	"github.com/troupekv/troupe/plugins"
 )
 
 // positionPrefix begins the annotation "#REPL:id offset", which Redis and Valkey skip.
 const positionPrefix = "#REPL:"
+
+// foreignSelect is SELECT as Redis and Valkey spell it. See commitlog.SelectCommand.
+const foreignSelect = "SELECT"
 
 // position is where loaded data stands in its shard's history. The zero value is unknown.
 type position struct {
 	id     string
 	offset int64
 	era    stamp
+	// database is the one that the stream has selected there.
+	database int
 }
 
 func (p position) stamp() stamp { return p.era.at(p.offset) }
@@ -30,7 +35,7 @@ func appendPosition(dst []byte, id string, at stamp) []byte {
 // snapshotPosition reads the aux fields of a snapshot.
 func snapshotPosition(aux map[string]string) position {
 	p := parsePosition(aux["repl-id"], aux["repl-offset"])
-	p.era = parseEra(aux[eraField])
+	p.era, p.database = parseEra(aux[eraField]), snapshot.StreamDatabase(aux)
 	return p
 }
 
@@ -54,9 +59,9 @@ func (p *position) follow(entry *aof.Entry) {
 	case bytes.HasPrefix(entry.Raw, []byte(eraPrefix)):
 		p.era = parseEra(string(entry.Raw[len(eraPrefix):]))
 	case len(entry.Commands) == 0:
-	case plugins.Is(entry.Commands[0][0], "select"):
+	case string(entry.Commands[0][0]) == foreignSelect:
 		// This is how Redis or Valkey begins to append, and what they append is not
-		// the stream. If it came from a master instead, an annotation soon follows.
+		// the stream. If it came from a master or began a file instead, an annotation soon follows.
 		*p = position{}
 	default:
 		p.offset += int64(len(entry.Raw))

@@ -71,8 +71,12 @@ func (r *replayer) replayFile(ctx context.Context, path string, first, last bool
 			}
 		}
 		reader := aof.NewReader(in, counted.n-int64(in.Buffered()))
+		r.applier.Select(0) // Every file begins there.
+		before := reader.Offset()
 		err = r.replayCommands(ctx, reader)
-		whole = reader.Offset()
+		if whole = reader.Offset(); whole > before {
+			r.at.database = r.applier.Database()
+		}
 		return err
 	})
 	switch {

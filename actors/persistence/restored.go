@@ -37,7 +37,7 @@ func (k *Keeper) protectRestored(m marker, snapshot, log, loaded *source) error 
 	view, keys, first, last := e.View(), 0, hashslot.Count, 0
 	for slot := range e.Slots.Unplaced().All() {
 		if view.IsForeign(slot) {
-			keys, first, last = keys+e.Slots.Table(slot).Len(), min(first, slot), slot
+			keys, first, last = keys+e.Slots.Len(slot), min(first, slot), slot
 		}
 	}
 	if keys == 0 || e.IsReplica() {

@@ -113,7 +113,11 @@ func (h *Hub) unsubscribe(in space) plugins.Handler {
 func (h *Hub) publish(sharded bool) plugins.Handler {
 	return func(c plugins.Call) error {
 		r, channel, payload := exec.RunnerOf(c), c.Args()[1], c.Args()[2]
-		if r.MayTellAtOnce() {
+		if c.Replaying() && h.data.Exec.Refusal(exec.Loading) != nil {
+			c.Reply().Int(0) // The append-only file has it only because replicas share that stream.
+			return nil
+		}
+		if exec.ReplicateMessage(c); r.MayTellAtOnce() {
 			c.Reply().Int(int64(h.Deliver(channel, payload, sharded)))
 			if !c.Replaying() {
 				h.forward(channel, payload, sharded)

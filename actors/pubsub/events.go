@@ -2,11 +2,11 @@ package pubsub
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
-	"github.com/troupekv/troupe/plugins"
 )
 
 const (
@@ -72,15 +72,19 @@ func (h *Hub) followEvents() error {
 	return nil
 }
 
-func (h *Hub) announce(r *exec.Runner, class plugins.EventClass, event string, key []byte) {
+func (h *Hub) announce(r *exec.Runner, event exec.KeyEvent) {
 	wanted := &h.events.wanted
-	if !wanted.has(byte(class)) {
+	if !wanted.has(byte(event.Class)) {
 		return
 	}
 	if wanted.has('K') {
-		h.deliverAfterCommit(r, append([]byte("__keyspace@0__:"), key...), []byte(event), false)
+		h.deliverAfterCommit(r, append(channelPrefix("__keyspace@", event.Database), event.Key...), []byte(event.Name), false)
 	}
 	if wanted.has('E') {
-		h.deliverAfterCommit(r, []byte("__keyevent@0__:"+event), key, false)
+		h.deliverAfterCommit(r, append(channelPrefix("__keyevent@", event.Database), event.Name...), event.Key, false)
 	}
+}
+
+func channelPrefix(kind string, database int) []byte {
+	return append(strconv.AppendInt(append(make([]byte, 0, 64), kind...), int64(database), 10), "__:"...)
 }

@@ -29,15 +29,8 @@ type handshake struct {
 
 func (r *Replication) commands() []plugins.Command {
 	const admin = plugins.Admin | plugins.NoScript
-	refusal := func(name, syntax string, arity int, text string) plugins.Command {
-		return plugins.Command{
-			Name: name, Syntax: syntax, Arity: arity, Flags: admin | plugins.Stale,
-			Summary: "Is refused in a cluster: use CLUSTER REPLICATE and CLUSTER FAILOVER.",
-			Run:     func(plugins.Call) error { return errors.New(text) },
-		}
-	}
 	return []plugins.Command{
-		{Name: "psync", Syntax: "replicationid offset", Arity: -3, Flags: admin | plugins.NoMulti | plugins.AllowPause, Run: r.psync,
+		{Name: "psync", Syntax: "replicationid offset [FAILOVER]", Arity: -3, Flags: admin | plugins.NoMulti | plugins.AllowPause, Run: r.psync,
 			Summary: "Makes this connection a replica's, resuming from an offset if it can."},
 		{Name: "sync", Arity: 1, Flags: admin | plugins.NoMulti | plugins.AllowPause, Run: r.psync,
 			Summary: "Sends a snapshot, and then every write."},
@@ -53,9 +46,12 @@ func (r *Replication) commands() []plugins.Command {
 		{Name: "wait", Syntax: "numreplicas timeout", Arity: 3, Categories: plugins.CategoryConnection | plugins.CategoryBlocking, Run: r.wait,
 			Tips:    []string{"request_policy:all_shards", "response_policy:agg_min"},
 			Summary: "Waits until some replicas have this connection's writes."},
-		refusal("replicaof", "host port", 3, "REPLICAOF not allowed in cluster mode."),
-		refusal("slaveof", "host port", 3, "REPLICAOF not allowed in cluster mode."),
-		refusal("failover", "[option ...]", -1, "FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead."),
+		{Name: "replicaof", Syntax: "<host port | NO ONE>", Arity: 3, Flags: admin | plugins.Stale, Run: r.replicaOf,
+			Summary: "Has a standalone node replicate another server, or stop. A cluster has CLUSTER REPLICATE."},
+		{Name: "slaveof", Syntax: "<host port | NO ONE>", Arity: 3, Flags: admin | plugins.Stale, Run: r.replicaOf,
+			Summary: "Is the old name of REPLICAOF."},
+		{Name: "failover", Syntax: "[TO host port [FORCE]] [ABORT] [TIMEOUT milliseconds]", Arity: -1, Flags: admin | plugins.Stale, Run: r.failOver,
+			Summary: "Has a standalone master change places with a replica, losing no write. A cluster has CLUSTER FAILOVER."},
 	}
 }
 
@@ -132,6 +128,11 @@ func (r *Replication) psync(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
+	if args := c.Args(); len(args) > 3 && plugins.Is(args[3], "failover") {
+		if err := r.takeOver(string(args[1])); err != nil {
+			return err
+		}
+	}
 	if err := r.cannotFeed(h); err != nil {
 		return err
 	}
@@ -139,10 +140,9 @@ func (r *Replication) psync(c plugins.Call) error {
 	if (f.legacy || f.snapshotOnly) && f.kind.format.Timed == 0 {
 		f.kind.format.Timed = rdb.Own().Timed // It is a tool that wants a backup.
 	}
+	// In a cluster, the servers that have several databases are those that have Valkey's format.
+	f.kind.oneDatabase = !c.Standalone() && f.kind.format.Timed != rdb.VersionValkey
 	if args := c.Args(); !f.legacy {
-		if len(args) > 3 {
-			return errors.New("PSYNC FAILOVER is not supported in a cluster")
-		}
 		next, err := plugins.Int(args[2])
 		if err != nil {
 			return err

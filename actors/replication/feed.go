@@ -73,6 +73,7 @@ func (r *Replication) admit(f *feed) {
 	if f.node != "" {
 		r.endFeeds(errors.New("the same node has linked again"), func(old *feed) bool { return old.node == f.node })
 	}
+	r.Data.Exec.Followed.Store(r.Data.View().Standalone())
 	cursor, err := r.resume(f)
 	if err == nil {
 		f.sent.Store(f.wantedOffset)
@@ -99,7 +100,10 @@ func (r *Replication) resume(f *feed) (cursor *commitlog.Cursor, err error) {
 	if f.legacy || f.wantedID == "?" || f.snapshotOnly {
 		return nil, errors.New("it asked for one")
 	}
-	if f.kind.format.Timed == 0 && r.Data.Slots.Store.HasTimed() {
+	if f.kind.lacksDatabases() && r.Data.Slots.Store.HasOtherDatabases() {
+		return nil, errors.New("it might ignore a SELECT in the stream")
+	}
+	if f.kind.lacksFieldExpiry() && r.Data.Slots.Store.HasTimed() {
 		return nil, errors.New("it might ignore expiries of fields in the stream")
 	}
 	cursor, f.historyID, err = r.Data.Stream.Resume(f.wantedID, f.wantedOffset, r.hardLagLimit)

@@ -24,9 +24,12 @@ var errSnapshotSent = errors.New("it has its snapshot and asked for no more")
 
 // syncKind tells apart the snapshots that replicas cannot share.
 type syncKind struct {
-	format        rdb.Format
-	functionsOnly bool
+	format                     rdb.Format
+	functionsOnly, oneDatabase bool
 }
+
+func (k syncKind) lacksFieldExpiry() bool { return k.format.Timed == 0 }
+func (k syncKind) lacksDatabases() bool   { return k.oneDatabase }
 
 // fullSync is one snapshot on its way to any number of replicas. Each reads the
 // spool at its own pace. While that is on disk, a slow one holds up no other, and a late one can join.
@@ -80,7 +83,10 @@ func (r *Replication) writeSnapshot(ctx context.Context, s *fullSync, kind syncK
 	file, err := createNameless(r.Dir())
 	w := &spooler{fullSync: s, pacing: usualPacing, ctx: ctx, began: time.Now(), onDisk: err == nil, room: r.Room()}
 	s.update(func() { s.file = file })
-	options := snapshot.Options{Format: kind.format, Record: true, AtCut: func(cut *snapshot.Snapshot) {
+	options := snapshot.Options{Format: kind.format, OneDatabase: kind.oneDatabase, Record: true, AtCut: func(cut *snapshot.Snapshot) {
+		if r.Data.Slots.Databases > 1 {
+			r.Data.Stream.RepeatSelect() // Tools that follow a master need not read the snapshot's aux fields.
+		}
 		anchor, _ := r.Data.Stream.Open(cut.Offset, r.hardLagLimit) // The stream's end is always there.
 		s.update(func() { s.anchor, s.historyID, s.offset = anchor, cut.History.ID, cut.Offset })
 	}}

@@ -70,8 +70,12 @@ func (l *link) synchronize(ctx context.Context) error {
 	if !stream.Active() || l.stuck != nil {
 		id, next = "?", -1
 	}
-	line, err := l.ask("PSYNC", id, strconv.FormatInt(next, 10))
-	if err != nil {
+	request := []string{"PSYNC", id, strconv.FormatInt(next, 10)}
+	if r.failoverState() == handingOver {
+		request = append(request, "FAILOVER")
+	}
+	line, err := l.ask(request...)
+	if r.answerFailover(err); err != nil {
 		return err
 	}
 	switch words := strings.Fields(line); {

@@ -119,6 +119,7 @@ func (r *Replication) infoFields(add func(name, value string)) {
 	if history.PreviousID != "" {
 		second = history.PreviousOffset + 1
 	}
+	add("master_failover_state", string(r.failoverState()))
 	add("master_replid", history.ID)
 	add("master_replid2", cmp.Or(history.PreviousID, strings.Repeat("0", len(history.ID))))
 	add("master_repl_offset", decimal(offset))
@@ -152,6 +153,9 @@ func (r *Replication) replicaFields(add func(name, value string), offset int64) 
 	}
 	add("slave_repl_offset", decimal(offset))
 	add("slave_read_only", "1")
+	if r.Data.View().Standalone() {
+		add("slave_priority", r.settings.priority.String())
+	}
 }
 
 func (r *Replication) statFields(add func(name, value string)) {

@@ -104,6 +104,7 @@ func (l *link) run(ctx context.Context) {
 		l.restart = restart
 		r.mu.Unlock()
 		err := l.connect(ctx, attempt)
+		r.answerFailover(err)
 		wasUp := l.state() == linkUp
 		// The bus gives master and replica their key at about the same time, but not at once.
 		keyPending := errors.Is(err, errUnheard) || errors.Is(err, errWrongProof)

@@ -11,7 +11,15 @@ import (
 // promised reports whether replies depend on the in-sync set.
 func promised(view *cluster.View) bool {
 	state := view.Promise().State
-	return state == cluster.PromiseOn || state == cluster.PromiseWaiting
+	return !view.Standalone() && (state == cluster.PromiseOn || state == cluster.PromiseWaiting)
+}
+
+// promise returns the state of the node's shard. A standalone master's view knows nothing of its replicas.
+func (r *Replication) promise(view *cluster.View) cluster.Promise {
+	if view.Standalone() && len(r.Replicas()) > 0 {
+		return cluster.AsynchronousPromise()
+	}
+	return view.Promise()
 }
 
 // members lists the in-sync members of this node's shard, the master first, and counts the replicas among them.
@@ -43,7 +51,7 @@ func (r *Replication) commitment() (offset, lag int64) {
 
 func (r *Replication) promiseFields(add func(name, value string)) {
 	view := r.Data.View()
-	promise := view.Promise()
+	promise := r.promise(view)
 	ids, replicas := members(view)
 	add("reply_promise", string(promise.State))
 	add("reply_promise_reason", promise.Reason)
@@ -75,7 +83,7 @@ func (r *Replication) metrics() []plugins.Metric {
 			}},
 		{Name: "reply_promise", Help: "1 for the state of the shard's promise that no reply is undone.", Labels: []string{"state"},
 			Collect: func(add func(float64, ...string)) {
-				now := r.Data.View().Promise().State
+				now := r.promise(r.Data.View()).State
 				for _, state := range []cluster.PromiseState{cluster.PromiseOn, cluster.PromiseOff, cluster.PromiseWaiting} {
 					add(either(state == now, 1.0, 0.0), string(state))
 				}

@@ -61,6 +61,8 @@ type Options struct {
 	// Copy returns the id of this node's copy, and RenewCopy gives up that id for good.
 	Copy      func() uint64
 	RenewCopy func() error
+	// Follow has a standalone node replicate the server at host:port, or none if that is empty. It returns once the view shows it.
+	Follow func(addr string) error
 	// Tell passes news to the replication machine. It must not block.
 	Tell func(msg.Message)
 }
@@ -91,6 +93,8 @@ type Replication struct {
 	handshakes   map[int64]*handshake
 	link         *link
 	standing     standing
+	// failover is set while a FAILOVER runs.
+	failover *failover
 }
 
 type counters struct {
@@ -154,7 +158,7 @@ func (r *Replication) Load() error {
 // any, they may be of the shard that this node was in before, with that one's offset.
 func (r *Replication) holdsShardOf(view *cluster.View, master *cluster.Node) (holds bool) {
 	for slot := range hashslot.Count {
-		if r.Data.Slots.Table(slot).Len() == 0 {
+		if r.Data.Slots.Len(slot) == 0 {
 			continue
 		}
 		if view.Owner(slot) != master && view.ImportingFrom(slot) == nil {

@@ -132,6 +132,7 @@ func (r *Replication) replaceData(runner *exec.Runner, staged *snapshot.Staged, 
 	runner.Begin()
 	err := runner.Install(staged, func() {
 		r.Data.Stream.Restart(historyID, offset)
+		r.Data.Stream.SetDatabase(snapshot.StreamDatabase(staged.Aux))
 		r.Data.Slots.SetUnplaced(cluster.UnpackSlots(staged.Aux[unplacedField]))
 	})
 	return errors.Join(err, runner.End())
@@ -177,15 +178,16 @@ func (r *Replication) reviewRefusals() error {
 	}
 	r.Data.Exec.Refuse(exec.TooFewReplicas, tooFew)
 	r.Data.Exec.Refuse(exec.Stale, stale)
-	r.Data.Exec.Refuse(exec.OldReplica, r.oldReplica())
+	r.Data.Exec.Refuse(exec.OldReplica, r.replicaThat(syncKind.lacksFieldExpiry, "a field with an expiry, which needs Troupe 0.2, Valkey 9 or Redis 8"))
+	r.Data.Exec.Refuse(exec.OneDatabaseReplica, r.replicaThat(syncKind.lacksDatabases, "a database other than 0, which needs Troupe 0.2 or Valkey 9"))
 	return nil
 }
 
-// oldReplica names a replica that would ignore the expiry of a field. The caller holds the lock.
-func (r *Replication) oldReplica() error {
+// replicaThat names a replica that would garble some kind of data. The caller holds the lock.
+func (r *Replication) replicaThat(lacks func(syncKind) bool, what string) error {
 	for _, f := range r.feeds {
-		if f.kind.format.Timed == 0 {
-			return fmt.Errorf("replica %s cannot hold a field with an expiry, which needs Troupe 0.2, Valkey 9 or Redis 8", f.name())
+		if lacks(f.kind) {
+			return fmt.Errorf("replica %s cannot hold %s", f.name(), what)
 		}
 	}
 	return nil

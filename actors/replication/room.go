@@ -22,8 +22,8 @@ type oldData struct {
 func (r *Replication) measureOldData() *oldData {
 	old, view := &oldData{Replication: r, room: r.Room()}, r.Data.View()
 	for slot := range hashslot.Count {
-		if table := r.Data.Slots.Table(slot); table.Len() > 0 {
-			old.size, old.ofShard = old.size+table.Bytes(), old.ofShard || view.ShardOwns(slot)
+		if totals := r.Data.Slots.Store.Totals(slot); totals.Keys > 0 {
+			old.size, old.ofShard = old.size+totals.Bytes, old.ofShard || view.ShardOwns(slot)
 		}
 	}
 	return old

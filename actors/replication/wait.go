@@ -45,7 +45,7 @@ func (r *Replication) wait(c plugins.Call) error {
 		}
 		count := r.AwaitReplicas(ctx, offset, int(wanted), false)
 		if r.Data.IsReplica() {
-			return plugins.Error("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)")
+			return exec.ErrDemoted
 		}
 		reply.Int(int64(count))
 		return nil

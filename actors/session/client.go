@@ -44,8 +44,8 @@ func (v *Server) clientCommands() []plugins.Command {
 		{Name: "import-source", Syntax: "ON | OFF", Arity: 3, Flags: plugins.NoScript | plugins.Loading | plugins.Stale, Run: v.importSource,
 			Summary: "In import-mode, has this connection's commands run as a master's do on a replica: no key is expired for them."},
 		{Name: "capa", Syntax: "capability [capability ...]", Arity: -3, Flags: plugins.NoScript | plugins.Loading | plugins.Stale | plugins.AllowBusy,
-			Run:     switchTo(func(*Session) {}),
-			Summary: "Accepts what a client says that it can do. As in Valkey, that changes nothing in a cluster."},
+			Run:     handler(setCapabilities),
+			Summary: "Says what the client can do. With redirect, a standalone replica sends it to the master."},
 		{Name: "no-evict", Syntax: "ON | OFF", Arity: 3, Flags: admin,
 			Run:     toggle(func(s *Session, on bool) { s.SetFlag(noEvictFlag, on) }),
 			Summary: "Keeps maxmemory-clients from closing this connection."},
@@ -73,6 +73,14 @@ func toggle(set func(*Session, bool)) plugins.Handler {
 		c.Reply().OK()
 		return nil
 	})
+}
+
+func setCapabilities(s *Session, c plugins.Call) error {
+	if slices.ContainsFunc(c.Args()[2:], func(arg []byte) bool { return plugins.Is(arg, "redirect") }) {
+		s.Client().Redirects = true
+	}
+	c.Reply().OK()
+	return nil
 }
 
 func clientID(s *Session, c plugins.Call) error {

@@ -39,7 +39,7 @@ func connectionCommands() []plugins.Command {
 			Flags: greeting, Categories: category, Run: handler(hello), Secret: helloSecret,
 			Summary: "Chooses the protocol, and may authenticate and name the connection."},
 		{Name: "select", Syntax: "index", Arity: 2, Flags: anyTime, Categories: category, Run: selectDatabase,
-			Summary: "Accepts database 0, the only one in a cluster."},
+			Databases: plugins.DatabasesAt(1), Summary: "Has the connection's commands work in another database."},
 		{Name: "quit", Arity: -1, Flags: greeting, Categories: category, Summary: "Closes the connection.",
 			Run: switchTo((*Session).Close)},
 		{Name: "reset", Arity: 1, Flags: greeting, Categories: category, Run: handler(reset),
@@ -87,13 +87,14 @@ func tellTime(c plugins.Call) error {
 }
 
 func selectDatabase(c plugins.Call) error {
-	index, err := plugins.Int(c.Args()[1])
+	database, err := plugins.Database(c.Args()[1])
+	if err == nil {
+		err = c.Select(database)
+	}
 	if err != nil {
 		return err
 	}
-	if index != 0 {
-		return errors.New("SELECT is not allowed in cluster mode")
-	}
+	exec.KeepDatabase(c)
 	c.Reply().OK()
 	return nil
 }
@@ -102,6 +103,7 @@ func reset(s *Session, c plugins.Call) error {
 	s.release()
 	client := s.Client()
 	client.ReadOnly, client.Asking, client.NoTouch, client.ImportSource, s.replyMode = false, false, false, false, replyOn
+	client.Database, client.Redirects = 0, false
 	s.setProtocol(false)
 	s.Update(func(info *clients.Info) { info.Name = ""; delete(info.Flags, noEvictFlag) })
 	s.server.Authenticator.Welcome(s)
@@ -184,7 +186,7 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	reply.Int(protocol)
 	reply.BulkString("id")
 	reply.Int(s.id)
-	text("mode", "cluster")
+	text("mode", s.server.data.View().Mode())
 	text("role", role)
 	reply.BulkString("modules")
 	s.server.WriteModules(reply)

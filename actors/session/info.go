@@ -75,7 +75,7 @@ func (s *Session) publish(round *round) {
 	}
 	info.Watched, info.Spoiled, info.QueuedBytes = t.watch.Len(), t.watch.Changed(), t.size
 	info.ReadOnly, info.NoTouch = s.runner.Client.ReadOnly, s.runner.Client.NoTouch
-	info.Unparsed = int64(len(s.space.unread()))
+	info.Database, info.Unparsed = s.runner.Client.Database, int64(len(s.space.unread()))
 	info.Commands += round.commands
 	info.BytesIn += o.bytesIn
 	info.BytesOut = o.bytesOut + int64(s.reply.Len())
@@ -95,11 +95,11 @@ func (s *Session) Describe() string {
 	if s.RESP3() {
 		protocol = 3
 	}
-	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=0 sub=%d psub=%d ssub=%d "+
+	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d "+
 		"multi=%d watch=%d qbuf=%d multi-mem=%d omem=%d tot-mem=%d cmd=%s user=%s redir=%d resp=%d lib-name=%s lib-ver=%s "+
 		"tot-net-in=%d tot-net-out=%d tot-cmds=%d",
 		s.id, s.conn.RemoteAddr(), s.conn.LocalAddr(), descriptor(s.conn), info.Name,
-		time.Since(info.Opened)/time.Second, time.Since(info.Active)/time.Second, flags,
+		time.Since(info.Opened)/time.Second, time.Since(info.Active)/time.Second, flags, info.Database,
 		info.Channels, info.Patterns, info.ShardChannels, info.Queued, info.Watched,
 		info.Unparsed, info.QueuedBytes, unsent, max(s.memory(), info.Unparsed+info.QueuedBytes+unsent),
 		lastCommand, info.User, info.Redirect, protocol, info.LibName, info.LibVersion,

@@ -17,8 +17,10 @@ type transaction struct {
 	// spoiled means that a command was refused when it was queued.
 	spoiled bool
 	queued  []exec.Request
-	size    int64
-	watch   slots.Watch
+	// database is the one that the next queued command will run in.
+	database int
+	size     int64
+	watch    slots.Watch
 	// watchSize is the memory of the watched keys.
 	watchSize int64
 }
@@ -36,16 +38,25 @@ func (s *Session) runInTransaction(req *exec.Request) *exec.Pending {
 	case req.Spec != nil && req.Spec.Flags&plugins.NoMulti != 0:
 		s.runner.Reject(req, errors.New("Command not allowed inside a transaction"), &s.reply)
 		t.spoiled = true
-	case !s.runner.Check(req, &s.reply):
+	case !s.runner.Check(req, t.database, &s.reply):
 		t.spoiled = true
 	default:
 		if !t.spoiled {
 			kept := req.Keep()
 			t.queued, t.size = append(t.queued, kept), t.size+int64(len(kept.Raw))+queuedOverhead
 		}
+		if name == "select" {
+			s.queueSelect(req.Args[1])
+		}
 		s.reply.Status("QUEUED")
 	}
 	return nil
+}
+
+func (s *Session) queueSelect(number []byte) {
+	if database, err := plugins.Database(number); err == nil && s.server.data.Exec.HasDatabase(database) {
+		s.transaction.database = database
+	}
 }
 
 func (s *Session) exec(req *exec.Request) *exec.Pending {
@@ -102,7 +113,7 @@ func multi(s *Session, c plugins.Call) error {
 	if s.transaction.open {
 		return errors.New("MULTI calls can not be nested")
 	}
-	s.transaction.open = true
+	s.transaction.open, s.transaction.database = true, c.Database()
 	c.Reply().OK()
 	return nil
 }

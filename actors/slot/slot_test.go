@@ -49,8 +49,7 @@ func TestTheSweeperDeletesExpiredKeysThatNobodyAsksFor(t *testing.T) {
 		return err
 	})
 	require.Eventually(t, func() bool {
-		keys, _ := p.Slots.Count()
-		return keys == 1
+		return p.Slots.Count() == 1
 	}, time.Minute, time.Millisecond)
 	require.Equal(t, map[string]string{"later": "v"}, p.Contents())
 }

@@ -31,8 +31,8 @@ type Sweeper struct {
 	data   *data.Plane
 	runner *exec.Runner
 	timer  *time.Timer
-	// expiring and compacting are where each sweep goes on.
-	expiring, compacting int
+	// expiring and compacting are the slots where each sweep goes on, and compactingIn the database.
+	expiring, compacting, compactingIn int
 	// behind tells that this round has left expired keys in a slot.
 	behind bool
 	// nextExpiry is the earliest bound among the slots that this round has passed.
@@ -65,7 +65,7 @@ func (s *Sweeper) slice() time.Duration {
 	// Expiry leaves compaction some time, since it is what makes the gaps.
 	more := !s.Paused.Load() && !s.data.IsReplica() && s.expire(began.Add(sliceLength*3/4))
 	s.data.Exec.Hooks.Delayed(exec.ExpiryDelay, began)
-	if s.compacting > 0 || s.data.Slots.Store.Sparse() {
+	if s.compacting+s.compactingIn > 0 || s.data.Slots.Store.Sparse() {
 		more = s.compact(began.Add(sliceLength)) || more
 	}
 	_ = s.runner.End() // It has no replies to hold back.
@@ -103,7 +103,7 @@ func (s *Sweeper) expire(deadline time.Time) (more bool) {
 func (s *Sweeper) nextDue(now int64) int {
 	slot := s.expiring
 	for ; slot < hashslot.Count; slot++ {
-		next := s.data.Slots.Table(slot).NextExpiry()
+		next := s.data.Slots.Store.NextExpiry(slot)
 		if s.nextExpiry = min(s.nextExpiry, next); next < now {
 			break
 		}
@@ -114,12 +114,15 @@ func (s *Sweeper) nextDue(now int64) int {
 
 func (s *Sweeper) compact(deadline time.Time) (more bool) {
 	for ; s.compacting < hashslot.Count; s.compacting++ {
-		for more := s.data.Slots.Table(s.compacting).Len() > 0; more; {
-			if time.Now().After(deadline) {
-				return true
+		for database, table := range s.data.Slots.Store.Tables(s.compacting) {
+			for more := database >= s.compactingIn && table.Len() > 0; more; {
+				if s.compactingIn = database; time.Now().After(deadline) {
+					return true
+				}
+				s.runner.Visit(s.compacting, func(exec.Turn) { more = table.Compact(turnBudget) })
 			}
-			s.runner.Visit(s.compacting, func(t exec.Turn) { more = t.Table().Compact(turnBudget) })
 		}
+		s.compactingIn = 0
 	}
 	s.compacting = 0
 	return false

@@ -256,10 +256,9 @@ func TestFunctionPayload(t *testing.T) {
 
 func TestRefusalsNameTheKey(t *testing.T) {
 	for file, want := range map[string]string{
-		"REDIS0006\xfe\x03\x00\x01k\x01v": `key "k" at offset 14: it is in database 3, and a cluster has only database 0`,
-		"REDIS0014\x1c\x02k\n":            `key "k\n" at offset 13: its type (number 28 in RDB version 14) is not supported`,
-		"REDIS0099":                       "RDB version 99 is not supported",
-		"*2\r\n$6\r\nSELECT":              `not an RDB file: it begins with "*2\r\n$6\r\nS"`,
+		"REDIS0014\x1c\x02k\n": `key "k\n" at offset 13: its type (number 28 in RDB version 14) is not supported`,
+		"REDIS0099":            "RDB version 99 is not supported",
+		"*2\r\n$6\r\nSELECT":   `not an RDB file: it begins with "*2\r\n$6\r\nS"`,
 	} {
 		_, err := readBytes([]byte(file))
 		assert.EqualError(t, err, want)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -27,6 +28,8 @@ type Record struct {
 	Kind RecordKind
 	Key  []byte
 	Data []byte
+	// Database is the number of a key's database.
+	Database int
 	// Value may be left unread. To refuse the key, call its Fail: Next then returns the cause, with the key's name.
 	Value *Value
 	// ExpireAt is a Unix time in milliseconds, or 0 if the key does not expire.
@@ -138,9 +141,7 @@ func (r *Reader) readKey(encoding byte) bool {
 		return true
 	}
 	r.record.Value = &r.value
-	if r.database != 0 {
-		in.failf("it is in database %d, and a cluster has only database 0", r.database)
-	}
+	r.record.Database = int(min(r.database, math.MaxInt32))
 	r.value.closed = r.value.begin(encoding)
 	return !r.value.closed
 }

@@ -36,6 +36,12 @@ func (e *Encoder) Database(keys, expiring int) {
 	e.Len(expiring)
 }
 
+// Select has the keys that follow belong to a database. A file may return to one any number of times.
+func (e *Encoder) Select(database int) {
+	e.buf = append(e.buf, opSelect)
+	e.Len(database)
+}
+
 // Idle writes for how many seconds the next key has been unused. It follows Expiry.
 func (e *Encoder) Idle(seconds int64) {
 	e.buf = append(e.buf, opIdle)

@@ -132,7 +132,7 @@ func readLoad(info map[string]string) load {
 	l.Memory, _ = strconv.ParseInt(info["used_memory"], 10, 64)
 	l.Clients, _ = strconv.ParseInt(info["connected_clients"], 10, 64)
 	// Slots would count the keys of a move at both of its ends.
-	_, _ = fmt.Sscanf(info["db0"], "keys=%d", &l.Keys) // An empty node has no such field.
+	l.Keys = health.KeysIn(info)
 	return l
 }
 

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -62,4 +63,15 @@ func (r Report) MeanHold(since Report) time.Duration {
 		return 0
 	}
 	return (r.HoldTime - since.HoldTime) / time.Duration(r.Holds-since.Holds)
+}
+
+// KeysIn sums up the databases among the fields of INFO keyspace.
+func KeysIn(info map[string]string) (total int64) {
+	for name, value := range info {
+		var database, keys int64
+		if _, err := fmt.Sscanf(name+":"+value, "db%d:keys=%d", &database, &keys); err == nil {
+			total += keys
+		}
+	}
+	return total
 }

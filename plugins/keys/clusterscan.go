@@ -73,7 +73,7 @@ func parseClusterScan(args [][]byte) (options scan.Options, slots plugins.SlotRa
 		if slots.First == slots.Last {
 			return options, slots, plugins.Error("ERR SLOT option can only be specified once")
 		}
-		if slots.First, err = parseSlot(pair[1]); err != nil {
+		if slots.First, err = plugins.Slot(pair[1]); err != nil {
 			return options, slots, err
 		}
 		slots.Last = slots.First

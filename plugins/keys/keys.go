@@ -41,7 +41,7 @@ func (p *plugin) Start(host plugins.Host) error {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := slices.Concat(keyCommands(), expiryCommands(), dumpCommands(), keyspaceCommands(), p.scanCommands(), slotCommands())
+	commands := slices.Concat(keyCommands(), databaseCommands(), expiryCommands(), dumpCommands(), keyspaceCommands(), p.scanCommands(), slotCommands())
 	for i := range commands {
 		commands[i].Categories |= plugins.CategoryKeyspace
 	}
@@ -72,17 +72,7 @@ func keyCommands() []plugins.Command {
 			Arity: 3, Flags: write, Keys: fromTo(taken, plugins.OW|plugins.Update), Run: rename},
 		{Name: "renamenx", Syntax: "key newkey", Summary: "Gives a key another name unless that one is taken.",
 			Arity: 3, Flags: write | fast, Keys: fromTo(taken, plugins.OW|plugins.Insert), Run: renamenx},
-		{Name: "copy", Syntax: "source destination [DB destination-db] [REPLACE]", Summary: "Copies a value and its expiry to another key.",
-			Arity: -3, Flags: write | plugins.DenyOOM, Keys: fromTo(plugins.RO|plugins.Access, plugins.OW|plugins.Update), Run: copyKey},
-		{Name: "move", Syntax: "key db", Summary: "Is refused, because a cluster has one database.",
-			Arity: 3, Flags: write | fast, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: refuse("MOVE")},
-		{Name: "swapdb", Syntax: "index1 index2", Summary: "Is refused, because a cluster has one database.",
-			Arity: 3, Flags: write | fast, Categories: plugins.CategoryDangerous, Run: refuse("SWAPDB")},
 	}
-}
-
-func refuse(name string) plugins.Handler {
-	return func(plugins.Call) error { return plugins.Errorf("ERR %s is not allowed in cluster mode", name) }
 }
 
 func del(c plugins.Call) error {

@@ -63,7 +63,7 @@ func TestCommands(t *testing.T) {
 			EXPIRETIME {t}b          => 9000000000
 			COPY {t}b {t}b           => -ERR source and destination objects are the same
 			COPY {t}b {t}d DB 1      => -ERR DB index is out of range
-			MOVE {t}b 1              => -ERR MOVE is not allowed in cluster mode
+			MOVE {t}b 1              => -ERR DB index is out of range
 			SWAPDB 0 1               => -ERR SWAPDB is not allowed in cluster mode`,
 		"listing": `
 			MSET {t}a 1 {t}b 2

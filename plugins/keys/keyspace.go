@@ -14,12 +14,14 @@ func keyspaceCommands() []plugins.Command {
 	flushall := plugins.Command{
 		Name: "flushall", Syntax: "[ASYNC | SYNC]", Summary: "Deletes every key of this node.",
 		Arity: -1, Flags: write | plugins.NodeWide | plugins.Exclusive, Categories: plugins.CategoryDangerous,
-		Tips: []string{tipAllShards, "response_policy:all_succeeded"}, Run: flush,
+		Tips: []string{tipAllShards, "response_policy:all_succeeded"}, Databases: plugins.AllDatabases,
+		Run: flush(plugins.Keyspace.Flush),
 	}
 	flushdb := flushall
-	flushdb.Name, flushdb.Summary = "flushdb", "Is the same as FLUSHALL, because a cluster has one database."
+	flushdb.Name, flushdb.Summary = "flushdb", "Deletes this node's keys in the selected database."
+	flushdb.Databases, flushdb.Run = nil, flush(plugins.Keyspace.FlushDatabase)
 	return []plugins.Command{flushall, flushdb,
-		{Name: "dbsize", Summary: "Counts this node's keys.",
+		{Name: "dbsize", Summary: "Counts this node's keys in the selected database.",
 			Arity: 1, Flags: survey | fast, Tips: []string{tipAllShards, "response_policy:agg_sum"}, Run: dbsize},
 		{Name: "randomkey", Summary: "Picks one of this node's keys at random.",
 			Arity: 1, Flags: survey, Tips: []string{tipAllShards, "response_policy:special", tipVaries}, Run: randomkey},
@@ -31,15 +33,16 @@ func keyspaceCommands() []plugins.Command {
 	}
 }
 
-func flush(c plugins.Call) error {
-	mode := c.Args()[1:]
-	if len(mode) > 1 || len(mode) == 1 && !plugins.Is(mode[0], "sync") && !plugins.Is(mode[0], "async") {
-		return plugins.ErrSyntax
+func flush(empty func(plugins.Keyspace)) plugins.Handler {
+	return func(c plugins.Call) error {
+		mode := c.Args()[1:]
+		if len(mode) > 1 || len(mode) == 1 && !plugins.Is(mode[0], "sync") && !plugins.Is(mode[0], "async") {
+			return plugins.ErrSyntax
+		}
+		empty(c.Keyspace())
+		c.Reply().OK()
+		return nil
 	}
-	c.Keyspace().Flush()
-	c.Replicate()
-	c.Reply().OK()
-	return nil
 }
 
 func dbsize(c plugins.Call) error {

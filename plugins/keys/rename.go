@@ -2,7 +2,6 @@ package keys
 
 import (
 	"bytes"
-	"math"
 
 	"github.com/troupekv/troupe/plugins"
 )
@@ -35,14 +34,18 @@ func moveValue(c plugins.Call, replace bool) (moved bool, err error) {
 	if !vacate(to, replace) {
 		return false, nil
 	}
-	count, counted := from.Frequency()
-	c.Move(to, from)
-	if counted {
-		to.SetFrequency(count)
-	}
+	transfer(c, to, from)
 	from.Changed(plugins.EventGeneric, "rename_from")
 	to.Changed(plugins.EventGeneric, "rename_to")
 	return true, nil
+}
+
+// transfer moves a value together with its count of uses.
+func transfer(c plugins.Call, to, from plugins.Entry) {
+	count, counted := from.Frequency()
+	if c.Move(to, from); counted {
+		to.SetFrequency(count)
+	}
 }
 
 // vacate reports whether e is free, after deleting its key if that is allowed.
@@ -51,55 +54,4 @@ func vacate(e plugins.Entry, replace bool) bool {
 		e.Delete()
 	}
 	return !e.Exists()
-}
-
-func copyKey(c plugins.Call) error {
-	args := c.Args()
-	replace, err := parseCopy(args[3:])
-	if err != nil {
-		return err
-	}
-	if bytes.Equal(args[1], args[2]) {
-		return plugins.Error("ERR source and destination objects are the same")
-	}
-	from, err := c.Read(args[1], plugins.Any)
-	if err != nil || !from.Exists() {
-		replyDone(c, false)
-		return err
-	}
-	to := c.Overwrite(args[2], from.Type())
-	if to.Exists() && !replace {
-		replyDone(c, false)
-		return nil
-	}
-	if err := c.Copy(to, from); err != nil {
-		return err
-	}
-	to.Changed(plugins.EventGeneric, "copy_to")
-	replyDone(c, true)
-	return nil
-}
-
-func parseCopy(args [][]byte) (replace bool, err error) {
-	for i := 0; i < len(args); i++ {
-		switch {
-		case plugins.Is(args[i], "replace"):
-			replace = true
-		case plugins.Is(args[i], "db") && i+1 < len(args):
-			i++
-			db, err := plugins.Int(args[i])
-			if err != nil {
-				return false, err
-			}
-			if db != int64(int32(db)) {
-				return false, plugins.Errorf("ERR value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
-			}
-			if db != 0 {
-				return false, plugins.Error("ERR DB index is out of range")
-			}
-		default:
-			return false, plugins.ErrSyntax
-		}
-	}
-	return replace, nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -14,8 +13,8 @@ func slotCommands() []plugins.Command {
 	const flags = write | plugins.Admin | plugins.NodeWide | plugins.Exclusive
 	return []plugins.Command{
 		{Name: "cluster", Subcommands: []plugins.Command{{
-			Name: "flushslot", Syntax: "slot [ASYNC | SYNC]", Summary: "Deletes the keys of one slot.",
-			Arity: -3, Flags: flags, Categories: plugins.CategoryKeyspace, Run: flushSlot,
+			Name: "flushslot", Syntax: "slot [ASYNC | SYNC]", Summary: "Deletes the keys of one slot, in all databases.",
+			Arity: -3, Flags: flags, Categories: plugins.CategoryKeyspace, Databases: plugins.AllDatabases, Run: flushSlot,
 		}}},
 		{Name: "trimslots", Syntax: "RANGES numranges start-slot end-slot [start-slot end-slot ...]",
 			Summary: "Deletes the keys of slots that a Redis master has moved away. Only that master can send it.",
@@ -23,17 +22,9 @@ func slotCommands() []plugins.Command {
 	}
 }
 
-func parseSlot(arg []byte) (int, error) {
-	slot, err := plugins.Int(arg)
-	if err != nil || slot < 0 || slot >= hashslot.Count {
-		return 0, plugins.Error("ERR Invalid or out of range slot")
-	}
-	return int(slot), nil
-}
-
 func flushSlot(c plugins.Call) error {
 	args := c.Args()
-	slot, err := parseSlot(args[2])
+	slot, err := plugins.Slot(args[2])
 	if err != nil {
 		return err
 	}
@@ -52,8 +43,8 @@ func trimSlots(c plugins.Call) error {
 		return plugins.ErrSyntax
 	}
 	for bounds := range slices.Chunk(c.Args()[3:], 2) {
-		first, errFirst := parseSlot(bounds[0])
-		last, errLast := parseSlot(bounds[1])
+		first, errFirst := plugins.Slot(bounds[0])
+		last, errLast := plugins.Slot(bounds[1])
 		err := cmp.Or(errFirst, errLast)
 		for slot := first; slot <= last && err == nil; slot++ {
 			err = emptySlot(c, slot)
@@ -67,6 +58,15 @@ func trimSlots(c plugins.Call) error {
 }
 
 func emptySlot(c plugins.Call, slot int) error {
+	for _, database := range c.Keyspace().Databases() {
+		if err := cmp.Or(c.Select(database), emptySelected(c, slot)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func emptySelected(c plugins.Call, slot int) error {
 	var keys [][]byte
 	for cursor, more := uint64(0), true; more; more = cursor != 0 {
 		cursor = c.Keyspace().ScanSlot(slot, cursor, 1024, func(v plugins.Value) { keys = append(keys, bytes.Clone(v.Key())) })

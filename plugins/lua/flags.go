@@ -72,9 +72,9 @@ func (f scriptFlags) commandFlags(args [][]byte, readOnly bool) plugins.Flags {
 }
 
 // check refuses what the node cannot tell from commandFlags.
-func (f scriptFlags) check(readOnly bool) error {
+func (f scriptFlags) check(c plugins.Call, readOnly bool) error {
 	switch {
-	case f&noCluster != 0:
+	case f&noCluster != 0 && !c.Standalone():
 		return plugins.Error("ERR Can not run script on cluster, 'no-cluster' flag is set.")
 	case readOnly && f&(noWrites|undeclared) == 0:
 		return plugins.Error("ERR Can not execute a script with write flag using *_ro command.")

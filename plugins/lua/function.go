@@ -65,7 +65,7 @@ func (p *plugin) fcall(c plugins.Call, readOnly bool) error {
 	if err != nil {
 		return err
 	}
-	if err := f.flags.check(readOnly); err != nil {
+	if err := f.flags.check(c, readOnly); err != nil {
 		return err
 	}
 	r := p.takeRunner()

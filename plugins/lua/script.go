@@ -131,7 +131,7 @@ func (p *plugin) evalSHA(c plugins.Call, readOnly bool) error {
 }
 
 func (p *plugin) runScript(c plugins.Call, s *script, keys, args [][]byte, readOnly bool) error {
-	if err := s.flags.check(readOnly); err != nil {
+	if err := s.flags.check(c, readOnly); err != nil {
 		return err
 	}
 	p.scripts.touch(s)

@@ -90,7 +90,7 @@ func (s scrape) topology(t plugins.Topology) {
 	lag := s.add("replication_lag_bytes", "How far this replica, or each replica of this master, is behind.", "replica")
 	states := map[string]float64{"healthy": 0, "suspected": 0, "failed": 0}
 	for _, node := range t.Nodes {
-		states[health(node)]++
+		states[stateOf(node)]++
 		if node.Master != "" && (node.ID == t.Myself || node.Master == t.Myself) {
 			lag(float64(node.Lag), node.ID)
 		}
@@ -105,7 +105,7 @@ func (s scrape) topology(t plugins.Topology) {
 	}
 }
 
-func health(node plugins.Node) string {
+func stateOf(node plugins.Node) string {
 	switch {
 	case node.Failed:
 		return "failed"

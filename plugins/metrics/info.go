@@ -1,16 +1,15 @@
 package metrics
 
 import (
-	"fmt"
 	"strconv"
+
+	"github.com/troupekv/troupe/plugins/health"
 )
 
 // info exports the fields of INFO that operators graph. A field that the node lacks is left out.
 func (s scrape) info(fields map[string]string) {
 	s.add("node_info", "Always 1; the labels describe the node.", "version", "transport")(1, fields["troupe_version"], fields["cluster_transport"])
-	var keys float64
-	_, _ = fmt.Sscanf(fields["db0"], "keys=%g", &keys) // An empty node has no such field.
-	s.add("keys", "Keys on this node, without those of slots that are arriving or have left.")(keys)
+	s.add("keys", "Keys on this node, without those of slots that are arriving or have left.")(float64(health.KeysIn(fields)))
 	for _, m := range []struct{ field, name, help string }{
 		{"uptime_in_seconds", "uptime_seconds", "Time since the node started."},
 		{"used_cpu_user", "cpu_user_seconds_total", "The process's CPU time in user mode."},

@@ -21,14 +21,14 @@ type pattern struct {
 	probe [2][]byte
 }
 
-func parsePattern(option string, text, sortedKey []byte) (*pattern, error) {
+func (r *request) parsePattern(option string, text, sortedKey []byte) (*pattern, error) {
 	p := &pattern{option: option, isSelf: string(text) == "#"}
 	p.prefix, p.suffix, p.hasStar = bytes.Cut(text, []byte("*"))
 	if suffix, field, _ := bytes.Cut(p.suffix, []byte("->")); len(field) > 0 {
 		p.suffix, p.field = suffix, field
 	}
 	isTagged := len(hashslot.Tag(p.prefix)) < len(p.prefix)
-	if !p.isSelf && (p.hasStar && !isTagged || hashslot.Of(p.prefix) != hashslot.Of(sortedKey)) {
+	if !p.isSelf && !r.anySlot && (p.hasStar && !isTagged || hashslot.Of(p.prefix) != hashslot.Of(sortedKey)) {
 		return nil, plugins.Errorf(
 			"ERR %s option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots.", option)
 	}

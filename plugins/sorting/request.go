@@ -16,12 +16,16 @@ type request struct {
 	descending, alpha bool
 	offset, limit     int64
 
+	// anySlot lets patterns lead to keys of other slots.
+	anySlot bool
+
 	stores      bool
 	destination []byte
 }
 
-func parse(args [][]byte, mayStore bool) (r request, err error) {
-	r.limit = -1
+func parse(c plugins.Call, mayStore bool) (r request, err error) {
+	args := c.Args()
+	r.limit, r.anySlot = -1, c.Standalone()
 	for rest := args[2:]; len(rest) > 0 && err == nil; {
 		rest, err = r.parseOption(args[1], rest[0], rest[1:], mayStore)
 	}
@@ -48,10 +52,10 @@ func (r *request) parseOption(key, word []byte, args [][]byte, mayStore bool) (r
 	case is("by", 1) && bytes.IndexByte(args[0], '*') < 0:
 		r.unsorted = true
 	case is("by", 1):
-		r.by, err = parsePattern("BY", args[0], key)
+		r.by, err = r.parsePattern("BY", args[0], key)
 	case is("get", 1):
 		var get *pattern
-		get, err = parsePattern("GET", args[0], key)
+		get, err = r.parsePattern("GET", args[0], key)
 		r.gets = append(r.gets, get)
 	default:
 		return nil, plugins.ErrSyntax

@@ -37,7 +37,7 @@ func compare(a, b item) int {
 }
 
 func run(c plugins.Call, mayStore bool) error {
-	r, err := parse(c.Args(), mayStore)
+	r, err := parse(c, mayStore)
 	if err != nil {
 		return err
 	}

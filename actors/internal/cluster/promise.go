@@ -29,3 +29,8 @@ type Promise struct {
 // LinkKey is a secret that a master gives a replica over the bus. With it the
 // two prove their node ids on the replication link. The zero value is no key.
 type LinkKey [16]byte
+
+// AsynchronousPromise is that of standalone nodes of which one replicates the other.
+func AsynchronousPromise() Promise {
+	return Promise{State: PromiseOff, Reason: "REPLICAOF replicates as Redis does, so a promoted replica may lack the last writes"}
+}

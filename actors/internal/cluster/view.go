@@ -39,6 +39,8 @@ type Layout struct {
 	// replica has newer data. It serves neither clients nor syncs; Up is false.
 	Recovering bool
 	Promise    Promise
+	// Standalone marks a server with cluster-enabled no. Its shard has every slot.
+	Standalone bool
 }
 
 // View is an immutable picture of the cluster. Only Replicas allocates, and
@@ -195,6 +197,17 @@ func (v *View) Up() bool { return v.layout.Up }
 // Recovering reports whether this node is a restarted master that still waits
 // to hear from its replicas. It must not serve a sync meanwhile.
 func (v *View) Recovering() bool { return v.layout.Recovering }
+
+// Standalone reports whether the node shows itself to clients as a server without a cluster.
+func (v *View) Standalone() bool { return v.layout.Standalone }
+
+// Mode is what INFO and HELLO call that.
+func (v *View) Mode() string {
+	if v.Standalone() {
+		return "standalone"
+	}
+	return "cluster"
+}
 
 // Promise returns the state of this node's shard.
 func (v *View) Promise() Promise { return v.layout.Promise }

@@ -78,12 +78,6 @@ func Fields(reply *redis.StringCmd) (map[string]string, error) {
 	return fields, reply.Err()
 }
 
-// keysIn reads INFO keyspace. Unlike DBSIZE, it answers while the cluster is down.
-func keysIn(info map[string]string) (keys int64) {
-	_, _ = fmt.Sscanf(info["db0"], "keys=%d", &keys) // An empty node has no such field.
-	return keys
-}
-
 // A Step is one change, which has taken effect when it returns.
 type Step struct {
 	Action string `json:"action"` // assign, meet, replicate, move or wait

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins/health"
 )
 
 // A recruit is a node, its own view, and the place that it is to take.
@@ -158,7 +159,7 @@ func (a *Admin) checkFree(ctx context.Context, r *recruit, members view) error {
 		return nil
 	}
 	info, err := Fields(a.Client(r.Addr).Info(ctx, "keyspace"))
-	if keys := keysIn(info); keys > 0 {
+	if keys := health.KeysIn(info); keys > 0 {
 		return fmt.Errorf("%s is not empty: it holds %d keys", r.Addr, keys)
 	}
 	return err

@@ -163,7 +163,7 @@ func (a *Admin) examine(ctx context.Context, m *Member, seed view) error {
 	if self.ID != m.ID {
 		return fmt.Errorf("is now another node, %s", self.ID)
 	}
-	m.view, m.Keys, m.syncing = own, keysIn(info), info["master_sync_in_progress"] == "1"
+	m.view, m.Keys, m.syncing = own, health.KeysIn(info), info["master_sync_in_progress"] == "1"
 	m.Offset, _ = strconv.ParseInt(info["master_repl_offset"], 10, 64) // zero if absent
 	if !own.agrees(seed) {
 		m.facts.Discord = fmt.Sprintf("disagrees with %s about nodes or slots", seed.self().Addr)

@@ -88,7 +88,7 @@ func File(file *rdb.Reader, now int64) (all Sum, err error) {
 			} else if text := record.Value.Bytes(); !bytes.HasPrefix(text, []byte("HYLL")) {
 				value.Then(text)
 			}
-			all.Also(record.Key, value[:], Number(uint64(record.ExpireAt)))
+			all.Also(record.Key, value[:], Number(uint64(record.ExpireAt)), Number(uint64(record.Database)))
 		}
 	}
 }

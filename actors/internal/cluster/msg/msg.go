@@ -84,6 +84,8 @@ type Config struct {
 	// Endpoint is ip, hostname or unknown-endpoint.
 	Endpoint string
 	HasSeeds bool
+	// ReplicaOf is the master of a standalone node. Its IP, which may be a host name, is empty if there is none.
+	ReplicaOf cluster.Address
 
 	RequireFullCoverage   bool
 	FastFailover          bool

@@ -2,8 +2,8 @@ package command
 
 // Guard decides what a client may do. It may be called from any goroutine.
 type Guard interface {
-	// Check is asked about spec. sent is the command that led to it, such as EXEC, or else spec itself.
-	Check(spec *Spec, args [][]byte, where Where, sent *Spec) error
+	// Check is asked about spec, to be run in a database. sent is the command that led to it, such as EXEC, or else spec itself.
+	Check(spec *Spec, args [][]byte, database int, where Where, sent *Spec) error
 }
 
 // Where says why a Guard is asked.

@@ -3,5 +3,5 @@
 // and the [Watermark], which alone decides how much of the stream is committed.
 //
 // A position is an offset of the stream: the number of bytes before a point.
-// The package knows nothing of commands, sockets or clocks, so the simulator runs it too.
+// The package knows nothing of sockets or clocks, and no command but SELECT, so the simulator runs it too.
 package commitlog

@@ -25,6 +25,7 @@ type Stream struct {
 
 	mu         sync.Mutex
 	offset     int64
+	selection  selection
 	head, tail *chunk
 	spare      *chunk
 	cursors    []*Cursor
@@ -68,7 +69,7 @@ func (s *Stream) Restart(id string, offset int64) {
 		s.drop(s.cursors[0], ErrRestarted)
 	}
 	s.head = &chunk{start: offset}
-	s.tail, s.offset, s.history = s.head, offset, History{ID: id}
+	s.tail, s.offset, s.history, s.selection = s.head, offset, History{ID: id}, selection{}
 	s.active.Store(true)
 }
 
@@ -88,21 +89,34 @@ func (s *Stream) Oldest() int64 {
 
 // Append records whole commands and returns the offset after them. Cursors
 // learn of them at the next Notify, so that a batch wakes them once.
-func (s *Stream) Append(commands []byte) int64 {
+func (s *Stream) Append(commands []byte) int64 { return s.AppendIn(AnyDatabase, commands) }
+
+// AppendIn is Append for commands that must run in a database, and leave it selected.
+func (s *Stream) AppendIn(database int, commands []byte) int64 {
 	s.mu.Lock()
-	for commands = s.fill(commands); len(commands) > 0; commands = s.fill(commands) {
-		s.grow()
+	if s.selection.lacks(database) {
+		s.appendSelect(database)
 	}
+	s.write(commands)
 	offset := s.offset
 	s.mu.Unlock()
 	return offset
 }
 
-// Adopt is Append for parts that nobody will write to again. It copies only the newest bytes,
+func (s *Stream) write(data []byte) {
+	for data = s.fill(data); len(data) > 0; data = s.fill(data) {
+		s.grow()
+	}
+}
+
+// Adopt is AppendIn for parts that nobody will write to again. It copies only the newest bytes,
 // which the backlog keeps, so that a large part's memory is free once the cursors have read it.
-func (s *Stream) Adopt(parts ...[]byte) int64 {
+func (s *Stream) Adopt(database int, parts ...[]byte) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.selection.lacks(database) {
+		s.appendSelect(database)
+	}
 	for _, part := range parts {
 		for part = s.fill(part); int64(len(part))-chunkSize > s.retain(); part = part[chunkSize:] {
 			s.link(&chunk{data: part[:chunkSize], abandoned: true})

@@ -109,7 +109,7 @@ func TestAnAdoptedBufferIsReadInOrderAndNeverWrittenTo(t *testing.T) {
 	large := bytes.Repeat([]byte("0123456"), 100_000)
 	want := slices.Concat([]byte("ab"), large, []byte("c"))
 	s.Append([]byte("a"))
-	require.EqualValues(t, len(want), s.Adopt([]byte("b"), nil, large, []byte("c")))
+	require.EqualValues(t, len(want), s.Adopt(0, []byte("b"), nil, large, []byte("c")))
 	var got []byte
 	for len(got) < len(want) {
 		data, err := c.Poll()

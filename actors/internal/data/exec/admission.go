@@ -24,11 +24,11 @@ func (r *Runner) admit() error {
 		if j.dry {
 			where = command.Queueing
 		}
-		if err := guard.Check(j.lead.Spec, j.lead.Args, where, j.lead.Spec); err != nil {
+		if err := guard.Check(j.lead.Spec, j.lead.Args, j.lead.database, where, j.lead.Spec); err != nil {
 			return err
 		}
 	}
-	if j.slot == manySlots {
+	if j.wide && !e.View().Standalone() {
 		return errCrossSlot
 	}
 	if err := e.Refusal(Busy); err != nil && j.flags&plugins.AllowBusy == 0 {
@@ -52,8 +52,8 @@ func (r *Runner) admitInTurn() (*Pending, error) {
 	j := &r.job
 	if r.source == fromMaster || r.source == fromFile {
 		// A MIGRATE from this node's time as a master may still be reading a value.
-		if j.slot >= 0 {
-			if unlocked := r.executor.Slots.At(j.slot).AnyLock(); unlocked != nil {
+		for _, slot := range r.heldSlots() {
+			if unlocked := r.executor.Slots.At(slot).AnyLock(); unlocked != nil {
 				return retryAfter(unlocked), nil
 			}
 		}
@@ -96,7 +96,7 @@ func (r *Runner) admitInTurn() (*Pending, error) {
 func (r *Runner) isPlain(view *cluster.View) bool {
 	const unusual = plugins.PubSub | plugins.NodeWide | plugins.Exclusive
 	j, e := &r.job, r.executor
-	return r.leases.view == view && j.slot >= 0 && j.flags&unusual == 0 && !j.transaction && !j.dry && !r.overMemory &&
+	return r.leases.view == view && j.slot >= 0 && j.flags&unusual == 0 && !j.transaction && !j.wide && !j.dry && !r.overMemory &&
 		view.Serves(j.slot) && e.Slots.At(j.slot).IsPlain() && e.Gate.Closed() == 0 && e.conditions.inForce.Load() == 0
 }
 
@@ -112,7 +112,9 @@ func (r *Runner) guardReply(view *cluster.View) (*Pending, error) {
 		return wait, err
 	}
 	if j.nodeWide = nodeWide; onSlot {
-		r.dependOnSlot(j.slot)
+		for _, slot := range r.heldSlots() {
+			r.dependOnSlot(slot)
+		}
 	}
 	return nil, nil
 }
@@ -125,14 +127,14 @@ func (j *job) usesKeys() bool {
 	case !j.transaction:
 		return !isChannel(j.flags)
 	}
-	return j.watch != nil && j.watch.Len() > 0 ||
+	return j.watches() ||
 		slices.ContainsFunc(j.queued, func(req Request) bool { return req.slot >= 0 && !isChannel(req.Spec.Flags) })
 }
 
 // spansSlots reports whether the job's reply may depend on keys outside its slot.
 func (j *job) spansSlots() bool {
 	if j.transaction {
-		return j.flags&plugins.Exclusive != 0 || j.watch != nil && j.watch.ReachesBeyond(j.slot)
+		return j.flags&plugins.Exclusive != 0 || j.slot == noSlot && j.watches()
 	}
 	return j.flags&(plugins.NodeWide|plugins.Exclusive) != 0 && j.flags&plugins.Admin == 0
 }
@@ -148,8 +150,8 @@ func (r *Runner) checkState() (*Pending, error) {
 		if r.exclusive && j.flags&mayChange != 0 && r.executor.Slots.AnyObstacle() != nil {
 			return retryAfter(r.executor.Slots.AnyObstacle()), nil
 		}
-		if j.slot >= 0 && !r.executor.Slots.At(j.slot).IsPlain() {
-			if wait, err := r.awaitSlot(r.executor.Slots.At(j.slot)); err != nil || wait != nil {
+		for _, slot := range r.heldSlots() {
+			if wait, err := r.awaitSlot(r.executor.Slots.At(slot)); err != nil || wait != nil {
 				return wait, err
 			}
 		}
@@ -169,6 +171,8 @@ func (r *Runner) checkState() (*Pending, error) {
 	return nil, r.executor.refusalOf(j.flags)
 }
 
+func (j *job) watches() bool { return j.watch != nil && j.watch.Len() > 0 }
+
 func (j *job) transactionRequests() []Request {
 	if j.transaction {
 		return j.queued
@@ -185,8 +189,8 @@ func (r *Runner) awaitSlot(s *slots.Slot) (*Pending, error) {
 	unlocked := s.AnyLock()
 	if unlocked != nil && j.lead.Spec.DeclaredKeysOnly && !j.transaction {
 		unlocked = nil
-		r.eachKey(j.lead, nil, func(key []byte) {
-			if lock := s.LockOf(key); lock != nil {
+		r.eachKey(j.lead, nil, func(database int, key []byte) {
+			if lock := s.LockOf(database, key); lock != nil {
 				unlocked = lock
 			}
 		})

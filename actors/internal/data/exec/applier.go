@@ -60,8 +60,17 @@ type Applier struct {
 func (e *Executor) NewApplier(source Source) *Applier {
 	a := &Applier{runner: e.NewRunner(Client{}), parser: resp.Parser{MaxBulk: math.MaxInt}}
 	a.runner.source, a.runner.tally.Rereading = source, source == fromFile
+	if source == fromMaster {
+		a.Select(e.Stream.Database())
+	}
 	return a
 }
+
+// Database is the one in which the next command runs.
+func (a *Applier) Database() int { return a.runner.Client.Database }
+
+// Select does what a SELECT among the commands would.
+func (a *Applier) Select(database int) { a.runner.Client.Database = database }
 
 // Apply runs the whole commands and whole transactions at the start of buf,
 // and returns their length. Call it again with the rest and more. After an
@@ -142,11 +151,12 @@ func (a *Applier) next(buf []byte) (Request, error) {
 func (a *Applier) applyCommand(ctx context.Context, req *Request) error {
 	r := a.runner
 	if req.slot == noSlot {
-		handled, err := isFiller(req.Args)
+		handled, err := a.skim(req.Args, &r.Client.Database)
 		if !handled && a.Control != nil {
 			handled, err = a.Control(req.Args)
 		}
 		if handled && err == nil && r.source == fromMaster {
+			r.executor.Stream.SetDatabase(a.Database())
 			r.executor.Stream.Append(req.Raw)
 			r.wrote = true
 		}
@@ -154,13 +164,7 @@ func (a *Applier) applyCommand(ctx context.Context, req *Request) error {
 			return err
 		}
 	}
-	return a.run(ctx, req, func() *Pending {
-		r.single(req, &a.replies)
-		if req.slot == manySlots {
-			r.job.flags |= plugins.Exclusive
-		}
-		return r.dispatch()
-	})
+	return a.run(ctx, req, func() *Pending { return r.Run(req, &a.replies) })
 }
 
 func (a *Applier) applyTransaction(ctx context.Context, buf []byte) (int, error) {
@@ -174,15 +178,17 @@ func (a *Applier) applyTransaction(ctx context.Context, buf []byte) (int, error)
 	}
 	whole := buf[:a.scanned]
 	a.scanned, a.args, a.batch = 0, a.args[:0], a.batch[:0]
+	database := a.Database()
 	for parsed := 0; parsed < len(whole); {
 		req, _ := a.next(whole[parsed:])
 		parsed += len(req.Raw)
-		if filler, err := isFiller(req.Args); err != nil {
+		if handled, err := a.skim(req.Args, &database); err != nil {
 			return 0, err
-		} else if filler {
+		} else if handled {
 			continue
 		}
 		a.runner.resolve(&req)
+		req.database = database
 		err := a.runner.invalid(&req)
 		if err == nil && req.Spec.CheckArgs != nil {
 			err = req.Spec.CheckArgs(req.Args)
@@ -197,6 +203,7 @@ func (a *Applier) applyTransaction(ctx context.Context, buf []byte) (int, error)
 	if err := a.run(ctx, exec, func() *Pending { return a.runner.Exec(exec, queued, nil, &a.replies) }); err != nil {
 		return 0, err
 	}
+	a.Select(database)
 	return len(whole), nil
 }
 
@@ -227,13 +234,26 @@ func (a *Applier) cannotApply(req *Request, err error) error {
 	return fmt.Errorf("cannot apply %.64q: %w", req.Args[0], err)
 }
 
-// isFiller recognizes the commands in a stream that change nothing.
-func isFiller(args [][]byte) (bool, error) {
-	if len(args) == 2 && plugins.Is(args[0], "select") {
-		if string(args[1]) != "0" {
-			return true, fmt.Errorf("the stream selects database %.20q, and a cluster has only database 0", args[1])
-		}
-		return true, nil
+// skim deals with the commands of a stream that change no data: PING, and SELECT, which sets selected.
+func (a *Applier) skim(args [][]byte, selected *int) (handled bool, err error) {
+	if len(args) != 2 || !plugins.Is(args[0], "select") {
+		return plugins.Is(args[0], "ping"), nil
 	}
-	return plugins.Is(args[0], "ping"), nil
+	database, err := plugins.Database(args[1])
+	if err != nil || database < 0 {
+		return true, fmt.Errorf("the stream selects database %.20q", args[1])
+	}
+	if err := a.runner.mayTakeIn(database); err != nil {
+		return true, fmt.Errorf("cannot apply the next command: %w", err)
+	}
+	*selected = database
+	return true, nil
+}
+
+// mayTakeIn returns why this node cannot take another's data in a database.
+func (r *Runner) mayTakeIn(database int) error {
+	if err := r.executor.Slots.CheckDatabase(database); err != nil || r.source != fromImport {
+		return err
+	}
+	return r.executor.mayStoreIn(database)
 }

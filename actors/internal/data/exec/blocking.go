@@ -10,9 +10,13 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/slots"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
+
+// ErrDemoted ends a wait that only a master could have served.
+const ErrDemoted plugins.Error = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
 
 // waiter is a blocked client. It lives in its slot, whose turn alone decides
 // between delivery and timeout.
@@ -21,6 +25,8 @@ type waiter struct {
 	flags   plugins.Flags
 	client  Client
 	need    slots.Need
+	// slot is one in which it waits, and database that of its keys.
+	slot, database int
 	// polled is one of the keys of a client that also waits for time to pass.
 	polled []byte
 	// places is nil once the wait is over.
@@ -62,7 +68,11 @@ func (r *Runner) block(c *call) *Pending {
 	if wait.Class != "" {
 		w.need.Class, w.need.Command = wait.Class, request.Spec.FullName
 	}
-	w.places = r.executor.Slots.Enqueue(request.slot, w, wait.Keys)
+	w.need.Roams = c.Standalone() && (request.wide || !request.Spec.DeclaredKeysOnly)
+	if w.slot, w.database = request.slot, c.database; len(wait.Keys) > 0 {
+		w.slot = hashslot.Of(wait.Keys[0])
+	}
+	w.places = r.executor.Slots.Enqueue(w, w.database, wait.Keys)
 	if wait.Poll > 0 {
 		w.polled = bytes.Clone(wait.Keys[0])
 	}
@@ -75,8 +85,13 @@ func (r *Runner) block(c *call) *Pending {
 }
 
 // release ends a wait whose reply has been written.
-func (e *Executor) release(w *waiter) {
-	e.Slots.Dequeue(w.places)
+func (r *Runner) release(w *waiter) {
+	for queue := range w.places {
+		if _, slot, _ := queue.Key(); !r.exclusive {
+			r.reaches(slot)
+		}
+	}
+	r.executor.Slots.Dequeue(w.places)
 	w.places = nil
 	close(w.done)
 }
@@ -95,7 +110,7 @@ func (r *Runner) await(ctx context.Context, w *waiter, timeout, poll time.Durati
 	for {
 		// The view may have changed since the command was routed, so check first.
 		viewChanged := r.executor.ViewChanged()
-		if view := r.executor.View(); !view.Up() || !view.Serves(w.request.slot) {
+		if view := r.executor.View(); !view.Up() || !view.Serves(w.slot) {
 			r.interrupt(w, func() error { return r.reroute(w) })
 		}
 		select {
@@ -115,9 +130,9 @@ func (r *Runner) await(ctx context.Context, w *waiter, timeout, poll time.Durati
 func (e *Executor) poll(w *waiter) {
 	r := e.NewRunner(Client{})
 	r.Begin()
-	r.Visit(w.request.slot, func(t Turn) {
-		if w.places != nil && r.mayChange(t.index) && !t.slot().Holds(w.polled) && e.refusalOf(w.flags) == nil {
-			r.markReady(t.slot().WaitQueue(w.polled), false)
+	r.Visit(w.slot, func(t Turn) {
+		if w.places != nil && r.mayChange(t.index) && !t.slot().Holds(w.database, w.polled) && e.refusalOf(w.flags) == nil {
+			r.markReady(t.slot().WaitQueue(w.database, w.polled), false)
 		}
 	})
 	_ = r.End() // The waiter's own ticket covers its reply.
@@ -126,7 +141,7 @@ func (e *Executor) poll(w *waiter) {
 // interrupt ends a wait if it is still on and cause returns an error.
 func (r *Runner) interrupt(w *waiter, cause func() error) {
 	r.Begin()
-	r.Visit(w.request.slot, func(Turn) {
+	r.Visit(w.slot, func(Turn) {
 		if w.places == nil {
 			return
 		}
@@ -138,12 +153,12 @@ func (r *Runner) interrupt(w *waiter, cause func() error) {
 			r.failWait(w, err)
 		} else {
 			if !r.executor.IsReplica() {
-				r.dependOnSlot(w.request.slot)
+				r.dependOnSlot(w.slot)
 				w.ticket = r.ticket
 			}
 			w.reply.NullArray()
 		}
-		r.executor.release(w)
+		r.release(w)
 	})
 }
 
@@ -155,11 +170,15 @@ func (r *Runner) failWait(w *waiter, err error) {
 // reroute returns the redirect for a waiter whose slot has left. While the
 // slot is only migrating, the waiter stays.
 func (r *Runner) reroute(w *waiter) error {
-	view, slot := r.executor.View(), w.request.slot
+	view, slot := r.executor.View(), w.slot
 	if view.Up() && (view.Serves(slot) || view.ImportingFrom(slot) != nil && !r.executor.IsReplica()) {
 		return nil
 	}
-	return r.route(view, slot, w.flags, &w.request, nil)
+	redirect := r.route(view, slot, w.flags, &w.request, nil)
+	if redirect == nil && view.Standalone() && w.flags&plugins.Write != 0 {
+		return ErrDemoted
+	}
+	return redirect
 }
 
 // markReady has a key's waiters served at the end of the turn.
@@ -201,12 +220,12 @@ func (r *Runner) serve(w *waiter) {
 	err := r.readmit(w)
 	if err != nil {
 		r.Reject(&w.request, err, &w.reply)
-		r.executor.release(w)
+		r.release(w)
 		return
 	}
 	// The frames may still be in use by a command that took this turn through Visit.
-	c := &call{runner: r, request: &w.request, flags: w.flags, reply: &w.reply, progress: progress{canBlock: true}}
-	if view := r.executor.View(); w.request.Spec.DeclaredKeysOnly || !isHalfMoved(view, w.request.slot) {
+	c := &call{runner: r, request: &w.request, flags: w.flags, database: w.request.database, reply: &w.reply, progress: progress{canBlock: true}}
+	if view := r.executor.View(); w.request.Spec.DeclaredKeysOnly || !isHalfMoved(view, w.slot) {
 		err = r.runHandler(c)
 	} else if refusal := r.try(view, &w.request, nil, &w.reply, func() { err = r.runHandler(c) }); refusal != nil {
 		err = refusal
@@ -221,17 +240,17 @@ func (r *Runner) serve(w *waiter) {
 		r.failWait(w, err)
 	}
 	w.ticket, w.leaseUsed = r.ticket, r.leaseUsed
-	r.executor.release(w)
+	r.release(w)
 }
 
 func (r *Runner) readmit(w *waiter) error {
 	if guard := w.client.Guard; guard != nil {
-		if err := guard.Check(w.request.Spec, w.request.Args, command.AtTop, w.request.Spec); err != nil {
+		if err := guard.Check(w.request.Spec, w.request.Args, w.request.database, command.AtTop, w.request.Spec); err != nil {
 			return err
 		}
 	}
 	if err := r.reroute(w); err != nil || w.flags&plugins.Write == 0 {
 		return err
 	}
-	return r.mayWrite(w.request.slot)
+	return r.mayWrite(w.slot)
 }

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/data/datatype"
@@ -18,10 +19,11 @@ var (
 
 // call implements plugins.Call.
 type call struct {
-	runner  *Runner
-	request *Request
-	flags   plugins.Flags
-	reply   *resp.Writer
+	runner   *Runner
+	request  *Request
+	flags    plugins.Flags
+	reply    *resp.Writer
+	database int
 	progress
 
 	// effectsBefore and countBefore tell where this call's effects start.
@@ -42,6 +44,8 @@ type progress struct {
 	exposed               bool
 	replicate, hasEffects bool
 	invoked               bool
+	// keepsDatabase tells that the caller goes on in this call's database.
+	keepsDatabase bool
 }
 
 func (c *call) Args() [][]byte      { return c.request.Args }
@@ -76,7 +80,7 @@ func (c *call) Read(key []byte, typ string) (plugins.Value, error) {
 	r := c.runner
 	e := c.open(key)
 	if !e.item.Exists() || r.expired(e) && r.expire(e) {
-		r.miss(key)
+		r.miss(c.database, key)
 		return e.orMissing(), nil
 	}
 	r.tally.Hits++
@@ -92,7 +96,7 @@ func (c *call) Peek(key []byte) plugins.Value {
 	isRead := c.flags&(plugins.ReadOnly|plugins.SkipHits) == plugins.ReadOnly
 	if !e.item.Exists() || r.expired(e) && r.expire(e) {
 		if isRead {
-			r.miss(key)
+			r.miss(c.database, key)
 		}
 		return e.orMissing()
 	}
@@ -102,9 +106,9 @@ func (c *call) Peek(key []byte) plugins.Value {
 	return e
 }
 
-func (r *Runner) miss(key []byte) {
+func (r *Runner) miss(database int, key []byte) {
 	r.tally.Misses++
-	r.notify(plugins.EventMiss, "keymiss", key)
+	r.notify(KeyEvent{plugins.EventMiss, "keymiss", database, key})
 }
 
 func (c *call) Write(key []byte, typ string) (plugins.Entry, error) {
@@ -130,16 +134,21 @@ func (c *call) Overwrite(key []byte, typ string) plugins.Entry {
 func (c *call) open(key []byte) *entry {
 	r, req := c.runner, c.request
 	if r.trial != nil {
-		r.checkKey(hashslot.Of(key), key)
+		r.checkKey(c.database, hashslot.Of(key), key)
 	}
 	if len(key) == len(req.key) && len(key) > 0 && &key[0] == &req.key[0] {
-		return r.seekHashed(req.slot, key, req.hash)
+		return r.seekHashed(c.database, req.slot, key, req.hash)
 	}
-	slot := hashslot.Of(key)
-	if slot != r.slot && (!r.exclusive || slot != req.slot && r.source == fromClient && !r.holdsCopy(slot)) {
+	return r.seek(c.database, c.slotOf(key), key)
+}
+
+// slotOf ends the command if it may not use the key's slot.
+func (c *call) slotOf(key []byte) int {
+	r, slot := c.runner, hashslot.Of(key)
+	if !r.exclusive && !r.reaches(slot) || r.exclusive && slot != c.request.slot && r.source == fromClient && !r.holdsCopy(slot) {
 		panic(abort{errStrayKey})
 	}
-	return r.seek(slot, key)
+	return slot
 }
 
 // holdsCopy reports whether the slot belongs to this node's shard.
@@ -156,6 +165,9 @@ func (c *call) unseal(e *entry, typ string) error {
 		if err := c.mayChange(e); err != nil {
 			return err
 		}
+	}
+	if e.database != 0 && !e.item.Exists() {
+		r.executor.Slots.Store.Open(e.database, e.index).Seek(&e.item, e.item.Key(), e.item.Hash())
 	}
 	e.preserve()
 	if e.item.Exists() {
@@ -176,8 +188,10 @@ func (c *call) unseal(e *entry, typ string) error {
 
 func (c *call) mayChange(e *entry) error {
 	r := c.runner
-	switch {
-	case e.slot().Holds(e.item.Key()), r.trial != nil && c.meetsDoubt(e.index):
+	switch err := r.executor.mayStoreIn(e.database); {
+	case err != nil:
+		return fmt.Errorf("key %.200q: %w", e.item.Key(), err)
+	case e.isHeld(), r.trial != nil && c.meetsDoubt(e.index):
 		return r.giveUp(errKeyMoving)
 	case c.flags&plugins.Write != 0 && !r.exclusive:
 		return nil
@@ -194,6 +208,9 @@ func (c *call) Block(wait plugins.Wait) error {
 	if !c.canBlock || c.request.slot < 0 {
 		c.reply.NullArray()
 		return nil
+	}
+	for _, key := range wait.Keys {
+		c.slotOf(key)
 	}
 	c.wait = wait
 	return errSuspended

@@ -17,6 +17,10 @@ type Client struct {
 	// OnRead, if set, is told inside the turn of each key that a read-only command names.
 	OnRead func(key []byte)
 
+	// Database is the one that it has selected.
+	Database int
+	// Redirects tells that a standalone replica may send it to the master.
+	Redirects bool
 	// ReadOnly and Asking are the states that the commands of those names set.
 	ReadOnly, Asking bool
 	// NoTouch keeps the client's commands from counting as uses of keys.

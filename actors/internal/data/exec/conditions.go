@@ -19,8 +19,9 @@ const (
 	Stale
 	Loading
 	Busy
-	// OldReplica refuses no command, but the values that such a replica could not hold.
+	// OldReplica and OneDatabaseReplica refuse no command, but the values that such a replica could not hold.
 	OldReplica
+	OneDatabaseReplica
 	conditionCount
 )
 

@@ -17,8 +17,29 @@ type effects struct {
 	removals []byte
 	commands []byte
 	count    int
-	// open is the effect that a handler is still adding arguments to.
-	open resp.Request
+	// database is that of the first effect. One in another database selects that, and then this again.
+	database int
+	// open is the effect that a handler is still adding arguments to, in the database openIn.
+	open   resp.Request
+	openIn int
+}
+
+// enter returns a list of commands, ready for one more in a database. leave must follow that.
+func (fx *effects) enter(list []byte, database int) []byte {
+	if fx.count == 0 && len(fx.removals) == 0 {
+		fx.database = database
+	}
+	if database == fx.database {
+		return list
+	}
+	return commitlog.AppendSelect(list, database)
+}
+
+func (fx *effects) leave(list []byte, database int) []byte {
+	if database == fx.database {
+		return list
+	}
+	return commitlog.AppendSelect(list, fx.database)
 }
 
 // recording reports whether this runner's effects are wanted. A master's
@@ -33,6 +54,7 @@ func (c *call) Effect(name string) *resp.Request {
 	if !c.runner.recording() {
 		return nil
 	}
+	c.runner.effects.openIn = c.database
 	return c.runner.effects.open.Text(name)
 }
 
@@ -42,7 +64,7 @@ func (r *Runner) flushEffect() {
 		return
 	}
 	if r.recording() {
-		fx.commands = fx.open.MoveTo(fx.commands)
+		fx.commands = fx.leave(fx.open.MoveTo(fx.enter(fx.commands, fx.openIn)), fx.openIn)
 		fx.count++
 	}
 	fx.open.Reset()
@@ -65,13 +87,13 @@ func (r *Runner) record(c *call) {
 		r.appendRequest(req)
 		return
 	}
-	fx.commands = resp.AppendCommand(fx.commands, req.Args...)
+	fx.commands = fx.leave(resp.AppendCommand(fx.enter(fx.commands, req.database), req.Args...), req.database)
 	fx.count++
 }
 
-func (r *Runner) recordRemoval(key []byte) {
-	if r.recording() {
-		r.effects.removals = r.executor.KeyEffects.AppendDelete(r.effects.removals, key)
+func (r *Runner) recordRemoval(database int, key []byte) {
+	if fx := &r.effects; r.recording() {
+		fx.removals = fx.leave(r.executor.KeyEffects.AppendDelete(fx.enter(fx.removals, database), key), database)
 	}
 }
 
@@ -91,7 +113,7 @@ func (r *Runner) commit() {
 		all = fx.removals
 	}
 	if !r.broken {
-		r.append(all)
+		r.appended(r.executor.Stream.AppendIn(fx.database, all))
 	}
 	fx.removals, fx.commands, fx.count = fx.removals[:0], fx.commands[:0], 0
 }
@@ -101,9 +123,9 @@ func (r *Runner) commitLarge() {
 	fx := r.effects
 	r.effects.removals, r.effects.commands, r.effects.count = nil, nil, 0
 	if fx.count > 1 {
-		r.appended(r.executor.Stream.Adopt(fx.removals, []byte(multiCommand), fx.commands, []byte(execCommand)))
+		r.appended(r.executor.Stream.Adopt(fx.database, fx.removals, []byte(multiCommand), fx.commands, []byte(execCommand)))
 	} else {
-		r.appended(r.executor.Stream.Adopt(fx.removals, fx.commands))
+		r.appended(r.executor.Stream.Adopt(fx.database, fx.removals, fx.commands))
 	}
 }
 

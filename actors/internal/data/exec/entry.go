@@ -12,9 +12,9 @@ import (
 
 // entry implements plugins.Value and plugins.Entry over a slot's table.
 type entry struct {
-	runner *Runner
-	item   keyspace.Item
-	index  int
+	runner          *Runner
+	item            keyspace.Item
+	database, index int
 	// call is set if the entry is writable, and typ is then the type that it stores.
 	call *call
 	typ  string
@@ -22,18 +22,18 @@ type entry struct {
 	dirty, loud bool
 }
 
-func (r *Runner) seek(slot int, key []byte) *entry {
-	return r.seekHashed(slot, key, r.executor.Slots.Store.Hash(key))
+func (r *Runner) seek(database, slot int, key []byte) *entry {
+	return r.seekHashed(database, slot, key, r.executor.Slots.Store.Hash(key))
 }
 
-func (r *Runner) seekHashed(slot int, key []byte, hash uint32) *entry {
+func (r *Runner) seekHashed(database, slot int, key []byte, hash uint32) *entry {
 	if r.opened == len(r.entries) {
 		r.entries = append(r.entries, &entry{runner: r})
 	}
 	e := r.entries[r.opened]
 	r.opened++
-	e.index, e.call, e.dirty, e.loud = slot, nil, false, false
-	r.executor.Slots.Table(slot).Seek(&e.item, key, hash)
+	e.database, e.index, e.call, e.dirty, e.loud = database, slot, nil, false, false
+	r.executor.Slots.Table(database, slot).Seek(&e.item, key, hash)
 	return e
 }
 
@@ -52,29 +52,38 @@ func (r *Runner) changed(e *entry, by plugins.Client, byExpiry bool) {
 	r.tally.Changes++
 	r.wrote = true
 	if s := e.slot(); !s.IsPlain() {
-		s.ViolateWatches(e.item.Key(), byExpiry)
-		r.markReady(s.WaitQueue(e.item.Key()), e.dirty && !e.loud)
+		s.ViolateWatches(e.database, e.item.Key(), byExpiry)
+		r.markReady(s.WaitQueue(e.database, e.item.Key()), e.dirty && !e.loud)
 	}
 	for _, changed := range r.executor.Hooks.KeyChanged.List() {
 		(*changed)(e.item.Key(), by)
 	}
 }
 
-func (r *Runner) notify(class plugins.EventClass, event string, key []byte) {
+func (r *Runner) notify(event KeyEvent) {
 	for _, listener := range r.executor.Hooks.KeyEvent.List() {
 		// A full outbox stops writes, but not the reads that miss.
-		if class != plugins.EventMiss || !r.executor.outbox.IsFull() {
-			(*listener)(r, class, event, key)
+		if event.Class != plugins.EventMiss || !r.executor.outbox.IsFull() {
+			(*listener)(r, event)
 		}
 	}
 }
 
 func (e *entry) slot() *slots.Slot { return e.runner.executor.Slots.At(e.index) }
 
+func (e *entry) notify(class plugins.EventClass, event string) {
+	if len(e.runner.executor.Hooks.KeyEvent.List()) > 0 {
+		e.runner.notify(KeyEvent{class, event, e.database, e.item.Key()})
+	}
+}
+
+// isHeld reports that the key is locked, or its slot paused.
+func (e *entry) isHeld() bool { return e.slot().Holds(e.database, e.item.Key()) }
+
 // preserve lets the running snapshots save the key before it changes.
 func (e *entry) preserve() {
 	if e.slot().Snapshots != 0 {
-		e.runner.executor.Snapshots.Preserve(e.index, &e.item, &e.runner.saving)
+		e.runner.executor.Snapshots.Preserve(e.database, e.index, &e.item, &e.runner.saving)
 	}
 }
 
@@ -82,7 +91,7 @@ func (e *entry) preserve() {
 // of another slot open too, an object that a snapshot has frozen may have changed slots.
 func (e *entry) noteStrayValue() {
 	r := e.runner
-	if r.exclusive && slices.ContainsFunc(r.entries[:r.opened], func(other *entry) bool { return other.index != e.index }) {
+	if (r.exclusive || r.claims != nil) && slices.ContainsFunc(r.entries[:r.opened], func(other *entry) bool { return other.index != e.index }) {
 		r.executor.Snapshots.ValueChangedSlots()
 	}
 }
@@ -186,7 +195,7 @@ func (e *entry) Delete() {
 func (e *entry) Changed(class plugins.EventClass, event string) {
 	e.modify()
 	if event != "" {
-		e.runner.notify(class, event, e.item.Key())
+		e.notify(class, event)
 	}
 }
 
@@ -205,10 +214,10 @@ func (e *entry) modify() {
 
 func (e *entry) created() {
 	if e.slot().Snapshots != 0 {
-		e.runner.executor.Snapshots.Created(e.index, &e.item)
+		e.runner.executor.Snapshots.Created(e.database, e.index, &e.item)
 	}
 	e.item.SetAccess(e.runner.executor.Usage.Initial(e.runner.now))
-	e.runner.notify(plugins.EventNew, "new", e.item.Key())
+	e.notify(plugins.EventNew, "new")
 }
 
 // typeID is the type that the entry stores.

@@ -2,13 +2,14 @@
 // and appends its effects to the stream.
 //
 // A [Runner] does that for one client, within one turn of the command's slot.
-// Nothing in a turn waits for another turn, for the gate, or for the network.
+// Nothing in a turn waits for the gate or the network, and only the roamer for another turn.
 // A turn leaves a ticket, and what it has to say waits outside until that is
 // committed. The package knows nothing of sockets, or of who reads the stream.
 package exec
 
 import (
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -78,17 +79,24 @@ type Executor struct {
 	// ImportMode keeps a master from expiring and evicting keys of its own accord.
 	ImportMode atomic.Bool
 
+	// Followed tells that a replica of a standalone node may be waiting for published messages.
+	Followed atomic.Bool
+
 	copyOf     atomic.Pointer[string]
 	conditions conditions
 	skew       atomic.Int64
-	// Turns write to the outbox, and only read what is above.
+	// Turns write to what follows, and only read what is above.
 	_      [64]byte
 	outbox commitlog.Outbox
+	// roamer is held by the one runner that may wait for a slot while it holds others.
+	roamer      sync.Mutex
+	spareClaims sync.Pool
 }
 
 // New returns an executor on which no condition holds.
 func New(parts Parts, options Options) *Executor {
 	e := &Executor{Parts: parts, Options: options, outbox: commitlog.Outbox{Gate: parts.Gate}}
+	e.spareClaims.New = func() any { return new(claims) }
 	e.Hooks.SlowAfter.Store(math.MaxInt64)
 	e.Hooks.LargeAbove.Store(math.MaxInt64)
 	return e

@@ -102,7 +102,7 @@ func TestAReplicaAppliesOnlyWholeTransactionsAndSkipsNothing(t *testing.T) {
 		var n int
 		n, err = applier.Apply(t.Context(), stream[applied:end])
 		applied += n
-		count, _ := p.Slots.Count()
+		count := p.Slots.Count()
 		require.Contains(t, []int64{0, 2}, count)
 		require.EqualValues(t, applied, p.Stream.Offset())
 	}

@@ -58,7 +58,7 @@ func (r *Runner) frame(req *Request, flags plugins.Flags, reply *resp.Writer) *c
 		r.frames = append(r.frames, &call{runner: r})
 	}
 	c := r.frames[r.depth]
-	c.request, c.flags, c.reply, c.progress = req, flags, reply, progress{}
+	c.request, c.flags, c.reply, c.database, c.progress = req, flags, reply, req.database, progress{}
 	c.effectsBefore, c.countBefore = len(r.effects.commands), r.effects.count
 	if c.deferred != nil {
 		c.deferred = nil
@@ -96,7 +96,7 @@ func (r *Runner) execute(c *call) error {
 }
 
 func (r *Runner) describe(req *Request) Run {
-	return Run{Client: r.client.Identity, Spec: req.Spec, Args: req.Args, Slot: req.slot, Invoked: r.depth > 0}
+	return Run{Client: r.client.Identity, Spec: req.Spec, Args: req.Args, Database: req.database, Slot: req.slot, Invoked: r.depth > 0}
 }
 
 // runHandler runs a handler and records its changes. After an error the reply is as it was before.
@@ -116,7 +116,7 @@ func (r *Runner) runHandler(c *call) error {
 			err = c.request.Spec.WrongArity()
 		}
 	} else if r.client.OnRead != nil && c.flags&plugins.ReadOnly != 0 && !c.invoked {
-		r.eachKey(c.request, nil, r.client.OnRead)
+		r.eachKey(c.request, nil, func(_ int, key []byte) { r.client.OnRead(key) })
 	}
 	return err
 }

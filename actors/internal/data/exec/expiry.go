@@ -21,7 +21,7 @@ func (r *Runner) replaying() bool {
 // expire deletes an expired key if the node may write. It always returns true:
 // deleted or not, the key is gone for the caller.
 func (r *Runner) expire(e *entry) bool {
-	if r.mayRemove(e.index) && !e.slot().Holds(e.item.Key()) {
+	if r.mayRemove(e.index) && !e.isHeld() {
 		r.remove(e, plugins.EventExpired, "expired")
 	}
 	return true
@@ -42,13 +42,13 @@ func (r *Runner) mayChange(slot int) bool {
 func (r *Runner) remove(e *entry, class plugins.EventClass, event string) {
 	e.preserve()
 	e.item.Delete()
-	r.recordRemoval(e.item.Key())
+	r.recordRemoval(e.database, e.item.Key())
 	if class == plugins.EventExpired {
 		r.tally.Expired++
 	}
 	if event != "" {
 		earlier := len(r.notices)
-		if r.notify(class, event, e.item.Key()); r.trial != nil {
+		if e.notify(class, event); r.trial != nil {
 			r.trial.removalNotices = append(r.trial.removalNotices, r.notices[earlier:]...)
 		}
 	}
@@ -62,26 +62,29 @@ func (r *Runner) ExpireSome(slot, budget int) (more bool) {
 		return false
 	}
 	r.Visit(slot, func(t Turn) {
-		if t.MayRemove() {
+		for t := range t.Databases() {
+			if more || !t.MayRemove() {
+				return
+			}
 			more = t.Table().Expire(r.now-1, budget, func(item *keyspace.Item) {
 				t.Remove(item, plugins.EventExpired, "expired")
 			})
-			more = r.expireParts(slot, budget) || more
+			more = r.expireParts(t.database, slot, budget) || more
 		}
 	})
 	return more
 }
 
 // expireParts has the types of Timed values remove what is due, and reports whether more is.
-func (r *Runner) expireParts(slot, budget int) (more bool) {
+func (r *Runner) expireParts(database, slot, budget int) (more bool) {
 	// A type removes several parts in one call.
 	const keysPerCall = 16
 	var first keyspace.Item
-	for ; r.executor.Slots.Table(slot).FirstTimed(&first) < r.now; budget -= keysPerCall {
+	for ; r.executor.Slots.Table(database, slot).FirstTimed(&first) < r.now; budget -= keysPerCall {
 		if budget <= 0 {
 			return true
 		}
-		c, e := r.frame(&Request{slot: slot}, plugins.Write, nil), r.seek(slot, first.Key())
+		c, e := r.frame(&Request{database: database, slot: slot}, plugins.Write, nil), r.seek(database, slot, first.Key())
 		expire := e.dataType().Expire
 		if expire == nil || c.unseal(e, plugins.Any) != nil {
 			return false // The key is being migrated, and comes up again in the next round.

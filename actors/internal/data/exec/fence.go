@@ -5,12 +5,12 @@ import (
 )
 
 // FenceSlot runs fn while no client adds a key to a slot, and passes it the slot's
-// number of keys. Unlike Keyspace.Hold it takes no turn for that long, so fn may
+// number of keys in all databases. Unlike Keyspace.Hold it takes no turn for that long, so fn may
 // wait for the disk: the slot's writes are parked, and all else goes on.
 func FenceSlot(c plugins.Call, slot int, fn func(keys int)) {
 	r := RunnerOf(c)
 	if r.exclusive || r.slot != noSlot {
-		c.Keyspace().Hold(slot, fn) // A transaction cannot give up its turn.
+		r.hold(slot, func(t Turn) { fn(t.Len()) }) // A transaction cannot give up its turn.
 		return
 	}
 	keys, mine := 0, make(chan struct{})
@@ -18,7 +18,7 @@ func FenceSlot(c plugins.Call, slot int, fn func(keys int)) {
 		if holder != nil {
 			<-holder
 		}
-		c.Keyspace().Hold(slot, func(count int) { keys, holder = count, r.executor.Slots.Fence(slot, mine) })
+		r.hold(slot, func(t Turn) { keys, holder = t.Len(), r.executor.Slots.Fence(slot, mine) })
 	}
 	defer close(mine)
 	defer r.Visit(slot, func(Turn) { r.executor.Slots.Unfence(slot) })

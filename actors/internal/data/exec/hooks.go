@@ -15,12 +15,12 @@ import (
 // turns, in parallel: they must not block, take a turn, or keep a slice.
 type Hooks struct {
 	// KeyEvent is told of every keyspace notification. It passes it on through r.AfterCommit.
-	KeyEvent Hook[func(r *Runner, class plugins.EventClass, event string, key []byte)]
+	KeyEvent Hook[func(r *Runner, event KeyEvent)]
 	// KeyChanged is told of every changed key. by is nil for the node's own changes.
 	KeyChanged Hook[func(key []byte, by plugins.Client)]
 	// Concluded is told when a turn has made its last change.
 	Concluded Hook[func()]
-	// Flushed is told when all keys are deleted or replaced.
+	// Flushed is told when whole databases are deleted or replaced.
 	Flushed Hook[func()]
 	// Starting is told of each command before it runs, and of EXEC after its commands.
 	Starting Hook[func(Run)]
@@ -52,13 +52,22 @@ func (h *Hooks) Delayed(event string, began time.Time) {
 	}
 }
 
+// KeyEvent is a keyspace notification.
+type KeyEvent struct {
+	Class    plugins.EventClass
+	Name     string
+	Database int
+	Key      []byte
+}
+
 // Run describes one run of a command.
 type Run struct {
 	// Client is nil for a replayed command.
-	Client plugins.Client
-	Spec   *command.Spec
-	Args   [][]byte
-	// Slot is that of its keys. It is negative without any.
+	Client   plugins.Client
+	Spec     *command.Spec
+	Args     [][]byte
+	Database int
+	// Slot is that of its first key. It is negative without any.
 	Slot int
 	// Invoked tells that another command, such as a script, made the call.
 	Invoked bool

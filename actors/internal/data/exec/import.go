@@ -66,6 +66,8 @@ type importer struct {
 	huge bool
 
 	value datatype.Draft
+	// request stands for the command that stores the value, and has its database.
+	request Request
 	// payload is the value as DUMP gives it, once the stream needs it.
 	payload   []byte
 	storeTurn func(Turn)
@@ -87,6 +89,11 @@ func (im *importer) next(ctx context.Context, reader *rdb.Reader) error {
 	if !im.slots.Has(slot) {
 		return fmt.Errorf("key %.200q is in none of the slots", record.Key)
 	}
+	if err := im.runner.mayTakeIn(record.Database); err != nil {
+		return fmt.Errorf("key %.200q: %w", record.Key, err)
+	}
+	im.request.database = record.Database
+	im.applier.Select(record.Database)
 	if id, known := types.Of(record.Value); known && (huge || record.Value.IsTimed()) && im.canRebuild(types.At(id)) {
 		return im.rebuild(ctx, types.At(id), record)
 	}
@@ -162,7 +169,7 @@ func (im *importer) store(t Turn) {
 	if im.stored = r.executor.Gate.Closed()&commitlog.Writes == 0 && !r.executor.IsReplica(); !im.stored {
 		return
 	}
-	c, e := r.frame(nil, plugins.Write, nil), r.seek(t.index, value.Key())
+	c, e := r.frame(&im.request, plugins.Write, nil), r.seek(im.request.database, t.index, value.Key())
 	_ = c.unseal(e, value.Type()) // Only a client can be refused.
 	store(e, value.Bytes(), value.Object(), value.ExpiresAt())
 	r.settle()

@@ -28,7 +28,7 @@ func (c *call) Permitted(args [][]byte) error {
 	}
 	spec, err := c.runner.executor.Commands.Resolve(args)
 	if guard := c.runner.client.Guard; err == nil && guard != nil {
-		return guard.Check(spec, args, command.DryRun, c.request.Spec)
+		return guard.Check(spec, args, c.database, command.DryRun, c.request.Spec)
 	}
 	return err
 }
@@ -41,7 +41,7 @@ func (c *call) Invoke(reply *resp.Writer, args [][]byte) error {
 	r.settle()
 	r.flushEffect()
 	c.invoked = true
-	req.Args = args
+	req.Args, req.database = args, c.database
 	r.resolve(req)
 	flags, err := c.admitInvocation(req)
 	if err != nil {
@@ -54,7 +54,9 @@ func (c *call) Invoke(reply *resp.Writer, args [][]byte) error {
 	r.tick()
 	inner := r.frame(req, flags, reply)
 	err = r.execute(inner)
-	r.depth--
+	if r.depth--; inner.keepsDatabase {
+		c.database = inner.database
+	}
 	c.invokedChange = c.invokedChange || inner.Changed()
 	return err
 }
@@ -64,6 +66,9 @@ func (c *call) admitInvocation(req *Request) (plugins.Flags, error) {
 		return 0, req.err
 	}
 	r, flags := c.runner, req.flags()
+	if flags&(plugins.Exclusive|plugins.NodeWide) != 0 && flags&plugins.NoScript == 0 {
+		r.claimEverySlot()
+	}
 	switch {
 	case r.refusing():
 		return 0, plugins.ErrSlotMoving
@@ -75,13 +80,13 @@ func (c *call) admitInvocation(req *Request) (plugins.Flags, error) {
 		return 0, errReadOnlyRun
 	case flags&plugins.Exclusive != 0 && !r.exclusive:
 		return 0, errNeedsAll
-	case req.slot == manySlots || req.slot >= 0 && req.slot != r.slot && !r.exclusive:
+	case req.wide && !c.Standalone() || req.slot >= 0 && !r.exclusive && !r.reaches(req.slot):
 		return 0, errOtherSlot
 	case r.source != fromClient:
 		return flags, nil
 	}
 	if guard := r.client.Guard; guard != nil {
-		if err := guard.Check(req.Spec, req.Args, command.InScript, c.request.Spec); err != nil {
+		if err := guard.Check(req.Spec, req.Args, req.database, command.InScript, c.request.Spec); err != nil {
 			return 0, err
 		}
 	}
@@ -110,7 +115,7 @@ func (c *call) admitOnNode(req *Request, flags plugins.Flags) error {
 	if flags&plugins.NodeWide != 0 && r.ticket.Position != commitlog.Nothing {
 		r.job.nodeWide = true
 	}
-	if req.slot < 0 || !r.exclusive {
+	if req.slot < 0 || !r.exclusive || view.Standalone() {
 		return nil
 	}
 	// Whether this node answers for a key of a half-moved slot is decided when it is opened.

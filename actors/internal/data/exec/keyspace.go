@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
@@ -19,11 +20,20 @@ const (
 type wholeKeyspace call
 
 func (k *wholeKeyspace) Len() int64 {
-	keys, _, midTurn := k.runner.executor.Slots.CountShown()
+	for _, count := range k.count() {
+		if count.Database == k.database {
+			return count.Keys
+		}
+	}
+	return 0
+}
+
+func (k *wholeKeyspace) count() []slots.DatabaseCount {
+	counts, midTurn := k.runner.executor.Slots.CountShown()
 	if midTurn {
 		k.runner.noteMidTurnRead()
 	}
-	return keys
+	return counts
 }
 
 // Scan's cursor has the slot in its low bits, and the next hash above them.
@@ -31,7 +41,7 @@ func (k *wholeKeyspace) Scan(cursor uint64, count int, visit func(plugins.Value)
 	hash := cursor >> slotBits
 	count = max(count, 1)
 	for slot := int(cursor % hashslot.Count); slot < hashslot.Count; slot, hash = slot+1, 0 {
-		if k.runner.executor.Slots.Shown(slot) == 0 {
+		if k.runner.executor.Slots.Shown(k.database, slot) == 0 {
 			if !k.runner.executor.Slots.At(slot).Mailbox.Idle() {
 				k.runner.noteMidTurnRead()
 			}
@@ -59,6 +69,7 @@ func (k *wholeKeyspace) scan(slot int, cursor uint64, budget *int, visit func(pl
 	}
 	for {
 		r.Visit(slot, func(t Turn) {
+			t = t.In(k.database)
 			var expired [][]byte
 			cursor = uint64(t.Table().Scan(uint32(cursor), min(*budget, scanStep), func(item *keyspace.Item) {
 				*budget--
@@ -69,7 +80,7 @@ func (k *wholeKeyspace) scan(slot int, cursor uint64, budget *int, visit func(pl
 				}
 			}))
 			for _, key := range expired {
-				r.expire(r.seek(slot, key))
+				r.expire(r.seek(k.database, slot, key))
 				r.opened--
 			}
 		})
@@ -80,9 +91,13 @@ func (k *wholeKeyspace) scan(slot int, cursor uint64, budget *int, visit func(pl
 }
 
 func (k *wholeKeyspace) Hold(slot int, fn func(keys int)) {
+	k.runner.hold(slot, func(t Turn) { fn(t.In(k.database).Table().Len()) })
+}
+
+func (r *Runner) hold(slot int, fn func(Turn)) {
 	// The caller may bring the slot back, and old keys must not come with it.
-	k.runner.Purge(slot, func() bool { return true })
-	k.runner.Visit(slot, func(t Turn) { fn(t.Table().Len()) })
+	r.Purge(slot, func() bool { return true })
+	r.Visit(slot, fn)
 }
 
 func (k *wholeKeyspace) Random() []byte {
@@ -90,14 +105,14 @@ func (k *wholeKeyspace) Random() []byte {
 	var key []byte
 	// A replica may hold nothing but expired keys, so the search is bounded.
 	for tries := 100; key == nil && tries > 0; tries-- {
-		slot, ok := r.executor.Slots.RandomSlot()
+		slot, ok := r.executor.Slots.RandomSlot(k.database)
 		if !ok {
 			r.noteMidTurnRead()
 			return nil
 		}
 		r.Visit(slot, func(t Turn) {
 			var item keyspace.Item
-			if t.Table().Sample(rand.Uint64(), false, &item) {
+			if t = t.In(k.database); t.Table().Sample(rand.Uint64(), false, &item) {
 				if e := t.entry(&item); !r.expired(e) || !r.expire(e) {
 					key = append([]byte{}, item.Key()...)
 				}
@@ -108,9 +123,6 @@ func (k *wholeKeyspace) Random() []byte {
 }
 
 func (k *wholeKeyspace) Flush() {
-	if !k.runner.exclusive || k.flags&plugins.Write == 0 {
-		panic(abort{errNeedsAll})
-	}
+	k.beginFlush(0)
 	k.runner.replaceAll(nil)
-	k.changed = true
 }

@@ -11,20 +11,20 @@ type Lock struct {
 	// Values are the keys as they were locked. They may be read outside any turn, until Unlock.
 	Values []plugins.Value
 
-	runner   *Runner
-	slot     int
-	unlocked chan struct{}
+	runner         *Runner
+	database, slot int
+	unlocked       chan struct{}
 }
 
 // LockKeys locks those of a call's declared keys that exist. Unless there is
 // none, Unlock must follow, from the call or from the work that it defers.
 func LockKeys(c plugins.Call, keys [][]byte) *Lock {
-	l := &Lock{runner: RunnerOf(c), slot: unwrap(c).request.slot, unlocked: make(chan struct{})}
+	l := &Lock{runner: RunnerOf(c), database: c.Database(), slot: unwrap(c).request.slot, unlocked: make(chan struct{})}
 	s := l.runner.executor.Slots.At(l.slot)
 	for _, key := range keys {
 		// An interceptor may show other values than the stored ones, which are what has to move.
-		if v := unwrap(c).Peek(key); v.Exists() && !s.Holds(key) {
-			s.Lock(key, l.unlocked)
+		if v := unwrap(c).Peek(key); v.Exists() && !s.Holds(l.database, key) {
+			s.Lock(l.database, key, l.unlocked)
 			l.Values = append(l.Values, datatype.Detach(v))
 		}
 	}
@@ -41,7 +41,7 @@ func (l *Lock) Delete(keys [][]byte, allowed func() bool) (offset int64, done bo
 			return
 		}
 		for _, key := range keys {
-			if e := r.seek(l.slot, key); e.Exists() {
+			if e := r.seek(l.database, l.slot, key); e.Exists() {
 				r.remove(e, plugins.EventGeneric, "del")
 			}
 			r.opened--
@@ -55,7 +55,7 @@ func (l *Lock) Delete(keys [][]byte, allowed func() bool) (offset int64, done bo
 func (l *Lock) Unlock() {
 	l.runner.Visit(l.slot, func(t Turn) {
 		for _, v := range l.Values {
-			t.slot().Unlock(v.Key())
+			t.slot().Unlock(l.database, v.Key())
 		}
 	})
 	close(l.unlocked)

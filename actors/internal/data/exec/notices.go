@@ -1,6 +1,9 @@
 package exec
 
-import "github.com/troupekv/troupe/actors/internal/data/commitlog"
+import (
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/plugins"
+)
 
 // AfterCommit has deliver called once all that the present turn has read and
 // written is committed, and never if that fails. Calls keep their order. size
@@ -26,4 +29,16 @@ func (r *Runner) postNotices() {
 	}
 	clear(r.notices)
 	r.notices = r.notices[:0]
+}
+
+// replicatesMessages reports whether published messages must enter the stream, since no bus carries them.
+func (r *Runner) replicatesMessages() bool {
+	return r.source == fromClient && r.executor.Followed.Load() && !r.executor.IsReplica()
+}
+
+// ReplicateMessage has a command that publishes run on the replicas of a standalone node too.
+func ReplicateMessage(c plugins.Call) {
+	if r := RunnerOf(c); r.replicatesMessages() && (r.slot != noSlot || r.exclusive) {
+		c.Replicate()
+	}
 }

@@ -27,24 +27,32 @@ func (r *Runner) dependOnAll() {
 	r.dependOn(e.Stream.Offset())
 }
 
-// append adds the turn's commands to the stream, and has later reads of what they changed wait for them.
-func (r *Runner) append(commands []byte) { r.appended(r.executor.Stream.Append(commands)) }
-
-// appendRequest is append for a command as it came.
+// appendRequest adds a command to the stream as it came.
 func (r *Runner) appendRequest(req *Request) {
+	stream, database := r.executor.Stream, req.database
+	if r.source == fromMaster {
+		if database = commitlog.AnyDatabase; r.job.transaction {
+			stream.SetDatabase(req.database)
+		}
+	}
 	if req.offered == 0 {
-		r.append(req.Raw)
+		r.appended(stream.AppendIn(database, req.Raw))
 		return
 	}
 	r.takeBuffer(req)
-	r.appended(r.executor.Stream.Adopt(req.Raw))
+	r.appended(stream.Adopt(database, req.Raw))
 }
 
+// appended has later reads of what the turn has changed wait for its commands in the stream.
 func (r *Runner) appended(offset int64) {
 	e := r.executor
 	switch {
 	case r.exclusive:
 		e.Slots.WroteAny(offset)
+	case r.claims != nil:
+		for _, slot := range r.claims.list {
+			e.Slots.At(slot).Wrote(offset)
+		}
 	case r.slot >= 0:
 		e.Slots.At(r.slot).Wrote(offset)
 	}

@@ -14,13 +14,13 @@ import (
 // That takes a pass over the batch for each pointer on the way to a key: the slot
 // and its table, then the actor and the key's bucket, then the key's record.
 func (r *Runner) Prepare(batch []Request) {
-	store, deep := r.executor.Slots.Store, 0
+	store, database, deep := r.executor.Slots.Store, r.client.Database, 0
 	for i := range batch {
 		req := &batch[i]
 		r.resolve(req)
 		if req.slot >= 0 {
 			keyspace.Prefetch(r.slotsAddress + uintptr(req.slot)*r.slotSize)
-			store.PrefetchTable(req.slot, req.Spec.Flags&plugins.Write != 0)
+			store.PrefetchTable(database, req.slot, req.Spec.Flags&plugins.Write != 0)
 		}
 	}
 	for i := range batch {
@@ -30,7 +30,7 @@ func (r *Runner) Prepare(batch []Request) {
 				keyspace.Prefetch(context)
 				keyspace.Prefetch(context + 80) // A turn also reads the context's second cache line.
 			}
-			store.PrefetchBucket(req.slot, req.hash)
+			store.PrefetchBucket(database, req.slot, req.hash)
 		}
 	}
 	if len(batch) == 1 {
@@ -38,7 +38,7 @@ func (r *Runner) Prepare(batch []Request) {
 	}
 	for i := range batch {
 		if req := &batch[i]; req.slot >= 0 {
-			store.PrefetchRecord(req.slot, req.hash)
+			store.PrefetchRecord(database, req.slot, req.hash)
 			if req.Spec.Prefetch != nil {
 				deep++
 			}
@@ -77,7 +77,7 @@ func (r *Runner) prefetchObjects(batch []Request) {
 		if e.Gate.Closed()&commitlog.Exclusive != 0 {
 			return
 		}
-		if table := e.Slots.Table(req.slot); table.HasLargeValues() {
+		if table := e.Slots.Table(r.client.Database, req.slot); table.HasLargeValues() {
 			table.Seek(&item, req.key, req.hash)
 			objects[i] = item.Object()
 		}

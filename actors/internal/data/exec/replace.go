@@ -25,7 +25,7 @@ func (r *Runner) Install(staged *snapshot.Staged, then func()) (err error) {
 			return
 		}
 		r.freezeClock()
-		r.replaceAll(&staged.Tables)
+		r.replaceAll(staged.Tables)
 		if then != nil {
 			then()
 		}
@@ -36,47 +36,59 @@ func (r *Runner) Install(staged *snapshot.Staged, then func()) (err error) {
 }
 
 // replaceAll swaps every table for one of next, or for an empty one. The runner holds the gate exclusively.
-func (r *Runner) replaceAll(next *[hashslot.Count]*keyspace.Table) {
+func (r *Runner) replaceAll(next snapshot.Tables) {
 	e := r.executor
 	e.Snapshots.Abort()
 	var old []*keyspace.Table
-	for index := range hashslot.Count {
-		table := e.Slots.Table(index)
-		var other *keyspace.Table
-		if next != nil {
-			other, next[index] = next[index], nil
+	for slot := range hashslot.Count {
+		for database, table := range e.Slots.Store.Tables(slot) {
+			if table.Len() > 0 {
+				old = append(old, r.exchange(database, slot, e.Slots.Store.Stage()))
+			}
 		}
-		if other == nil && table.Len() == 0 {
-			continue
-		}
-		if other == nil {
-			other = e.Slots.Store.Stage()
-		}
-		r.tally.Changes += int64(table.Len())
-		r.touchAll(index)
-		table.Swap(other)
-		r.touchAll(index)
-		old = append(old, other)
 	}
-	for _, flushed := range e.Hooks.Flushed.List() {
-		(*flushed)()
+	for database, tables := range next {
+		for slot, table := range tables {
+			if table != nil {
+				old, tables[slot] = append(old, r.exchange(database, slot, table)), nil
+			}
+		}
 	}
-	e.Slots.Discard(old)
+	r.flushed(old)
 }
 
-// touchAll tells the slot's watchers and waiters of each key that it holds.
-func (r *Runner) touchAll(slot int) {
+// exchange swaps the keys of a database in a slot for those of a staged table, which it returns.
+func (r *Runner) exchange(database, slot int, staged *keyspace.Table) *keyspace.Table {
+	table := r.executor.Slots.Store.Open(database, slot)
+	r.tally.Changes += int64(table.Len())
+	r.touchAll(database, slot)
+	table.Swap(staged)
+	r.touchAll(database, slot)
+	return staged
+}
+
+func (r *Runner) flushed(old []*keyspace.Table) {
+	for _, flushed := range r.executor.Hooks.Flushed.List() {
+		(*flushed)()
+	}
+	r.executor.Slots.Discard(old)
+}
+
+// touchAll tells the watchers and waiters of each key that a database holds in a slot.
+func (r *Runner) touchAll(database, slot int) {
 	s := r.executor.Slots.At(slot)
 	if s.IsPlain() {
 		return
 	}
 	for key := range s.WatchedKeys() {
-		if e := r.seek(slot, []byte(key)); e.Exists() {
-			s.ViolateWatches([]byte(key), r.expired(e))
+		if e := r.seek(database, slot, []byte(key.Name)); key.Database == database && e.Exists() {
+			s.ViolateWatches(database, e.Key(), r.expired(e))
 		}
 		r.opened--
 	}
 	for queue := range s.WaitQueues() {
-		r.markReady(queue, false)
+		if in, _, _ := queue.Key(); in == database {
+			r.markReady(queue, false)
+		}
 	}
 }

@@ -15,10 +15,10 @@ import (
 const BatchSize = 16
 
 const (
-	noSlot    = -1
-	manySlots = -2
+	noSlot = -1
 
 	mayChange = plugins.Write | plugins.MayWrite
+	publishes = plugins.PubSub | plugins.MayWrite
 )
 
 // Request is one command on its way to a Runner.
@@ -29,11 +29,14 @@ type Request struct {
 	// Spec is set by Prepare, and nil for an unknown command.
 	Spec *command.Spec
 
-	err  error
+	err error
+	// database is set when the request is run or queued.
+	database int
+	// key is the first key, which is in slot and has hash. wide tells that others are in other slots.
 	slot int
-	// key is the first key, and hash its hash.
 	key  []byte
 	hash uint32
+	wide bool
 	// offered is the size of the buffer that the request may keep, or zero.
 	offered int
 }
@@ -53,21 +56,23 @@ func (r *Runner) resolve(req *Request) {
 	if req.Spec == nil && r.source != fromClient {
 		req.Spec, req.err = r.executor.Commands.ResolveForReplay(req.Args)
 	}
-	req.slot, req.key, req.offered = noSlot, nil, 0
+	req.slot, req.key, req.wide, req.offered = noSlot, nil, false, 0
 	switch {
 	case req.err != nil:
 		return
 	case req.Spec.OnlyKey > 0:
 		req.key = req.Args[req.Spec.OnlyKey]
 		req.slot = hashslot.Of(req.key)
+	case req.Spec.Flags&publishes == publishes && len(req.Args) > 1 && r.replicatesMessages():
+		req.slot = hashslot.Of(req.Args[1]) // It needs a turn to pass the gate, and any will do.
 	default:
 		for _, ref := range r.keysOf(req) {
 			key := req.Args[ref.Index]
 			if slot := hashslot.Of(key); req.slot == noSlot {
 				req.slot, req.key = slot, key
 			} else if slot != req.slot {
-				req.slot, req.key = manySlots, nil
-				return
+				req.wide = true
+				break
 			}
 		}
 	}
@@ -97,7 +102,7 @@ func (r *Runner) Concerns(args [][]byte, among *cluster.SlotSet) (bool, error) {
 	switch r.resolve(&req); {
 	case req.err != nil || req.Spec.Flags&plugins.PubSub != 0:
 		return false, nil
-	case req.slot >= 0:
+	case req.slot >= 0 && !req.wide:
 		return among.Has(req.slot), nil
 	}
 	inside := func(ref plugins.KeyRef) bool { return among.Has(hashslot.Of(args[ref.Index])) }

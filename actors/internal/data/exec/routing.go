@@ -42,6 +42,9 @@ func (r *Runner) route(view *cluster.View, slot int, flags plugins.Flags, lead *
 	if view.Serves(slot) && view.Up() && view.MigratingTo(slot) == nil {
 		return nil
 	}
+	if view.Standalone() {
+		return r.routeStandalone(view, flags)
+	}
 	owner := view.Owner(slot)
 	if owner == nil {
 		return errUnserved
@@ -71,6 +74,15 @@ func (r *Runner) route(view *cluster.View, slot int, flags plugins.Flags, lead *
 		return nil
 	}
 	return plugins.Errorf("MOVED %d %s", slot, owner.Redirect(r.client.TLS))
+}
+
+// routeStandalone lets a replica serve reads, and leaves it to the checks that follow to refuse writes.
+func (r *Runner) routeStandalone(view *cluster.View, flags plugins.Flags) error {
+	master := view.MyMaster()
+	if master == nil || !r.client.Redirects || isChannel(flags) || r.client.ReadOnly && flags&plugins.Write == 0 {
+		return nil
+	}
+	return plugins.Error("REDIRECT " + master.Redirect(r.client.TLS))
 }
 
 // SetCopyOf names the master whose data this replica holds in full, as of some time. It redirects reads of any other's.
@@ -117,12 +129,12 @@ type keyCount struct {
 
 func (r *Runner) countKeys(slot int, lead *Request, queued []Request) (count keyCount) {
 	var first []byte
-	r.eachKey(lead, queued, func(key []byte) {
+	r.eachKey(lead, queued, func(database int, key []byte) {
 		if count.present+count.missing == 0 {
 			first = key
 		}
 		count.several = count.several || !bytes.Equal(key, first)
-		if r.holds(slot, key) {
+		if r.holds(database, slot, key) {
 			count.present++
 		} else {
 			count.missing++
@@ -134,19 +146,19 @@ func (r *Runner) countKeys(slot int, lead *Request, queued []Request) (count key
 // holds reports whether this node answers for a key of a slot that is on the move.
 // It does so until it has deleted and unlocked the key, even an expired one:
 // a client that was sent on before that would write where the key does not yet count.
-func (r *Runner) holds(slot int, key []byte) bool {
-	e := r.seek(slot, key)
+func (r *Runner) holds(database, slot int, key []byte) bool {
+	e := r.seek(database, slot, key)
 	if e.item.Exists() && r.expired(e) {
 		r.expire(e)
 	}
 	r.opened--
-	return e.item.Exists() || e.slot().LockOf(key) != nil
+	return e.item.Exists() || e.slot().LockOf(database, key) != nil
 }
 
 // eachKey visits the declared keys of a command or a transaction.
-func (r *Runner) eachKey(lead *Request, queued []Request, visit func(key []byte)) {
+func (r *Runner) eachKey(lead *Request, queued []Request, visit func(database int, key []byte)) {
 	for _, ref := range r.keysOf(lead) {
-		visit(lead.Args[ref.Index])
+		visit(lead.database, lead.Args[ref.Index])
 	}
 	for i := range queued {
 		r.eachKey(&queued[i], nil, visit)
@@ -155,7 +167,7 @@ func (r *Runner) eachKey(lead *Request, queued []Request, visit func(key []byte)
 
 func isRedirect(err error) bool {
 	switch code, _, _ := strings.Cut(plugins.ErrorText(err), " "); code {
-	case "MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN":
+	case "MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN", "REDIRECT":
 		return true
 	}
 	return false

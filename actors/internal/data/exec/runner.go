@@ -34,6 +34,10 @@ type Runner struct {
 	// slot is the slot whose turn the runner has, or noSlot.
 	slot      int
 	exclusive bool
+	reach     reach
+	// claims is set while the turn holds more than its own slot, or may.
+	claims   *claims
+	soleSlot [1]int
 	// trial is set while a job runs that may have to be undone.
 	trial *trial
 
@@ -77,6 +81,8 @@ type job struct {
 	reply  *resp.Writer
 	flags  plugins.Flags
 	slot   int
+	// wide tells that the keys are in several slots, and roams that the job may use undeclared ones in any.
+	wide, roams bool
 	// dry jobs are only checked, as when MULTI queues them.
 	transaction, dry bool
 	// nodeWide tells that a master's job looks at more than its slot. sawMidTurn tells that
@@ -149,13 +155,15 @@ func (r *Runner) shed() {
 
 // Run runs a prepared request and writes its reply, unless it has to wait.
 func (r *Runner) Run(req *Request, reply *resp.Writer) *Pending {
+	req.database = r.client.Database
 	r.single(req, reply)
 	return r.dispatch()
 }
 
-// Check is Run up to the point where the command would start. It writes any
+// Check is Run, in a given database, up to the point where the command would start. It writes any
 // refusal to reply and reports whether there was none.
-func (r *Runner) Check(req *Request, reply *resp.Writer) bool {
+func (r *Runner) Check(req *Request, database int, reply *resp.Writer) bool {
+	req.database = database
 	r.single(req, reply)
 	r.job.dry = true
 	r.dispatch()
@@ -174,9 +182,9 @@ func (r *Runner) Reject(req *Request, err error, reply *resp.Writer) {
 func (r *Runner) single(req *Request, reply *resp.Writer) {
 	j := &r.job
 	j.lead, j.reply, j.slot, j.err = req, reply, req.slot, r.invalid(req)
-	j.transaction, j.dry = false, false
+	j.transaction, j.dry, j.wide = false, false, req.wide
 	if j.err == nil {
-		j.flags = req.flags()
+		j.flags, j.roams = req.flags(), !req.Spec.DeclaredKeysOnly
 	}
 }
 
@@ -203,7 +211,7 @@ func (r *Runner) dispatch() *Pending {
 	case j.flags&plugins.Exclusive != 0 && !j.dry:
 		r.Exclusively(r.perform)
 	case j.slot >= 0:
-		r.takeTurn(j.slot)
+		r.takeTurn(j.slot, r.reachOfJob())
 	default:
 		r.tally.Flush() // The command may be INFO.
 		r.perform()
@@ -226,8 +234,20 @@ func (r *Runner) refuse() {
 	r.Reject(j.lead, err, j.reply)
 }
 
-func (r *Runner) takeTurn(index int) {
-	r.slot = index
+func (r *Runner) reachOfJob() reach {
+	switch j := &r.job; {
+	case j.dry:
+	case j.roams && r.executor.View().Standalone():
+		return anySlot
+	case j.wide || j.transaction && j.watches():
+		// Two transactions that each watch the other's key must not both go ahead.
+		return listedSlots
+	}
+	return ownSlot
+}
+
+func (r *Runner) takeTurn(index int, reach reach) {
+	r.slot, r.reach = index, reach
 	r.send()
 	if r.job.turnedAway {
 		r.waited = true
@@ -237,8 +257,16 @@ func (r *Runner) takeTurn(index int) {
 }
 
 func (r *Runner) send() {
+	if r.job.turnedAway = false; r.reach == ownSlot {
+		r.sendToOne()
+	}
+	if r.reach != ownSlot {
+		r.sendToSeveral()
+	}
+}
+
+func (r *Runner) sendToOne() {
 	box := r.executor.Slots.Actor(r.slot)
-	r.job.turnedAway = false
 	var handled bool
 	if box.TryClaim() {
 		handled = box.RunClaimed(r)
@@ -254,6 +282,8 @@ func (r *Runner) Turn() {
 	switch {
 	case r.executor.Gate.Closed()&commitlog.Exclusive != 0:
 		r.job.turnedAway = true
+	case r.reach != anySlot && r.meetsRoamers():
+		r.reach = anySlot
 	case r.visit != nil:
 		r.visit()
 	default:

@@ -20,10 +20,9 @@ func (e *Executor) mayPurge() bool {
 // between turns, said no.
 func (r *Runner) Purge(slot int, goOn func() bool) bool {
 	e := r.executor
-	if e.Slots.IsCondemned(slot) && e.mayPurge() && e.Slots.Table(slot).Len() == 0 {
+	if e.Slots.IsCondemned(slot) && e.mayPurge() && e.Slots.Len(slot) == 0 {
 		e.Slots.Spare(slot)
 	}
-	var cursor uint32
 	for able := true; e.Slots.IsCondemned(slot); {
 		r.Visit(slot, func(t Turn) {
 			view := e.View()
@@ -34,10 +33,12 @@ func (r *Runner) Purge(slot int, goOn func() bool) bool {
 			if able = e.mayPurge(); !able {
 				return
 			}
-			cursor = t.Table().Scan(cursor, purgeStep, func(item *keyspace.Item) {
-				able = t.Remove(item, plugins.EventGeneric, "") && able
-			})
-			if t.Table().Len() == 0 {
+			for t := range t.Databases() {
+				t.Table().Scan(0, purgeStep, func(item *keyspace.Item) {
+					able = t.Remove(item, plugins.EventGeneric, "") && able
+				})
+			}
+			if t.Len() == 0 {
 				e.Slots.Spare(slot)
 			}
 		})

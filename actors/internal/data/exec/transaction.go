@@ -17,18 +17,18 @@ func (r *Runner) Exec(exec *Request, queued []Request, watch *slots.Watch, reply
 	// The transaction gets every flag that any of its commands has. But it is served
 	// while the node is loading or stale only if all of them are.
 	const tolerance = plugins.Loading | plugins.Stale
-	j.flags = tolerance
+	j.flags, j.roams = tolerance, false
 	for i := range queued {
 		req := &queued[i]
 		flags := req.flags()
 		j.flags = j.flags&(flags|^tolerance) | flags&^(tolerance|plugins.AllowBusy)
 		if j.slot == noSlot {
 			j.slot = req.slot
-		} else if req.slot != noSlot && req.slot != j.slot {
-			j.slot = manySlots
 		}
+		j.wide = j.wide || req.wide || req.slot != noSlot && req.slot != j.slot
+		j.roams = j.roams || !req.Spec.DeclaredKeysOnly && req.slot != noSlot
 	}
-	if j.flags&plugins.NodeWide != 0 || j.slot == manySlots {
+	if j.flags&plugins.NodeWide != 0 {
 		j.flags |= plugins.Exclusive
 	}
 	r.waited = r.waited || len(queued) > BatchSize // Queueing many commands takes time that must not count as theirs.
@@ -49,6 +49,9 @@ func (r *Runner) performTransaction() {
 			r.performQueued(&j.queued[i])
 		}
 	}
+	if r.source == fromClient {
+		j.lead.database = r.client.Database
+	}
 	for _, starting := range r.executor.Hooks.Starting.List() {
 		(*starting)(r.describe(j.lead))
 	}
@@ -58,7 +61,7 @@ func (r *Runner) performTransaction() {
 func (r *Runner) performQueued(req *Request) {
 	j := &r.job
 	if guard := r.client.Guard; guard != nil {
-		if err := guard.Check(req.Spec, req.Args, command.InTransaction, j.lead.Spec); err != nil {
+		if err := guard.Check(req.Spec, req.Args, req.database, command.InTransaction, j.lead.Spec); err != nil {
 			r.Reject(req, err, j.reply)
 			return
 		}

@@ -6,6 +6,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/datatype"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -23,8 +24,8 @@ const maxTrialCopy = 1 << 20
 type trial struct {
 	view *cluster.View
 	// answerable holds the keys that were declared or found here, even if they have been deleted since.
-	answerable map[string]bool
-	originals  map[string]original
+	answerable map[slots.Key]bool
+	originals  map[slots.Key]original
 	// removalNotices tell of keys that expired meanwhile, which stay deleted.
 	removalNotices []commitlog.Notice
 
@@ -36,9 +37,9 @@ type trial struct {
 // original is a key as it was before the trial.
 type original struct {
 	*datatype.Draft
-	slot   int
-	marks  uint8
-	access uint32
+	database, slot int
+	marks          uint8
+	access         uint32
 }
 
 // isHalfMoved reports whether a slot's keys are split between this shard and another.
@@ -60,8 +61,8 @@ func (r *Runner) needsTrial(view *cluster.View) bool {
 
 // try runs a command or a transaction as a trial. After an error, run has left no trace.
 func (r *Runner) try(view *cluster.View, lead *Request, queued []Request, reply *resp.Writer, run func()) error {
-	t := &trial{view: view, answerable: map[string]bool{}, originals: map[string]original{}}
-	r.eachKey(lead, queued, func(key []byte) { t.answerable[string(key)] = true })
+	t := &trial{view: view, answerable: map[slots.Key]bool{}, originals: map[slots.Key]original{}}
+	r.eachKey(lead, queued, func(database int, key []byte) { t.answerable[slots.Key{Database: database, Name: string(key)}] = true })
 	replyStart, notices := reply.Len(), len(r.notices)
 	r.trial = t
 	defer func() { r.trial = nil }()
@@ -97,15 +98,15 @@ func (t *trial) starting(c *call) {
 }
 
 // checkKey ends the command if the key may be at the other end of its slot's move.
-func (r *Runner) checkKey(slot int, key []byte) {
-	t := r.trial
-	if t.answerable[string(key)] || !isHalfMoved(t.view, slot) {
+func (r *Runner) checkKey(database, slot int, key []byte) {
+	t, named := r.trial, slots.Key{Database: database, Name: string(key)}
+	if t.answerable[named] || !isHalfMoved(t.view, slot) {
 		return
 	}
-	if !r.holds(slot, key) {
+	if !r.holds(database, slot, key) {
 		panic(abort{r.giveUp(errNotLocal)})
 	}
-	t.answerable[string(key)] = true
+	t.answerable[named] = true
 }
 
 // meetsDoubt reports whether a slot that the job has reached is in doubt, as after
@@ -116,8 +117,8 @@ func (c *call) meetsDoubt(slot int) bool {
 
 // keepOriginal copies a key that is about to change.
 func (r *Runner) keepOriginal(e *entry) error {
-	t, key := r.trial, e.item.Key()
-	if _, kept := t.originals[string(key)]; kept || t.final {
+	t, key := r.trial, slots.Key{Database: e.database, Name: string(e.item.Key())}
+	if _, kept := t.originals[key]; kept || t.final {
 		return nil
 	}
 	if e.Size() > maxTrialCopy && isHalfMoved(t.view, e.index) {
@@ -127,12 +128,12 @@ func (r *Runner) keepOriginal(e *entry) error {
 	if err != nil {
 		return r.giveUp(err)
 	}
-	t.originals[string(key)] = original{clone, e.index, e.item.Marks(), e.item.Access()}
+	t.originals[key] = original{clone, e.database, e.index, e.item.Marks(), e.item.Access()}
 	return nil
 }
 
 func (r *Runner) putBack(o *original) {
-	item := &r.seek(o.slot, o.Key()).item
+	item := &r.seek(o.database, o.slot, o.Key()).item
 	r.opened--
 	typ, _ := r.executor.Types.Named(o.Type())
 	o.PutInto(item, typ)

@@ -54,7 +54,8 @@ func (c *call) EffectStore(value plugins.Value) {
 	e.KeyEffects.Delete(c, value.Key())
 	r.flushEffect()
 	add := func(command *resp.Request) {
-		r.effects.commands, r.effects.count = command.AppendTo(r.effects.commands), r.effects.count+1
+		fx := &r.effects
+		fx.commands, fx.count = fx.leave(command.AppendTo(fx.enter(fx.commands, c.database)), c.database), fx.count+1
 	}
 	saved, err := e.Types.Reopen(value)
 	if err == nil {

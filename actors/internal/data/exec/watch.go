@@ -7,8 +7,8 @@ import (
 
 // Watch adds a declared key of a call to w.
 func Watch(c plugins.Call, key []byte, w *slots.Watch) {
-	if inner := unwrap(c); !w.Has(key) {
-		inner.runner.executor.Slots.Watch(inner.request.slot, inner.Peek(key), w)
+	if inner := unwrap(c); !w.Has(inner.database, key) {
+		inner.runner.executor.Slots.Watch(inner.database, inner.Peek(key), w)
 	}
 }
 

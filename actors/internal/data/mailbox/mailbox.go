@@ -48,6 +48,8 @@ type letter struct {
 	next    *letter
 	message any
 	system  bool
+	// claims marks a letter whose sender wants the turn itself.
+	claims  bool
 	handled chan bool // nil if nobody waits
 }
 
@@ -60,13 +62,8 @@ func (m *Mailbox) Props(a actor.Actor) *actor.Props {
 // if the actor has stopped or panicked. It must not be called from the same
 // actor's turn.
 func (m *Mailbox) Run(message any) bool {
-	if m.TryClaim() {
+	if m.TryClaim() || m.spin() {
 		return m.RunClaimed(message)
-	}
-	for range spins {
-		if m.state.Load() == idle && m.TryClaim() {
-			return m.RunClaimed(message)
-		}
 	}
 	l := &letter{message: message, handled: make(chan bool, 1)}
 	if m.claimOrQueue(l) {
@@ -88,6 +85,28 @@ func (m *Mailbox) TryRun(message any) bool {
 
 // TryClaim takes the actor's turn if it is idle. RunClaimed or Release must follow.
 func (m *Mailbox) TryClaim() bool { return m.state.CompareAndSwap(idle, busy) }
+
+// Claim is TryClaim that waits in line for the turn.
+func (m *Mailbox) Claim() {
+	if m.TryClaim() || m.spin() {
+		return
+	}
+	if l := (&letter{claims: true, handled: make(chan bool, 1)}); !m.claimOrQueue(l) {
+		<-l.handled
+	}
+}
+
+func (m *Mailbox) spin() (claimed bool) {
+	for range spins {
+		if m.state.Load() == idle && m.TryClaim() {
+			return true
+		}
+	}
+	return false
+}
+
+// RunAndKeep is RunClaimed for a caller that keeps the turn.
+func (m *Mailbox) RunAndKeep(message any) bool { return m.deliver(message, false) }
 
 // RunClaimed is Run for a caller that has claimed the turn.
 func (m *Mailbox) RunClaimed(message any) bool {
@@ -174,6 +193,10 @@ func (m *Mailbox) claimOrQueue(l *letter) (claimed bool) {
 // drain handles up to limit letters and then gives up the turn.
 func (m *Mailbox) drain(limit int) {
 	for l := m.nextOrRelease(); l != nil; l = m.nextOrRelease() {
+		if l.claims {
+			l.handled <- true
+			return
+		}
 		if limit--; limit < 0 {
 			go func() {
 				m.open(l)

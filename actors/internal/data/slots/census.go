@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -15,54 +16,71 @@ const blockSlots = 128
 // census counts the keys that DBSIZE and its like see. It looks again only at
 // the slots that have changed since it was last asked.
 type census struct {
-	mu             sync.Mutex
-	view           *cluster.View
+	mu        sync.Mutex
+	view      *cluster.View
+	databases map[int]*tally
+	// busy holds the slots that were counted during a turn.
+	busy cluster.SlotSet
+}
+
+// tally counts one database.
+type tally struct {
 	keys, volatile int64
-	slots          *[hashslot.Count]slotCount
+	slots          [hashslot.Count]slotCount
 	blocks         [hashslot.Count / blockSlots]int64
-	// busy lists the slots that were counted during a turn.
-	busy []int
 }
 
 type slotCount struct{ keys, volatile uint32 }
 
-// Shown is the number of a slot's keys that DBSIZE, SCAN and their like see.
-func (s *Set) Shown(slot int) int {
-	if keys := s.Table(slot).Len(); keys > 0 && !s.views.View().IsForeign(slot) {
+// DatabaseCount is a database's number of keys, and of those with an expiry.
+type DatabaseCount struct {
+	Database       int
+	Keys, Volatile int64
+}
+
+// Shown is the number of a database's keys in a slot that DBSIZE, SCAN and their like see.
+func (s *Set) Shown(database, slot int) int {
+	if keys := s.Table(database, slot).Len(); keys > 0 && !s.views.View().IsForeign(slot) {
 		return keys
 	}
 	return 0
 }
 
-// Count returns the number of keys, and of those with an expiry. It takes no turn.
-func (s *Set) Count() (keys, volatile int64) {
+// Count returns the number of keys in all databases. It takes no turn.
+func (s *Set) Count() (keys int64) {
 	for index := range hashslot.Count {
-		table := s.Table(index)
-		keys += int64(table.Len())
-		volatile += int64(table.Volatile())
+		keys += int64(s.Len(index))
 	}
-	return keys, volatile
+	return keys
 }
 
-// CountShown is Count without the keys of foreign slots. midTurn tells that
-// a slot was counted during its turn, whose changes may not be in the stream yet.
-func (s *Set) CountShown() (keys, volatile int64, midTurn bool) {
-	s.withCensus(func(c *census) { keys, volatile, midTurn = c.keys, c.volatile, len(c.busy) > 0 })
-	return keys, volatile, midTurn
-}
-
-// RandomSlot picks a slot with a chance in proportion to its keys.
-func (s *Set) RandomSlot() (slot int, ok bool) {
+// CountShown lists the databases that have keys outside foreign slots, in order. midTurn tells
+// that a slot was counted during its turn, whose changes may not be in the stream yet.
+func (s *Set) CountShown() (counts []DatabaseCount, midTurn bool) {
 	s.withCensus(func(c *census) {
-		if ok = c.keys > 0; !ok {
+		for _, database := range slices.Sorted(maps.Keys(c.databases)) {
+			if t := c.databases[database]; t.keys > 0 {
+				counts = append(counts, DatabaseCount{database, t.keys, t.volatile})
+			}
+		}
+		midTurn = c.busy != cluster.SlotSet{}
+	})
+	return counts, midTurn
+}
+
+// RandomSlot picks a slot with a chance in proportion to its keys in a database.
+func (s *Set) RandomSlot(database int) (slot int, ok bool) {
+	s.withCensus(func(c *census) {
+		t := c.databases[database]
+		if ok = t != nil && t.keys > 0; !ok {
 			return
 		}
-		n := rand.Int64N(c.keys)
-		for ; n >= c.blocks[slot/blockSlots]; slot += blockSlots {
-			n -= c.blocks[slot/blockSlots]
+		n := rand.Int64N(t.keys)
+		for ; n >= t.blocks[slot/blockSlots]; slot += blockSlots {
+			n -= t.blocks[slot/blockSlots]
 		}
-		for ; n >= int64(c.slots[slot].keys); slot++ {
-			n -= int64(c.slots[slot].keys)
+		for ; n >= int64(t.slots[slot].keys); slot++ {
+			n -= int64(t.slots[slot].keys)
 		}
 	})
 	return slot, ok
@@ -73,9 +91,6 @@ func (s *Set) withCensus(read func(*census)) {
 	c := &s.census
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.slots == nil {
-		c.slots = new([hashslot.Count]slotCount)
-	}
 	if view := s.views.View(); view != c.view {
 		c.view = view
 		for slot := range hashslot.Count {
@@ -83,25 +98,39 @@ func (s *Set) withCensus(read func(*census)) {
 		}
 	}
 	s.Store.TakeCountChanges(s.recount)
-	c.busy = slices.DeleteFunc(c.busy, func(slot int) bool { return s.slots[slot].Mailbox.Idle() })
+	for slot := range c.busy.All() {
+		if s.slots[slot].Mailbox.Idle() {
+			c.busy.Remove(slot)
+		}
+	}
 	read(c)
 }
 
 func (s *Set) recount(slot int) {
-	c, table := &s.census, s.Table(slot)
-	was, now := c.slots[slot], slotCount{uint32(table.Len()), uint32(table.Volatile())}
-	if now.keys > 0 && c.view.IsForeign(slot) {
-		now = slotCount{}
+	c := &s.census
+	for database, table := range s.Store.Tables(slot) {
+		now := slotCount{uint32(table.Len()), uint32(table.Volatile())}
+		if now.keys > 0 && c.view.IsForeign(slot) {
+			now = slotCount{}
+		}
+		if c.databases[database] == nil && now.keys > 0 {
+			c.databases[database] = new(tally)
+		}
+		if t := c.databases[database]; t != nil {
+			t.set(slot, now)
+		}
 	}
 	// An equal count may be news too: the turn may have undone an earlier change.
-	if !s.slots[slot].Mailbox.Idle() && !slices.Contains(c.busy, slot) {
-		c.busy = append(c.busy, slot)
+	if !s.slots[slot].Mailbox.Idle() {
+		c.busy.Add(slot)
 	}
-	if now == was {
-		return
+}
+
+func (t *tally) set(slot int, now slotCount) {
+	if was := t.slots[slot]; now != was {
+		added := int64(now.keys) - int64(was.keys)
+		t.keys, t.volatile = t.keys+added, t.volatile+int64(now.volatile)-int64(was.volatile)
+		t.blocks[slot/blockSlots] += added
+		t.slots[slot] = now
 	}
-	added := int64(now.keys) - int64(was.keys)
-	c.keys, c.volatile = c.keys+added, c.volatile+int64(now.volatile)-int64(was.volatile)
-	c.blocks[slot/blockSlots] += added
-	c.slots[slot] = now
 }

@@ -16,7 +16,7 @@ type discarded struct{ keys, bytes atomic.Int64 }
 
 // Overhead is the memory of the slots when they are empty.
 func (s *Set) Overhead() int64 {
-	return int64(hashslot.Count * (reflect.TypeFor[keyspace.Table]().Size() + reflect.TypeFor[Slot]().Size()))
+	return s.Store.Overhead() + int64(hashslot.Count*reflect.TypeFor[Slot]().Size())
 }
 
 // DataBytes is the memory of the keys and their values. It leaves out flushed data, so

@@ -20,12 +20,20 @@ type Slot struct {
 	lastWrite int64
 }
 
+// Key names a key in a database.
+type Key struct {
+	Database int
+	Name     string
+}
+
 // extras is what few slots have at any one time.
 type extras struct {
-	waiters  map[string]*WaitQueue
-	watchers map[string][]watcher
+	waiters map[Key]*WaitQueue
+	// roamers counts the places of waiters that need other slots too.
+	roamers  int
+	watchers map[Key][]watcher
 	// locks holds the keys that are being migrated. A channel closes on unlocking.
-	locks map[string]<-chan struct{}
+	locks map[Key]<-chan struct{}
 	// paused and fence, if set, park the slot's writes until they close.
 	paused, fence <-chan struct{}
 	readsPaused   bool
@@ -47,6 +55,9 @@ func (s *Slot) tidy() {
 
 // IsPlain reports that the slot has no waiter, watcher, lock, pause or fence, so a command can skip those checks.
 func (s *Slot) IsPlain() bool { return s.extra == nil }
+
+// HasRoamers reports whether serving or releasing a waiter of this slot may take other slots.
+func (s *Slot) HasRoamers() bool { return s.extra != nil && s.extra.roamers > 0 }
 
 // Wrote notes the position of a write in the stream.
 func (s *Slot) Wrote(position int64) { s.lastWrite = position }

@@ -1,4 +1,4 @@
-// Package slots holds what lives in the 16384 hash slots: each one's table of
+// Package slots holds what lives in the 16384 hash slots: each one's tables of
 // keys, its blocked clients, its watchers and its locked keys.
 //
 // A [Slot] belongs to whoever has the turn of its actor, or holds the gate
@@ -7,6 +7,7 @@
 package slots
 
 import (
+	"fmt"
 	"reflect"
 	"sync/atomic"
 
@@ -21,6 +22,8 @@ import (
 type Set struct {
 	// Store holds the slots' tables.
 	Store *keyspace.Store
+	// Databases is how many there are. It may be set until the first turn.
+	Databases int
 
 	slots   *[hashslot.Count]Slot
 	views   *cluster.Current
@@ -45,16 +48,31 @@ type Set struct {
 // New returns empty slots. SetSpawner must come before the first turn.
 func New(views *cluster.Current, gate *commitlog.Gate, background *workers.Group) *Set {
 	return &Set{
-		Store: keyspace.NewStore(), slots: new([hashslot.Count]Slot), views: views, gate: gate, workers: background,
-		fences: fences{bySlot: map[int]chan struct{}{}},
+		Store: keyspace.NewStore(), Databases: 1, slots: new([hashslot.Count]Slot), views: views, gate: gate, workers: background,
+		fences: fences{bySlot: map[int]chan struct{}{}}, census: census{databases: map[int]*tally{}},
 	}
 }
 
 // At returns a slot.
 func (s *Set) At(index int) *Slot { return &s.slots[index] }
 
-// Table returns a slot's keys. Its counts may be read outside a turn.
-func (s *Set) Table(index int) *keyspace.Table { return s.Store.Table(index) }
+// Table returns a database's keys in a slot, as keyspace.Store.Table does. Its counts may be read outside a turn.
+func (s *Set) Table(database, index int) *keyspace.Table { return s.Store.Table(database, index) }
+
+// Len is the number of a slot's keys in all databases. It takes no turn.
+func (s *Set) Len(index int) int { return s.Store.Totals(index).Keys }
+
+// CheckDatabase returns an error for an operator if data from elsewhere is in a database that this node lacks.
+func (s *Set) CheckDatabase(database int) error {
+	if database < s.Databases {
+		return nil
+	}
+	key := "cluster-databases"
+	if s.views.View().Standalone() {
+		key = "databases"
+	}
+	return fmt.Errorf("it is in database %d, and this node has %s %d", database, key, s.Databases)
+}
 
 // Layout says where the slots lie, for prefetching.
 func (s *Set) Layout() (address, size uintptr) {

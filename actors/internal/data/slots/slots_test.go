@@ -8,6 +8,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/datatype"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 func newSet(t *testing.T) *Set {
@@ -29,9 +30,9 @@ func TestWaitersAreOfferedAKeyInOrderOfArrivalAndALineIsPassedOverAtOnce(t *test
 	s, key := newSet(t), []byte("k")
 	var places []Places
 	for _, w := range []blocked{{"a1", "a"}, {"b1", "b"}, {"a2", "a"}, {"b2", "b"}} {
-		places = append(places, s.Enqueue(7, w, [][]byte{key, key}))
+		places = append(places, s.Enqueue(w, 0, [][]byte{key, key}))
 	}
-	queue := s.At(7).WaitQueue(key)
+	queue := s.At(hashslot.Of(key)).WaitQueue(0, key)
 	require.False(t, queue.MarkReady(true), "a quiet change is of no use to them")
 	require.True(t, queue.MarkReady(false))
 	require.False(t, queue.MarkReady(false), "the offer is due already")
@@ -50,19 +51,19 @@ func TestWaitersAreOfferedAKeyInOrderOfArrivalAndALineIsPassedOverAtOnce(t *test
 	}
 	keys, _ := s.BlockingKeys()
 	require.Zero(t, keys)
-	require.True(t, s.At(7).IsPlain())
+	require.True(t, s.At(hashslot.Of(key)).IsPlain())
 }
 
 func TestTheExpiryOfAKeyThatWasGoneAlreadyViolatesNoWatch(t *testing.T) {
 	s, key := newSet(t), []byte("k")
 	var w Watch
-	s.Watch(7, datatype.Missing(key), &w)
-	s.At(7).ViolateWatches(key, true)
+	s.Watch(0, datatype.Missing(key), &w)
+	s.At(hashslot.Of(key)).ViolateWatches(0, key, true)
 	require.False(t, w.Violated(0))
-	s.At(7).ViolateWatches(key, false)
+	s.At(hashslot.Of(key)).ViolateWatches(0, key, false)
 	require.True(t, w.Violated(0))
-	s.At(7).Unwatch("k", &w)
-	require.True(t, s.At(7).IsPlain())
+	s.At(hashslot.Of(key)).Unwatch(Key{Name: "k"}, &w)
+	require.True(t, s.At(hashslot.Of(key)).IsPlain())
 }
 
 func TestAPauseOfWritesLetsReadsPassAndEndsOnResume(t *testing.T) {
@@ -76,7 +77,7 @@ func TestAPauseOfWritesLetsReadsPassAndEndsOnResume(t *testing.T) {
 	require.Equal(t, paused, s.AnyObstacle())
 	require.Nil(t, s.At(7).Obstacle(false))
 	require.Nil(t, s.At(8).Obstacle(true))
-	require.True(t, s.At(7).Holds([]byte("k")))
+	require.True(t, s.At(7).Holds(0, []byte("k")))
 	resume()
 	<-paused
 	require.True(t, s.At(7).IsPlain())

@@ -26,7 +26,7 @@ func (s *Set) Unplaced() *cluster.SlotSet {
 	defer s.unplaced.mu.Unlock()
 	view, slots := s.views.View(), &s.unplaced.slots
 	for slot := range slots.All() {
-		if view.ShardOwns(slot) || s.Table(slot).Len() == 0 {
+		if view.ShardOwns(slot) || s.Len(slot) == 0 {
 			slots.Remove(slot)
 		}
 	}
@@ -36,7 +36,7 @@ func (s *Set) Unplaced() *cluster.SlotSet {
 // Condemn marks a slot's keys as left over from a move, to be deleted, and returns their number.
 func (s *Set) Condemn(index int) int {
 	s.condemned[index].Store(true)
-	return s.Table(index).Len()
+	return s.Len(index)
 }
 
 // IsCondemned reports whether Condemn has marked a slot.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"sync/atomic"
 
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -20,6 +21,8 @@ type Need struct {
 	WakeOnDelete bool
 	// Class has a meaning only for the Command that named it.
 	Class, Command string
+	// Roams tells that the waiter's command may use more than one slot.
+	Roams bool
 }
 
 // WakesFor reports whether a key that holds a type, or "" for none, concerns the waiter.
@@ -30,10 +33,10 @@ func (n Need) WakesFor(typ string) bool {
 // WaitQueue is the clients that wait for one key. Those with the same need stand
 // in one line, oldest first, so that a change passes over a line at the cost of one waiter.
 type WaitQueue struct {
-	key      []byte
-	slot     int
-	lines    map[Need]*list.List
-	arrivals uint64
+	key            []byte
+	database, slot int
+	lines          map[Need]*list.List
+	arrivals       uint64
 	// wakeOnDelete counts the waiters that a missing key wakes, and classless those without a class.
 	wakeOnDelete, classless int
 	ready                   bool
@@ -54,11 +57,11 @@ func (s *Set) BlockingKeys() (all, onDelete int64) {
 	return s.blocking.all.Load(), s.blocking.onDelete.Load()
 }
 
-// Enqueue has w wait for keys of a slot.
-func (s *Set) Enqueue(index int, w Waiter, keys [][]byte) Places {
+// Enqueue has w wait for keys. Like Dequeue, it needs the turns of all their slots.
+func (s *Set) Enqueue(w Waiter, database int, keys [][]byte) Places {
 	places, need := Places{}, w.Need()
 	for _, key := range keys {
-		queue := s.queueOf(index, key)
+		queue := s.queueOf(database, key)
 		if places[queue] != nil {
 			continue
 		}
@@ -74,15 +77,16 @@ func (s *Set) Enqueue(index int, w Waiter, keys [][]byte) Places {
 	return places
 }
 
-func (s *Set) queueOf(index int, key []byte) *WaitQueue {
+func (s *Set) queueOf(database int, key []byte) *WaitQueue {
+	index := hashslot.Of(key)
 	x := s.slots[index].extras()
 	if x.waiters == nil {
-		x.waiters = map[string]*WaitQueue{}
+		x.waiters = map[Key]*WaitQueue{}
 	}
-	queue := x.waiters[string(key)]
+	queue := x.waiters[Key{database, string(key)}]
 	if queue == nil {
-		queue = &WaitQueue{key: bytes.Clone(key), slot: index, lines: map[Need]*list.List{}}
-		x.waiters[string(key)] = queue
+		queue = &WaitQueue{key: bytes.Clone(key), database: database, slot: index, lines: map[Need]*list.List{}}
+		x.waiters[Key{database, string(key)}] = queue
 		s.blocking.all.Add(1)
 	}
 	return queue
@@ -98,7 +102,7 @@ func (s *Set) Dequeue(places Places) {
 		}
 		s.count(queue, need, -1)
 		if slot := &s.slots[queue.slot]; len(queue.lines) == 0 {
-			delete(slot.extra.waiters, string(queue.key))
+			delete(slot.extra.waiters, Key{queue.database, string(queue.key)})
 			slot.tidy()
 			s.blocking.all.Add(-1)
 		}
@@ -106,6 +110,9 @@ func (s *Set) Dequeue(places Places) {
 }
 
 func (s *Set) count(q *WaitQueue, n Need, change int) {
+	if n.Roams {
+		s.slots[q.slot].extra.roamers += change
+	}
 	if n.Class == "" {
 		q.classless += change
 	}
@@ -118,13 +125,15 @@ func (s *Set) count(q *WaitQueue, n Need, change int) {
 }
 
 // WaitQueue returns the queue of a key, or nil, in a slot that is not plain.
-func (s *Slot) WaitQueue(key []byte) *WaitQueue { return s.extra.waiters[string(key)] }
+func (s *Slot) WaitQueue(database int, key []byte) *WaitQueue {
+	return s.extra.waiters[Key{database, string(key)}]
+}
 
 // WaitQueues yields the queues of a slot that is not plain.
 func (s *Slot) WaitQueues() iter.Seq[*WaitQueue] { return maps.Values(s.extra.waiters) }
 
-// Key returns the key that the queue waits for, and its slot.
-func (q *WaitQueue) Key() (slot int, key []byte) { return q.slot, q.key }
+// Key returns the key that the queue waits for, and where it is.
+func (q *WaitQueue) Key() (database, slot int, key []byte) { return q.database, q.slot, q.key }
 
 // MarkReady reports whether a change of the key calls for an Offer that is not
 // due already. A quiet change is of no use to waiters that have a class.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	"github.com/troupekv/troupe/actors/internal/data/datatype"
 	"github.com/troupekv/troupe/keyspace"
@@ -20,13 +21,15 @@ const (
 	maxAuxFields  = 256
 )
 
+// Tables holds the tables of each database that has keys, with nil for a slot that has none.
+type Tables map[int]*[hashslot.Count]*keyspace.Table
+
 // Staged is a data set that has been read but is not served yet. Either exec.Runner.Install or Discard must follow.
 type Staged struct {
 	// Aux holds the file's named facts, such as repl-id.
-	Aux  map[string]string
-	Keys int64
-	// Tables has nil for a slot without keys.
-	Tables    [hashslot.Count]*keyspace.Table
+	Aux       map[string]string
+	Keys      int64
+	Tables    Tables
 	Libraries [][]byte
 
 	taker  *Taker
@@ -41,7 +44,7 @@ func (t *Taker) Load(in *bufio.Reader, progress func(bytes, keys int64) error) (
 	if err != nil {
 		return nil, err
 	}
-	s := &Staged{taker: t, Aux: map[string]string{}}
+	s := &Staged{taker: t, Aux: map[string]string{}, Tables: Tables{}}
 	if err := s.read(reader, progress); !errors.Is(err, io.EOF) {
 		s.Discard()
 		return nil, err
@@ -87,7 +90,13 @@ func (s *Staged) add(record *rdb.Record, value *datatype.Draft, now int64) error
 	} else if err != nil {
 		return err
 	}
-	table := &s.Tables[hashslot.Of(record.Key)]
+	if s.Tables[record.Database] == nil {
+		if err := t.Slots.CheckDatabase(record.Database); err != nil {
+			return err
+		}
+		s.Tables[record.Database] = new([hashslot.Count]*keyspace.Table)
+	}
+	table := &s.Tables[record.Database][hashslot.Of(record.Key)]
 	if *table == nil {
 		// A cluster's file goes slot by slot, and slots are of much the same size.
 		if *table = t.Slots.Store.Stage(); s.latest != nil {
@@ -108,7 +117,17 @@ func (s *Staged) add(record *rdb.Record, value *datatype.Draft, now int64) error
 }
 
 // Discard frees the staged data.
-func (s *Staged) Discard() { s.taker.Slots.Discard(s.Tables[:]) }
+func (s *Staged) Discard() {
+	for _, tables := range s.Tables {
+		s.taker.Slots.Discard(tables[:])
+	}
+}
+
+// StreamDatabase reads from a file's aux fields in which database the stream goes on.
+func StreamDatabase(aux map[string]string) int {
+	database, _ := strconv.ParseUint(aux[streamDatabaseField], 10, 31) // Without one it is 0.
+	return int(database)
+}
 
 // Empty returns a data set with nothing in it.
 func (t *Taker) Empty() *Staged { return &Staged{taker: t} }

@@ -15,18 +15,26 @@ const largeSize = 32 << 10
 
 // Scratch is what one writer needs to save keys without allocating. The zero value is ready.
 type Scratch struct {
-	out *rdb.Encoder
-	key stored
+	out      *rdb.Encoder
+	key      stored
+	database int
 }
 
-func (s *Scratch) begin(version int) {
+// begin starts some records of one database. Records of many turns mingle in a file, so each run begins and ends in database 0.
+func (s *Scratch) begin(version, database int) {
 	if s.out == nil || s.out.Version() != version {
 		s.out = rdb.NewEncoder(nil, version)
 	}
 	s.out.Reset(s.out.Buffered()[:0])
+	if s.database = database; database != 0 {
+		s.out.Select(database)
+	}
 }
 
 func (s *Scratch) moveTo(records *spool) {
+	if s.database != 0 {
+		s.out.Select(0)
+	}
 	records.add(s.out.Buffered())
 	if s.key = (stored{}); len(s.out.Buffered()) > sweepAhead*spoolChunk {
 		s.out = nil
@@ -46,12 +54,12 @@ func (v *stored) Frequency() (int, bool) { return 0, false }
 
 // largeValue is a key whose value is frozen, to be encoded by the sweep.
 type largeValue struct {
-	key        []byte
-	expiresAt  int64
-	typ        *plugins.Type
-	kind       rdb.Kind
-	slot, size int
-	save       plugins.Frozen
+	key                  []byte
+	expiresAt            int64
+	typ                  *plugins.Type
+	kind                 rdb.Kind
+	database, slot, size int
+	save                 plugins.Frozen
 }
 
 // save encodes a key, or leaves that to the sweep if its value is large.
@@ -66,7 +74,7 @@ func (s *Snapshot) save(scratch *Scratch, slot int, item *keyspace.Item) {
 	}
 	if size := key.Size(); size > largeSize {
 		if frozen := freeze(key); frozen != nil {
-			s.records.addLarge(largeValue{bytes.Clone(key.Key()), key.ExpiresAt(), typ, kind, slot, size, frozen})
+			s.records.addLarge(largeValue{bytes.Clone(key.Key()), key.ExpiresAt(), typ, kind, scratch.database, slot, size, frozen})
 			return
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -23,12 +24,16 @@ var (
 	errSnapshotClosed = errors.New("snapshot closed")
 )
 
+const streamDatabaseField = "repl-stream-db"
+
 // Options says what a snapshot holds.
 type Options struct {
 	// Format is what the reader takes. Its Timed version is used only if the data needs it.
 	Format rdb.Format
 	// Slots, if set, limits the snapshot to some slots.
 	Slots *cluster.SlotSet
+	// OneDatabase is for a reader that has only database 0.
+	OneDatabase bool
 	// Record activates the stream, for a reader that goes on from the cut.
 	Record bool
 	// ForImport puts HugeMark before the values that the target of a slot move should store in steps.
@@ -44,8 +49,10 @@ type Snapshot struct {
 	History  commitlog.History
 	Offset   int64
 	Recorded bool
-	// Keys and Volatile count the whole node's keys at the cut.
-	Keys, Volatile int64
+	// Database is the one that the stream has selected there.
+	Database int
+	// keys and volatile count database 0 at the cut.
+	keys, volatile int
 
 	taker     *Taker
 	version   int
@@ -54,11 +61,11 @@ type Snapshot struct {
 	slots     *cluster.SlotSet
 	libraries [][]byte
 	records   *spool
-	// cursors holds each slot's next hash, and belongs to that slot's turn.
-	cursors [hashslot.Count]uint32
+	// cursors holds each slot's next place, and belongs to that slot's turn.
+	cursors [hashslot.Count]place
 	swept   bool
-	// strayed tells that a frozen value may have left its slot. It belongs to the exclusive gate.
-	strayed bool
+	// strayed tells that a frozen value may have left its slot.
+	strayed atomic.Bool
 }
 
 // Take cuts a snapshot. Write it at once and then Close it: what writers
@@ -71,7 +78,7 @@ func (t *Taker) Take(options Options) (s *Snapshot, err error) {
 			s, err = nil, workers.ErrStopping
 			return
 		}
-		if err = s.chooseVersion(options.Format); err != nil {
+		if err = s.chooseVersion(options); err != nil {
 			s = nil
 			return
 		}
@@ -90,18 +97,31 @@ func (t *Taker) Take(options Options) (s *Snapshot, err error) {
 }
 
 // chooseVersion refuses before anything is written, so that a replica keeps the data that it has.
-func (s *Snapshot) chooseVersion(format rdb.Format) error {
+func (s *Snapshot) chooseVersion(options Options) error {
 	for index := range hashslot.Count {
-		table, first := s.taker.Slots.Table(index), keyspace.Item{}
-		if !table.HasTimed() || s.slots != nil && !s.slots.Has(index) {
-			continue
+		for database, table := range s.taker.Slots.Store.Tables(index) {
+			if (database == 0 && !table.HasTimed()) || s.slots != nil && !s.slots.Has(index) {
+				continue
+			}
+			if err := s.makeRoomFor(database, table, options); err != nil {
+				return err
+			}
 		}
-		if format.Timed != 0 {
-			s.version = format.Timed
-			return nil
-		}
-		if table.FirstTimed(&first); s.taker.Types.At(first.Type()).Kind == rdb.Hash {
-			return fmt.Errorf("key %.200q: %w", first.Key(), rdb.ErrFieldExpiry)
+	}
+	return nil
+}
+
+func (s *Snapshot) makeRoomFor(database int, table *keyspace.Table, options Options) error {
+	var item keyspace.Item
+	switch {
+	case database != 0 && options.OneDatabase && table.Sample(0, false, &item):
+		return fmt.Errorf("key %.200q is in database %d, and the reader has only database 0", item.Key(), database)
+	case !table.HasTimed():
+	case options.Format.Timed != 0:
+		s.version = options.Format.Timed
+	default:
+		if table.FirstTimed(&item); s.taker.Types.At(item.Type()).Kind == rdb.Hash {
+			return fmt.Errorf("key %.200q: %w", item.Key(), rdb.ErrFieldExpiry)
 		}
 	}
 	return nil
@@ -114,14 +134,15 @@ func (s *Snapshot) cut(options Options) {
 	}
 	s.History, s.Offset = t.Stream.Position()
 	s.Recorded = t.Stream.Active()
-	s.Keys, s.Volatile = t.Slots.Count()
+	s.Database = t.Stream.Database() // A master's SELECT may slip in before this, but no command that it affects.
 	if t.Types.Libraries != nil {
 		s.libraries = t.Types.Libraries.Sources()
 	}
 	// Slots that are empty now need no sweep, whatever they get later.
 	var pending cluster.SlotSet
 	for index := range hashslot.Count {
-		if t.Slots.Table(index).Len() > 0 && (s.slots == nil || s.slots.Has(index)) {
+		if t.Slots.Len(index) > 0 && (s.slots == nil || s.slots.Has(index)) {
+			s.keys, s.volatile = s.keys+t.Slots.Table(0, index).Len(), s.volatile+t.Slots.Table(0, index).Volatile()
 			t.Slots.At(index).Snapshots |= s.lane
 			pending.Add(index)
 		}
@@ -138,7 +159,7 @@ func (s *Snapshot) WriteRDB(ctx context.Context, w io.Writer, aux ...string) err
 	out.Header()
 	aux = append(aux, "redis-ver", "7.2.4", "redis-bits", "64", "ctime", strconv.FormatInt(time.Now().Unix(), 10))
 	if s.Recorded {
-		aux = append(aux, "repl-stream-db", "0", "repl-id", s.History.ID, "repl-offset", strconv.FormatInt(s.Offset, 10))
+		aux = append(aux, streamDatabaseField, strconv.Itoa(s.Database), "repl-id", s.History.ID, "repl-offset", strconv.FormatInt(s.Offset, 10))
 	}
 	for i := 0; i+1 < len(aux); i += 2 {
 		out.Aux(aux[i], aux[i+1])
@@ -146,7 +167,7 @@ func (s *Snapshot) WriteRDB(ctx context.Context, w io.Writer, aux ...string) err
 	for _, source := range s.libraries {
 		out.Function(source)
 	}
-	out.Database(int(s.Keys), int(s.Volatile))
+	out.Database(s.keys, s.volatile)
 	s.startSweep()
 	defer context.AfterFunc(ctx, func() { s.records.fail(context.Cause(ctx)) })()
 	err := s.records.drain(func(records []byte) error {

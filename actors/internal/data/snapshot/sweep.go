@@ -17,6 +17,13 @@ const (
 	HugeMark = "troupe-huge"
 )
 
+// place orders the keys of a slot: by database, and then by hash.
+type place uint64
+
+func placeOf(database int, hash uint32) place { return place(database)<<32 | place(hash) }
+
+func (p place) database() int { return int(p >> 32) }
+
 // sweeper is the goroutine that saves what no write has saved, and all large values.
 type sweeper struct {
 	*Snapshot
@@ -58,8 +65,9 @@ func (w *sweeper) giveWay() {
 // step saves the next keys of a slot, in its turn.
 func (w *sweeper) step(slot int) (more bool) {
 	cursor, wanted := &w.cursors[slot], w.records.open()
-	w.scratch.begin(w.version)
-	*cursor = w.taker.Slots.Table(slot).Scan(*cursor, snapshotStep, func(item *keyspace.Item) {
+	database := cursor.database()
+	w.scratch.begin(w.version, database)
+	next := w.taker.Slots.Table(database, slot).Scan(uint32(*cursor), snapshotStep, func(item *keyspace.Item) {
 		if marks := item.Marks(); marks&w.lane != 0 {
 			item.SetMarks(marks &^ w.lane)
 		} else if wanted {
@@ -67,10 +75,17 @@ func (w *sweeper) step(slot int) (more bool) {
 		}
 	})
 	w.scratch.moveTo(w.records)
-	if *cursor == 0 {
-		w.taker.Slots.At(slot).Snapshots &^= w.lane
+	if *cursor = placeOf(database, next); next != 0 {
+		return true
 	}
-	return *cursor != 0
+	for later, table := range w.taker.Slots.Store.Tables(slot) {
+		if later > database && table.Len() > 0 {
+			*cursor = placeOf(later, 0)
+			return true
+		}
+	}
+	w.taker.Slots.At(slot).Snapshots &^= w.lane
+	return false
 }
 
 func (w *sweeper) saveLarge(value largeValue) {
@@ -78,10 +93,15 @@ func (w *sweeper) saveLarge(value largeValue) {
 	if w.forImport && value.size > HugeSize {
 		w.parts.Aux(HugeMark, "")
 	}
+	if value.database != 0 {
+		w.parts.Select(value.database)
+	}
 	w.parts.Expiry(value.expiresAt)
 	w.parts.BeginKey(value.key, value.kind, value.typ.Name)
 	value.save(w.parts, func(step func()) { w.takeTurn(value.slot, step) })
-	w.parts.EndValue()
+	if w.parts.EndValue(); value.database != 0 {
+		w.parts.Select(0)
+	}
 	_ = w.parts.Flush() // The spool has the error.
 }
 
@@ -92,7 +112,7 @@ func (w *sweeper) takeTurn(slot int, step func()) {
 	defer func() { w.inTurn = false }()
 	var strayed bool
 	w.taker.Slots.Visit(slot, func() {
-		if strayed = w.strayed; !strayed {
+		if strayed = w.strayed.Load(); !strayed {
 			step()
 		}
 	})

@@ -9,6 +9,7 @@
 package snapshot
 
 import (
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -50,9 +51,9 @@ type Taker struct {
 func NewTaker(source Source) *Taker { return &Taker{Source: source} }
 
 // behind returns the lanes of the snapshots that have yet to reach a key.
-func (t *Taker) behind(slot int, item *keyspace.Item) (behind uint8) {
+func (t *Taker) behind(database, slot int, item *keyspace.Item) (behind uint8) {
 	for lane := range lanes {
-		if t.Slots.At(slot).Snapshots&(1<<lane) != 0 && item.Hash() >= t.running[lane].Load().cursors[slot] {
+		if t.Slots.At(slot).Snapshots&(1<<lane) != 0 && placeOf(database, item.Hash()) >= t.running[lane].Load().cursors[slot] {
 			behind |= 1 << lane
 		}
 	}
@@ -60,27 +61,45 @@ func (t *Taker) behind(slot int, item *keyspace.Item) (behind uint8) {
 }
 
 // Created keeps a new key out of the snapshots that are older than it.
-func (t *Taker) Created(slot int, item *keyspace.Item) { item.SetMarks(t.behind(slot, item)) }
+func (t *Taker) Created(database, slot int, item *keyspace.Item) {
+	item.SetMarks(t.behind(database, slot, item))
+}
 
 // Preserve saves a key that is about to change, for the snapshots that still need its present value.
-func (t *Taker) Preserve(slot int, item *keyspace.Item, scratch *Scratch) {
+func (t *Taker) Preserve(database, slot int, item *keyspace.Item, scratch *Scratch) {
 	if !item.Exists() {
 		return
 	}
-	needed := t.behind(slot, item) &^ item.Marks()
+	needed := t.behind(database, slot, item) &^ item.Marks()
 	item.SetMarks(item.Marks() | needed)
 	for lane := range lanes {
 		if s := t.running[lane].Load(); needed&(1<<lane) != 0 && s.records.open() {
-			scratch.begin(s.version)
+			scratch.begin(s.version, database)
 			s.save(scratch, slot, item)
 			scratch.moveTo(s.records)
 		}
 	}
 }
 
-// ValueChangedSlots tells that a frozen value may no longer be in the slot where it was frozen. It needs the exclusive gate.
+// PreserveTable is Preserve for all keys of a table. It takes time in proportion to them, if a snapshot has yet to finish the slot.
+func (t *Taker) PreserveTable(database, slot int, scratch *Scratch) {
+	t.eachUnswept(database, slot, func(item *keyspace.Item) { t.Preserve(database, slot, item, scratch) })
+}
+
+// CreatedTable is Created for all keys of a table.
+func (t *Taker) CreatedTable(database, slot int) {
+	t.eachUnswept(database, slot, func(item *keyspace.Item) { t.Created(database, slot, item) })
+}
+
+func (t *Taker) eachUnswept(database, slot int, visit func(*keyspace.Item)) {
+	if t.Slots.At(slot).Snapshots != 0 {
+		t.Slots.Table(database, slot).Scan(0, math.MaxInt, visit)
+	}
+}
+
+// ValueChangedSlots tells that a frozen value may no longer be in the slot where it was frozen.
 func (t *Taker) ValueChangedSlots() {
-	t.eachRunning(func(s *Snapshot) { s.strayed = true })
+	t.eachRunning(func(s *Snapshot) { s.strayed.Store(true) })
 }
 
 // Abort fails the running snapshots, because all data is about to be replaced.

@@ -28,6 +28,8 @@ const defaultUser = "default"
 // Options are what access control needs from the node.
 type Options struct {
 	Commands *command.Table
+	// Databases returns how many the node has.
+	Databases func() int
 	// Sessions lists the open connections.
 	Sessions func() []clients.Conn
 	// Subscriptions returns the channels and patterns that a connection listens to.
@@ -141,7 +143,7 @@ func (a *Service) Authorize(client, name, password string, commandLine ...string
 	if err != nil {
 		return err
 	}
-	refusal := u.check(spec, args)
+	refusal := u.check(spec, args, 0)
 	if refusal.reason == allowed {
 		return nil
 	}

@@ -135,7 +135,7 @@ func testLog(t *testing.T, b bench) {
 	assert.Regexp(t, `^\[\[count 1 reason auth context toplevel object AUTH username fay .*`+
 		`count 1 reason channel .* object c .*count 2 reason key .* object a .* cmd=get .*count 1 reason command .* object set `, b.do("acl log"))
 	assert.Contains(t, b.do("info stats"),
-		"acl_access_denied_auth:1\r\nacl_access_denied_cmd:1\r\nacl_access_denied_key:2\r\nacl_access_denied_channel:1\r\n")
+		"acl_access_denied_auth:1\r\nacl_access_denied_cmd:1\r\nacl_access_denied_db:0\r\nacl_access_denied_key:2\r\nacl_access_denied_channel:1\r\n")
 	b.ok("config set acllog-max-len 1")
 	c.do("get z")
 	assert.Equal(t, b.do("acl log 1")[:40], b.do("acl log")[:40])

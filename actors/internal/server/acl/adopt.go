@@ -124,7 +124,7 @@ func (u *user) isLike(other *user) bool {
 	}
 	return u.anyPassword == other.anyPassword && sameSet(u.hashes, other.hashes) &&
 		slices.EqualFunc(u.selectors, other.selectors, func(a, b selector) bool {
-			return sameSet(a.keyRules(), b.keyRules()) && sameSet(a.channelRules(), b.channelRules()) &&
+			return sameSet(a.keyRules(), b.keyRules()) && sameSet(a.channelRules(), b.channelRules()) && a.databases.String() == b.databases.String() &&
 				slices.EqualFunc(a.commands, b.commands, grant.isLike)
 		})
 }

@@ -109,5 +109,5 @@ func (a *Service) impliedDefault() *user {
 }
 
 func (a *Service) parser() parser {
-	return parser{commands: a.options.Commands, allChannels: a.channelDefault.Get() == "allchannels"}
+	return parser{commands: a.options.Commands, databases: a.options.Databases(), allChannels: a.channelDefault.Get() == "allchannels"}
 }

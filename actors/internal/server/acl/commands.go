@@ -198,7 +198,7 @@ func (a *Service) dryRun(c plugins.Call) error {
 	case err != nil:
 		return spec.WrongArity()
 	}
-	if v := u.check(spec, args); v.reason != allowed {
+	if v := u.check(spec, args, c.Database()); v.reason != allowed {
 		c.Reply().BulkString(v.explain(u, spec, args))
 	} else {
 		c.Reply().OK()

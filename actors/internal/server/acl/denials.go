@@ -91,6 +91,7 @@ func (d *denials) fields(add func(name, value string)) {
 	d.mu.Unlock()
 	add("acl_access_denied_auth", strconv.FormatInt(counts[badPassword], 10))
 	add("acl_access_denied_cmd", strconv.FormatInt(counts[badCommand], 10))
+	add("acl_access_denied_db", strconv.FormatInt(counts[badDatabase], 10))
 	add("acl_access_denied_key", strconv.FormatInt(counts[badKey], 10))
 	add("acl_access_denied_channel", strconv.FormatInt(counts[badChannel], 10))
 }

@@ -2,6 +2,7 @@ package acl
 
 import (
 	"fmt"
+	"strconv"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
@@ -60,10 +61,10 @@ type guest struct {
 	session clients.Conn
 }
 
-func (g *guest) Check(spec *command.Spec, args [][]byte, where command.Where, sent *command.Spec) error {
+func (g *guest) Check(spec *command.Spec, args [][]byte, database int, where command.Where, sent *command.Spec) error {
 	if g.service.Open() {
 		g.service.Welcome(g.session)
-		return g.session.Client().Guard.Check(spec, args, where, sent)
+		return g.session.Client().Guard.Check(spec, args, database, where, sent)
 	}
 	if spec.Flags&plugins.NoAuth == 0 {
 		return errNoAuth
@@ -78,12 +79,12 @@ type member struct {
 	session clients.Conn
 }
 
-func (m *member) Check(spec *command.Spec, args [][]byte, where command.Where, sent *command.Spec) error {
+func (m *member) Check(spec *command.Spec, args [][]byte, database int, where command.Where, sent *command.Spec) error {
 	u := m.account.Load()
 	if u.unrestricted {
 		return nil
 	}
-	v := u.check(spec, args)
+	v := u.check(spec, args, database)
 	if v.reason == allowed {
 		return nil
 	}
@@ -113,15 +114,18 @@ type reason uint8
 const (
 	allowed reason = iota
 	badCommand
+	badDatabase
 	badKey
 	badChannel
 	badPassword
 	reasons
 )
 
-func (r reason) String() string { return [reasons]string{"", "command", "key", "channel", "auth"}[r] }
+func (r reason) String() string {
+	return [reasons]string{"", "command", "database", "key", "channel", "auth"}[r]
+}
 
-// verdict is the outcome of a check. index is that of a refused key or channel.
+// verdict is the outcome of a check. index is that of a refused key or channel, or the number of a refused database.
 type verdict struct {
 	reason reason
 	index  int
@@ -129,14 +133,20 @@ type verdict struct {
 
 // object names what was refused.
 func (v verdict) object(spec *command.Spec, args [][]byte) string {
-	if v.reason == badCommand {
+	switch {
+	case v.reason == badCommand, v.index == plugins.EveryDatabase:
 		return spec.FullName
+	case v.reason == badDatabase:
+		return strconv.Itoa(v.index)
 	}
 	return string(args[v.index])
 }
 
 // explain is the refusal in full, for an operator.
 func (v verdict) explain(u *user, spec *command.Spec, args [][]byte) string {
+	if v.reason == badDatabase {
+		return fmt.Sprintf("User %s has no permissions to access database %s", u.name, v.object(spec, args))
+	}
 	verb := "access"
 	if v.reason == badCommand {
 		verb = "run"
@@ -146,8 +156,11 @@ func (v verdict) explain(u *user, spec *command.Spec, args [][]byte) string {
 
 // err names no key or channel, since clients log their errors.
 func (v verdict) err(u *user, spec *command.Spec) error {
-	if v.reason == badCommand {
+	switch v.reason {
+	case badCommand:
 		return plugins.Error("NOPERM " + v.explain(u, spec, nil))
+	case badDatabase:
+		return plugins.Error("NOPERM No permissions to access database")
 	}
 	return plugins.Errorf("NOPERM No permissions to access a %s", v.reason)
 }
@@ -155,8 +168,9 @@ func (v verdict) err(u *user, spec *command.Spec) error {
 func (v verdict) errAtExec() error {
 	return plugins.Error("NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
 		"This command is no longer allowed for the following reason: no permission to " + [reasons]string{
-		badCommand: "execute the command or subcommand",
-		badKey:     "touch the specified keys",
-		badChannel: "access one of the channels used as arguments",
+		badCommand:  "execute the command or subcommand",
+		badDatabase: "access the database",
+		badKey:      "touch the specified keys",
+		badChannel:  "access one of the channels used as arguments",
 	}[v.reason])
 }

@@ -62,6 +62,8 @@ func (e *ruleError) forSender() error {
 // parser makes users from rules.
 type parser struct {
 	commands *command.Table
+	// databases is how many the node has.
+	databases int
 	// allChannels is how a new selector starts.
 	allChannels bool
 }
@@ -183,7 +185,7 @@ func (p parser) applyToSelector(s *selector, rule string) (err error) {
 	case word == "nocommands" || word == "-@all":
 		s.allCommands, s.rules = false, nil
 	case word == "alldbs" || word == "resetdbs" || strings.HasPrefix(word, "db="):
-		s.databases, err = parseDatabases(word)
+		s.databases, err = parseDatabases(word, p.databases)
 		return err
 	case rule[0] == '~' || rule[0] == '%':
 		return s.addKeys(rule)

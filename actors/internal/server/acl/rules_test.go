@@ -20,7 +20,7 @@ func newParser(t *testing.T) parser {
 	for _, plugin := range standard.Plugins() {
 		require.NoError(t, table.Add(plugin.Manifest().Name, plugin.Manifest().Commands...))
 	}
-	return parser{commands: table}
+	return parser{commands: table, databases: 2}
 }
 
 func resolve(t *testing.T, p parser, line string) (*command.Spec, [][]byte) {
@@ -69,10 +69,15 @@ func TestRulesDecide(t *testing.T) {
 		{"~* alldbs +@all -xnack -@array +cluster|migration", "get a", allowed},
 		{"~* +hexpire +@array", "get a", badCommand},
 		{"~* &* db=1,00 +@all", "get a", allowed},
-		{"~* &* db=0 +@all", "flushall", allowed},
-		{"~* &* db=1,10 +@all", "get a", badCommand},
-		{"~* &* resetdbs +@all", "dbsize", badCommand},
-		{"~* &* resetdbs +@all", "eval x 0", badCommand},
+		{"~* &* db=0 +@all", "flushall", badDatabase},
+		{"~* &* db=1,0 +@all", "flushall", allowed},
+		{"~* &* db=0 +@all", "flushdb", allowed},
+		{"~* &* db=0 +@all", "move a 1", badDatabase},
+		{"~* &* db=0 +@all", "copy a b db 1", badDatabase},
+		{"~* &* db=0,1 +@all", "copy a b db 1", allowed},
+		{"~* &* db=1,10 +@all", "get a", badDatabase},
+		{"~* &* resetdbs +@all", "dbsize", badDatabase},
+		{"~* &* resetdbs +@all", "eval x 0", badDatabase},
 		{"~* &* resetdbs +@all", "acl whoami", allowed},
 		{"~* resetdbs +@all (db=0 ~a +get)", "get a", allowed},
 		{"~* resetdbs +@all alldbs", "get a", allowed},
@@ -80,7 +85,8 @@ func TestRulesDecide(t *testing.T) {
 	} {
 		u, err := p.define("u", splitRules(c.rules))
 		require.NoError(t, err, c.rules)
-		assert.Equal(t, c.want, u.check(resolve(t, p, c.line)).reason, "%s: %s", c.rules, c.line)
+		spec, args := resolve(t, p, c.line)
+		assert.Equal(t, c.want, u.check(spec, args, 0).reason, "%s: %s", c.rules, c.line)
 	}
 }
 
@@ -131,13 +137,13 @@ func TestAllowedCommandsDoNotAllocate(t *testing.T) {
 		require.NoError(t, err)
 		m := member{account: new(account)}
 		m.account.Store(u)
-		assert.Zero(t, testing.AllocsPerRun(10, func() { err = m.Check(spec, args, command.AtTop, spec) }), rules)
+		assert.Zero(t, testing.AllocsPerRun(10, func() { err = m.Check(spec, args, 0, command.AtTop, spec) }), rules)
 		assert.NoError(t, err)
 	}
 }
 
 func TestAuthorize(t *testing.T) {
-	a := New(Options{Commands: newParser(t).commands})
+	a := New(Options{Commands: newParser(t).commands, Databases: func() int { return 1 }})
 	u, err := a.parser().define("ops", splitRules("on >pw +acl|users"))
 	require.NoError(t, err)
 	a.store(u)

@@ -72,19 +72,20 @@ func (s *selector) compile(all []*command.Spec) {
 				g = grant{always: rule.allow}
 			}
 		}
-		if s.databases.allow(spec) {
-			s.commands[id] = g
-		}
+		s.commands[id] = g
 	}
 }
 
 func (s *selector) allowsEverything() bool {
-	return s.allCommands && len(s.rules) == 0 && s.allKeys && s.allChannels && s.databases == ""
+	return s.allCommands && len(s.rules) == 0 && s.allKeys && s.allChannels && !s.databases.limited
 }
 
-func (s *selector) check(spec *command.Spec, args [][]byte) verdict {
+func (s *selector) check(spec *command.Spec, args [][]byte, selected int) verdict {
 	if !s.allowsCommand(spec, args) {
 		return verdict{reason: badCommand}
+	}
+	if database, found := s.databases.denied(spec, args, selected); found {
+		return verdict{badDatabase, database}
 	}
 	if index := s.deniedKey(spec, args); index > 0 {
 		return verdict{badKey, index}
@@ -156,8 +157,8 @@ func (s *selector) allowsChannel(name []byte, isPattern bool) bool {
 func (s *selector) commandRules() []string {
 	sign := map[bool]string{true: "+", false: "-"}
 	words := []string{sign[s.allCommands] + "@all"}
-	if s.databases != "" {
-		words = slices.Insert(words, 0, string(s.databases))
+	if s.databases.limited {
+		words = slices.Insert(words, 0, s.databases.String())
 	}
 	for _, rule := range s.rules {
 		words = append(words, sign[rule.allow]+rule.name)

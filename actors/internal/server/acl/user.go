@@ -47,13 +47,13 @@ func (u *user) hasHash(given hash) bool {
 
 // check allows a command if one selector allows all of it. Otherwise it returns
 // the refusal of the selector that got furthest.
-func (u *user) check(spec *command.Spec, args [][]byte) verdict {
+func (u *user) check(spec *command.Spec, args [][]byte, selected int) verdict {
 	if spec.Flags&plugins.NoAuth != 0 {
 		return verdict{}
 	}
 	furthest := verdict{reason: badCommand}
 	for i := range u.selectors {
-		v := u.selectors[i].check(spec, args)
+		v := u.selectors[i].check(spec, args, selected)
 		if v.reason == allowed {
 			return v
 		}

@@ -25,7 +25,8 @@ type Info struct {
 	LastCommand                       *command.Spec
 	Channels, Patterns, ShardChannels int
 	// Flags holds the letters of CLIENT LIST that other features add, such as "t" for tracking.
-	Flags map[byte]bool
+	Flags    map[byte]bool
+	Database int
 	// Redirect is the client that gets this one's invalidations; -1 without tracking.
 	Redirect int64
 

@@ -117,8 +117,8 @@ func TestDeclarations(t *testing.T) {
 	assert.Contains(t, r.Help(), "  --port 6379\n        The port.\n")
 
 	mine := setting.NewString("", nil)
-	require.NoError(t, r.Add(setting.Key{Name: "replica-priority", Value: mine}))
-	require.NoError(t, r.Set("SLAVE-PRIORITY", "x"), "a declared key replaces a foreign one, and keeps its other names")
+	require.NoError(t, r.Add(setting.Key{Name: "replica-read-only", Value: mine}))
+	require.NoError(t, r.Set("SLAVE-READ-ONLY", "x"), "a declared key replaces a foreign one, and keeps its other names")
 	assert.Equal(t, "x", mine.Get())
 }
 

@@ -34,11 +34,10 @@ func inertKeys() map[string]string {
 		"it belongs to a command or type that Troupe lacks": `
 			stream-idmp-duration=100 stream-idmp-maxsize=100 key-memory-histograms=no
 			array-slice-size=4096 array-sparse-kmax=10 array-sparse-kmin=5 vset-force-single-threaded-execution=no`,
-		"it means nothing in a cluster, in Redis and Valkey too": `
-			databases=1 cluster-compatibility-sample-ratio=0 replica-priority|slave-priority=100 replica-announced=yes`,
-		"Redis and Valkey ignore it too":                              `lua-replicate-commands=yes list-max-ziplist-entries=512 list-max-ziplist-value=64`,
-		"scripts always have getfenv and setfenv, and never newproxy": `lua-enable-deprecated-api=no`,
-		"lists are not compressed":                                    `list-compress-depth=0`,
+		"commands are not sampled for whether they would work in a cluster": `cluster-compatibility-sample-ratio=0`,
+		"Redis and Valkey ignore it too":                                    `lua-replicate-commands=yes list-max-ziplist-entries=512 list-max-ziplist-value=64`,
+		"scripts always have getfenv and setfenv, and never newproxy":       `lua-enable-deprecated-api=no`,
+		"lists are not compressed":                                          `list-compress-depth=0`,
 		"this node lacks the plugin that it belongs to": `
 			busy-reply-threshold|lua-time-limit=5000 list-max-listpack-size|list-max-ziplist-size=-2
 			hash-max-listpack-entries|hash-max-ziplist-entries=128 hash-max-listpack-value|hash-max-ziplist-value=64
@@ -72,8 +71,7 @@ func refusedKeys() map[string]string {
 		"leave the process's OOM score to the service manager":                              `oom-score-adj=no`,
 		"C modules cannot be loaded; Troupe is extended with Go plugins":                    `loadmodule`,
 		"commands cannot be renamed; restrict them with ACL rules":                          `rename-command`,
-		"a node is always a cluster member; use CLUSTER REPLICATE":                          `replicaof|slaveof= sentinel`,
-		"a cluster has only database 0":                                                     `cluster-databases=1`,
+		"a node cannot be a Sentinel":                                                       `sentinel`,
 		"strings are always compared by their bytes":                                        `locale-collate=|C|POSIX|C.UTF-8|C.utf8`,
 		"each process hashes with a random seed, so a SCAN cursor is good on one node only": `hash-seed=`,
 		"there is no RDMA transport":                                                        `rdma-port=0 rdma-bind=`,
@@ -86,7 +84,7 @@ func refusedKeys() map[string]string {
 			cluster-announce-client-ipv4= cluster-announce-client-ipv6=
 			cluster-announce-client-port=0 cluster-announce-client-tls-port=0
 			cluster-blacklist-ttl=60 cluster-manual-failover-timeout=5000
-			socket-mark-id=0 unixsocketgroup=
+			replica-announced=yes socket-mark-id=0 unixsocketgroup=
 			tls-auth-clients-user=off tls-auto-reload-interval=0`,
 		"private keys must not be encrypted":                     `tls-key-file-pass= tls-client-key-file-pass=`,
 		"the ciphers are those that Go's TLS holds to be secure": `tls-ciphers= tls-ciphersuites=`,

@@ -12,7 +12,7 @@ import (
 
 // inspect passes fn a key as it is stored: expired or not, and in any slot.
 func inspect(c plugins.Call, key []byte, fn func(plugins.Value) error) (err error) {
-	exec.RunnerOf(c).Visit(hashslot.Of(key), func(t exec.Turn) { err = fn(t.Stored(key)) })
+	exec.RunnerOf(c).Visit(hashslot.Of(key), func(t exec.Turn) { err = fn(t.In(c.Database()).Stored(key)) })
 	return err
 }
 

@@ -13,11 +13,18 @@ import (
 func (s *Service) digest(c plugins.Call) error {
 	var all digest.Sum
 	var failed error
-	c.Keyspace().Scan(0, math.MaxInt, func(v plugins.Value) {
-		value, err := digestValue(c, v)
-		all.Also(v.Key(), value[:], digest.Number(uint64(v.ExpiresAt())))
-		failed = cmp.Or(failed, err)
-	})
+	for _, database := range c.Keyspace().Databases() {
+		failed = cmp.Or(failed, c.Select(database))
+		c.Keyspace().Scan(0, math.MaxInt, func(v plugins.Value) {
+			value, err := digestValue(c, v)
+			parts := [][]byte{v.Key(), value[:], digest.Number(uint64(v.ExpiresAt()))}
+			if database != 0 {
+				parts = append(parts, digest.Number(uint64(database)))
+			}
+			all.Also(parts...)
+			failed = cmp.Or(failed, err)
+		})
+	}
 	c.Reply().Status(hex.EncodeToString(all[:]))
 	return failed
 }

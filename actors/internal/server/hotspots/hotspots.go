@@ -4,7 +4,6 @@ package hotspots
 
 import (
 	"github.com/troupekv/troupe/actors/internal/data"
-	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -35,11 +34,3 @@ func (s *Service) Start(plugins.Host) error { return s.slots.apply() }
 
 // ResetStats starts the slots' counts anew.
 func (s *Service) ResetStats() { s.slots.reset() }
-
-func parseSlot(arg []byte) (int, error) {
-	slot, err := plugins.Int(arg)
-	if err != nil || slot < 0 || slot >= hashslot.Count {
-		return 0, plugins.Error("ERR Invalid or out of range slot")
-	}
-	return int(slot), nil
-}

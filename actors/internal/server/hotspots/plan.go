@@ -60,7 +60,7 @@ func (p *plan) parseList(name []byte, items [][]byte) error {
 	for _, item := range items {
 		switch {
 		case plugins.Is(name, "slots"):
-			slot, err := parseSlot(item)
+			slot, err := plugins.Slot(item)
 			if err != nil {
 				return err
 			}

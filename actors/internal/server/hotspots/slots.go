@@ -80,7 +80,7 @@ func (s *slotStats) rows(first, last int) (rows []row) {
 		if view.Owner(slot) != cmp.Or(view.MyMaster(), view.Myself()) {
 			continue
 		}
-		metrics := []int64{int64(s.data.Slots.Table(slot).Len())}
+		metrics := []int64{int64(s.data.Slots.Len(slot))}
 		if loads != nil {
 			load := &loads[slot]
 			metrics = append(metrics, time.Duration(load.nanoseconds.Load()).Microseconds(), load.bytesIn.Load(), load.bytesOut.Load())
@@ -115,8 +115,8 @@ func (s *slotStats) show(c plugins.Call) (err error) {
 }
 
 func (s *slotStats) inRange(start, end []byte) ([]row, error) {
-	first, errFirst := parseSlot(start)
-	last, errLast := parseSlot(end)
+	first, errFirst := plugins.Slot(start)
+	last, errLast := plugins.Slot(end)
 	if err := cmp.Or(errFirst, errLast); err != nil {
 		return nil, err
 	}

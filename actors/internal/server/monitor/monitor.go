@@ -62,7 +62,7 @@ func isShown(run exec.Run) bool {
 }
 
 func line(run exec.Run, now time.Time) []byte {
-	text := fmt.Appendf(nil, "+%d.%06d [0 %s]", now.Unix(), now.Nanosecond()/1000, origin(run))
+	text := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, run.Database, origin(run))
 	for i := range run.Args {
 		text = appendQuoted(append(text, ' '), run.Shown(i))
 	}
