@@ -29,6 +29,9 @@ type Options struct {
 	Masters int
 	// Replicas is the number of replicas of each master.
 	Replicas int
+	// Standalone starts servers with cluster-enabled no, for clients that cannot use a cluster. With Replicas,
+	// they are one shard, whose nodes answer as Sentinels for the name "mymaster". Masters must not exceed 1.
+	Standalone bool
 	// Transport is "nats", the default, or "tcp".
 	Transport string
 	// HTTP gives every node an http-port; see Node.URL.
@@ -71,6 +74,17 @@ func Start(t testing.TB, options Options) *Cluster {
 	for range masters * (1 + options.Replicas) {
 		c.newNode()
 	}
+	if options.Standalone {
+		c.formStandalone()
+	} else {
+		c.formCluster(masters)
+	}
+	c.Settle()
+	return c
+}
+
+func (c *Cluster) formCluster(masters int) {
+	c.t.Helper()
 	c.inParallel(c.nodes, func(i int, n *Node) error {
 		if err := n.start(); err != nil {
 			return err
@@ -83,8 +97,6 @@ func Start(t testing.TB, options Options) *Cluster {
 	})
 	c.inParallel(c.nodes, func(i int, n *Node) error { return n.meet(c.nodes[:i]) })
 	c.inParallel(c.nodes[masters:], func(i int, n *Node) error { return n.follow(c.nodes[i%masters]) })
-	c.Settle()
-	return c
 }
 
 func (c *Cluster) inParallel(nodes []*Node, do func(i int, n *Node) error) {
@@ -123,15 +135,17 @@ func (c *Cluster) Addrs() []string {
 }
 
 // AddNode starts a node and joins it to the cluster, as a replica of master
-// or, if that is nil, as a master without slots.
+// or, if that is nil, as a master without slots. In a standalone shard it is always a replica.
 func (c *Cluster) AddNode(master *Node) *Node {
 	c.t.Helper()
 	peers := c.reachable()
 	n := c.newNode()
 	c.check(n.start())
-	c.check(n.meet(peers))
-	if master != nil {
-		c.check(n.follow(master))
+	if !c.options.Standalone {
+		c.check(n.meet(peers))
+		if master != nil {
+			c.check(n.follow(master))
+		}
 	}
 	c.Settle()
 	return n

@@ -73,6 +73,9 @@ func (c *Cluster) Settle() {
 
 func (c *Cluster) unsettled() error {
 	nodes := c.reachable()
+	if c.options.Standalone {
+		return c.unsettledShard(nodes)
+	}
 	var agreed map[string]nodelist.Node
 	for _, n := range nodes {
 		members, err := n.members()
@@ -143,7 +146,11 @@ func (n *Node) unready(self nodelist.Node, reports map[string]health.Report) err
 	if state, err := n.text("CLUSTER", "INFO"); !strings.Contains(state, "cluster_state:ok") {
 		return errors.Join(fmt.Errorf("node %s says that the cluster is down", n.addr), err)
 	}
-	switch own, master := reports[n.id], reports[cmp.Or(self.Master, n.id)]; {
+	return n.outOfSync(reports[n.id], reports[cmp.Or(self.Master, n.id)])
+}
+
+func (n *Node) outOfSync(own, master health.Report) error {
+	switch {
 	case own.Unlinked:
 		return fmt.Errorf("replica %s is not linked to its master", n.addr)
 	case !master.AwaitsReplicas():
@@ -158,9 +165,18 @@ func (n *Node) unready(self nodelist.Node, reports map[string]health.Report) err
 // find returns the reachable nodes whose own view of themselves matches.
 func (c *Cluster) find(matches func(self nodelist.Node) bool) []*Node {
 	return slices.DeleteFunc(c.reachable(), func(n *Node) bool {
-		members, err := n.members()
-		return err != nil || !matches(members[n.id])
+		self, err := n.self()
+		return err != nil || !matches(self)
 	})
+}
+
+// self returns the node's own view of itself.
+func (n *Node) self() (nodelist.Node, error) {
+	if n.cluster.options.Standalone {
+		return n.standaloneSelf()
+	}
+	members, err := n.members()
+	return members[n.id], err
 }
 
 // Masters returns the running nodes that own slots now.
@@ -197,7 +213,7 @@ func (c *Cluster) FailOver(replica *Node) {
 	_, err := replica.Do("CLUSTER", "FAILOVER")
 	c.check(err)
 	c.check(await(func() error {
-		if members, err := replica.members(); err != nil || members[replica.id].Master != "" {
+		if self, err := replica.self(); err != nil || self.Master != "" {
 			return errors.Join(fmt.Errorf("replica %s was not promoted", replica.addr), err)
 		}
 		return nil

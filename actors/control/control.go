@@ -92,7 +92,7 @@ func (p *Plane) env(role msg.Role) msg.Env {
 	_, _ = crand.Read(seed[:]) // it never fails
 	return msg.Env{
 		Config: p.opts.Settings.config(p.opts), Log: p.log.Named(role.String()), Rand: rand.New(rand.NewChaCha8(seed)),
-		Replication: func() msg.Replication { return p.opts.Data.Replication() },
+		Replication: func() msg.Replication { return p.opts.Data.Replication() }, HasKeys: p.opts.HasKeys,
 	}
 }
 
@@ -200,12 +200,16 @@ func (p *Plane) Follow(addr string) error {
 	return p.reconfigure()
 }
 
-// roles lists the machines that run. A standalone node has no peers to ping, doubt or replace.
+// roles lists the machines that run. A node without a bus has no peers to ping, doubt or replace.
 func (p *Plane) roles() []msg.Role {
-	if p.View().Standalone() {
-		return []msg.Role{msg.Topology, msg.InSync}
+	roles := []msg.Role{msg.Topology, msg.InSync}
+	if !p.View().Alone() {
+		roles = append(roles, msg.Gossip, msg.Failure, msg.Election)
 	}
-	return []msg.Role{msg.Topology, msg.Gossip, msg.Failure, msg.Election, msg.InSync}
+	if p.opts.Settings.Replicas.Get() > 0 {
+		roles = append(roles, msg.Planner)
+	}
+	return roles
 }
 
 func (p *Plane) tell(role msg.Role, message any) {

@@ -1,19 +1,8 @@
 package control
 
 import (
-	"context"
-	"net"
-	"strings"
-	"time"
-
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
-)
-
-const (
-	resolveTimeout = 5 * time.Second
-	// maxSeedAddresses bounds the visits to one name.
-	maxSeedAddresses = 16
 )
 
 func (p *Plane) perform(effect msg.Effect) {
@@ -54,21 +43,4 @@ func (p *Plane) show(view *cluster.View) {
 	p.elections.noteView(p.View(), view)
 	p.opts.Data.OnView(p.View(), view)
 	p.view.Store(view)
-}
-
-// visitSeeds resolves the seeds anew, since their names may lead elsewhere by now.
-func (p *Plane) visitSeeds() {
-	defer p.resolving.Store(false)
-	for _, seed := range strings.Fields(p.opts.Settings.Seeds.Get()) {
-		host, port, _ := net.SplitHostPort(seed) // the setting has checked it
-		ctx, cancel := context.WithTimeout(p.life, resolveTimeout)
-		ips, err := net.DefaultResolver.LookupHost(ctx, host)
-		cancel()
-		if err != nil {
-			p.log.Debug("cannot resolve a seed", "seed", seed, "error", err)
-		}
-		for _, ip := range ips[:min(len(ips), maxSeedAddresses)] {
-			p.tell(msg.Topology, msg.Visit{Addr: net.JoinHostPort(ip, port)})
-		}
-	}
 }

@@ -24,7 +24,7 @@ func (e *elections) noteMessage(message msg.Message) {
 // noteView counts a promotion under the campaign's epoch. A majority of votes
 // is no win yet: each further vote repeats it, and topology may still refuse.
 func (e *elections) noteView(old, next *cluster.View) {
-	if me := next.Myself(); old.Myself().Is(cluster.Replica) && me.Votes() && me.ConfigEpoch == e.epoch {
+	if me := next.Myself(); old.Myself().Is(cluster.Replica) && me.OwnsSlots() && me.ConfigEpoch == e.epoch {
 		e.won.Add(1)
 	}
 }

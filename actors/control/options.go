@@ -23,10 +23,13 @@ type Options struct {
 	TLS       bool
 	PublicKey cluster.PublicKey
 	// Transport carries the bus. Spawn listens on BusAddrs, or on the listeners
-	// that the transport was given, and Close closes it. A standalone node has none.
+	// that the transport was given, and Close closes it. A standalone node outside a shard has none.
 	Transport transport.Transport
 	BusAddrs  []string
 	Data      DataPlane
+	// Databases is how many the node has, and HasKeys reports whether it holds any key.
+	Databases int
+	HasKeys   func() bool
 	// HasUnplaced, if set, reports whether the node holds restored keys that clients do not see.
 	HasUnplaced func() bool
 	// NewTopology returns topology's machine for the text of nodes.conf, and NewMachine that of any other role.

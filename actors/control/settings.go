@@ -15,6 +15,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/plugins/setting"
+	"github.com/troupekv/troupe/transport/bus"
 )
 
 // Settings are the cluster-* keys that the control plane owns.
@@ -25,6 +26,8 @@ type Settings struct {
 	Port                  *setting.Int
 	NodeTimeout           *setting.Int
 	Seeds                 *setting.String
+	Replicas              *setting.Int
+	ForgetAfter           *setting.Int
 	RequireFullCoverage   *setting.Bool
 	AllowReadsWhenDown    *setting.Bool
 	AllowPubSubWhenDown   *setting.Bool
@@ -60,6 +63,8 @@ func NewSettings() *Settings {
 		Port:                  port(),
 		NodeTimeout:           setting.NewInt(15000, 1, math.MaxInt32),
 		Seeds:                 setting.NewString("", validSeeds),
+		Replicas:              setting.NewInt(0, 0, bus.MaxVoters-1),
+		ForgetAfter:           setting.NewInt(600_000, 0, math.MaxInt32),
 		RequireFullCoverage:   setting.NewBool(true),
 		AllowReadsWhenDown:    setting.NewBool(false),
 		AllowPubSubWhenDown:   setting.NewBool(true),
@@ -93,7 +98,10 @@ func (s *Settings) Keys() []setting.Key {
 		{Name: "cluster-config-file", Value: s.ConfigFile, Immutable: true, Doc: "The file in dir where the node keeps its id and its picture of the cluster."},
 		{Name: "cluster-port", Value: s.Port, Immutable: true, Doc: "The port of the cluster bus; 0 means the client port plus 10000."},
 		{Name: "cluster-node-timeout", Value: s.NodeTimeout, Doc: "Milliseconds of silence after which a node is suspected; less than 250 acts as 250."},
-		{Name: "cluster-seeds", Value: s.Seeds, Multi: true, Doc: "Bus addresses (host:port) at which to look for known nodes that cannot be reached."},
+		{Name: "cluster-seeds", Value: s.Seeds, Multi: true, Doc: "Bus addresses (host:port) at which to look for known nodes that cannot be reached, and for those of a shard that has yet to form."},
+		{Name: "cluster-replicas", Value: s.Replicas, Immutable: true,
+			Doc: "Has standalone nodes with the same cluster-seeds form a shard that fails over, with this many replicas; 0 means no shard."},
+		{Name: "cluster-forget-after", Value: s.ForgetAfter, Doc: "Milliseconds after which such a shard forgets a dead node that has been replaced."},
 		{Name: "cluster-require-full-coverage", Value: s.RequireFullCoverage, Doc: "Refuse all keys while any slot has no healthy owner."},
 		{Name: "cluster-allow-reads-when-down", Value: s.AllowReadsWhenDown, Doc: "Serve reads while the cluster is down."},
 		{Name: "cluster-allow-pubsubshard-when-down", Value: s.AllowPubSubWhenDown, Doc: "Serve shard channels while the cluster is down."},
@@ -134,8 +142,13 @@ func (s *Settings) Timeout() time.Duration {
 func (s *Settings) config(o Options) msg.Config {
 	announced := func(key *setting.Int, actual int) int { return cmp.Or(int(key.Get()), actual) }
 	master, _ := parseMaster(s.ReplicaOf.Get()) // The setting has checked it.
+	var shape cluster.Shape
+	if replicas := s.Replicas.Get(); replicas > 0 {
+		shape = cluster.Shape{Replicas: uint32(replicas), Databases: uint32(o.Databases)}
+	}
 	return msg.Config{
-		ReplicaOf:    master,
+		ReplicaOf: master, Standalone: !s.Enabled.Get(), Shape: shape,
+		ForgetAfter:  time.Duration(s.ForgetAfter.Get()) * time.Millisecond,
 		NodeTimeout:  s.Timeout(),
 		PingInterval: time.Duration(s.PingInterval.Get()) * time.Millisecond,
 		Announce: cluster.Address{

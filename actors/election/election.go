@@ -96,6 +96,7 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 		if m.attempt != nil {
 			m.attempt.epoch = in.Epoch
 			clear(m.attempt.voters)
+			m.attempt.voters[m.view.Myself().ID] = true // It counts if this replica is a voter.
 		}
 	case msg.StartManual:
 		m.manual = &manual{deadline: now.Add(manualTimeout), forced: in.Force, ready: in.Force}
@@ -198,7 +199,7 @@ func (m *Machine) Flush(now time.Time) ([]msg.Effect, time.Time) {
 
 func (m *Machine) reviewElection(now time.Time) {
 	byHand := m.manual != nil && m.manual.ready
-	if !m.view.MyMaster().Votes() || m.failed.IsZero() && !byHand {
+	if !m.view.MyMaster().OwnsSlots() || m.failed.IsZero() && !byHand {
 		return
 	}
 	m.out.WakeBy(now.Add(poll))
@@ -281,7 +282,7 @@ func (m *Machine) turn() time.Time {
 		}
 	}
 	for _, node := range m.view.Nodes() {
-		if node.Votes() && !node.Is(cluster.Troupe|cluster.Failed) {
+		if node.OwnsSlots() && !node.Is(cluster.Troupe|cluster.Failed) {
 			wait = max(wait, redisGrace)
 		}
 	}
@@ -295,7 +296,7 @@ func (m *Machine) turn() time.Time {
 // shardsAhead counts the other failing shards whose turn comes first.
 func (m *Machine) shardsAhead() (count int) {
 	for _, node := range m.view.Nodes() {
-		if node.ID < m.master && node.Votes() && node.Is(cluster.Suspected|cluster.Failed) {
+		if node.ID < m.master && node.OwnsSlots() && node.Is(cluster.Suspected|cluster.Failed) {
 			count++
 		}
 	}

@@ -24,7 +24,7 @@ func (m *Machine) reviewOrphans(now time.Time) {
 	orphans := map[string]time.Time{}
 	var first *cluster.Node
 	for _, node := range m.view.Nodes() {
-		if node.Votes() && node.Is(cluster.Replicated) && !node.Is(cluster.Suspected|cluster.Failed) && healthy[node.ID] == 0 {
+		if node.OwnsSlots() && node.Is(cluster.Replicated) && !node.Is(cluster.Suspected|cluster.Failed) && healthy[node.ID] == 0 {
 			orphans[node.ID] = since(m.orphans[node.ID], now, true)
 			if first == nil {
 				first = node

@@ -121,7 +121,7 @@ func (m *Machine) heard(now time.Time, p *peer, in msg.Heard) {
 		return
 	}
 	p.marks = in.Message.Troupe.Marks
-	if in.Message.Type.Heartbeat() && p.node.Is(cluster.Master) {
+	if in.Message.Type.Heartbeat() && p.node.Is(cluster.Master|cluster.Voter) {
 		m.takeReports(now, in.Message)
 	}
 }
@@ -152,7 +152,7 @@ func (m *Machine) takeReports(now time.Time, from *bus.Message) {
 	}
 }
 
-// tally counts the unexpired reports of slot-owning masters about a node: all
+// tally counts the unexpired reports of voters about a node: all
 // of them, and those from Troupe nodes.
 func (m *Machine) tally(now time.Time, about string) (all, troupe int) {
 	for id, at := range m.reports[about] {
@@ -253,7 +253,7 @@ func (m *Machine) recovery(now time.Time, p *peer) string {
 	switch {
 	case p.marks&bus.Yielding != 0:
 		return ""
-	case !p.node.Votes():
+	case !p.node.OwnsSlots():
 		return "it answers again and owns no slots"
 	case !m.hasSuccessor(p.node):
 		return "it answers again and no replica can replace it"

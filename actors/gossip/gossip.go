@@ -5,6 +5,7 @@ package gossip
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -19,7 +20,7 @@ const (
 	longestRetry = 500 * time.Millisecond
 	// extraPing is how often the peer that answered longest ago is pinged out of turn.
 	extraPing = time.Second
-	// seedRetry is how often the seeds are tried while a known node is out of reach.
+	// seedRetry is how often the seeds are tried while a known node is out of reach, or the shard has yet to form.
 	seedRetry = 500 * time.Millisecond
 )
 
@@ -189,18 +190,14 @@ func (m *Machine) pingLongestQuiet(now time.Time) {
 }
 
 func (m *Machine) trySeeds(now time.Time) {
-	if !m.env.Config.HasSeeds {
+	forming := m.env.Config.Plans() && m.view.Size() == 0
+	outOfReach := func(p *peer) bool { return !p.linked && !p.node.Is(cluster.Handshake) }
+	if !m.env.Config.HasSeeds || !forming && !slices.ContainsFunc(m.peers, outOfReach) {
 		return
 	}
-	for _, p := range m.peers {
-		if p.linked || p.node.Is(cluster.Handshake) {
-			continue
-		}
-		if !now.Before(m.nextSeeds) {
-			m.nextSeeds = now.Add(seedRetry)
-			m.out.Add(msg.FindSeeds{})
-		}
-		m.out.WakeBy(m.nextSeeds)
-		return
+	if !now.Before(m.nextSeeds) {
+		m.nextSeeds = now.Add(seedRetry)
+		m.out.Add(msg.FindSeeds{})
 	}
+	m.out.WakeBy(m.nextSeeds)
 }

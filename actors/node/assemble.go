@@ -66,7 +66,7 @@ func assemble(options Options) (*Node, error) {
 	n.onResetStats(n.sessions.ResetStats)
 	n.guests = newGuests(n)
 	n.hub = n.newHub()
-	n.acl = n.newACL()
+	n.acl, n.sentinel = n.newACL(), n.newSentinel()
 	n.web = n.newWeb()
 	n.replication = n.newReplication()
 	n.migration = n.newMigration()
@@ -96,7 +96,8 @@ func (n *Node) services() []plugins.Plugin {
 		persistenceService{n.persistence, n},
 		n.memory,
 		n.shutdown,
-		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control }), Intercept: onlyInACluster},
+		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control }), Intercept: n.onlyInACluster},
+		n.sentinel,
 		&debugging.Service{Data: n.data, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
 		pubsubService{n.hub, n},
 		tracking.NewTable(n.data, n.sessions),

@@ -20,9 +20,10 @@ func (n *Node) openCluster() (err error) {
 		Port: int(n.settings.port.Get()), TLSPort: int(n.tls.Port.Get()), TLS: n.tls.Cluster.Get(),
 		PublicKey: n.migration.PublicKey(), Data: &dataPlane{node: n}, Fatal: n.stop, Workers: n.workers.Of("node/control"),
 		NewTopology: n.newTopology, NewMachine: n.newMachine,
+		Databases: n.databases(), HasKeys: func() bool { return n.data.Slots.Count() > 0 },
 		HasUnplaced: func() bool { return n.data.Slots.Unplaced().Len() > 0 },
 	}
-	if !n.isStandalone() {
+	if !n.isAlone() {
 		err = n.openBus(&options)
 	}
 	if err == nil {
@@ -88,6 +89,7 @@ func (d *dataPlane) OnView(old, next *cluster.View) {
 	if old.Myself().MasterID != next.Myself().MasterID {
 		defer d.node.data.Gate.Close(commitlog.Writes)()
 	}
+	d.node.sentinel.BeforeView(old, next)
 	d.node.data.SetView(next)
 	for _, observer := range d.node.observers {
 		observer.OnView(old, next)

@@ -30,7 +30,7 @@ func (n *Node) listen() (err error) {
 	if err := n.listenTLS(); err != nil {
 		return err
 	}
-	if n.isStandalone() && n.settings.unixSocket.Get() != "" {
+	if n.isAlone() && n.settings.unixSocket.Get() != "" {
 		return n.listenUnix()
 	}
 	if len(n.listeners) == 0 {

@@ -8,13 +8,14 @@ import (
 	"github.com/troupekv/troupe/actors/failure"
 	"github.com/troupekv/troupe/actors/gossip"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/planner"
 	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/standalone"
 	"github.com/troupekv/troupe/actors/topology"
 )
 
 func (n *Node) newTopology(env msg.Env, now time.Time, conf []byte) (control.Topology, error) {
-	if n.isStandalone() {
+	if n.isAlone() {
 		return standalone.New(env), nil
 	}
 	return topology.New(env, now, conf)
@@ -28,6 +29,8 @@ func (n *Node) newMachine(role msg.Role, env msg.Env) msg.Machine {
 		return failure.New(env)
 	case msg.Election:
 		return election.New(env)
+	case msg.Planner:
+		return planner.New(env)
 	default:
 		return untilStopping{replication.NewMachine(env, n.data.Stream, n.data.Watermark), n.Done()}
 	}

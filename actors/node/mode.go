@@ -2,8 +2,13 @@ package node
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/server/sentinel"
+	"github.com/troupekv/troupe/actors/planner"
 	"github.com/troupekv/troupe/actors/standalone"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -17,22 +22,36 @@ func (n *Node) databases() int {
 	return int(n.settings.clusterDatabases.Get())
 }
 
+// isAlone reports whether the node is a standalone one outside a shard, which has no bus.
+func (n *Node) isAlone() bool { return n.isStandalone() && n.clusterSettings.Replicas.Get() == 0 }
+
 // chooseMode follows the reading of the configuration.
 func (n *Node) chooseMode() error {
 	n.data.Slots.Databases = n.databases()
-	if master := n.clusterSettings.ReplicaOf.Get(); !n.isStandalone() && master != "" && !strings.EqualFold(master, "no one") {
+	settings := n.clusterSettings
+	follows := settings.ReplicaOf.Get() != "" && !strings.EqualFold(settings.ReplicaOf.Get(), "no one")
+	switch inShard := settings.Replicas.Get() > 0; {
+	case follows && !n.isStandalone():
 		return errors.New("replicaof needs cluster-enabled no; a member of a cluster takes CLUSTER REPLICATE")
+	case inShard && !n.isStandalone():
+		return errors.New("cluster-replicas needs cluster-enabled no; troupe-cluster create forms a cluster")
+	case inShard && follows:
+		return errors.New("replicaof cannot go with cluster-replicas, under which the nodes choose their master")
+	case inShard && settings.Seeds.Get() == "":
+		return errors.New("cluster-replicas needs cluster-seeds, by which the nodes find each other")
 	}
 	return nil
 }
 
-// onlyInACluster has a standalone node refuse the commands that concern a cluster.
-func onlyInACluster(name string, _ plugins.Command, next plugins.Handler) plugins.Handler {
-	if !strings.HasPrefix(name, "cluster|") && name != "clusterscan" && name != "asking" || name == "cluster|keyslot" {
+// onlyInACluster has a standalone node refuse the commands by which clients would take it for a cluster.
+func (n *Node) onlyInACluster(name string, _ plugins.Command, next plugins.Handler) plugins.Handler {
+	subcommand, isCluster := strings.CutPrefix(name, "cluster|")
+	if !isCluster && name != "clusterscan" && name != "asking" || subcommand == "keyslot" {
 		return nil
 	}
+	repairsShard := slices.Contains([]string{"failover", "forget", "links", "myid"}, subcommand)
 	return func(c plugins.Call) error {
-		if c.Standalone() {
+		if c.Standalone() && (n.isAlone() || !repairsShard) {
 			return plugins.Error(standalone.ErrNoCluster.Error())
 		}
 		return next(c)
@@ -40,8 +59,20 @@ func onlyInACluster(name string, _ plugins.Command, next plugins.Handler) plugin
 }
 
 func (n *Node) transportName() string {
-	if n.isStandalone() {
+	if n.isAlone() {
 		return "none"
 	}
 	return n.settings.transport.Get()
+}
+
+func (n *Node) newSentinel() *sentinel.Service {
+	return sentinel.New(sentinel.Options{
+		View: n.data.View, Sessions: n.sessions.All, Publish: func(channel, payload []byte) { n.hub.Deliver(channel, payload, false) },
+		Ask:        func(command msg.Command) error { return n.control.Ask(n.life, command) },
+		Report:     func() (*msg.Report, error) { return n.control.Report() },
+		PrefersTLS: n.tls.Cluster.Get,
+		Waits: func(view *cluster.View) string {
+			return planner.Next(view, func(*cluster.Node) bool { return false }).Waits
+		},
+	})
 }

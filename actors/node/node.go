@@ -24,6 +24,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/server/logging"
 	"github.com/troupekv/troupe/actors/internal/server/process"
 	"github.com/troupekv/troupe/actors/internal/server/secure"
+	"github.com/troupekv/troupe/actors/internal/server/sentinel"
 	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/actors/memory"
 	"github.com/troupekv/troupe/actors/migration"
@@ -91,6 +92,7 @@ type Node struct {
 	guests          *guests
 	hub             *pubsub.Hub
 	acl             *acl.Service
+	sentinel        *sentinel.Service
 	replication     *replication.Replication
 	migration       *migration.Migration
 	sweeper         slot.Sweeper

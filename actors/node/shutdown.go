@@ -197,7 +197,7 @@ func (s *shutdown) prepare(ctx context.Context, options shutdownOptions) (resume
 // checkSafety leaves FORCE to go on to the save, which an error here would skip.
 func (s *shutdown) checkSafety(options shutdownOptions) error {
 	view := s.node.data.View()
-	if slots := view.Slots(view.Myself().ID); options.safe && !options.force && slots.Len() > 0 && !view.Standalone() {
+	if slots := view.Slots(view.Myself().ID); options.safe && !options.force && slots.Len() > 0 && !view.Alone() {
 		return errUnsafe
 	}
 	return nil

@@ -194,8 +194,8 @@ func (r *Replication) answerFailover(err error) {
 // takeOver is the replica's side: its master has sent PSYNC FAILOVER.
 func (r *Replication) takeOver(historyID string) error {
 	switch history, _ := r.Data.Stream.Position(); {
-	case !r.Data.View().Standalone():
-		return errors.New("PSYNC FAILOVER is not supported in a cluster")
+	case !r.Data.View().Alone():
+		return errors.New("PSYNC FAILOVER is not supported among nodes that elect their master")
 	case !r.Data.IsReplica():
 		return errors.New("PSYNC FAILOVER can't be sent to a master.")
 	case history.ID != historyID:

@@ -80,7 +80,7 @@ func (h *handshake) takeProof(proof string) error {
 
 // identify makes sure that the other end is the master, as far as the master allows, and logs in.
 func (l *link) identify(key cluster.LinkKey) error {
-	if l.replication.Data.View().Standalone() {
+	if l.replication.Data.View().Alone() {
 		return l.logIn() // REPLICAOF names an address, and no node.
 	}
 	if key == (cluster.LinkKey{}) {

@@ -11,12 +11,12 @@ import (
 // promised reports whether replies depend on the in-sync set.
 func promised(view *cluster.View) bool {
 	state := view.Promise().State
-	return !view.Standalone() && (state == cluster.PromiseOn || state == cluster.PromiseWaiting)
+	return !view.Alone() && (state == cluster.PromiseOn || state == cluster.PromiseWaiting)
 }
 
-// promise returns the state of the node's shard. A standalone master's view knows nothing of its replicas.
+// promise returns the state of the node's shard. The view of a master without a bus knows nothing of its replicas.
 func (r *Replication) promise(view *cluster.View) cluster.Promise {
-	if view.Standalone() && len(r.Replicas()) > 0 {
+	if view.Alone() && len(r.Replicas()) > 0 {
 		return cluster.AsynchronousPromise()
 	}
 	return view.Promise()

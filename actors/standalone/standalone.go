@@ -95,7 +95,7 @@ func (m *Machine) tellLeadership() {
 func (m *Machine) buildView() *cluster.View {
 	config := m.env.Config
 	me := &cluster.Node{ID: m.id, ShardID: m.id, Address: config.Announce, Endpoint: config.Announce.IP, Flags: cluster.Myself | cluster.Troupe}
-	layout, owner := cluster.Layout{Nodes: []*cluster.Node{me}, Up: true, Standalone: true}, me
+	layout, owner := cluster.Layout{Nodes: []*cluster.Node{me}, Up: true, Standalone: true, Alone: true}, me
 	if master := config.ReplicaOf; master.IP == "" {
 		me.Flags |= cluster.Master | cluster.InSync
 		layout.Promise.State = cluster.PromiseOn

@@ -12,7 +12,7 @@ type audience uint8
 
 const (
 	myShard audience = 1 << iota
-	// electors are the masters with slots and the replicas of suspected masters.
+	// electors are the voters and the replicas of suspected masters.
 	electors
 	everyone
 )

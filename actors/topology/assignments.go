@@ -50,7 +50,7 @@ func (a *assignments) offer(p *member) {
 func (a *assignments) accept(source *member, in *bus.Message) {
 	slots := source.slots.Minus(source.claimed)
 	for _, q := range a.members {
-		if source.MasterID == a.me.ID && q != a.me && q.Votes() && q.ConfigEpoch < in.AboutEpoch {
+		if source.MasterID == a.me.ID && q != a.me && q.OwnsSlots() && q.ConfigEpoch < in.AboutEpoch {
 			slots = slots.Union(q.slots.Minus(q.claimed))
 		}
 	}

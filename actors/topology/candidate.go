@@ -46,7 +46,7 @@ type candidacy struct {
 
 func (ca *candidate) campaign(in msg.Campaign) {
 	master := ca.known(in.Master)
-	if master == nil || ca.me.MasterID != in.Master || !master.Votes() || ca.role.leaving || !in.Manual && !master.Is(cluster.Failed) {
+	if master == nil || ca.me.MasterID != in.Master || !master.OwnsSlots() || ca.role.leaving || !in.Manual && !master.Is(cluster.Failed) {
 		return
 	}
 	if ca.role.campaigning() && ca.role.candidacy.voters != nil && ca.role.candidacy.forced == in.Forced {
@@ -80,7 +80,7 @@ func (ca *candidate) win(in msg.Promote) {
 func (ca *candidate) review() {
 	ca.role.followShard()
 	if c := ca.role.candidacy; ca.role.campaigning() {
-		if ca.me.MasterID != c.master.ID || !c.master.Votes() || c.master.ConfigEpoch >= c.epoch {
+		if ca.me.MasterID != c.master.ID || !c.master.OwnsSlots() || c.master.ConfigEpoch >= c.epoch {
 			ca.env.Log.Info("lets an election go: the cluster has changed since", "epoch", c.epoch)
 			ca.role.candidacy = nil
 		} else {
@@ -120,7 +120,7 @@ func (ca *candidate) promote(c *candidacy) {
 	ca.replaceMaster(c.master, c.epoch)
 	// The former master may have made promises, which its successor must keep.
 	for _, p := range ca.members {
-		if retired := p.Is(cluster.Master) && p.Is(cluster.Failed) && !p.Votes(); !retired && !p.gone && p.marks&bus.Yielding == 0 {
+		if retired := p.Is(cluster.Master) && p.Is(cluster.Failed) && !p.OwnsSlots(); !retired && !p.gone && p.marks&bus.Yielding == 0 {
 			p.promised = ca.now.Add(ca.timeout())
 		}
 	}

@@ -51,7 +51,7 @@ func (c *claims) inferShard(p *member, slots *cluster.SlotSet) {
 		return
 	}
 	for _, replaced := range c.members {
-		if replaced.Votes() && replaced.slots.Minus(slots).Len() == 0 {
+		if replaced.OwnsSlots() && replaced.slots.Minus(slots).Len() == 0 {
 			p.ShardID = replaced.ShardID
 			return
 		}
@@ -69,7 +69,7 @@ func (c *claims) claim(p *member, slots *cluster.SlotSet, former string) {
 	gained := c.defendShard(p, slots.Minus(p.slots).Minus(c.reservedSlots()))
 	var losers []*member
 	for _, q := range c.members {
-		if q == p || !q.Votes() || !q.slots.Overlaps(gained) {
+		if q == p || !q.OwnsSlots() || !q.slots.Overlaps(gained) {
 			continue
 		}
 		if q.ConfigEpoch >= p.ConfigEpoch {
@@ -166,14 +166,14 @@ func (c *claims) learnRole(p *member, in *bus.Message) {
 
 // hasSuccessor reports whether another master of p's shard has slots under a newer epoch.
 func (c *claims) hasSuccessor(p *member) bool {
-	return slices.ContainsFunc(c.members, func(q *member) bool { return q.Votes() && q.ShardID == p.ShardID && q.ConfigEpoch > p.ConfigEpoch })
+	return slices.ContainsFunc(c.members, func(q *member) bool { return q.OwnsSlots() && q.ShardID == p.ShardID && q.ConfigEpoch > p.ConfigEpoch })
 }
 
 func (c *claims) learnReplica(p *member, in *bus.Message) {
 	if in.MasterID == p.ID {
 		return
 	}
-	if p.Votes() && !c.learnDemotion(p, in) {
+	if p.OwnsSlots() && !c.learnDemotion(p, in) {
 		return
 	}
 	if p.MasterID != in.MasterID {
@@ -198,7 +198,7 @@ func (c *claims) learnDemotion(p *member, in *bus.Message) bool {
 		p.demotedAt = c.now
 	}
 	// They have no new owner only if every node has had time to claim them.
-	return !p.Votes() || !slices.ContainsFunc(c.members, func(q *member) bool {
+	return !p.OwnsSlots() || !slices.ContainsFunc(c.members, func(q *member) bool {
 		return q != c.me && q.informed.Sub(p.demotedAt) < c.timeout()
 	})
 }

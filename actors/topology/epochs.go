@@ -84,7 +84,7 @@ func (e *epochs) noteHandovers(among *cluster.SlotSet) {
 // mayBid reports whether this master can be sure that it has not been
 // replaced. If it has, a new epoch would take its slots back from its successor.
 func (e *epochs) mayBid() bool {
-	return e.me.Is(cluster.Master) && !e.role.unsettled() && (!e.me.Votes() || e.now.Before(e.lease.end()))
+	return e.me.Is(cluster.Master) && !e.role.unsettled() && (!e.me.OwnsSlots() || e.now.Before(e.lease.end()))
 }
 
 // breakCollision parts two masters with one epoch: the lower id takes a new one.

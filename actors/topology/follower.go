@@ -24,7 +24,7 @@ type follower struct {
 
 func (f *follower) adopt(in msg.Adopt) {
 	orphan := f.peer(in.Orphan)
-	if orphan == nil || !orphan.Votes() || f.me.MasterID != in.From {
+	if orphan == nil || !orphan.OwnsSlots() || f.me.MasterID != in.From {
 		return
 	}
 	if !slices.ContainsFunc(f.replicasOf(orphan), (*member).healthy) {
@@ -41,7 +41,7 @@ func (f *follower) replicate(c msg.Replicate) error {
 		return errors.New("ERR Can't replicate myself")
 	case master.Is(cluster.Replica):
 		return errors.New("ERR I can only replicate a master, not a replica.")
-	case f.me.Is(cluster.Master) && (f.me.Votes() || c.HasKeys):
+	case f.me.Is(cluster.Master) && (f.me.OwnsSlots() || c.HasKeys):
 		return errors.New("ERR To set a master the node must be empty and without assigned slots.")
 	case master.ShardID == f.me.ShardID && quorum.Guards(f.records.own()) && f.records.own().Master != master.ID && f.me.MasterID != master.ID:
 		return errors.New("ERR That master has been replaced, and its data is out of date.")
@@ -57,7 +57,7 @@ func (f *follower) splitFrom(successor *member) {
 	if f.imports.leave(successor); f.role.successorWasInSync() && !f.role.keptItsCopy() {
 		f.assignments.hand(f.me.slots, successor)
 	}
-	if !f.me.Votes() {
+	if !f.me.OwnsSlots() {
 		f.follow(successor, "it has replaced this shard's master")
 		return
 	}

@@ -14,7 +14,7 @@ import (
 // Each in-sync replica promises not to take the master's place for a while. No
 // other replica can, so until the first of those promises ends no read is stale.
 //
-// A majority of the masters with slots, itself included, promises not to vote for
+// A majority of the voters, itself included, promises not to vote for
 // its replacement. That stops a master that is cut off, and is all that guards a
 // shard while it has no in-sync set.
 type lease struct {
@@ -33,7 +33,7 @@ const forever = 100 * 365 * 24 * time.Hour
 func (le *lease) promise(p *member) time.Duration {
 	span := le.timeout()
 	switch {
-	case le.votedAgainst(p) || p.Votes() && p.Is(cluster.Failed):
+	case le.votedAgainst(p) || p.OwnsSlots() && p.Is(cluster.Failed):
 		return 0
 	case p.ID != le.me.MasterID:
 	case le.role.campaigning() || p.paused:

@@ -44,11 +44,11 @@ func (l *leaver) review() {
 	}
 	var err error
 	switch successor := l.bestSuccessor(h.successor); {
-	case !l.me.Votes() || len(l.replicasOf(l.me)) == 0:
+	case !l.me.OwnsSlots() || len(l.replicasOf(l.me)) == 0:
 	case successor == nil:
 		err = errors.New("no Troupe replica is connected, synced and allowed to fail over")
 	case !l.now.Before(l.lease.end()):
-		err = errors.New("a majority of masters cannot be reached")
+		err = errors.New("a majority of the voters cannot be reached")
 	case !l.now.Before(h.until):
 		err = errors.New("the replica did not take over in time")
 	default:
@@ -62,6 +62,21 @@ func (l *leaver) review() {
 	}
 	l.handover = nil
 	l.reply(h.replyTo, msg.Result{Err: err})
+}
+
+// invite asks a replica to take over from a master that stays.
+func (l *leaver) invite(id string) error {
+	successor := l.bestSuccessor(l.peer(id))
+	switch {
+	case !l.me.OwnsSlots():
+		return errors.New("ERR FAILOVER is not valid when server is a replica.")
+	case l.role.pause != nil:
+		return errors.New("ERR FAILOVER already in progress.")
+	case successor == nil || id != "" && successor.ID != id:
+		return errors.New("NOGOODSLAVE No suitable replica to promote")
+	}
+	l.network.send(successor.out, l.sender.packet(bus.ManualStart))
+	return nil
 }
 
 // bestSuccessor returns the freshest replica that can take over, in sync if any is, or chosen if it still can.

@@ -37,7 +37,9 @@ type member struct {
 	heard, pingSent, pongReceived time.Time
 	offset                        int64
 	marks                         bus.Marks
-	run, seq                      uint32
+	// roster is that of its last heartbeat, if it runs a planner.
+	roster   uint32
+	run, seq uint32
 	// echoed is the sequence number of the last ping that the member answered, and
 	// backed that of the last one that it answered with a promise.
 	echoed, backed uint32

@@ -3,6 +3,7 @@ package topology
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -19,6 +20,8 @@ type membership struct {
 
 	// ownIPSet tells that a peer has reached this node since its start, which shows its IP.
 	ownIPSet bool
+	// answers holds who answered at each seed. It is nil until the seeds have been looked up.
+	answers map[string]string
 }
 
 // smallCluster is the size up to which every node passes on each newcomer.
@@ -40,13 +43,40 @@ func (m *membership) forgetNode(id string) error {
 	case id == m.me.MasterID:
 		return errors.New("ERR Can't forget my master!")
 	default:
-		if !p.Is(cluster.Handshake) {
-			m.bans.Add(id, m.now.Add(news.BanTime))
-		}
-		m.forget(p, "CLUSTER FORGET")
-		m.announce(everyone)
+		m.ban(p, "CLUSTER FORGET")
 	}
 	return nil
+}
+
+// ban has every node forget the member.
+func (m *membership) ban(p *member, reason string) {
+	if !p.Is(cluster.Handshake) {
+		m.bans.Add(p.ID, m.now.Add(news.BanTime))
+	}
+	m.forget(p, reason)
+	m.announce(everyone)
+}
+
+func (m *membership) noteSeeds(needed []string) {
+	answers := make(map[string]string, len(needed))
+	for _, seed := range needed {
+		answers[seed] = m.answers[seed]
+	}
+	m.unshown = m.unshown || m.env.Config.Plans() && !maps.Equal(answers, m.answers)
+	m.answers = answers
+}
+
+// silentSeeds returns the seeds at which no member has answered.
+func (m *membership) silentSeeds() (silent []string) {
+	if m.answers == nil {
+		return []string{"cluster-seeds"}
+	}
+	for _, seed := range slices.Sorted(maps.Keys(m.answers)) {
+		if m.known(m.answers[seed]) == nil {
+			silent = append(silent, seed)
+		}
+	}
+	return silent
 }
 
 func (m *membership) learnGossip(in *bus.Message) {
@@ -135,6 +165,9 @@ func (m *membership) confirmPeer(l *link, in *bus.Message) bool {
 func (m *membership) finishHandshake(l *link, in *bus.Message) bool {
 	placeholder := l.peer
 	addr := m.wireAddress(cmp.Or(in.IP, placeholder.IP), in.Port, in.OtherPort, uint16(placeholder.BusPort))
+	if _, isSeed := m.answers[placeholder.BusAddr()]; isSeed {
+		m.answers[placeholder.BusAddr()] = in.Sender
+	}
 	if p := m.known(in.Sender); p != nil {
 		m.remove(placeholder)
 		if p != m.me && !(p.connected() && p.pingSent.IsZero()) {
@@ -206,7 +239,7 @@ func (m *membership) remove(p *member) {
 	m.network.hangUp(p.in)
 	m.health.setSuspected(p, false)
 	m.setForeign(p, false)
-	if p.Votes() {
+	if p.OwnsSlots() {
 		m.setSlots(p, m.none)
 	}
 	m.members = slices.DeleteFunc(m.members, func(q *member) bool { return q == p })

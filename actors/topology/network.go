@@ -19,6 +19,8 @@ type network struct {
 	lastLink msg.LinkID
 	// run names this start of the process, and seq counts its packets.
 	run, seq uint32
+	// refusedAt is when the log last named a node of the other mode.
+	refusedAt time.Time
 }
 
 const (
@@ -91,6 +93,15 @@ func (n *network) logDown(l *link, err error) {
 		}
 	}
 	log("a bus link closed", "peer", addr, "reason", err)
+}
+
+// refuse keeps a member of a cluster and a standalone node apart.
+func (n *network) refuse(l *link, in *bus.Message) {
+	if n.now.Sub(n.refusedAt) > time.Minute {
+		n.refusedAt = n.now
+		n.env.Log.Warn("refused a node on the bus: its cluster-enabled differs from this node's", "node", in.Sender, "ip", l.remoteIP, "port", in.Port)
+	}
+	n.hangUp(l)
 }
 
 // hangUp closes the link, if there is one.

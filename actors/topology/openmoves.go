@@ -63,11 +63,11 @@ func (t *table) current(move cluster.Move) (cluster.Move, bool) {
 
 // successorOrSelf looks past a replaced master, which whoever named it may have taken for the present one.
 func (t *table) successorOrSelf(p *member) *member {
-	if p.Votes() {
+	if p.OwnsSlots() {
 		return p
 	}
 	for _, successor := range t.members {
-		if successor.Votes() && successor.ShardID == p.ShardID && p.ConfigEpoch < successor.ConfigEpoch && p.claimed.Overlaps(successor.slots) {
+		if successor.OwnsSlots() && successor.ShardID == p.ShardID && p.ConfigEpoch < successor.ConfigEpoch && p.claimed.Overlaps(successor.slots) {
 			return successor
 		}
 	}

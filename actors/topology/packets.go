@@ -53,7 +53,7 @@ func (s *sender) heartbeat(kind bus.Type, to *member, gossip []bus.Gossip) *bus.
 	e := &packet.Extensions
 	if !to.Is(cluster.Foreign) {
 		e.Registers = s.role.registerFor(to)
-		e.PublicKey = s.env.Config.PublicKey
+		e.PublicKey, e.Shape, e.HasKeys = s.env.Config.PublicKey, s.me.Shape, s.me.Is(cluster.HasKeys)
 	}
 	if to.ID == s.me.MasterID {
 		r := s.env.Replication()

@@ -31,6 +31,7 @@ type parts struct {
 	imports     *imports
 	assignments *assignments
 	follower    *follower
+	founder     *founder
 	claims      *claims
 	recoverer   *recoverer
 	candidate   *candidate
@@ -68,6 +69,7 @@ func newParts(env msg.Env, now time.Time) (p parts) {
 		table: t, network: p.network, records: p.records, role: p.role, lease: p.lease, pauser: p.pauser, assignments: p.assignments,
 		imports: p.imports,
 	}
+	p.founder = &founder{table: t, sender: p.sender, membership: p.membership, follower: p.follower}
 	p.claims = &claims{
 		table: t, records: p.records, role: p.role, ownChange: p.ownChange, lease: p.lease, epochs: p.epochs,
 		imports: p.imports, assignments: p.assignments, follower: p.follower,
@@ -81,11 +83,11 @@ func newParts(env msg.Env, now time.Time) (p parts) {
 		proposer: p.proposer, fence: p.fence, leader: p.leader, epochs: p.epochs,
 	}
 	p.voter = &voter{table: t, network: p.network, records: p.records, role: p.role, sender: p.sender}
-	p.presenter = &presenter{table: t, records: p.records, role: p.role, lease: p.lease}
+	p.presenter = &presenter{table: t, records: p.records, role: p.role, lease: p.lease, membership: p.membership}
 	p.receiver = &receiver{
 		table: t, network: p.network, records: p.records, role: p.role, sender: p.sender, lease: p.lease, health: p.health,
 		membership: p.membership, waiters: p.waiters, pauser: p.pauser, claims: p.claims, recoverer: p.recoverer,
-		candidate: p.candidate, voter: p.voter,
+		candidate: p.candidate, voter: p.voter, founder: p.founder,
 	}
 	p.slotEditor = &slotEditor{table: t, epochs: p.epochs, assignments: p.assignments, claims: p.claims}
 	return p

@@ -14,9 +14,10 @@ import (
 // presenter shows the state to the rest of the node and to operators.
 type presenter struct {
 	*table
-	records *records
-	role    *role
-	lease   *lease
+	records    *records
+	role       *role
+	lease      *lease
+	membership *membership
 
 	wait wait
 }
@@ -44,7 +45,7 @@ func (pr *presenter) listNodes(c msg.ListNodes) (string, error) {
 
 func (pr *presenter) line(p *member) nodesconf.Node {
 	n := nodesconf.Node{Node: p.Node, PingSent: p.pingSent, PongReceived: p.pongReceived, Connected: p == pr.me || p.connected()}
-	if n.ConfigEpoch = pr.shardMaster(p).ConfigEpoch; p.Votes() {
+	if n.ConfigEpoch = pr.shardMaster(p).ConfigEpoch; p.OwnsSlots() {
 		n.Slots = p.slots
 	}
 	if !sameSlots(p.slots, p.claimed) {
@@ -61,6 +62,10 @@ func (pr *presenter) buildView() *cluster.View {
 	layout := cluster.Layout{
 		Nodes: make([]*cluster.Node, 0, len(pr.members)), Ranges: pr.sortedRanges(), Moves: pr.openMoves(),
 		CurrentEpoch: pr.currentEpoch, Up: pr.up(pr.lease.end()), Recovering: pr.role.recovery != nil, Promise: pr.ownPromise(),
+		Standalone: pr.env.Config.Standalone, Roster: pr.roster,
+	}
+	if pr.env.Config.Plans() && len(layout.Ranges) == 0 {
+		layout.SilentSeeds = pr.membership.silentSeeds()
 	}
 	for _, p := range pr.members {
 		p.Endpoint = pr.endpoint(p)
@@ -109,10 +114,10 @@ func (pr *presenter) outage() string {
 	switch {
 	case pr.role.recovery != nil || pr.role.leadership.stalled:
 		return pr.ownPromise().Reason
-	case pr.env.Config.RequireFullCoverage && served < hashslot.Count:
+	case (pr.env.Config.RequireFullCoverage || pr.env.Config.Standalone) && served < hashslot.Count:
 		return "a slot has no owner, or a failed one"
 	case reachable <= voters/2:
-		return "a majority of masters cannot be reached"
+		return "a majority of the voters cannot be reached"
 	}
 	return ""
 }

@@ -95,10 +95,13 @@ func (pr *proposer) wrote(last *bus.Record) {
 // wantedVoters returns the masters with slots, or as many as a record may have.
 // A master without replicas has nobody to disagree with, and so needs only itself.
 func (pr *proposer) wantedVoters() []string {
+	if pr.env.Config.Standalone {
+		return pr.shardVoters()
+	}
 	var masters []*member
 	replicated := false
 	for _, p := range pr.members {
-		if p.Votes() && !p.Is(cluster.Foreign) {
+		if p.OwnsSlots() && !p.Is(cluster.Foreign) {
 			masters = append(masters, p)
 		}
 		replicated = replicated || p.MasterID == pr.me.ID
@@ -115,6 +118,26 @@ func (pr *proposer) wantedVoters() []string {
 	return voters
 }
 
+// shardVoters returns the nodes of a standalone shard. A dead voter stays until another node has taken its place.
+// Of two voters neither could go on alone, so a master with one replica needs only itself.
+func (pr *proposer) shardVoters() []string {
+	voters := []string{pr.me.ID}
+	for _, p := range pr.replicasOf(pr.me) {
+		if !p.Is(cluster.Failed) {
+			voters = append(voters, p.ID)
+		}
+	}
+	for _, id := range pr.records.own().Voters {
+		if len(voters) <= int(pr.me.Shape.Replicas) && pr.known(id) != nil && !slices.Contains(voters, id) {
+			voters = append(voters, id)
+		}
+	}
+	if len(voters) < cluster.FewestVoters {
+		return voters[:1]
+	}
+	return voters[:min(len(voters), bus.MaxVoters)]
+}
+
 // nextVoters returns the voters of this shard's next record, or nil if they are to stay.
 func (pr *proposer) nextVoters(wanted []string) []string {
 	return quorum.NextVoters(pr.records.own().Voters, wanted, func(id string) bool {
@@ -128,7 +151,7 @@ func (pr *proposer) nextVoters(wanted []string) []string {
 func (pr *proposer) votersRemoved() bool {
 	return !quorum.Majority(pr.records.own().Voters, func(id string) bool {
 		p := pr.known(id)
-		if p == nil || p.healthy() || p.Votes() || !p.Is(cluster.Master) {
+		if p == nil || p.healthy() || p.OwnsSlots() || !p.Is(cluster.Master) {
 			return p != nil
 		}
 		record := pr.records.Record(p.ShardID)

@@ -26,6 +26,7 @@ type receiver struct {
 	recoverer  *recoverer
 	candidate  *candidate
 	voter      *voter
+	founder    *founder
 }
 
 func (r *receiver) learnLinkKey(master *member, e *bus.Extensions) {
@@ -51,6 +52,10 @@ func (r *receiver) manualStart(from *member) {
 }
 
 func (r *receiver) receive(l *link, in *bus.Message) {
+	if in.Troupe.Has(bus.Standalone) != r.env.Config.Standalone {
+		r.network.refuse(l, in)
+		return
+	}
 	l.heard = r.now
 	if in.Type == bus.Ping || in.Type == bus.Meet || r.me.IP == "" {
 		r.membership.learnOwnIP(l, in.Type == bus.Meet)
@@ -79,6 +84,7 @@ func (r *receiver) fromStranger(l *link, in *bus.Message) {
 	if in.Type == bus.Meet && in.Sender != r.me.ID && r.membership.welcome(l, in) {
 		gossip = r.sender.describe(r.members)
 	}
+	r.founder.greet(l, in)
 	pong := r.sender.heartbeat(bus.Pong, nil, gossip)
 	if in.ReadsExtensions {
 		pong.Extensions = r.sender.extensions()
@@ -132,7 +138,8 @@ func (r *receiver) noteContact(l *link, p *member, heard msg.Heard) {
 	}
 	if heard.Answer {
 		p.pongReceived, p.pingSent, p.reached, p.echoed = r.now, time.Time{}, true, in.Troupe.Echo
-		p.meet = p.meet && in.Troupe.Has(bus.Stranger)
+		// A shard that forms itself takes back a node that it has forgotten.
+		p.meet = (p.meet || r.env.Config.Plans()) && in.Troupe.Has(bus.Stranger)
 		p.warned, p.gone = false, false
 		r.lease.takeShare(l, in)
 		r.health.setSuspected(p, false)
@@ -150,6 +157,7 @@ func (r *receiver) heartbeat(l *link, p *member, heard msg.Heard) {
 			p.promised = time.Time{} // it serves nothing until it has asked anew
 		}
 		r.learnExtensions(p, in)
+		r.founder.learn(p, in)
 		r.membership.learnGossip(in)
 		r.recoverer.noteReport(p, heard)
 		if in.Troupe.Has(bus.Yielding) {

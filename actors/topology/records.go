@@ -61,6 +61,19 @@ func sameMembers(a, b *bus.Record) bool {
 	return a == b || a != nil && quorum.Wish{Master: a.Master, Members: a.Members, Open: a.Open}.MetBy(b)
 }
 
+// markVoters makes those of a standalone shard's record the voters in failures, elections and leases too.
+func (r *records) markVoters() {
+	if !r.env.Config.Standalone {
+		return
+	}
+	for _, p := range r.members {
+		// A node that has yet to join is the only voter of its own record, and must decide nothing.
+		if r.setFlag(p, cluster.Voter, quorum.HasVoter(r.own(), p.ID) && len(r.own().Voters) > 1) {
+			r.leaseMoved = true
+		}
+	}
+}
+
 func (r *records) sweep() {
 	shards := make([]string, len(r.members))
 	for i, p := range r.members {

@@ -134,7 +134,7 @@ func (re *recoverer) leaveToSuccessor(r *recovery) bool {
 	}
 	switch p := re.peer(r.record.Master); {
 	case p == nil || !p.Is(cluster.Master) || p.ShardID != re.me.ShardID:
-	case !re.me.Votes():
+	case !re.me.OwnsSlots():
 		re.follower.follow(p, "it has replaced this shard's master")
 		return true
 	case p.informed.After(r.since) && !p.claimed.Overlaps(re.me.slots):
@@ -148,7 +148,7 @@ func (re *recoverer) leaveToSuccessor(r *recovery) bool {
 // hasAllData reports whether this master may go on with its data. If not, it waits or yields.
 func (re *recoverer) hasAllData(r *recovery) bool {
 	mine := r.record == nil || r.record.Master == re.me.ID
-	holdsNothing := !re.me.Votes() && len(re.moves) == 0
+	holdsNothing := !re.me.OwnsSlots() && len(re.moves) == 0
 	if mine && (re.env.Config.TrustRestoredData || holdsNothing) {
 		return true
 	}
@@ -200,7 +200,7 @@ func (re *recoverer) yieldToAny(r *recovery, such func(*member) bool) bool {
 	i := slices.IndexFunc(replicas, func(p *member) bool {
 		return such(p) && !p.Is(cluster.Suspected|cluster.NoFailover) && p.marks&bus.Unfit == 0
 	})
-	if i < 0 || !re.me.Votes() {
+	if i < 0 || !re.me.OwnsSlots() {
 		return false
 	}
 	if r.since = re.now; !r.yielding {
@@ -242,7 +242,7 @@ func (re *recoverer) hasLongestLog(r *recovery) bool {
 		return false
 	}
 	ahead := slices.DeleteFunc(re.replicasOf(re.me), func(p *member) bool {
-		able := p.healthy() && !p.Is(cluster.NoFailover|cluster.Foreign) && re.me.Votes()
+		able := p.healthy() && !p.Is(cluster.NoFailover|cluster.Foreign) && re.me.OwnsSlots()
 		return !r.reports[p].ahead || !able && !quorum.Names(r.record, p.ID)
 	})
 	if len(ahead) == 0 {

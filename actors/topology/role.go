@@ -61,6 +61,9 @@ func (ro *role) keptItsCopy() bool {
 
 func (ro *role) marks() bus.Marks {
 	marks, standing := bus.IsTroupe|bus.KeepsRecords, ro.records.standing()
+	if ro.env.Config.Standalone {
+		marks |= bus.Standalone
+	}
 	if standing == msg.Excluded {
 		// That need not last, and a master that hands over can wait for it.
 		marks, standing = marks|bus.Excluded, msg.Unguarded

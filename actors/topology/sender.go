@@ -25,7 +25,7 @@ func (s *sender) correct(l *link, claimant *member, in *bus.Message) (newer []*m
 		return nil
 	}
 	for _, q := range s.members {
-		if q.ID == in.Sender || !q.Votes() || q.ConfigEpoch <= in.ConfigEpoch || !q.slots.Overlaps(slots) {
+		if q.ID == in.Sender || !q.OwnsSlots() || q.ConfigEpoch <= in.ConfigEpoch || !q.slots.Overlaps(slots) {
 			continue
 		}
 		if held := q.held(); held.Overlaps(slots) {
@@ -145,7 +145,7 @@ func (s *sender) propagateOwnChange() {
 // nameNewOwners tells a replica, ahead of a ping, who has taken slots from its master.
 func (s *sender) nameNewOwners(p *member) {
 	for _, owner := range s.ownChange.newOwners {
-		if p.MasterID == s.me.ID && !s.ownChange.savedBy(p) && owner.Votes() {
+		if p.MasterID == s.me.ID && !s.ownChange.savedBy(p) && owner.OwnsSlots() {
 			s.sendUpdate(p.out, owner, owner.held())
 		}
 	}

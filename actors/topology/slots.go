@@ -21,7 +21,7 @@ func (t *table) setSlots(p *member, slots *cluster.SlotSet) {
 // give moves slots from whoever owns them to the member, or to nobody if it is nil.
 func (t *table) give(slots *cluster.SlotSet, to *member) {
 	for _, p := range t.members {
-		if p != to && p.Votes() && p.slots.Overlaps(slots) {
+		if p != to && p.OwnsSlots() && p.slots.Overlaps(slots) {
 			t.setSlots(p, p.slots.Minus(slots))
 		}
 	}
@@ -52,7 +52,7 @@ func (t *table) owner(slot int) *member {
 func (t *table) owned() *cluster.SlotSet {
 	all := t.none
 	for _, p := range t.members {
-		if p.Votes() {
+		if p.OwnsSlots() {
 			all = all.Union(p.slots)
 		}
 	}
@@ -64,7 +64,7 @@ func (t *table) sortedRanges() []cluster.Range {
 		return t.ranges
 	}
 	for _, p := range t.members {
-		if p.Votes() {
+		if p.OwnsSlots() {
 			for first, last := range p.slots.Runs() {
 				t.ranges = append(t.ranges, cluster.Range{First: first, Last: last, Owner: p.ID})
 			}

@@ -42,7 +42,7 @@ func (t *table) setShare(p *member, end time.Time) {
 	t.leaseMoved = t.leaseMoved || p.Votes() || p.MasterID == t.me.ID
 }
 
-// majority returns the latest time that a majority of the masters with slots
+// majority returns the latest time that a majority of the voters
 // reach, where this node reaches any.
 func (t *table) majority(of func(*member) time.Time) time.Time {
 	always, times := t.me.created.Add(forever), make([]time.Time, 0, 16)
@@ -162,7 +162,7 @@ func (t *table) setForeign(p *member, on bool) {
 // a master votes for any replica, so no shard can rely on its in-sync set.
 func (t *table) foreignVoter() *member {
 	for _, p := range t.foreign {
-		if p.Votes() {
+		if p.OwnsSlots() {
 			return p
 		}
 	}

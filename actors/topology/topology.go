@@ -15,7 +15,7 @@
 //
 //	table                                what is known
 //	network, sender, receiver            the bus
-//	membership, health                   who belongs, and who has failed
+//	membership, founder, health          who belongs, and who has failed
 //	claims, epochs, follower             who is a master, and of which slots
 //	slotEditor, imports, assignments     slots that change hands
 //	bidder, ownChange, waiters           making such a change last
@@ -26,11 +26,14 @@
 package topology
 
 import (
+	"errors"
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/nodesconf"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 const (
@@ -61,6 +64,9 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 		m.me.ShardID = m.randomID()
 		env.Log.Info("no cluster configuration found; starting as a new node", "id", m.me.ID)
 	}
+	if env.Config.Standalone && slices.ContainsFunc(m.members, func(p *member) bool { return p.OwnsSlots() && p.SlotCount < hashslot.Count }) {
+		return nil, errors.New("it describes a cluster of several shards, and this node has cluster-enabled no")
+	}
 	m.me.Flags |= cluster.Troupe
 	m.configure(env.Config)
 	m.role.followShard()
@@ -90,7 +96,15 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 	case msg.Probe:
 		m.sender.probe(in)
 	case msg.Visit:
-		m.sender.visit(in.Addr)
+		m.founder.visit(in.Addr)
+	case msg.SeedsFound:
+		m.membership.noteSeeds(in.Needed)
+	case msg.Found:
+		m.founder.found(in)
+	case msg.Join:
+		m.founder.join(in)
+	case msg.Retire:
+		m.founder.retire(in)
 	case msg.Suspect:
 		m.health.suspect(in)
 	case msg.MarkFailed:
@@ -146,8 +160,11 @@ func (m *Machine) settle() {
 		m.tidyMoves()
 		m.ownChange.notice()
 	}
+	m.records.markVoters()
 	m.candidate.review()
 	m.reviewLeadership()
+	m.records.markVoters()
+	m.founder.review()
 	m.fence.review()
 	m.epochs.breakCollision()
 	m.voter.review()
@@ -209,6 +226,9 @@ func (m *Machine) commit() (effects []msg.Effect) {
 		for _, role := range []msg.Role{msg.Gossip, msg.Failure, msg.Election} {
 			effects = append(effects, msg.Tell{To: role, Message: msg.Viewed{View: m.view}})
 		}
+		if m.env.Config.Plans() {
+			effects = append(effects, msg.Tell{To: msg.Planner, Message: msg.Viewed{View: m.view}})
+		}
 	}
 	setLease(lease)
 	m.unsaved, m.unshown, m.leaseMoved = false, false, false
@@ -223,7 +243,7 @@ func (m *Machine) configure(c msg.Config) {
 	if c.Announce.IP == "" {
 		c.Announce.IP = m.me.IP
 	}
-	m.me.Address, m.me.Name = c.Announce, c.Name
+	m.me.Address, m.me.Name, m.me.Shape = c.Announce, c.Name, c.Shape
 	m.setFlag(m.me, cluster.NoFailover, c.NoFailover)
 	m.changed()
 	m.announce(everyone)

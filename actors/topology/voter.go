@@ -64,7 +64,7 @@ func (v *voter) judge(r *voteRequest, master *member) vote.Verdict {
 		return vote.Verdict{Outcome: vote.Refuse, Reason: "its link has closed"}
 	}
 	voter := vote.Voter{
-		OwnsSlots: v.me.Votes(), CurrentEpoch: v.currentEpoch, LastVoteEpoch: v.lastEpoch, NodeTimeout: v.timeout(),
+		Votes: v.me.Votes(), CurrentEpoch: v.currentEpoch, LastVoteEpoch: v.lastVoteEpoch(), NodeTimeout: v.timeout(),
 		EpochTaken: slices.ContainsFunc(v.members, func(p *member) bool { return p.Is(cluster.Master) && p.ConfigEpoch == v.currentEpoch }),
 	}
 	request := vote.Request{Candidate: r.candidate.ID, Epoch: r.packet.CurrentEpoch, Manual: r.packet.ForceAck}
@@ -81,6 +81,14 @@ func (v *voter) judge(r *voteRequest, master *member) vote.Verdict {
 	})
 }
 
+// lastVoteEpoch counts a campaign as a vote, which a replica that votes casts for itself.
+func (v *voter) lastVoteEpoch() uint64 {
+	if own := v.role.candidacy; own != nil {
+		return max(v.lastEpoch, own.epoch)
+	}
+	return v.lastEpoch
+}
+
 func (v *voter) grant(r *voteRequest, master *member) {
 	v.lastEpoch, v.unsaved = v.currentEpoch, true
 	master.lastVote = vote.Cast{Candidate: r.candidate.ID, At: v.now}
@@ -95,7 +103,7 @@ func (v *voter) grant(r *voteRequest, master *member) {
 // would inherit. If its master let them go, their owner's epoch may be the older.
 func (v *voter) nameOtherOwners(r *voteRequest, master *member) {
 	for _, q := range v.members {
-		if q != master && q != r.candidate && q.Votes() && q.held().Overlaps((*cluster.SlotSet)(r.packet.Slots)) {
+		if q != master && q != r.candidate && q.OwnsSlots() && q.held().Overlaps((*cluster.SlotSet)(r.packet.Slots)) {
 			v.sender.sendUpdate(r.link, q, q.held())
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,38 +34,50 @@ const stepsPerRound = 1000
 //
 //	go test ./plugins/standard -run Differential -differential.rounds 5000 -timeout 1h
 func TestDifferential(t *testing.T) {
-	differ(t, startValkey(t), loadShapes(t, "commands.txt"), *rounds)
+	differ(t, startValkey(t), loadShapes(t, "commands.txt"), *rounds, false)
 }
 
 // TestDifferentialWithRedis does the same for the commands that Valkey lacks.
 func TestDifferentialWithRedis(t *testing.T) {
-	differ(t, serveAll(t, redis8Server.start(t)), loadShapes(t, "redis8.txt"), *rounds/2)
+	differ(t, serveAll(t, redis8Server.start(t)), loadShapes(t, "redis8.txt"), *rounds/2, false)
 }
 
-func differ(t *testing.T, peer plugintest.Node, shapes []shape, rounds uint64) {
+// TestDifferentialStandalone spreads the keys over slots and databases.
+func TestDifferentialStandalone(t *testing.T) {
+	shapes, databases := loadShapes(t, "commands.txt"), loadShapes(t, "databases.txt")
+	for i := len(shapes); i > 0; i -= 25 { // Every stretch of the shapes gets some.
+		shapes = slices.Insert(shapes, i, databases[i/25%len(databases)])
+	}
+	differ(t, valkeyServer.start(t, "--cluster-enabled", "no"), shapes, *rounds, true)
+}
+
+func differ(t *testing.T, peer plugintest.Node, shapes []shape, rounds uint64, standalone bool) {
 	// A long timeout keeps a busy machine from causing a failover.
-	addrs := testcluster.Start(t, testcluster.Options{Replicas: 1, Config: map[string]string{"cluster-node-timeout": "60000"}}).Addrs()
+	addrs := testcluster.Start(t, testcluster.Options{Standalone: standalone, Replicas: 1, Config: map[string]string{"cluster-node-timeout": "60000"}}).Addrs()
 	troupe, replica := plugintest.Node{Addr: addrs[0]}, plugintest.Node{Addr: addrs[1]}
+	syncs := regexp.MustCompile(`sync_full:\d+`)
+	syncsAtFirst := syncs.FindString(troupe.Dial(t, 2).Must("INFO", "stats").Text)
 	for seed := *firstSeed; seed < *firstSeed+rounds; seed++ {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			protocol := 2 + int(seed%2)
 			r := round{
 				t: t, troupe: troupe.Dial(t, protocol), replica: replica.Dial(t, protocol), peer: peer.Dial(t, protocol),
-				generator: generator{Rand: rand.New(rand.NewPCG(seed, 0))},
+				generator: generator{Rand: rand.New(rand.NewPCG(seed, 0)), spreads: standalone},
 			}
 			r.peerIsRedis = !strings.Contains(r.peer.Must("INFO", "server").Text, "valkey_version")
 			r.prepare(shapes)
 			for range stepsPerRound {
 				r.step()
 			}
-			r.compareData(r.troupe, r.peer, false)
-			r.compareReplica()
-			r.exchangePayloads()
-			r.compareData(r.troupe, r.peer, false)
+			for database := 0; database == 0 || standalone && database < 3; database++ {
+				r.both("SELECT", fmt.Sprint(database))
+				r.replica.Must("SELECT", fmt.Sprint(database))
+				r.compareDatabase()
+			}
 		})
 	}
 	// A full sync would have hidden a command that the replica could not apply.
-	require.Contains(t, troupe.Dial(t, 2).Must("INFO", "stats").Text, "sync_full:1\r\n")
+	require.Contains(t, troupe.Dial(t, 2).Must("INFO", "stats").Text, syncsAtFirst+"\r\n")
 }
 
 type round struct {
@@ -130,7 +143,9 @@ func (r *round) check(c command, got, want reply) {
 	}
 	var earlier []string
 	for _, args := range r.history {
-		if slices.ContainsFunc(c.args, func(arg string) bool { return strings.HasPrefix(arg, "{t}") && slices.Contains(args, arg) }) {
+		if slices.ContainsFunc(c.args, func(arg string) bool {
+			return strings.HasPrefix(strings.TrimLeft(arg, "{<"), "t") && slices.Contains(args, arg)
+		}) {
 			earlier = append(earlier, fmt.Sprintf("%.300s", fmt.Sprintf("%.30q", args)))
 		}
 	}
@@ -166,6 +181,13 @@ func (r *round) pop(c command) {
 			}
 		}
 	}
+}
+
+func (r *round) compareDatabase() {
+	r.compareData(r.troupe, r.peer, false)
+	r.compareReplica()
+	r.exchangePayloads()
+	r.compareData(r.troupe, r.peer, false)
 }
 
 func (r *round) compareReplica() {

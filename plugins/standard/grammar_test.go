@@ -41,6 +41,8 @@ type command struct {
 
 // generator draws commands. All that it draws follows from its seed.
 type generator struct {
+	// spreads takes the hash tag off the keys.
+	spreads bool
 	*rand.Rand
 	shapes []shape
 	// lastID is the time part of the newest stream id handed out.
@@ -66,6 +68,9 @@ func (g *generator) next() command {
 	args := g.expand(s.words)
 	if !s.is("intact") && g.oneIn(8) {
 		args = g.damage(args)
+	}
+	for i := 0; g.spreads && i < len(args); i++ {
+		args[i] = strings.Replace(args[i], "{t}", "<t>", 1)
 	}
 	return command{s, args}
 }

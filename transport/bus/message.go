@@ -144,6 +144,7 @@ const (
 	Excluded           // its copy is not in the in-sync set
 	Stalled            // a master that cannot commit
 	Dropping           // a master that has proposed a smaller in-sync set, which is not saved yet
+	Standalone         // the sender has cluster-enabled no
 )
 
 // Has reports whether any of the marks is set.
@@ -180,7 +181,13 @@ type Extensions struct {
 	PublicKey [32]byte
 	// Registers holds that of the sender's shard first, if at all.
 	Registers []Register
+	// Shape and HasKeys come from a node that forms its shard on its own.
+	Shape   Shape
+	HasKeys bool
 }
+
+// Shape is the values of the settings that decide how nodes arrange themselves.
+type Shape struct{ Replicas, Databases uint32 }
 
 // Ban keeps a forgotten node out.
 type Ban struct {

@@ -3,13 +3,18 @@ package cluster
 import (
 	"net"
 	"strconv"
+
+	"github.com/troupekv/troupe/transport/bus"
 )
 
 // MaxNodes bounds what peers can make a node remember.
 const MaxNodes = 16384
 
+// FewestVoters is how many a failover needs: a majority must outlive the master.
+const FewestVoters = 3
+
 // Flags are a node's role and health.
-type Flags uint16
+type Flags uint32
 
 // The flags of a node.
 const (
@@ -28,6 +33,9 @@ const (
 	Unguarded        // a master whose shard's promise is off
 	Waiting          // a master that serves nothing until it has heard from other copies or from voters
 	Unsynced         // a replica without a whole copy of its shard, as far as this node has heard
+	Voter            // a voter of a standalone shard
+	HasKeys          // a master without slots that holds keys all the same
+	Agrees           // knows the same nodes as this one; it is kept up only until some node has slots
 )
 
 // Address is where a node can be reached.
@@ -80,7 +88,12 @@ type Node struct {
 	LinkKey LinkKey
 	// PublicKey is set on the other members, unless they are Foreign or have yet to be heard.
 	PublicKey PublicKey
+	// Shape is zero if the node leaves forming to an operator, or has yet to be heard.
+	Shape Shape
 }
+
+// Shape is what nodes that form a shard on their own must agree on.
+type Shape = bus.Shape
 
 // PublicKey is the Ed25519 key that a node tells on the bus. With it the node
 // proves its id on its client port. Each start makes a new one. The zero value is no key.
@@ -95,6 +108,9 @@ func (n *Node) Redirect(tls bool) string {
 	return n.Endpoint + ":" + strconv.Itoa(n.ClientPort(tls))
 }
 
-// Votes reports whether the node is a master with slots: one of those whose
-// majority decides failures, elections and leases.
-func (n *Node) Votes() bool { return n.SlotCount > 0 }
+// OwnsSlots reports whether the node is a master with slots.
+func (n *Node) OwnsSlots() bool { return n.SlotCount > 0 }
+
+// Votes reports whether the node is one of those whose majority decides failures, elections
+// and leases. In a cluster they are the masters with slots; in a standalone shard, replicas too.
+func (n *Node) Votes() bool { return n.OwnsSlots() || n.Is(Voter) }

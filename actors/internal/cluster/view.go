@@ -41,6 +41,12 @@ type Layout struct {
 	Promise    Promise
 	// Standalone marks a server with cluster-enabled no. Its shard has every slot.
 	Standalone bool
+	// Alone marks a standalone server without a bus, which only REPLICAOF joins to others.
+	Alone bool
+	// Roster is a digest of the nodes' ids.
+	Roster uint32
+	// SilentSeeds holds the seeds at which no node has answered. It is kept up only until some node has slots.
+	SilentSeeds []string
 }
 
 // View is an immutable picture of the cluster. Only Replicas allocates, and
@@ -56,6 +62,7 @@ type View struct {
 	importing map[int]*Node
 	handovers []int
 	owners    []*Node // of layout.Ranges
+	masters   int
 	voters    int
 }
 
@@ -65,6 +72,9 @@ func NewView(layout Layout) *View {
 	v := &View{layout: layout, byID: make(map[string]*Node, len(layout.Nodes))}
 	for _, n := range layout.Nodes {
 		v.byID[n.ID] = n
+		if n.OwnsSlots() {
+			v.masters++
+		}
 		if n.Votes() {
 			v.voters++
 		}
@@ -201,6 +211,15 @@ func (v *View) Recovering() bool { return v.layout.Recovering }
 // Standalone reports whether the node shows itself to clients as a server without a cluster.
 func (v *View) Standalone() bool { return v.layout.Standalone }
 
+// Alone reports whether the node has no bus, so that nothing replaces it.
+func (v *View) Alone() bool { return v.layout.Alone }
+
+// Roster returns a digest of the known nodes' ids.
+func (v *View) Roster() uint32 { return v.layout.Roster }
+
+// SilentSeeds returns the seeds that have yet to answer a node which is forming its shard.
+func (v *View) SilentSeeds() []string { return v.layout.SilentSeeds }
+
 // Mode is what INFO and HELLO call that.
 func (v *View) Mode() string {
 	if v.Standalone() {
@@ -222,9 +241,9 @@ func (v *View) Covered() bool {
 }
 
 // Size returns the number of masters that own slots.
-func (v *View) Size() int { return v.voters }
+func (v *View) Size() int { return v.masters }
 
-// Quorum returns how many of those masters make a majority.
+// Quorum returns how many voters make a majority.
 func (v *View) Quorum() int { return v.voters/2 + 1 }
 
 // IsForeign reports whether no client can reach a slot's keys in this shard,

@@ -46,6 +46,8 @@ type checker struct {
 	clockless bool
 	// mayUncover allows for commands that take a slot's owner away.
 	mayUncover bool
+	// founder has formed a standalone shard.
+	founder *node
 }
 
 func newChecker() checker {
@@ -96,6 +98,7 @@ func (w *world) checkView(p *process, next *cluster.View) {
 	if was.Is(cluster.Replica) && is.Is(cluster.Master) {
 		w.checkPromotion(p, is)
 	}
+	w.checkFounding(p, next)
 	if !w.mayUncover && p.view.Covered() && !next.Covered() {
 		w.violate("a slot has lost its owner on %s", p.name)
 	}
@@ -168,8 +171,10 @@ func (w *world) disagreement() string {
 			return n.name + " is down"
 		case !slices.Equal(view.Ranges(), running[0].process.view.Ranges()):
 			return n.name + " and " + running[0].name + " differ on slots"
-		case me.Votes() && !n.writable():
+		case me.OwnsSlots() && !n.writable():
 			return n.name + " takes no writes"
+		case w.config.Standalone && me.Is(cluster.Master) && !me.OwnsSlots():
+			return n.name + " has not joined the shard"
 		case me.Is(cluster.Replica) && (view.MyMaster() == nil || !view.MyMaster().Is(cluster.Master)):
 			return n.name + " follows no master"
 		case me.Is(cluster.Master) && epochs[me.ConfigEpoch]:

@@ -132,7 +132,7 @@ func (p *process) followView(last *cluster.View) {
 // serves reports whether the node would run a command in one of its slots now.
 func (n *node) serves(write bool) bool {
 	p := n.process
-	if !n.running() || !p.view.Myself().Votes() || !p.view.Up() || write && p.paused {
+	if !n.running() || !p.view.Myself().OwnsSlots() || !p.view.Up() || write && p.paused {
 		return false
 	}
 	return n.w.clockless || !write && n.w.unleasedReads || n.clock().Before(p.lease.Until) && n.clock().Before(p.lease.Unreplaced)

@@ -15,6 +15,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/planner"
 	"github.com/troupekv/troupe/actors/replication"
 	"github.com/troupekv/troupe/actors/topology"
 )
@@ -104,7 +105,10 @@ func (n *node) until(t time.Time) time.Duration {
 func (n *node) running() bool { return n.process != nil && !n.process.frozen }
 
 func (p *process) env(role msg.Role) msg.Env {
-	return msg.Env{Config: p.config, Log: p.logger(role.String()), Rand: rand.New(rand.NewPCG(p.w.rand.Uint64(), 0)), Replication: p.replication}
+	return msg.Env{
+		Config: p.config, Log: p.logger(role.String()), Rand: rand.New(rand.NewPCG(p.w.rand.Uint64(), 0)),
+		Replication: p.replication, HasKeys: func() bool { return len(p.log) > 0 },
+	}
 }
 
 func (n *node) logger(name string) hclog.Logger {
@@ -149,6 +153,9 @@ func (n *node) start() {
 	p.actors[msg.Failure].machine = failure.New(p.env(msg.Failure))
 	p.actors[msg.Election].machine = election.New(p.env(msg.Election))
 	p.actors[msg.InSync].machine = replication.NewMachine(p.env(msg.InSync), p.stream, p.watermark)
+	if p.config.Plans() {
+		p.actors[msg.Planner].machine = planner.New(p.env(msg.Planner))
+	}
 	n.process, n.id, n.shard = p, p.view.Myself().ID, p.view.Myself().ShardID
 	// A node tells by its keys whether its files hold its present shard.
 	p.synced = len(p.log) > 0 && p.copyOf == n.shard
@@ -318,8 +325,17 @@ func (p *process) apply(effect msg.Effect) {
 			then(e.Result)
 		}
 	case msg.FindSeeds:
-		for _, seed := range p.seeds {
-			p.post(msg.Topology, msg.Visit{Addr: seed.address().BusAddr()})
-		}
+		p.findSeeds()
+	}
+}
+
+func (p *process) findSeeds() {
+	var addrs []string
+	for _, seed := range p.seeds {
+		addrs = append(addrs, seed.address().BusAddr())
+	}
+	p.post(msg.Topology, msg.SeedsFound{Needed: addrs})
+	for _, addr := range addrs {
+		p.post(msg.Topology, msg.Visit{Addr: addr})
 	}
 }

@@ -16,9 +16,11 @@ type plan struct {
 	*world
 	masters, replicas int
 	struck            int
+	// replaced tells that a node has lost its identity.
+	replaced bool
 }
 
-func newPlan(w *world) *plan {
+func newPlan(w *world, standalone bool) *plan {
 	p := &plan{world: w, masters: 3 + w.rand.IntN(2), replicas: 3 + w.rand.IntN(3)}
 	w.config.NodeTimeout = time.Duration(500+500*w.rand.IntN(3)) * time.Millisecond
 	w.config.FastFailover = !w.oneIn(4)
@@ -30,7 +32,11 @@ func newPlan(w *world) *plan {
 	w.clockless = w.reckless && w.oneIn(2)
 	w.config.AckTimeout = max(500*time.Millisecond>>w.rand.IntN(3), 8*(w.latency+w.diskDelay))
 	// A master without slots changes the number of voters when it gains or loses one.
-	for range p.masters + p.replicas + w.rand.IntN(2) {
+	count := p.masters + p.replicas + w.rand.IntN(2)
+	if standalone {
+		count = p.shapeShard()
+	}
+	for range count {
 		n := w.addNode()
 		n.drift, n.durable = time.Duration(w.rand.IntN(41)-20), !w.oneIn(6)
 		if w.oneIn(6) {
@@ -82,6 +88,12 @@ func (p *plan) strike() {
 		p.crash, p.crash, p.crashMasters, p.pause, p.partition, p.oneWayCuts, p.lose, p.heal, p.restore,
 		p.crashVoters, p.splitAtElection, p.manualFailover, p.handOver, p.migrateSlot, p.claimSlot, p.changeMaster,
 		p.crashShard, p.blackout, p.loseDisk, p.detach,
+	}
+	if p.config.Standalone {
+		faults = []func(){
+			p.crash, p.crash, p.crashMasters, p.pause, p.partition, p.oneWayCuts, p.lose, p.heal, p.restore, p.crashVoters,
+			p.splitAtElection, p.manualFailover, p.handOver, p.invite, p.crashShard, p.blackout, p.loseDisk, p.detach, p.replaceNode,
+		}
 	}
 	if p.reckless {
 		faults = append(faults, p.firewall, p.firewall, p.forcedFailover, p.forcedFailover)

@@ -156,8 +156,10 @@ func (n *node) sees(other *node, flags cluster.Flags) bool {
 
 func (n *node) reconfigure(change func(*msg.Config)) {
 	change(&n.config)
-	for role := range msg.Roles {
-		n.process.post(role, msg.Configure{Config: n.config})
+	for role, each := range n.process.actors {
+		if each.machine != nil {
+			n.process.post(msg.Role(role), msg.Configure{Config: n.config})
+		}
 	}
 }
 

@@ -18,6 +18,8 @@ type Options struct {
 	Seed uint64
 	// Moves has an operator keep moving a slot that clients use: atomically if the seed is even, and otherwise key by key.
 	Moves bool
+	// Standalone runs one standalone shard, which forms itself under faults, in place of a cluster.
+	Standalone bool
 	// Trace, if set, receives the faults and the nodes' logs in order.
 	Trace io.Writer
 }
@@ -39,11 +41,15 @@ func Run(opts Options) (Report, error) { return run(opts, sabotage{}) }
 func run(opts Options, broken sabotage) (Report, error) {
 	w := newWorld(opts.Seed, opts.Trace)
 	w.sabotage = broken
-	plan := newPlan(w)
+	plan := newPlan(w, opts.Standalone)
 	if opts.Moves {
 		w.reckless, w.clockless = false, false
 	}
-	w.form(plan.masters, plan.replicas)
+	if opts.Standalone {
+		plan.formShard()
+	} else {
+		w.form(plan.masters, plan.replicas)
+	}
 	if _, ok := w.await(convergenceBound, w.agreed); !ok {
 		w.violate("a new cluster does not converge: %s", w.disagreement())
 	}

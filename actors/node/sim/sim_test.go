@@ -22,19 +22,23 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestSeeds(t *testing.T) { runSeeds(t, false) }
+func TestSeeds(t *testing.T) { runSeeds(t, Options{}) }
 
-func TestSeedsWithAMovingSlot(t *testing.T) { runSeeds(t, true) }
+func TestSeedsWithAMovingSlot(t *testing.T) { runSeeds(t, Options{Moves: true}) }
 
-func runSeeds(t *testing.T, moves bool) {
+func TestSeedsOfAStandaloneShard(t *testing.T) { runSeeds(t, Options{Standalone: true}) }
+
+func runSeeds(t *testing.T, options Options) {
 	if *replay {
-		_, err := Run(Options{Seed: *firstSeed, Moves: moves, Trace: os.Stdout})
+		options.Seed, options.Trace = *firstSeed, os.Stdout
+		_, err := Run(options)
 		require.NoError(t, err)
 		return
 	}
 	var total Report
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
-		report, err := Run(Options{Seed: seed, Moves: moves})
+		options.Seed = seed
+		report, err := Run(options)
 		if err != nil {
 			t.Errorf("%v\nreplay: go test ./actors/node/sim -run '%s$' -sim.trace -sim.first %d", err, t.Name(), seed)
 		}

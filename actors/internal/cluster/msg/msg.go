@@ -1,5 +1,5 @@
 // Package msg is the vocabulary of the control plane: what its machines
-// (topology, gossip, failure, election and replication) hear, tell each other,
+// (topology, gossip, failure, election, replication and the planner) hear, tell each other,
 // and ask of the world.
 //
 // A machine does no I/O and reads no clock. A node runs each inside an actor;
@@ -51,13 +51,15 @@ const (
 	Election
 	// InSync is the replication machine.
 	InSync
+	// Planner runs only on a node that has a Shape.
+	Planner
 	// Roles is their number.
 	Roles
 )
 
 // String returns the name of the role's actor.
 func (r Role) String() string {
-	return [...]string{"topology", "gossip", "failure", "election", "insync"}[r]
+	return [...]string{"topology", "gossip", "failure", "election", "insync", "planner"}[r]
 }
 
 // Env is what a machine is given in place of the real world.
@@ -68,6 +70,8 @@ type Env struct {
 	Rand *rand.Rand
 	// Replication reads the data plane's state without blocking.
 	Replication func() Replication
+	// HasKeys does too. It is slow, and is asked only of a master without slots.
+	HasKeys func() bool
 }
 
 // Config holds the values of the cluster-* keys.
@@ -86,6 +90,12 @@ type Config struct {
 	HasSeeds bool
 	// ReplicaOf is the master of a standalone node. Its IP, which may be a host name, is empty if there is none.
 	ReplicaOf cluster.Address
+	// Standalone is cluster-enabled no.
+	Standalone bool
+	// Shape is zero unless the node forms its shard on its own.
+	Shape cluster.Shape
+	// ForgetAfter is how long such a shard remembers a dead node that has been replaced.
+	ForgetAfter time.Duration
 
 	RequireFullCoverage   bool
 	FastFailover          bool
@@ -99,6 +109,9 @@ type Config struct {
 	AckNone    bool
 	AckTimeout time.Duration
 }
+
+// Plans reports whether the node runs a planner.
+func (c Config) Plans() bool { return c.Shape != cluster.Shape{} }
 
 // Replication is where a node stands in its shard's history.
 type Replication struct {

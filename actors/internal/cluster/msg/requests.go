@@ -136,6 +136,12 @@ type Failover struct {
 // or has nobody to give them to.
 type Handover struct{ order }
 
+// Invite has a replica of this master begin a manual failover: the named one, or else the freshest.
+type Invite struct {
+	order
+	Replica string
+}
+
 // CountReports is CLUSTER COUNT-FAILURE-REPORTS; its reply is in Number.
 type CountReports struct {
 	order

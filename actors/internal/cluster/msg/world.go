@@ -41,6 +41,13 @@ type Visit struct {
 	Addr string
 }
 
+// SeedsFound comes ahead of the visits of one FindSeeds.
+type SeedsFound struct {
+	input
+	// Needed holds the addresses at which nodes must answer before a shard forms. A name that led nowhere stands for itself.
+	Needed []string
+}
+
 // Drained answers Pause: writes have stopped at Offset.
 type Drained struct {
 	input
@@ -102,7 +109,7 @@ type Hangup struct {
 	Link LinkID
 }
 
-// FindSeeds asks for cluster-seeds to be resolved, and a Visit to each address.
+// FindSeeds asks for cluster-seeds to be resolved, SeedsFound, and a Visit to each address.
 type FindSeeds struct{ output }
 
 // Pause stops writes and asks for Drained with the same number.

@@ -1,4 +1,4 @@
-// Package vote is a master's side of an election: whether it grants a replica's
+// Package vote is a voter's side of an election: whether it grants a replica's
 // request, refuses it, or holds it for later. The candidate's side is the election actor.
 //
 // It is a library and not an actor, because topology must decide a vote in the same
@@ -22,7 +22,7 @@ type Request struct {
 
 // Voter is the node that is asked. Its CurrentEpoch is at least the request's.
 type Voter struct {
-	OwnsSlots                   bool
+	Votes                       bool
 	CurrentEpoch, LastVoteEpoch uint64
 	// EpochTaken tells that some master has CurrentEpoch as its config epoch.
 	EpochTaken  bool
@@ -100,8 +100,8 @@ func (v Voter) Decide(now time.Time, r Request, master *Master) Verdict {
 
 func (v Voter) refusal(now time.Time, r Request, master *Master) string {
 	switch {
-	case !v.OwnsSlots:
-		return "this node owns no slots"
+	case !v.Votes:
+		return "this node is no voter"
 	case r.Epoch < v.CurrentEpoch:
 		return "its epoch is out of date"
 	case v.LastVoteEpoch >= v.CurrentEpoch:

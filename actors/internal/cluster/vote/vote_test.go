@@ -23,7 +23,7 @@ type scene struct {
 func newScene(t *testing.T) *scene {
 	return &scene{
 		t: t, now: time.Unix(1_700_000_000, 0),
-		voter: vote.Voter{OwnsSlots: true, CurrentEpoch: 5, NodeTimeout: 10 * time.Second},
+		voter: vote.Voter{Votes: true, CurrentEpoch: 5, NodeTimeout: 10 * time.Second},
 		master: &vote.Master{
 			Failed: true, LostSlots: func() bool { return false },
 			Record: &bus.Record{Members: []bus.Member{{Node: "a"}, {Node: "b"}}},
@@ -84,6 +84,6 @@ func TestAManualFailoverIsNeverHeldButMayBeRefused(t *testing.T) {
 	s.asks("c", 7, "refuse: it is not a replica of a known master")
 	s.voter.EpochTaken = true
 	s.asks("c", 7, "refuse: a master holds that epoch already")
-	s.voter.OwnsSlots = false
-	s.asks("c", 7, "refuse: this node owns no slots")
+	s.voter.Votes = false
+	s.asks("c", 7, "refuse: this node is no voter")
 }

@@ -211,7 +211,7 @@ func (r *Runner) mayWrite(slot int) error {
 		return err
 	}
 	if !r.hasMajority() {
-		return errClusterDown
+		return errDown(r.executor.View())
 	}
 	r.leaseUsed = true
 	return nil

@@ -115,13 +115,15 @@ func (c *call) admitOnNode(req *Request, flags plugins.Flags) error {
 	if flags&plugins.NodeWide != 0 && r.ticket.Position != commitlog.Nothing {
 		r.job.nodeWide = true
 	}
-	if req.slot < 0 || !r.exclusive || view.Standalone() {
+	if req.slot < 0 || !r.exclusive || view.Standalone() && view.MyMaster() != nil {
 		return nil
 	}
 	// Whether this node answers for a key of a half-moved slot is decided when it is opened.
 	switch err := r.route(view, req.slot, flags, req, nil); {
 	case err == nil || dependsOnKeys(err):
 		return nil
+	case view.Standalone():
+		return err
 	case !view.Up():
 		return errScriptDown
 	case isHalfMoved(view, req.slot):

@@ -21,13 +21,13 @@ type leases struct {
 func (r *Runner) checkLeases(view *cluster.View) (*Pending, error) {
 	j, e := &r.job, r.executor
 	if view.Recovering() {
-		return nil, errClusterDown
+		return nil, errDown(view)
 	}
 	if r.leases.majority && r.leases.unreplaced || j.needsNoLease(view, e.AllowReadsWhenDown.Get()) {
 		return nil, nil
 	}
 	if !r.hasMajority() {
-		return nil, errClusterDown
+		return nil, errDown(view)
 	}
 	if changed := e.Unreplaced(r.began.Add(r.elapsed)); changed != nil {
 		return e.retryAfterEither(changed, view), nil

@@ -12,6 +12,7 @@ const (
 	errCrossSlot    plugins.Error = "CROSSSLOT Keys in request don't hash to the same slot"
 	errUnserved     plugins.Error = "CLUSTERDOWN Hash slot not served"
 	errClusterDown  plugins.Error = "CLUSTERDOWN The cluster is down"
+	errNoMaster     plugins.Error = "MASTERDOWN The shard has no master that a majority of its nodes backs"
 	errDownForWrite plugins.Error = "CLUSTERDOWN The cluster is down and only accepts read commands"
 	errTryAgain     plugins.Error = "TRYAGAIN Multiple keys request during rehashing of slot"
 )
@@ -79,7 +80,14 @@ func (r *Runner) route(view *cluster.View, slot int, flags plugins.Flags, lead *
 // routeStandalone lets a replica serve reads, and leaves it to the checks that follow to refuse writes.
 func (r *Runner) routeStandalone(view *cluster.View, flags plugins.Flags) error {
 	master := view.MyMaster()
-	if master == nil || !r.client.Redirects || isChannel(flags) || r.client.ReadOnly && flags&plugins.Write == 0 {
+	switch {
+	case isChannel(flags):
+		return nil
+	case view.Recovering() && flags&plugins.Loading == 0 && r.executor.Refusal(Loading) != nil:
+		return r.executor.Refusal(Loading)
+	case master == nil:
+		return errNoMaster
+	case !r.client.Redirects || r.client.ReadOnly && flags&plugins.Write == 0:
 		return nil
 	}
 	return plugins.Error("REDIRECT " + master.Redirect(r.client.TLS))
@@ -106,6 +114,14 @@ func (r *Runner) routeMigrating(slot int, target *cluster.Node, lead *Request, q
 		return errTryAgain
 	}
 	return plugins.Errorf("ASK %d %s", slot, target.Redirect(r.client.TLS))
+}
+
+// errDown is in words that the node's clients know.
+func errDown(view *cluster.View) error {
+	if view.Standalone() {
+		return errNoMaster
+	}
+	return errClusterDown
 }
 
 func (e *Executor) refuseWhileDown(view *cluster.View, flags plugins.Flags, isChannel bool) error {
@@ -167,7 +183,7 @@ func (r *Runner) eachKey(lead *Request, queued []Request, visit func(database in
 
 func isRedirect(err error) bool {
 	switch code, _, _ := strings.Cut(plugins.ErrorText(err), " "); code {
-	case "MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN", "REDIRECT":
+	case "MOVED", "ASK", "TRYAGAIN", "CROSSSLOT", "CLUSTERDOWN", "MASTERDOWN", "REDIRECT":
 		return true
 	}
 	return false
