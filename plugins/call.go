@@ -94,7 +94,7 @@ type Call interface {
 	// Dump serializes a value as DUMP does.
 	Dump(Value) []byte
 	// Replicable returns an error if a replica of this node is too old to hold a
-	// value of the kind. Ask before a key first becomes an rdb.TimedHash.
+	// value of the kind. Ask before a key first becomes an rdb.TimedHash or an rdb.ExtendedStream.
 	Replicable(key []byte, kind rdb.Kind) error
 	// EffectStore makes it an Effect that a key now holds its present value and
 	// expiry, in commands that all of this node's replicas can read.

@@ -124,6 +124,9 @@ type Object = keyspace.Object
 // when the first does, in Unix milliseconds, or 0 if none does. See [Type.Expire].
 type Timed = keyspace.Timed
 
+// Extended is an Object of the kind rdb.Stream that at times must be saved as an rdb.ExtendedStream.
+type Extended interface{ IsExtended() bool }
+
 // Cloner is an Object that can copy itself faster than by Save and Load.
 type Cloner interface {
 	// Clone returns a copy that no change of the original affects, nor the reverse.

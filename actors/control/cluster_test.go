@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/dialogue"
 	"github.com/troupekv/troupe/testcluster"
 )
 
@@ -187,4 +188,21 @@ func TestASpareReplicaMovesToAMasterThatLostItsOwn(t *testing.T) {
 		c.Settle()
 		require.Len(t, n[0].Replicas(), 1)
 	})
+}
+
+func TestClientsAreGivenTheAddressThatANodeAnnouncesForThem(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Replicas: 1})
+	owner, other := dialogue.Dial(t, c.Owner("a").Addr()), dialogue.Dial(t, c.Owner("b").Addr())
+	owner.Play(`
+		CONFIG SET cluster-announce-client-ipv4 ::1 => -ERR CONFIG SET failed...
+		CONFIG SET cluster-announce-client-ipv4 192.0.2.7 cluster-announce-client-ipv6 2001:db8::7 cluster-announce-client-port 7 => OK`)
+	other.Await("GET a", "MOVED 15495 192.0.2.7:7")
+	for _, conn := range []*dialogue.Conn{owner, other} {
+		require.Contains(t, conn.Ask("CLUSTER SLOTS"), "[192.0.2.7 7 ")
+		require.Contains(t, conn.Ask("CLUSTER SHARDS"), "port 7 ip 192.0.2.7 endpoint 192.0.2.7")
+		require.Contains(t, conn.Ask("CLUSTER NODES"), " 192.0.2.7:7@")
+	}
+	owner.Play("SET a 1 => OK\nWAIT 1 0 => 1") // Nodes still use the other address.
+	owner.Play(`CONFIG SET cluster-announce-client-ipv4 "" cluster-announce-client-port 0 => OK`)
+	other.Await("GET a", c.Owner("a").Addr())
 }

@@ -34,9 +34,9 @@ func reachedAt(c plugins.Call) string {
 	return ""
 }
 
-// shownTo gives this node the IP that the caller came by, until it learns its own from a peer.
+// shownTo returns a node as the caller should see it. This node has the IP that the caller came by, until it learns its own from a peer.
 func (p *Plane) shownTo(c plugins.Call, node *cluster.Node) *cluster.Node {
-	if node.IP != "" || !node.Is(cluster.Myself) {
+	if node = node.SeenBy(clients.OverIPv6(c)); node.IP != "" || !node.Is(cluster.Myself) {
 		return node
 	}
 	shown := *node
@@ -57,7 +57,7 @@ func (p *Plane) myShardID(c plugins.Call) error {
 }
 
 func (p *Plane) nodes(c plugins.Call) error {
-	result := p.ask(msg.ListNodes{TLS: p.overTLS(c), OwnIP: reachedAt(c)})
+	result := p.ask(msg.ListNodes{TLS: p.overTLS(c), IPv6: clients.OverIPv6(c), OwnIP: reachedAt(c)})
 	c.Reply().Verbatim("txt", result.Text)
 	return result.Err
 }
@@ -67,7 +67,7 @@ func (p *Plane) replicas(c plugins.Call) error {
 	if p.View().Node(master) == nil {
 		return plugins.Errorf("ERR Unknown node %s", master)
 	}
-	result := p.ask(msg.ListNodes{Master: master, TLS: p.overTLS(c)})
+	result := p.ask(msg.ListNodes{Master: master, TLS: p.overTLS(c), IPv6: clients.OverIPv6(c)})
 	c.Reply().Strings(strings.FieldsFunc(result.Text, func(r rune) bool { return r == '\n' })...)
 	return coded(result.Err)
 }

@@ -2,15 +2,9 @@ package control
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
-	"net"
 	"net/netip"
-	"strconv"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
@@ -20,34 +14,36 @@ import (
 
 // Settings are the cluster-* keys that the control plane owns.
 type Settings struct {
-	Enabled               *setting.Bool
-	ReplicaOf             *setting.String
-	ConfigFile            *setting.String
-	Port                  *setting.Int
-	NodeTimeout           *setting.Int
-	Seeds                 *setting.String
-	Replicas              *setting.Int
-	ForgetAfter           *setting.Int
-	RequireFullCoverage   *setting.Bool
-	AllowReadsWhenDown    *setting.Bool
-	AllowPubSubWhenDown   *setting.Bool
-	FastFailover          *setting.Bool
-	TrustRestoredData     *setting.Bool
-	ReplicaNoFailover     *setting.Bool
-	ReplicaValidityFactor *setting.Int
-	MigrationBarrier      *setting.Int
-	AllowReplicaMigration *setting.Bool
-	LinkSendBufferLimit   *setting.Int
-	AnnounceIP            *setting.String
-	AnnouncePort          *setting.Int
-	AnnounceTLSPort       *setting.Int
-	AnnounceBusPort       *setting.Int
-	AnnounceHostname      *setting.String
-	AnnounceName          *setting.String
-	PreferredEndpoint     *setting.Enum
-	PingInterval          *setting.Int
-	ReplicaAck            *setting.Enum
-	ReplicaAckTimeout     *setting.Int
+	Enabled                   *setting.Bool
+	ReplicaOf                 *setting.String
+	ConfigFile                *setting.String
+	Port                      *setting.Int
+	NodeTimeout               *setting.Int
+	Seeds                     *setting.String
+	Replicas                  *setting.Int
+	ForgetAfter               *setting.Int
+	RequireFullCoverage       *setting.Bool
+	AllowReadsWhenDown        *setting.Bool
+	AllowPubSubWhenDown       *setting.Bool
+	FastFailover              *setting.Bool
+	TrustRestoredData         *setting.Bool
+	ReplicaNoFailover         *setting.Bool
+	ReplicaValidityFactor     *setting.Int
+	MigrationBarrier          *setting.Int
+	AllowReplicaMigration     *setting.Bool
+	LinkSendBufferLimit       *setting.Int
+	AnnounceIP                *setting.String
+	AnnouncePort              *setting.Int
+	AnnounceTLSPort           *setting.Int
+	AnnounceBusPort           *setting.Int
+	AnnounceHostname          *setting.String
+	AnnounceName              *setting.String
+	ClientIPv4, ClientIPv6    *setting.String
+	ClientPort, ClientTLSPort *setting.Int
+	PreferredEndpoint         *setting.Enum
+	PingInterval              *setting.Int
+	ReplicaAck                *setting.Enum
+	ReplicaAckTimeout         *setting.Int
 
 	// changed is set by Open, before CONFIG SET can run.
 	changed func() error
@@ -81,6 +77,10 @@ func NewSettings() *Settings {
 		AnnounceBusPort:       port(),
 		AnnounceHostname:      setting.NewString("", validHostname),
 		AnnounceName:          setting.NewString("", validNodeName),
+		ClientIPv4:            setting.NewString("", validIP("IPv4", netip.Addr.Is4)),
+		ClientIPv6:            setting.NewString("", validIP("IPv6", netip.Addr.Is6)),
+		ClientPort:            port(),
+		ClientTLSPort:         port(),
 		PreferredEndpoint:     setting.NewEnum("ip", "ip", "hostname", "unknown-endpoint"),
 		PingInterval:          setting.NewInt(0, 0, math.MaxInt32),
 		ReplicaAck:            setting.NewEnum("in-sync", "in-sync", "none"),
@@ -116,6 +116,10 @@ func (s *Settings) Keys() []setting.Key {
 		{Name: "cluster-announce-port", Value: s.AnnouncePort, Doc: "The client port that this node gives to others."},
 		{Name: "cluster-announce-tls-port", Value: s.AnnounceTLSPort, Doc: "The TLS client port that this node gives to others."},
 		{Name: "cluster-announce-bus-port", Value: s.AnnounceBusPort, Doc: "The bus port that this node gives to others."},
+		{Name: "cluster-announce-client-ipv4", Value: s.ClientIPv4, Doc: "The address that is given to clients which come over IPv4, if it is not the one for other nodes."},
+		{Name: "cluster-announce-client-ipv6", Value: s.ClientIPv6, Doc: "The same for clients which come over IPv6."},
+		{Name: "cluster-announce-client-port", Value: s.ClientPort, Doc: "The port that is given to clients, if it is not the one for other nodes."},
+		{Name: "cluster-announce-client-tls-port", Value: s.ClientTLSPort, Doc: "The same for clients with TLS."},
 		{Name: "cluster-announce-hostname", Value: s.AnnounceHostname, Doc: "The host name that this node gives to clients."},
 		{Name: "cluster-announce-human-nodename", Value: s.AnnounceName, Doc: "A name for this node in the logs of others."},
 		{Name: "cluster-preferred-endpoint-type", Value: s.PreferredEndpoint, Doc: "What redirects name: ip, hostname or unknown-endpoint."},
@@ -157,6 +161,9 @@ func (s *Settings) config(o Options) msg.Config {
 			TLSPort: announced(s.AnnounceTLSPort, o.TLSPort),
 			BusPort: announced(s.AnnounceBusPort, o.BusPort),
 		},
+		ForClients: bus.ClientAddress{
+			IPv4: s.ClientIPv4.Get(), IPv6: s.ClientIPv6.Get(), Port: uint16(s.ClientPort.Get()), TLSPort: uint16(s.ClientTLSPort.Get()),
+		},
 		Name: s.AnnounceName.Get(), PublicKey: o.PublicKey, TLS: o.TLS, Endpoint: s.PreferredEndpoint.Get(),
 		HasSeeds:              s.Seeds.Get() != "",
 		RequireFullCoverage:   s.RequireFullCoverage.Get(),
@@ -169,62 +176,4 @@ func (s *Settings) config(o Options) msg.Config {
 		AckTimeout:            time.Duration(s.ReplicaAckTimeout.Get()) * time.Millisecond,
 		ValidityFactor:        int(s.ReplicaValidityFactor.Get()),
 	}
-}
-
-func parseMaster(text string) (cluster.Address, error) {
-	words := strings.Fields(text)
-	if len(words) == 0 || strings.EqualFold(strings.Join(words, " "), "no one") {
-		return cluster.Address{}, nil
-	}
-	port, err := strconv.ParseUint(words[len(words)-1], 10, 16)
-	if len(words) != 2 || err != nil || strings.ContainsFunc(words[0], unicode.IsControl) {
-		return cluster.Address{}, errors.New("a master is given as a host and a port")
-	}
-	return cluster.Address{IP: words[0], Port: int(port)}, nil
-}
-
-func validFileName(name string) error {
-	if name == "" {
-		return errors.New("cluster-config-file can't be empty")
-	}
-	return nil
-}
-
-func validSeeds(text string) error {
-	for _, seed := range strings.Fields(text) {
-		host, port, err := net.SplitHostPort(seed)
-		if n, _ := strconv.Atoi(port); err != nil || host == "" || n < 1 || n > math.MaxUint16 {
-			return fmt.Errorf("seed %q is not host:port", seed)
-		}
-	}
-	return nil
-}
-
-// validAnnouncedIP takes a host name too, as Redis does, if it fits the bus's field.
-func validAnnouncedIP(text string) error {
-	if _, err := netip.ParseAddr(text); len(text) > 45 || err != nil && validHostname(text) != nil {
-		return errors.New("must be an IP address")
-	}
-	return nil
-}
-
-func validHostname(text string) error {
-	if len(text) >= 256 {
-		return errors.New("Hostnames must be less than 256 characters")
-	}
-	if strings.ContainsFunc(text, func(r rune) bool { return !isAlphanumeric(r) && r != '-' && r != '.' }) {
-		return errors.New("Hostnames may only contain alphanumeric characters, hyphens or dots")
-	}
-	return nil
-}
-
-func validNodeName(text string) error {
-	if len(text) >= 256 || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("!#$%&()*+:;<>?@[]^{|}~,=", r) }) {
-		return errors.New("Announced human node name contained invalid character")
-	}
-	return nil
-}
-
-func isAlphanumeric(r rune) bool {
-	return r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
 }

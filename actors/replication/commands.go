@@ -104,7 +104,10 @@ func (h *handshake) set(option string, value []byte) (err error) {
 		h.psync2 = h.psync2 || plugins.Is(value, "psync2")
 		// Redis announces no version, but only 8 and later have this.
 		if plugins.Is(value, "rdb-channel-repl") {
-			h.kind.format = rdb.FormatOf("8.0", "")
+			h.kind.format = rdb.FormatOf("8.8", "")
+		}
+		if plugins.Is(value, ownFormat) {
+			h.kind.format = rdb.Own()
 		}
 	case "version":
 		h.kind.format = rdb.FormatOf("", string(value))
@@ -138,7 +141,7 @@ func (r *Replication) psync(c plugins.Call) error {
 	}
 	f := &feed{handshake: *h, replication: r, legacy: len(c.Args()) == 1}
 	if (f.legacy || f.snapshotOnly) && f.kind.format.Timed == 0 {
-		f.kind.format.Timed = rdb.Own().Timed // It is a tool that wants a backup.
+		f.kind.format.Timed, f.kind.format.ExtendedStreams = rdb.Own().Timed, true // It is a tool that wants a backup.
 	}
 	// In a cluster, the servers that have several databases are those that have Valkey's format.
 	f.kind.oneDatabase = !c.Standalone() && f.kind.format.Timed != rdb.VersionValkey

@@ -106,6 +106,9 @@ func (r *Replication) resume(f *feed) (cursor *commitlog.Cursor, err error) {
 	if f.kind.lacksFieldExpiry() && r.Data.Slots.Store.HasTimed() {
 		return nil, errors.New("it might ignore expiries of fields in the stream")
 	}
+	if f.kind.lacksExtendedStreams() && r.Data.Exec.ExtendedStreams.Load() {
+		return nil, errors.New("it might ignore XNACK and its kin in the stream")
+	}
 	cursor, f.historyID, err = r.Data.Stream.Resume(f.wantedID, f.wantedOffset, r.hardLagLimit)
 	return cursor, err
 }

@@ -28,8 +28,9 @@ type syncKind struct {
 	functionsOnly, oneDatabase bool
 }
 
-func (k syncKind) lacksFieldExpiry() bool { return k.format.Timed == 0 }
-func (k syncKind) lacksDatabases() bool   { return k.oneDatabase }
+func (k syncKind) lacksFieldExpiry() bool     { return k.format.Timed == 0 }
+func (k syncKind) lacksExtendedStreams() bool { return !k.format.ExtendedStreams }
+func (k syncKind) lacksDatabases() bool       { return k.oneDatabase }
 
 // fullSync is one snapshot on its way to any number of replicas. Each reads the
 // spool at its own pace. While that is on disk, a slow one holds up no other, and a late one can join.

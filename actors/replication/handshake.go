@@ -19,11 +19,14 @@ import (
 // only to versions above 7.2, and hashes whose fields expire only to 9 and later.
 const protocolVersion = "9.0.0"
 
+// ownFormat is the capability of reading all that a node writes.
+const ownFormat = "troupe-rdb"
+
 // greet describes this replica. An older master refuses some options, which does no harm.
 func (l *link) greet() error {
 	r := l.replication
 	port := cmp.Or(int(r.settings.announcePort.Get()), r.Port())
-	options := [][]string{{"listening-port", strconv.Itoa(port)}, {"capa", "eof", "capa", "psync2"}, {"version", protocolVersion}}
+	options := [][]string{{"listening-port", strconv.Itoa(port)}, {"capa", "eof", "capa", "psync2"}, {"version", protocolVersion}, {"capa", ownFormat}}
 	if ip := r.settings.announceIP.Get(); ip != "" {
 		options = append(options, []string{"ip-address", ip})
 	}

@@ -179,6 +179,7 @@ func (r *Replication) reviewRefusals() error {
 	r.Data.Exec.Refuse(exec.TooFewReplicas, tooFew)
 	r.Data.Exec.Refuse(exec.Stale, stale)
 	r.Data.Exec.Refuse(exec.OldReplica, r.replicaThat(syncKind.lacksFieldExpiry, "a field with an expiry, which needs Troupe 0.2, Valkey 9 or Redis 8"))
+	r.Data.Exec.Refuse(exec.PlainStreamReplica, r.replicaThat(syncKind.lacksExtendedStreams, "what XNACK, XCFGSET or XADD IDMP leave, which needs Troupe 0.2 or Redis 8.8"))
 	r.Data.Exec.Refuse(exec.OneDatabaseReplica, r.replicaThat(syncKind.lacksDatabases, "a database other than 0, which needs Troupe 0.2 or Valkey 9"))
 	return nil
 }

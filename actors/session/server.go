@@ -234,7 +234,8 @@ func (v *Server) newSession(conn net.Conn) *Session {
 	s.info = clients.Info{User: "default", Opened: now, Active: now, Queued: -1, Redirect: -1}
 	s.reply.Meter = (*replyMeter)(s)
 	_, secure := conn.(*tls.Conn)
-	s.runner = v.data.Exec.NewRunner(exec.Client{Identity: s, TLS: secure})
+	local, overTCP := conn.LocalAddr().(*net.TCPAddr)
+	s.runner = v.data.Exec.NewRunner(exec.Client{Identity: s, TLS: secure, IPv6: overTCP && local.IP.To4() == nil})
 	return s
 }
 

@@ -88,7 +88,7 @@ func (m *Machine) reset(c msg.Reset) error {
 		m.membership.remove(m.me)
 		old := m.me
 		m.me = m.add(m.randomID(), old.Flags)
-		m.me.Address, m.me.Name, m.me.ShardID = old.Address, old.Name, old.ShardID
+		m.me.Address, m.me.ForClients, m.me.Name, m.me.ShardID = old.Address, old.ForClients, old.Name, old.ShardID
 		m.currentEpoch, m.voter.lastEpoch = 0, 0
 	}
 	m.proposer.impose(soleWish(m.records.ownCopy(), false), "CLUSTER RESET")

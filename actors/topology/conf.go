@@ -27,7 +27,7 @@ func (m *Machine) restore(file nodesconf.File) {
 		}
 		// The first ping can then carry the register, whose answer a restarted master waits for.
 		if !p.Is(cluster.Foreign) && (quorum.HasVoter(record, p.ID) || quorum.Names(record, p.ID)) {
-			p.Flags, p.readsExtensions = p.Flags|cluster.Troupe, true
+			p.Flags, p.readsExtensions, p.readsClientAddress = p.Flags|cluster.Troupe, true, true
 		}
 	}
 	m.inheritShards()

@@ -45,7 +45,7 @@ func TestTheStoredFormatIsReadAndWrittenUnchanged(t *testing.T) {
 	require.Equal(t, id("b"), view.MigratingTo(5).ID)
 	require.Equal(t, id("b"), view.ImportingFrom(9000).ID)
 	require.Equal(t, cluster.Address{IP: "2001:db8::3", Port: 6379, BusPort: 17000}, view.Node(id("c")).Address)
-	require.Equal(t, "10.0.0.2:6380", view.Node(id("b")).Redirect(true))
+	require.Equal(t, "10.0.0.2:6380", view.Node(id("b")).Redirect(true, false))
 	require.Equal(t, []bus.Member{{Node: id("a"), Copy: 0x1f}, {Node: id("c"), Copy: 0x2e}}, m.records.own().Members)
 	require.True(t, view.Node(id("c")).Is(cluster.InSync))
 	require.True(t, view.Node(id("b")).Is(cluster.Unguarded))

@@ -27,8 +27,8 @@ type member struct {
 	// meet is set until the member is known to know this node.
 	meet bool
 	// reached is set from the member's answer until it is found gone, and gone from then until it answers.
-	reached, gone   bool
-	readsExtensions bool
+	reached, gone                       bool
+	readsExtensions, readsClientAddress bool
 	// warned is set from a logged fault of the member's link until its next answer.
 	warned bool
 	// rosterSent is the digest of the last whole roster sent to the member.

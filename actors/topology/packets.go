@@ -46,7 +46,9 @@ func (s *sender) heartbeat(kind bus.Type, to *member, gossip []bus.Gossip) *bus.
 		packet.Extensions.Hostname = s.me.Hostname
 		return packet
 	}
-	packet.Extensions = s.extensions()
+	if packet.Extensions = s.extensions(); to.readsClientAddress {
+		packet.Extensions.ForClients = s.me.ForClients
+	}
 	if !to.Is(cluster.Troupe) {
 		return packet
 	}

@@ -39,6 +39,7 @@ func (pr *presenter) listNodes(c msg.ListNodes) (string, error) {
 		if lines[i] = pr.line(p); p == pr.me {
 			lines[i].IP = cmp.Or(p.IP, c.OwnIP)
 		}
+		lines[i].Address = lines[i].SeenBy(c.IPv6).Address
 	}
 	return nodesconf.List(lines, pr.openMoves(), c.TLS), nil
 }

@@ -124,7 +124,7 @@ func (r *receiver) fromPeer(l *link, p *member, in *bus.Message) {
 
 func (r *receiver) noteContact(l *link, p *member, heard msg.Heard) {
 	in := heard.Message
-	p.heard, p.readsExtensions = r.now, in.ReadsExtensions
+	p.heard, p.readsExtensions, p.readsClientAddress = r.now, in.ReadsExtensions, in.KnowsClientAddresses()
 	r.setFlag(p, cluster.Troupe, in.Troupe.Has(bus.IsTroupe))
 	r.setForeign(p, !in.Troupe.Has(bus.KeepsRecords))
 	if !heard.Outdated {
@@ -189,6 +189,9 @@ func (r *receiver) learnExtensions(p *member, in *bus.Message) {
 	if (complete || e.Hostname != "") && (p.Hostname != e.Hostname || p.Name != e.Name) {
 		p.Hostname, p.Name = e.Hostname, e.Name
 		r.changed()
+	}
+	if complete && p.ForClients != e.ForClients {
+		p.ForClients, r.unshown = e.ForClients, true
 	}
 	if r.setFlag(p, cluster.NoFailover, in.Flags&bus.NoFailover != 0) {
 		r.changed()

@@ -243,7 +243,7 @@ func (m *Machine) configure(c msg.Config) {
 	if c.Announce.IP == "" {
 		c.Announce.IP = m.me.IP
 	}
-	m.me.Address, m.me.Name, m.me.Shape = c.Announce, c.Name, c.Shape
+	m.me.Address, m.me.ForClients, m.me.Name, m.me.Shape = c.Announce, c.ForClients, c.Name, c.Shape
 	m.setFlag(m.me, cluster.NoFailover, c.NoFailover)
 	m.changed()
 	m.announce(everyone)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
+	"github.com/troupekv/troupe/cmd/internal/launch"
 )
 
 // A key's number also picks one of a thousand collections, by its last digits.
@@ -40,6 +41,24 @@ func (b *bench) counters(ctx context.Context) error {
 			return err
 		}
 		f.command(ctx, "MSET of 10 keys", pipelined(mset, b.keys/10))
+		return nil
+	})
+}
+
+func (b *bench) standalone(ctx context.Context) error {
+	tune := func(_ contender, spec launch.Spec) launch.Spec {
+		spec.Standalone = true
+		return spec
+	}
+	return b.withTunedFleet(ctx, tune, func(f *fleet) error {
+		mset := load.Command(repeat([]string{"MSET"}, 10, func(i string) []string { return []string{"############:" + i, value} })...)
+		mget := load.Command(repeat([]string{"MGET"}, 10, func(i string) []string { return []string{"############:" + i} })...)
+		if err := f.fill(ctx, mset, b.keys/10); err != nil {
+			return err
+		}
+		f.command(ctx, "Standalone SET", pipelined(load.Command("SET", "############:0", value), b.keys/10))
+		f.command(ctx, "Standalone MSET of 10 slots", pipelined(mset, b.keys/10))
+		f.command(ctx, "Standalone MGET of 10 slots", pipelined(mget.Starts("*10\r\n$16\r\n"+value), b.keys/10))
 		return nil
 	})
 }

@@ -61,7 +61,13 @@ func (b *bench) withTunedFleet(ctx context.Context, tune tuning, work func(*flee
 		defer s.stop()
 		f.servers = append(f.servers, s)
 	}
-	if err := f.each(func(s *server) error { return awaitUp(ctx, s.Process) }); err != nil {
+	err := f.each(func(s *server) error {
+		if s.spec.Standalone {
+			return nil
+		}
+		return awaitUp(ctx, s.Process)
+	})
+	if err != nil {
 		return err
 	}
 	return work(f)
@@ -75,6 +81,9 @@ func (b *bench) startServer(ctx context.Context, c contender, tune tuning) (*ser
 	p, err := launch.Start(ctx, spec)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Standalone {
+		return &server{Process: p, contender: c, spec: spec}, nil
 	}
 	// At once: Valkey stays down for five more seconds if it ever finds itself without slots.
 	if err := p.Client.ClusterAddSlotsRange(ctx, 0, hashslot.Count-1).Err(); err != nil {

@@ -23,6 +23,7 @@ func standardGroups() []group {
 		{"ttl", "SET and GET on keys that expire", (*bench).withTTLs},
 		{"aof", "SET and GET with the append-only file", (*bench).withAOF},
 		{"counters", "INCR and MSET", (*bench).counters},
+		{"standalone", "SET, GET, and MSET and MGET across slots, with cluster-enabled no", (*bench).standalone},
 		{"hashes", "HSET and HGET", (*bench).hashes},
 		{"fields", "HSETEX, HEXPIRE, HGETEX and HTTL", (*bench).fieldExpiry},
 		{"lists", "LPUSH, LPOP and LRANGE", (*bench).lists},

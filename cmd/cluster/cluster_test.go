@@ -220,6 +220,31 @@ func TestRunServesUntilInterrupted(t *testing.T) {
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }
 
+func TestRunStartsAStandaloneServerOrShard(t *testing.T) {
+	t.Parallel()
+	for nodes, flags := range map[int][]string{1: nil, 3: {"-replicas", "2"}} {
+		ctx, interrupt := context.WithCancel(launchtest.Context(t))
+		output, out := io.Pipe()
+		go func() {
+			assert.Equal(t, exitOK, execute(ctx, append([]string{"run", "-standalone", "-node", launchtest.Node(t)}, flags...), console{out, t.Output()}))
+			out.Close()
+		}()
+		var welcome string
+		for lines := bufio.NewScanner(output); !strings.Contains(welcome, "Ctrl-C") && lines.Scan(); {
+			welcome += lines.Text() + "\n"
+		}
+		listed := regexp.MustCompile(`(\S+)  pid `).FindAllStringSubmatch(welcome, -1)
+		if assert.Len(t, listed, nodes, welcome) {
+			client := redis.NewClient(&redis.Options{Addr: listed[0][1]})
+			assert.NoError(t, client.MSet(ctx, "a", 1, "b", 2).Err())
+			client.Close()
+			refuses(t, "cluster support disabled", "status", listed[0][1])
+		}
+		interrupt()
+		_, _ = io.Copy(io.Discard, output)
+	}
+}
+
 func TestRunNamesWhyANodeDoesNotStart(t *testing.T) {
 	refuses(t, "no-such-key", "run", "-node", launchtest.Node(t), "--", "--no-such-key", "1")
 }

@@ -33,12 +33,14 @@ type mixedCluster struct {
 	flags   []string
 	members launch.Nodes
 	masters launch.Nodes
+	// newest holds commands that only the real server's latest version has, with @ for a prefix.
+	newest []string
 }
 
 func formReal(t *testing.T, server string, replicas int, flags ...string) *mixedCluster {
 	nodes := launchtest.Start(t, server, len(shardTags)*(1+replicas), flags...)
 	require.NoError(t, nodes.Form(launchtest.Context(t), replicas))
-	c := &mixedCluster{t, flags, nodes, slices.Clone(nodes[:len(shardTags)])}
+	c := &mixedCluster{t: t, flags: flags, members: nodes, masters: slices.Clone(nodes[:len(shardTags)])}
 	c.write("first:")
 	for _, master := range c.masters {
 		loadFunction(t, master, "kept")
@@ -50,6 +52,7 @@ func (c *mixedCluster) write(prefix string) {
 	for shard, master := range c.masters {
 		awaitUp(c.t, master)
 		fillKeys(c.t, master, shardTags[shard]+prefix)
+		sendAll(c.t, master, shardTags[shard]+prefix, c.newest)
 	}
 }
 
@@ -188,17 +191,56 @@ func writeLoad(t *testing.T, addrs []string) (awaitWrites func(), verify func(ma
 	}
 }
 
-func TestSwapIntoALiveValkeyClusterAndBack(t *testing.T) {
+var (
+	timedFields = []string{
+		"hsetex @timed pxat 9999999999999 fields 2 a 1 b 2", "hset @timed c 3 d 4", "hpexpireat @timed 8888888888888 fields 1 c",
+		"hgetex @timed persist fields 1 a", "hgetdel @timed fields 1 d", "set @text again ifeq hello",
+	}
+	newestOfValkey = append(slices.Clip(timedFields), "set @gone 1", "delifeq @gone 1")
+	newestOfRedis  = append(slices.Clip(timedFields), "set @gone 1", "delex @gone ifeq 1", "increx @number byint 5 ubound 9",
+		"xnack @stream g fail ids 1 1-1", "xcfgset @stream idmp-maxsize 7", "xadd @stream idmp p m * a 4", "xadd @stream idmp p m * a 4",
+		"xdelex @stream delref ids 1 2-0")
+)
+
+func sendAll(t *testing.T, p *launch.Process, prefix string, commands []string) {
+	for _, command := range commands {
+		send(t, p, strings.ReplaceAll(command, "@", prefix))
+	}
+}
+
+func TestSwapIntoALiveClusterAndBack(t *testing.T) {
 	t.Parallel()
-	valkey := launchtest.Tool(t, launch.ValkeyServer)
-	c := formReal(t, valkey, 1, "--cluster-ping-interval", "200")
-	awaitWrites, verify := writeLoad(t, c.members.Addrs())
-	awaitWrites()
-	c.swap(launchtest.Node(t), "in:", "--cluster-transport", "tcp")
-	awaitWrites()
-	c.swap(valkey, "out:")
-	awaitWrites()
-	verify(c.masters.Addrs())
+	for _, peer := range []struct {
+		tool   launch.Tool
+		newest []string
+	}{{launch.ValkeyServer, newestOfValkey}, {launch.Redis8Server, newestOfRedis}} {
+		t.Run(peer.tool.Name, func(t *testing.T) {
+			t.Parallel()
+			server := launchtest.Tool(t, peer.tool)
+			c := formReal(t, server, 1, "--cluster-ping-interval", "200")
+			c.newest = peer.newest
+			c.write("newest:")
+			awaitWrites, verify := writeLoad(t, c.members.Addrs())
+			awaitWrites()
+			c.swap(launchtest.Node(t), "in:", "--cluster-transport", "tcp")
+			awaitWrites()
+			c.swap(server, "out:")
+			awaitWrites()
+			verify(c.masters.Addrs())
+		})
+	}
+}
+
+func TestClientAddressesCrossToAndFromValkey(t *testing.T) {
+	t.Parallel()
+	announce := func(ip string) []string {
+		return []string{"--cluster-announce-client-ipv4", ip, "--cluster-announce-client-port", "7"}
+	}
+	theirs := launchtest.Start(t, launchtest.Tool(t, launch.ValkeyServer), 1, announce("192.0.2.1")...)[0]
+	ours := launchtest.Start(t, launchtest.Node(t), 1, append(announce("192.0.2.2"), "--cluster-transport", "tcp")...)[0]
+	send(t, ours, "cluster meet "+strings.Replace(theirs.Addr, ":", " ", 1))
+	awaitText(t, ours, "192.0.2.1:7@", "cluster", "nodes")
+	awaitText(t, theirs, "192.0.2.2:7@", "cluster", "nodes")
 }
 
 func TestMembershipOfRealClusters(t *testing.T) {

@@ -104,7 +104,9 @@ func describeKeys(t *testing.T, p *launch.Process, pattern string) map[string]st
 		case "set":
 			value = slices.Sorted(slices.Values(client.SMembers(ctx, key).Val()))
 		case "hash":
-			value = client.HGetAll(ctx, key).Val()
+			if value = client.HGetAll(ctx, key).Val(); strings.HasSuffix(key, "timed") {
+				value = fmt.Sprint(value, client.HPExpireTime(ctx, key, "a", "b", "c").Val())
+			}
 		case "zset":
 			value = client.ZRangeWithScores(ctx, key, 0, -1).Val()
 		case "stream":

@@ -10,10 +10,10 @@
 //	Hash       Len, then Bytes and Bytes for each   Pairs
 //	TimedHash  TimedLen, then TimedPair for each    TimedPairs
 //	SortedSet  Len, then Bytes and Float for each   Scores
-//	Stream     Redis's layout, from the primitives  the same, and EndStreamGroup
+//	Stream     Redis's layout, from the primitives  the same
 //	Module     any primitives                       the same, in the same order
 //
-// The package writes versions 10 to 12 and 80, and reads whatever Redis 2.6 to 8 and
+// The package writes versions 10 to 12, 14 and 80, and reads whatever Redis 2.6 to 8 and
 // Valkey 7 to 9 write. All input is untrusted: nothing is allocated from a length
 // whose bytes have not arrived, and data that cannot be represented is an error.
 package rdb
@@ -28,18 +28,19 @@ const (
 	Version11 = 11
 	// Version12 is read by Redis 7.4 and later. It adds the TimedHash.
 	Version12 = 12
-	// VersionValkey adds it for Valkey 9, which began its own numbering under its own magic word.
+	// Version14 is that of Redis 8.8, and of the payload of an ExtendedStream.
+	Version14 = 14
+	// VersionValkey adds the TimedHash for Valkey 9, which began its own numbering under its own magic word.
 	VersionValkey = 80
 )
 
 const (
-	newestRedisVersion = 14
 	// firstChecksumVersion is the first whose files end with a checksum.
 	firstChecksumVersion = 5
 )
 
 func knownVersion(version int) bool {
-	return version >= 1 && version <= newestRedisVersion || version == VersionValkey
+	return version >= 1 && version <= Version14 || version == VersionValkey
 }
 
 // Kind is the shape in which a value is stored.
@@ -57,14 +58,16 @@ const (
 	Module
 	// TimedHash is how a Hash is written while one of its fields has an expiry. It is read as a Hash.
 	TimedHash
+	// ExtendedStream is how a Stream is written while it has what XNACK or XADD IDMP leave. It is read as a Stream.
+	ExtendedStream
 )
 
 // String returns the name that TYPE gives to the kind.
 func (k Kind) String() string {
-	if k > TimedHash {
+	if k > ExtendedStream {
 		return fmt.Sprintf("kind(%d)", uint8(k))
 	}
-	return [...]string{"string", "list", "set", "zset", "hash", "stream", "module", "hash"}[k]
+	return [...]string{"string", "list", "set", "zset", "hash", "stream", "module", "hash", "stream"}[k]
 }
 
 // The byte that says how a value is encoded.

@@ -79,7 +79,7 @@ func (e *Encoder) typeByte(kind Kind) byte {
 	if kind == TimedHash && e.version == VersionValkey {
 		return typeHashTimedValkey
 	}
-	return [...]byte{typeString, typeList, typeSet, typeSortedSet, typeHash, typeStream3, typeModule, typeHashTimed}[kind]
+	return [...]byte{typeString, typeList, typeSet, typeSortedSet, typeHash, typeStream3, typeModule, typeHashTimed, typeStream5}[kind]
 }
 
 func (e *Encoder) beginBody(kind Kind, typeName string) {

@@ -3,38 +3,24 @@ package rdb
 // StreamVersion returns which fields a Stream has. Version 1 is Redis 5's. Version 2
 // adds the first id, the greatest deleted id, the entries added, and each group's
 // entries read; Version10 files hold it. Version 3 adds each consumer's active time;
-// Version11 files hold it. Later layouts read as version 3.
+// Version11 files hold it. Version 4 ends with the idempotent producers. Version 5, that of an
+// ExtendedStream, ends each group with the entries that XNACK has released.
 func (v *Value) StreamVersion() int {
 	switch v.encoding {
 	case typeStream1:
 		return 1
 	case typeStream2:
 		return 2
+	case typeStream3:
+		return 3
+	case typeStream4:
+		return 4
 	}
-	return 3
-}
-
-// EndStreamGroup must be called after the consumers of each of a Stream's groups.
-func (v *Value) EndStreamGroup() {
-	if v.encoding == typeStream5 && v.in.length() != 0 {
-		v.in.failf("it has entries released by XNACK, which is not supported")
-	}
-}
-
-// endStream reads what Redis 8.6 added for idempotent producers.
-func (v *Value) endStream() {
-	if v.encoding != typeStream4 && v.encoding != typeStream5 {
-		return
-	}
-	v.skipLengths(2) // How long, and how many, ids are remembered.
-	if v.in.length() != 0 {
-		v.in.failf("it has idempotent producers (XADD IDMP), which are not supported")
-	}
-	v.skipLengths(2) // Statistics.
+	return 5
 }
 
 func (v *Value) skipStream() {
-	const idSize, timeSize = 16, 8
+	const timeSize = 8
 	version := v.StreamVersion()
 	v.repeat(func() { // Nodes: an id and a listpack.
 		v.in.text(&v.buffer)
@@ -53,12 +39,37 @@ func (v *Value) skipStream() {
 		})
 		v.repeat(func() { // Consumers.
 			v.in.text(&v.buffer)
-			v.in.take(timeSize * max(version-1, 1))
+			v.in.take(timeSize * min(max(version-1, 1), 2))
 			v.repeat(func() { v.in.take(idSize) })
 		})
-		v.EndStreamGroup()
+		v.SkipReleased()
 	})
-	v.endStream()
+	v.SkipProducers()
+}
+
+const idSize = 16
+
+// SkipReleased reads past what follows the consumers of a Stream's group.
+func (v *Value) SkipReleased() {
+	if v.StreamVersion() >= 5 {
+		v.repeat(func() { v.in.take(idSize) })
+	}
+}
+
+// SkipProducers reads past what follows a Stream's groups.
+func (v *Value) SkipProducers() {
+	if v.StreamVersion() < 4 {
+		return
+	}
+	v.skipLengths(2) // How long, and how many, ids are remembered.
+	v.repeat(func() {
+		v.in.text(&v.buffer)
+		v.repeat(func() {
+			v.in.text(&v.buffer)
+			v.skipLengths(2)
+		})
+	})
+	v.skipLengths(2) // Statistics.
 }
 
 // repeat reads a count, and calls read that many times.

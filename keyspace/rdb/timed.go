@@ -1,43 +1,12 @@
 package rdb
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"strconv"
 )
 
 // ErrFieldExpiry is the error for a TimedHash where none can be.
 var ErrFieldExpiry = errors.New("it has a field with an expiry, and the other side is too old for that")
-
-// Format says which versions a reader takes. Redis and Valkey each
-// have their own for a TimedHash, and neither reads the other's.
-type Format struct {
-	// Usual is Version10 or Version11.
-	Usual int
-	// Timed is Version12 or VersionValkey, for data with a TimedHash. It is 0 if the reader takes neither.
-	Timed int
-}
-
-// Own is the format of a node's files, and of what it sends to its like.
-func Own() Format { return Format{Usual: Version11, Timed: VersionValkey} }
-
-// FormatOf returns the format of a server by its version. That as Valkey is "" unless it has one.
-func FormatOf(asRedis, asValkey string) Format {
-	var major, minor int
-	_, _ = fmt.Sscanf(cmp.Or(asValkey, asRedis), "%d.%d", &major, &minor) // What cannot be read counts as old.
-	switch {
-	case asValkey != "" && major >= 9:
-		return Own()
-	case asValkey != "":
-		return Format{Usual: Version11}
-	case major > 7 || major == 7 && minor >= 4:
-		return Format{Usual: Version11, Timed: Version12}
-	case major == 7 && minor >= 2:
-		return Format{Usual: Version11}
-	}
-	return Format{Usual: Version10}
-}
 
 // TimedLen begins the body of a TimedHash, of whose fields the first expires at earliest.
 func (e *Encoder) TimedLen(fields int, earliest int64) {

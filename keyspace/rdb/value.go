@@ -182,8 +182,10 @@ func kindOf(encoding byte, version int) (Kind, bool) {
 		return Hash, version == VersionValkey
 	case typeHashTimed, typeHashTimedPacked:
 		return Hash, version != VersionValkey
-	case typeStream4, typeStream5:
+	case typeStream4:
 		return Stream, version != VersionValkey
+	case typeStream5:
+		return Stream, true // Valkey has no such number, and a node's own file may be of its version.
 	}
 	return 0, false
 }
@@ -200,8 +202,6 @@ func (v *Value) Close() error {
 		v.skip()
 	case v.kind == Module:
 		v.expect(moduleEnd)
-	case v.kind == Stream:
-		v.endStream()
 	}
 	if v.payload && v.in.pos < len(v.in.window) {
 		v.in.failf("the payload goes on after its value")

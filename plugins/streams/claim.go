@@ -46,11 +46,14 @@ func (k *claim) try(wanted id) {
 	case old == nil && (!exists || !k.force):
 		return
 	case !exists:
-		k.replicateClaim(k.group, wanted, *old)
+		if d = *old; k.group.isReleased(old) {
+			d.owner = k.claimant // The effect must name a consumer.
+		}
+		k.replicateClaim(k.group, wanted, d)
 		k.release(k.group, wanted)
 		k.gone = append(k.gone, wanted)
 		return
-	case old != nil && old.idle(k.call.Now()) < k.minIdle:
+	case old != nil && !k.group.isReleased(old) && old.idle(k.call.Now()) < k.minIdle:
 		return
 	case old != nil:
 		d.count = old.count
@@ -58,7 +61,7 @@ func (k *claim) try(wanted id) {
 	if k.retries >= 0 {
 		d.count = k.retries
 	} else if !k.justID {
-		d.count++
+		d.count = d.nextCount()
 	}
 	k.deliver(k.group, wanted, d)
 	k.claimant.active = k.call.Now()

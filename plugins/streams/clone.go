@@ -8,7 +8,7 @@ import (
 
 // Clone implements plugins.Cloner.
 func (s *stream) Clone() plugins.Object {
-	clone := &stream{length: s.length, added: s.added, first: s.first, last: s.last, maxDeleted: s.maxDeleted}
+	clone := &stream{length: s.length, added: s.added, first: s.first, last: s.last, maxDeleted: s.maxDeleted, producers: s.producers.clone()}
 	for _, original := range s.nodes.from(id{}) {
 		n := **original
 		n.lp = slices.Clone(n.lp)
@@ -29,6 +29,11 @@ func (s *stream) addGroupLike(original *group) {
 		s.addConsumer(g, owners[member])
 	}
 	for held, d := range original.pending.from(id{}) {
-		s.assign(g, held, delivery{owner: owners[d.owner], time: d.time, count: d.count})
+		if !original.isReleased(d) {
+			s.assign(g, held, delivery{owner: owners[d.owner], time: d.time, count: d.count})
+		}
+	}
+	for held := range original.released.inOrder {
+		s.disown(g, held, original.pending.get(held).count)
 	}
 }

@@ -13,7 +13,7 @@ import (
 func freeze(v plugins.Value) plugins.Frozen {
 	s := v.Object().(*stream)
 	frozen := *s
-	frozen.nodes, frozen.groups = s.nodes.share(), nil
+	frozen.nodes, frozen.groups, frozen.producers = s.nodes.share(), nil, s.producers.freeze()
 	for _, n := range s.nodes.from(id{}) {
 		(*n).shared = true
 	}
@@ -25,6 +25,9 @@ func freeze(v plugins.Value) plugins.Frozen {
 
 func (g *group) freeze() *group {
 	frozen := &group{named: g.named, last: g.last, read: g.read, pending: g.pending.share()}
+	if g.released != nil {
+		frozen.released = &released{queue: g.released.queue.share()}
+	}
 	for _, c := range g.consumers {
 		frozen.consumers = append(frozen.consumers, &consumer{named: c.named, seen: c.seen, active: c.active, pending: c.pending.share()})
 	}

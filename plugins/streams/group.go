@@ -1,6 +1,7 @@
 package streams
 
 import (
+	"math"
 	"slices"
 	"sort"
 )
@@ -24,6 +25,7 @@ type group struct {
 	pending   index[delivery]
 	consumers roster[*consumer]
 	timeline  *timeline
+	released  *released
 }
 
 // pendingSize is the memory of each pending entry.
@@ -39,6 +41,9 @@ type delivery struct {
 	owner       *consumer
 	time, count int64
 }
+
+// nextCount is the count after one more delivery. XNACK FATAL leaves the greatest, which stays.
+func (d *delivery) nextCount() int64 { return min(d.count, math.MaxInt64-1) + 1 }
 
 type consumer struct {
 	named
@@ -91,7 +96,7 @@ func (s *stream) addGroup(g *group) bool {
 
 func (s *stream) removeGroup(g *group) {
 	s.groups.remove(g)
-	s.size -= groupOverhead + len(g.name) + g.pendingSize()*g.pending.len
+	s.size -= groupOverhead + len(g.name) + g.pendingSize()*g.pending.len + releasedOverhead*g.released.len()
 	for _, member := range g.consumers {
 		s.size -= consumerOverhead + len(member.name)
 	}
@@ -117,6 +122,7 @@ func (s *stream) removeConsumer(g *group, member *consumer) {
 // assign records a delivery, in place of any earlier one of the same entry.
 func (s *stream) assign(g *group, delivered id, d delivery) {
 	record := g.pending.put(delivered)
+	s.dequeue(g, delivered, record)
 	if record.owner == nil {
 		s.size += g.pendingSize()
 	} else if g.timeline.remove(record.time, delivered); record.owner != d.owner {
@@ -133,6 +139,7 @@ func (s *stream) release(g *group, delivered id) {
 	if record == nil {
 		return
 	}
+	s.dequeue(g, delivered, record)
 	g.timeline.remove(record.time, delivered)
 	record.owner.pending.remove(delivered)
 	g.pending.remove(delivered)

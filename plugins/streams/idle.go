@@ -35,13 +35,20 @@ func (s *stream) idleSince(g *group, then, count int64) (idle []id) {
 			g.timeline.add(d.time, held)
 		}
 	}
+	take := func(time int64, held id) (more bool) {
+		if time > then || int64(len(idle)) == count {
+			return false
+		}
+		if _, exists := s.find(held); exists {
+			idle = append(idle, held)
+		}
+		return true
+	}
+	g.released.inOrder(func(held id) bool { return take(0, held) })
 	for time, together := range g.timeline.byTime.from(id{}) {
 		for held := range together.from(id{}) {
-			if int64(time.ms) > then || int64(len(idle)) == count {
+			if !g.isReleased(g.pending.get(held)) && !take(int64(time.ms), held) {
 				return idle
-			}
-			if _, exists := s.find(held); exists {
-				idle = append(idle, held)
 			}
 		}
 	}
@@ -55,7 +62,7 @@ func (s *groupSource) reclaim(list *array, member *consumer, idle []id) {
 		e, _ := s.find(held)
 		last := *s.group.pending.get(held)
 		e.writeWithHistory(list.reply, last.idle(now), last.count)
-		s.deliver(s.group, held, delivery{owner: member, time: now, count: last.count + 1})
+		s.deliver(s.group, held, delivery{owner: member, time: now, count: last.nextCount()})
 		list.len, member.active = list.len+1, now
 	}
 }

@@ -46,8 +46,9 @@ func describeStream(c plugins.Call) error {
 		return err
 	}
 	if len(c.Args()) == 3 {
-		r.Map(10)
+		r.Map(10 + idempotenceFields(s))
 		r.counters(s)
+		r.idempotence(s, c.Now())
 		r.count("groups", len(s.groups))
 		r.entry("first-entry", s.oldest())
 		r.entry("last-entry", s.newest())
@@ -57,8 +58,9 @@ func describeStream(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	r.Map(9)
+	r.Map(9 + idempotenceFields(s))
 	r.counters(s)
+	r.idempotence(s, c.Now())
 	writeEntries(r.field("entries"), s.ascending(everything()), limit)
 	r.field("groups").Array(len(s.groups))
 	for _, g := range s.groups {
@@ -97,6 +99,37 @@ func (r report) counters(s *stream) {
 	s.first.write(r.field("recorded-first-entry-id"))
 }
 
+// idempotenceFields is 0 for a stream without IDMP, whose replies are those that every client knows.
+func idempotenceFields(s *stream) int {
+	if s.producers == nil {
+		return 0
+	}
+	return 6
+}
+
+func (r report) idempotence(s *stream, now int64) {
+	ps := s.producers
+	if ps == nil {
+		return
+	}
+	var active, receipts int
+	for _, p := range ps.all {
+		before := receipts
+		for _, entry := range p.byName {
+			if !ps.expired(entry, now) {
+				receipts++
+			}
+		}
+		active += min(receipts-before, 1)
+	}
+	r.field("idmp-duration").Int(ps.seconds)
+	r.field("idmp-maxsize").Int(ps.entries)
+	r.count("pids-tracked", active)
+	r.count("iids-tracked", receipts)
+	r.field("iids-added").Int(ps.added)
+	r.field("iids-duplicates").Int(ps.duplicates)
+}
+
 func (r report) progress(s *stream, g *group) {
 	g.last.write(r.field("last-delivered-id"))
 	r.countIfKnown("entries-read", g.read, g.read != unknown)
@@ -105,10 +138,13 @@ func (r report) progress(s *stream, g *group) {
 }
 
 func (r report) fullGroup(s *stream, g *group, limit int64) {
-	r.Map(7)
+	r.Map(7 + min(g.released.len(), 1))
 	r.field("name").BulkString(g.name)
 	r.progress(s, g)
 	r.count("pel-count", g.pending.len)
+	if g.released.len() > 0 {
+		r.count("nacked-count", g.released.len())
+	}
 	r.pending(g, nil, limit)
 	r.field("consumers").Array(len(g.consumers))
 	for _, member := range g.consumers {

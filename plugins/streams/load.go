@@ -13,6 +13,8 @@ import (
 const (
 	withCounters   = 2
 	withActiveTime = 3
+	withProducers  = 4
+	withReleased   = 5
 )
 
 func load(in *rdb.Value, e plugins.Entry) error {
@@ -40,7 +42,9 @@ func loadStream(in *rdb.Value) (*stream, error) {
 		l.id() // The first id, which the entries have given.
 		l.maxDeleted, l.added = l.id(), in.Int()
 	}
-	l.repeat(l.group)
+	if l.repeat(l.group); in.StreamVersion() >= withProducers {
+		l.loadProducers()
+	}
 	return l.stream, in.Err()
 }
 
@@ -104,8 +108,28 @@ func (l *loader) group() {
 	})
 	unowned := g.pending.len
 	l.repeat(func() { unowned -= l.consumer(g).pending.len })
-	l.in.EndStreamGroup()
+	if l.in.StreamVersion() >= withReleased {
+		l.repeat(func() {
+			held := l.rawID()
+			if d := g.pending.get(held); l.require(d != nil && d.owner == nil, "a released entry is not pending, or has a consumer") {
+				l.disown(g, held, d.count)
+				unowned--
+			}
+		})
+	}
 	l.require(unowned == 0, "a pending entry has no consumer")
+}
+
+func (l *loader) loadProducers() {
+	ps := &producers{retention: retention{l.in.Int(), l.in.Int()}}
+	l.require(min(ps.seconds, ps.entries) > 0 && ps.seconds <= mostSeconds && ps.entries <= mostEntries, "the stream's IDMP settings are out of range")
+	l.repeat(func() {
+		producer := l.in.Bytes()
+		l.repeat(func() { ps.remember(producer, receipt{l.in.Text(), l.id()}) })
+	})
+	if ps.added, ps.duplicates = l.in.Int(), l.in.Int(); ps.added > 0 || len(ps.all) > 0 || ps.retention != (retention{usualSeconds, usualEntries}) {
+		l.producers = ps
+	}
 }
 
 func (l *loader) consumer(g *group) *consumer {

@@ -101,3 +101,24 @@ func TestLagIsAsInRedis8(t *testing.T) {
 		}
 	}
 }
+
+const extendedStream = `
+	XCFGSET s IDMP-MAXSIZE 3
+	XADD s IDMP p first * f v
+	XADD s IDMP other first * f v
+	XGROUP CREATE s released 0
+	XREADGROUP GROUP released c STREAMS s >
+	XNACK s released FATAL IDS 1 2
+	XNACK s released SILENT IDS 1 1`
+
+func TestReleasedEntriesAndProducersCrossToAndFromRedis8(t *testing.T) {
+	ours, theirs := plugintest.Start(t).Dial(t, 2), startPeer(t, cmp.Or(os.Getenv("TROUPE_REDIS8_SERVER"), "redis8-server")).Dial(t, 2)
+	for _, way := range []struct{ from, to *plugintest.Conn }{{theirs, ours}, {ours, theirs}} {
+		way.from.Play("DEL s\nXADD s 1 f v\nXADD s 2 f v" + extendedStream)
+		way.to.Must("RESTORE", "s", "0", way.from.Must("DUMP", "s").Text, "REPLACE")
+		require.Equal(t, portrait(way.from), portrait(way.to))
+		require.Equal(t, way.from.Must("XADD", "s", "IDMP", "p", "first", "*", "f", "w"), way.to.Must("XADD", "s", "IDMP", "p", "first", "*", "f", "w"))
+		claimed := way.to.Must("XREADGROUP", "GROUP", "released", "d", "CLAIM", "60000", "STREAMS", "s", ">").String()
+		require.Regexp(t, `"2-0".* 9223372036854775807\].*"1-0".* 0\]`, claimed)
+	}
+}

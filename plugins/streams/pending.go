@@ -131,13 +131,16 @@ func (q pendingQuery) write(reply *resp.Writer, g *group, now int64) {
 		if q.ids.end.before(held) {
 			break
 		}
-		if d.idle(now) < q.minIdle {
+		idle := d.idle(now)
+		if g.isReleased(d) {
+			idle = unknown
+		} else if idle < q.minIdle {
 			continue
 		}
 		reply.Array(4)
 		held.write(reply)
 		reply.BulkString(d.owner.name)
-		reply.Int(d.idle(now))
+		reply.Int(idle)
 		reply.Int(d.count)
 		if list.added(q.count) {
 			break

@@ -18,9 +18,13 @@ func rebuild(in *rdb.Value, key []byte, run func(*resp.Request)) error {
 	}
 	var command resp.Request
 	claims := s.releaseBacklogs()
-	payload := rdb.NewEncoder(nil, rdb.Version11)
-	payload.BeginPayload(rdb.Stream, typeName)
-	(&stream{groups: s.groups, added: s.added}).save(payload)
+	kind, version := rdb.Stream, rdb.Version11
+	if s.IsExtended() {
+		kind, version = rdb.ExtendedStream, rdb.Version14
+	}
+	payload := rdb.NewEncoder(nil, version)
+	payload.BeginPayload(kind, typeName)
+	(&stream{groups: s.groups, producers: s.producers, added: s.added}).save(payload)
 	payload.EndValue()
 	_ = payload.Seal() // It has no writer that could fail.
 	run(command.Text("RESTORE").Bytes(key).Int(0).Bytes(payload.Buffered()))
@@ -50,7 +54,7 @@ func (s *stream) releaseBacklogs() map[*group][]item[delivery] {
 			continue
 		}
 		for held, d := range g.pending.from(id{}) {
-			if _, exists := s.find(held); exists {
+			if _, exists := s.find(held); exists && !g.isReleased(d) {
 				claims[g] = append(claims[g], item[delivery]{*d, held})
 			}
 		}

@@ -1,6 +1,9 @@
 package streams
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -20,12 +23,38 @@ func (s *stream) save(out *rdb.Encoder) {
 	saveID(out, s.maxDeleted)
 	out.Int(s.added)
 	out.Len(len(s.groups))
+	extended := s.IsExtended()
 	for _, g := range s.groups {
-		g.save(out)
+		if g.save(out, extended); extended {
+			out.Len(g.released.len())
+			for held := range g.released.inOrder {
+				saveRawID(out, held)
+			}
+		}
+	}
+	if extended {
+		cmp.Or(s.producers, &producers{retention: retention{usualSeconds, usualEntries}}).save(out)
 	}
 }
 
-func (g *group) save(out *rdb.Encoder) {
+func (ps *producers) save(out *rdb.Encoder) {
+	out.Int(ps.seconds)
+	out.Int(ps.entries)
+	out.Len(len(ps.all))
+	for _, p := range ps.all {
+		receipts := slices.Collect(p.current)
+		out.Text(p.name)
+		out.Len(len(receipts))
+		for _, r := range receipts {
+			out.Text(r.name)
+			saveID(out, r.entry)
+		}
+	}
+	out.Int(ps.added)
+	out.Int(ps.duplicates)
+}
+
+func (g *group) save(out *rdb.Encoder, extended bool) {
 	out.Text(g.name)
 	saveID(out, g.last)
 	out.Int(g.read)
@@ -39,7 +68,7 @@ func (g *group) save(out *rdb.Encoder) {
 	for _, member := range g.consumers {
 		out.Text(member.name)
 		out.Millis(member.seen)
-		if out.Version() >= rdb.Version11 {
+		if extended || out.Version() >= rdb.Version11 {
 			out.Millis(member.active)
 		}
 		out.Len(member.pending.len)

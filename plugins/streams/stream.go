@@ -9,8 +9,10 @@ import (
 type stream struct {
 	nodes  index[*node] // by base id
 	groups roster[*group]
-	length int64
-	added  int64 // the number of entries ever added
+	// producers is nil until a command needs it.
+	producers *producers
+	length    int64
+	added     int64 // the number of entries ever added
 
 	first      id // of the oldest entry, or zero
 	last       id // the greatest ever added
@@ -22,7 +24,12 @@ type stream struct {
 const streamOverhead = 160
 
 // Size implements plugins.Object.
-func (s *stream) Size() int { return streamOverhead + s.size }
+func (s *stream) Size() int {
+	if s.producers != nil {
+		return streamOverhead + s.size + s.producers.size
+	}
+	return streamOverhead + s.size
+}
 
 // nodeLimit says when a node is full. With entries 0, only bytes count.
 type nodeLimit struct{ entries, bytes int }

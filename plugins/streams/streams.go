@@ -2,7 +2,7 @@
 // with blocking reads, trimming, and consumer groups.
 //
 // Commands that depend on the clock, or on how entries fall into nodes, replicate
-// as exact commands that any Redis from 7.0 on accepts.
+// as exact commands that any Redis from 7.0 on accepts. XNACK and IDMP need Redis 8.8.
 package streams
 
 import (
@@ -16,13 +16,15 @@ import (
 
 const typeName = "stream"
 
-type plugin struct{ nodeEntries, nodeBytes *setting.Int }
+type plugin struct{ nodeEntries, nodeBytes, rememberSeconds, rememberEntries *setting.Int }
 
 // New returns the plugin.
 func New() plugins.Plugin {
 	return &plugin{
-		nodeEntries: setting.NewInt(100, 0, math.MaxInt64),
-		nodeBytes:   setting.NewBytes(4096, 0, math.MaxInt64),
+		nodeEntries:     setting.NewInt(100, 0, math.MaxInt64),
+		nodeBytes:       setting.NewBytes(4096, 0, math.MaxInt64),
+		rememberSeconds: setting.NewInt(usualSeconds, 1, mostSeconds),
+		rememberEntries: setting.NewInt(usualEntries, 1, mostEntries),
 	}
 }
 
@@ -37,6 +39,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 				Doc: "The most entries in a node of a stream, the unit of approximate trimming; 0 is no limit."},
 			{Name: "stream-node-max-bytes", Value: p.nodeBytes,
 				Doc: "The size at which a node of a stream is full; 0 is no limit."},
+			{Name: "stream-idmp-duration", Value: p.rememberSeconds, Doc: "Seconds for which XADD IDMP knows a message again, unless XCFGSET says otherwise."},
+			{Name: "stream-idmp-maxsize", Value: p.rememberEntries, Doc: "How many of each producer's messages it knows."},
 		},
 
 		DeclaredKeysOnly: true,
@@ -70,7 +74,7 @@ const (
 func (p *plugin) entryCommands() []plugins.Command {
 	const trimming = "<MAXLEN | MINID> [= | ~] threshold [LIMIT count]"
 	return []plugins.Command{
-		{Name: "xadd", Syntax: "key [NOMKSTREAM] " + policies + " [" + trimming + "] <* | id> field value [field value ...]",
+		{Name: "xadd", Syntax: "key [NOMKSTREAM] " + policies + " [IDMP producer message | IDMPAUTO producer] [" + trimming + "] <* | id> field value [field value ...]",
 			Summary: "Adds an entry at the end of a stream, and may trim its start.",
 			Arity:   -5, Flags: grows | plugins.Fast, Keys: plugins.FirstKey(updates), Tips: []string{varies}, Run: p.xadd,
 			Prefetch: prefetchTail, CheckArgs: func(args [][]byte) error { return new(addition).parse(args[2:]) }},
@@ -87,6 +91,11 @@ func (p *plugin) entryCommands() []plugins.Command {
 		{Name: "xsetid", Syntax: "key last-id [ENTRIESADDED entries-added] [MAXDELETEDID max-deleted-id]",
 			Summary: "Sets the id that new entries must exceed, and the stream's counters.",
 			Arity:   -3, Flags: grows | plugins.Fast, Keys: plugins.FirstKey(updates), Run: xsetid},
+		{Name: "xcfgset", Syntax: "key [IDMP-DURATION seconds] [IDMP-MAXSIZE count]",
+			Summary: "Sets how long and how many messages XADD IDMP knows again. A change forgets them all.",
+			Arity:   -2, Flags: plugins.Write | plugins.Fast, Keys: plugins.FirstKey(updates), Run: p.xcfgset},
+		{Name: "xidmprecord", Syntax: "key producer message id", Summary: "Notes an entry as XADD IDMP would have. It is meant for replication.",
+			Arity: 5, Flags: grows | plugins.Fast, Keys: plugins.FirstKey(updates), Run: p.xidmprecord},
 		{Name: "xlen", Syntax: "key", Summary: "Counts a stream's entries.",
 			Arity: 2, Flags: plugins.ReadOnly | plugins.Fast, Keys: plugins.FirstKey(plugins.RO), Run: xlen},
 		{Name: "xrange", Syntax: "key start end [COUNT count]", Summary: "Reads the entries between two ids, oldest first.",
@@ -107,6 +116,9 @@ func groupCommands() []plugins.Command {
 			Arity:   -7, Flags: plugins.Write | plugins.Blocking, Keys: streamsFrom(4), FindKeys: findStreams, Run: xreadgroup},
 		{Name: "xack", Syntax: "key group id [id ...]", Summary: "Marks delivered entries as done.",
 			Arity: -4, Flags: fast, Keys: plugins.FirstKey(updates), Run: xack},
+		{Name: "xnack", Syntax: "key group <SILENT | FAIL | FATAL> IDS numids id [id ...] [RETRYCOUNT count] [FORCE]",
+			Summary: "Takes pending entries from their consumers, so that others can claim them at once.",
+			Arity:   -7, Flags: fast, Keys: plugins.FirstKey(updates), Run: xnack},
 		{Name: "xpending", Syntax: "key group [[IDLE min-idle-time] start end count [consumer]]",
 			Summary: "Sums up or lists the entries that are delivered but not acknowledged.",
 			Arity:   -3, Flags: plugins.ReadOnly, Keys: plugins.FirstKey(reads), Tips: []string{varies}, Run: xpending},

@@ -68,7 +68,7 @@ func (r *trimRule) parseThreshold(by strategy, args [][]byte) (used int, err err
 
 // complete checks the options together, and fills in the limit.
 func (r *trimRule) complete(c plugins.Call, nodes nodeLimit) error {
-	const nodesAtOnce, usualEntries, mostEntries = 100, 100, 10_000
+	const nodesAtOnce, usualNode, largestNode = 100, 100, 10_000
 	switch {
 	case r.limit > 0 && r.strategy == noTrimming:
 		return plugins.Error("ERR syntax error, LIMIT cannot be used without specifying a trimming strategy")
@@ -80,9 +80,9 @@ func (r *trimRule) complete(c plugins.Call, nodes nodeLimit) error {
 		return plugins.Error("ERR syntax error, LIMIT cannot be used without the special ~ option")
 	case r.limitGiven:
 	case nodes.entries == 0:
-		r.limit = nodesAtOnce * usualEntries
+		r.limit = nodesAtOnce * usualNode
 	default:
-		r.limit = nodesAtOnce * int64(min(nodes.entries, mostEntries))
+		r.limit = nodesAtOnce * int64(min(nodes.entries, largestNode))
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 // addition is a parsed XADD.
 type addition struct {
 	trim            trimRule
+	origin          origin
 	mustExist       bool
 	id              id
 	autoMS, autoSeq bool
@@ -19,6 +20,9 @@ type addition struct {
 func (a *addition) parse(args [][]byte) error {
 	for len(args) > 0 {
 		used, err := a.trim.parseOption(args)
+		if used == 0 && err == nil {
+			used, err = a.origin.parseOption(args)
+		}
 		switch {
 		case err != nil:
 			return err
@@ -82,6 +86,9 @@ func (p *plugin) xadd(c plugins.Call) error {
 	if err := add.parse(args[2:]); err != nil {
 		return err
 	}
+	if add.origin.producer != nil && add.pairs != nil && !add.autoMS && !c.Replaying() {
+		return plugins.Error("ERR syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs")
+	}
 	if err := add.trim.complete(c, nodes); err != nil {
 		return err
 	}
@@ -93,26 +100,35 @@ func (p *plugin) xadd(c plugins.Call) error {
 		c.Reply().Null()
 		return err
 	}
-	s.createIfMissing() // No id that passed the checks is refused by an empty stream.
-	added, err := add.following(s.last, c.Now())
+	if add.origin.producer != nil {
+		return p.addOnce(&s, &add)
+	}
+	added, err := s.add(&add, nodes)
 	if err != nil {
 		return err
 	}
-	s.append(added, add.pairs, nodes)
-	s.changedForReaders("xadd")
-
-	var buffer [idTextSize]byte
-	text := added.appendText(buffer[:0])
-	c.Reply().Bulk(text)
 	if add.trim.looksAtGroups() {
-		c.Effect("XADD").Bytes(s.key, text).Bytes(add.pairs...)
+		added.addTo(c.Effect("XADD").Bytes(s.key)).Bytes(add.pairs...)
 		s.trimAndReport(add.trim)
 		return nil
 	}
 	if s.trimAndReport(add.trim); add.autoSeq || add.trim.approximate || add.trim.policy != 0 {
-		add.trim.addTo(c.Effect("XADD").Bytes(s.key), s.stream).Bytes(text).Bytes(add.pairs...)
+		added.addTo(add.trim.addTo(c.Effect("XADD").Bytes(s.key), s.stream)).Bytes(add.pairs...)
 	}
 	return nil
+}
+
+// add appends the entry, and answers with its id.
+func (e *editor) add(a *addition, nodes nodeLimit) (id, error) {
+	e.createIfMissing() // No id that passed the checks is refused by an empty stream.
+	added, err := a.following(e.last, e.call.Now())
+	if err == nil {
+		e.append(added, a.pairs, nodes)
+		e.producers.sweep(e.call.Now())
+		e.changedForReaders("xadd")
+		added.write(e.call.Reply())
+	}
+	return added, err
 }
 
 // prefetchTail loads the node that XADD appends to, and then both ends of its entries.

@@ -157,7 +157,9 @@ func (r *reader) body(m *Message, gossip, extensions uint16) {
 	switch m.Type {
 	case Ping, Pong, Meet:
 		m.Gossip = r.gossip(int(gossip))
-		r.extensions(&m.Extensions, extensions)
+		if r.extensions(&m.Extensions, extensions); !m.KnowsClientAddresses() {
+			m.Extensions.ForClients = ClientAddress{}
+		}
 	case Fail:
 		m.About = r.id()
 	case Update:
@@ -217,6 +219,14 @@ func (r *reader) extension(e *Extensions) {
 		e.Forgotten = append(e.Forgotten, Ban{ID: body.id(), Seconds: body.u64()})
 	case extShardID:
 		e.ShardID = body.id()
+	case extClientIPv4:
+		e.ForClients.IPv4 = body.word(size - 8)
+	case extClientIPv6:
+		e.ForClients.IPv6 = body.word(size - 8)
+	case extClientPort:
+		e.ForClients.Port = uint16(body.number(min(size-8, 2)))
+	case extClientTLSPort:
+		e.ForClients.TLSPort = uint16(body.number(min(size-8, 2)))
 	case extUnbanned:
 		e.Unbanned = append(e.Unbanned, body.id())
 	case extMoves:

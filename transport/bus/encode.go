@@ -34,9 +34,14 @@ const (
 	extName      = 1
 	extForgotten = 2
 	extShardID   = 3
-	extUnbanned  = 0x5401
-	extMoves     = 0x5402
-	extHistory   = 0x5403
+	// These four are Valkey's.
+	extClientIPv4    = 4
+	extClientIPv6    = 5
+	extClientPort    = 6
+	extClientTLSPort = 7
+	extUnbanned      = 0x5401
+	extMoves         = 0x5402
+	extHistory       = 0x5403
 	// Troupe 0.1 has its own use for 0x5404.
 	extCopy      = 0x5405
 	extLinkKey   = 0x5406
@@ -188,6 +193,11 @@ func (w *writer) extensions(e *Extensions) (count uint16) {
 		add(extForgotten, true, func() { w.text(ban.ID, IDLen); w.u64(ban.Seconds) })
 	}
 	add(extShardID, e.ShardID != "", func() { w.text(e.ShardID, IDLen) })
+	c := e.ForClients
+	add(extClientIPv4, c.IPv4 != "", func() { w.text(c.IPv4, len(c.IPv4)+1) })
+	add(extClientIPv6, c.IPv6 != "", func() { w.text(c.IPv6, len(c.IPv6)+1) })
+	add(extClientPort, c.Port != 0, func() { w.u16(c.Port) })
+	add(extClientTLSPort, c.TLSPort != 0, func() { w.u16(c.TLSPort) })
 	for _, id := range e.Unbanned {
 		add(extUnbanned, true, func() { w.text(id, IDLen) })
 	}

@@ -61,6 +61,9 @@ const (
 	NoFailover NodeFlags = 1 << 9
 )
 
+// IsValkey is a flag in the header of Valkey 8 and later, for a feature that Redis lacks.
+const IsValkey NodeFlags = 1 << 11
+
 // Slots is a bitmap of the 16384 slots, slot 0 in the lowest bit of word 0.
 type Slots [256]uint64
 
@@ -111,6 +114,9 @@ type Header struct {
 	ReadsExtensions bool
 	Troupe          Troupe
 }
+
+// KnowsClientAddresses reports whether the sender writes and reads Extensions.ForClients.
+func (h *Header) KnowsClientAddresses() bool { return h.Flags&IsValkey != 0 || h.Troupe.Has(IsTroupe) }
 
 // Troupe is the part of a header that only Troupe nodes write.
 type Troupe struct {
@@ -163,6 +169,8 @@ type Gossip struct {
 type Extensions struct {
 	Hostname, Name, ShardID string
 	Forgotten               []Ban
+	// ForClients is for Valkey and Troupe. Redis would misread it.
+	ForClients ClientAddress
 
 	// The rest are Troupe's own.
 
@@ -184,6 +192,12 @@ type Extensions struct {
 	// Shape and HasKeys come from a node that forms its shard on its own.
 	Shape   Shape
 	HasKeys bool
+}
+
+// ClientAddress is what cluster-announce-client-* say. Any part may be unset.
+type ClientAddress struct {
+	IPv4, IPv6    string
+	Port, TLSPort uint16
 }
 
 // Shape is the values of the settings that decide how nodes arrange themselves.

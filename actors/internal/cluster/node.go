@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"net"
 	"strconv"
 
@@ -78,6 +79,8 @@ type Node struct {
 	// Endpoint is the host to put in redirects and CLUSTER SLOTS, following
 	// cluster-preferred-endpoint-type. It is empty for unknown-endpoint.
 	Endpoint string
+	// ForClients overrides parts of the address for clients; see SeenBy.
+	ForClients bus.ClientAddress
 	// MasterID is empty for a master.
 	MasterID    string
 	Flags       Flags
@@ -102,10 +105,26 @@ type PublicKey [32]byte
 // Is reports whether the node has any of the given flags.
 func (n *Node) Is(flags Flags) bool { return n.Flags&flags != 0 }
 
-// Redirect returns the "host:port" of a MOVED or ASK error, for a client that
-// is connected with or without TLS.
-func (n *Node) Redirect(tls bool) string {
-	return n.Endpoint + ":" + strconv.Itoa(n.ClientPort(tls))
+// SeenBy returns the node with the address that it announces to a client, which has come over IPv6 or not.
+func (n *Node) SeenBy(ipv6 bool) *Node {
+	if n.ForClients == (bus.ClientAddress{}) {
+		return n
+	}
+	seen, ip := *n, n.ForClients.IPv4
+	if ipv6 {
+		ip = n.ForClients.IPv6
+	}
+	if seen.IP = cmp.Or(ip, n.IP); n.Endpoint == n.IP {
+		seen.Endpoint = seen.IP
+	}
+	seen.Port, seen.TLSPort = cmp.Or(int(n.ForClients.Port), n.Port), cmp.Or(int(n.ForClients.TLSPort), n.TLSPort)
+	return &seen
+}
+
+// Redirect returns the "host:port" of a MOVED or ASK error, for a client that is connected in the given way.
+func (n *Node) Redirect(tls, ipv6 bool) string {
+	seen := n.SeenBy(ipv6)
+	return seen.Endpoint + ":" + strconv.Itoa(seen.ClientPort(tls))
 }
 
 // OwnsSlots reports whether the node is a master with slots.

@@ -180,8 +180,8 @@ func TestAnnouncedNamesAndPortsSpreadAtOnce(t *testing.T) {
 	n[0].reconfigure(func(c *msg.Config) { c.Announce.Hostname, c.Announce.Port = "a.example", 7777 })
 	n[1].reconfigure(func(c *msg.Config) { c.Endpoint = "hostname" })
 	s.advance(moment)
-	require.Equal(t, "a.example:7777", n[1].view().Owner(0).Redirect(false))
-	require.Equal(t, "?:6379", n[1].me().Redirect(false))
+	require.Equal(t, "a.example:7777", n[1].view().Owner(0).Redirect(false, false))
+	require.Equal(t, "?:6379", n[1].me().Redirect(false, false))
 }
 
 func TestRefusedCommands(t *testing.T) {

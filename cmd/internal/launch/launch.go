@@ -27,7 +27,7 @@ const (
 	stopGrace = 20 * time.Second
 )
 
-// Spec says how to run a node in cluster mode.
+// Spec says how to run a node.
 type Spec struct {
 	Path   string   // the server's binary
 	Config string   // a configuration file, if any
@@ -37,6 +37,8 @@ type Spec struct {
 	Port   int      // zero picks a free one
 	HTTP   bool     // also serves HTTP, on a free port
 	CPUs   string   // if set, the cores to run on, as taskset lists them
+	// Standalone is cluster-enabled no.
+	Standalone bool
 	// Persist leaves the server's own defaults for its files. Otherwise it writes only those that Flags ask for.
 	Persist bool
 }
@@ -128,6 +130,9 @@ func (p *Process) command() *exec.Cmd {
 	args := []string{
 		p.spec.Path, "--bind", p.spec.Host, "--port", strconv.Itoa(p.spec.Port), "--dir", p.Dir,
 		"--cluster-enabled", "yes", "--repl-diskless-sync-delay", "0",
+	}
+	if p.spec.Standalone {
+		args = append(args, "--cluster-enabled", "no")
 	}
 	if !p.spec.Persist {
 		args = append(args, "--save", "")

@@ -23,8 +23,9 @@ func (sum *Sum) stream(in *rdb.Value) {
 	}
 	for range in.Len() {
 		sum.streamGroup(in)
-		in.EndStreamGroup()
+		in.SkipReleased()
 	}
+	in.SkipProducers()
 }
 
 func (sum *Sum) streamGroup(in *rdb.Value) {

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/transport/bus"
 )
 
 // Machine is a pure state machine.
@@ -80,9 +81,10 @@ type Config struct {
 	// PingInterval, if not zero, replaces the one derived from NodeTimeout.
 	PingInterval time.Duration
 	// Announce is this node's address. Without an IP, it is learnt from peers.
-	Announce  cluster.Address
-	Name      string
-	PublicKey cluster.PublicKey
+	Announce   cluster.Address
+	ForClients bus.ClientAddress
+	Name       string
+	PublicKey  cluster.PublicKey
 	// TLS puts the TLS port first in messages and in nodes.conf.
 	TLS bool
 	// Endpoint is ip, hostname or unknown-endpoint.

@@ -152,8 +152,8 @@ type CountReports struct {
 type ListNodes struct {
 	order
 	Master string
-	// TLS puts TLS ports first.
-	TLS bool
+	// TLS puts TLS ports first, and IPv6 chooses among the addresses for clients.
+	TLS, IPv6 bool
 	// OwnIP stands in for an IP that this node has yet to learn.
 	OwnIP string
 }

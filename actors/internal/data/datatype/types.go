@@ -100,13 +100,17 @@ func KindOf(typ *plugins.Type, object plugins.Object) rdb.Kind {
 	if timed, ok := object.(plugins.Timed); ok && typ.Kind == rdb.Hash && timed.NextExpiry() != 0 {
 		return rdb.TimedHash
 	}
+	if stream, ok := object.(plugins.Extended); ok && typ.Kind == rdb.Stream && stream.IsExtended() {
+		return rdb.ExtendedStream
+	}
 	return typ.Kind
 }
 
 // Fits returns why a value of one of these types cannot be dumped in a format, or nil.
 func (t *Table) Fits(value plugins.Value, format rdb.Format) error {
-	if id, _ := t.Named(value.Type()); format.Timed == 0 && KindOf(&t.all[id], value.Object()) == rdb.TimedHash {
-		return fmt.Errorf("key %.200q: %w", value.Key(), rdb.ErrFieldExpiry)
+	id, _ := t.Named(value.Type())
+	if err := format.Holds(KindOf(&t.all[id], value.Object())); err != nil {
+		return fmt.Errorf("key %.200q: %w", value.Key(), err)
 	}
 	return nil
 }
@@ -121,6 +125,8 @@ func (t *Table) Dump(value plugins.Value, format rdb.Format) []byte {
 		version = format.Usual
 	case rdb.TimedHash:
 		version = format.Timed
+	case rdb.ExtendedStream:
+		version = rdb.Version14
 	}
 	out := rdb.NewEncoder(nil, version)
 	out.BeginPayload(kind, typ.Name)

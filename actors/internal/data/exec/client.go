@@ -27,8 +27,8 @@ type Client struct {
 	NoTouch bool
 	// ImportSource tells that the client passes on another server's writes. It counts only in import mode.
 	ImportSource bool
-	// TLS selects the port that redirects name.
-	TLS bool
+	// TLS and IPv6 select the address that redirects name.
+	TLS, IPv6 bool
 
 	// Offset is the stream's offset after the client's last write.
 	Offset int64

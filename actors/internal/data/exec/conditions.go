@@ -19,9 +19,10 @@ const (
 	Stale
 	Loading
 	Busy
-	// OldReplica and OneDatabaseReplica refuse no command, but the values that such a replica could not hold.
+	// OldReplica and the next two refuse no command, but the values that such a replica could not hold.
 	OldReplica
 	OneDatabaseReplica
+	PlainStreamReplica
 	conditionCount
 )
 

@@ -81,6 +81,8 @@ type Executor struct {
 
 	// Followed tells that a replica of a standalone node may be waiting for published messages.
 	Followed atomic.Bool
+	// ExtendedStreams tells that the stream may hold commands which only such a value takes.
+	ExtendedStreams atomic.Bool
 
 	copyOf     atomic.Pointer[string]
 	conditions conditions

@@ -74,7 +74,7 @@ func (r *Runner) route(view *cluster.View, slot int, flags plugins.Flags, lead *
 		}
 		return nil
 	}
-	return plugins.Errorf("MOVED %d %s", slot, owner.Redirect(r.client.TLS))
+	return plugins.Errorf("MOVED %d %s", slot, owner.Redirect(r.client.TLS, r.client.IPv6))
 }
 
 // routeStandalone lets a replica serve reads, and leaves it to the checks that follow to refuse writes.
@@ -90,7 +90,7 @@ func (r *Runner) routeStandalone(view *cluster.View, flags plugins.Flags) error 
 	case !r.client.Redirects || r.client.ReadOnly && flags&plugins.Write == 0:
 		return nil
 	}
-	return plugins.Error("REDIRECT " + master.Redirect(r.client.TLS))
+	return plugins.Error("REDIRECT " + master.Redirect(r.client.TLS, r.client.IPv6))
 }
 
 // SetCopyOf names the master whose data this replica holds in full, as of some time. It redirects reads of any other's.
@@ -113,7 +113,7 @@ func (r *Runner) routeMigrating(slot int, target *cluster.Node, lead *Request, q
 	case keys.present > 0:
 		return errTryAgain
 	}
-	return plugins.Errorf("ASK %d %s", slot, target.Redirect(r.client.TLS))
+	return plugins.Errorf("ASK %d %s", slot, target.Redirect(r.client.TLS, r.client.IPv6))
 }
 
 // errDown is in words that the node's clients know.

@@ -31,10 +31,16 @@ func (e *Executor) replicasReadVersion11() bool {
 func (c *call) Dump(value plugins.Value) []byte { return c.runner.executor.dump(value) }
 
 func (c *call) Replicable(key []byte, kind rdb.Kind) error {
-	if source := c.runner.source; kind != rdb.TimedHash || source == fromMaster || source == fromFile {
+	e, lacking := c.runner.executor, OldReplica
+	switch kind {
+	case rdb.ExtendedStream:
+		lacking = PlainStreamReplica
+		e.ExtendedStreams.Store(true)
+	case rdb.TimedHash:
+	default:
 		return nil
 	}
-	if err := c.runner.executor.Refusal(OldReplica); err != nil {
+	if err, source := e.Refusal(lacking), c.runner.source; err != nil && source != fromMaster && source != fromFile {
 		return fmt.Errorf("key %.200q: %w", key, err)
 	}
 	return nil

@@ -68,8 +68,8 @@ func (s *Snapshot) save(scratch *Scratch, slot int, item *keyspace.Item) {
 	key.Item, key.typ = *item, typ
 	defer s.survivePanic(typ, key.Key())
 	kind := datatype.KindOf(typ, key.Object())
-	if kind == rdb.TimedHash && s.version < rdb.Version12 {
-		s.records.fail(fmt.Errorf("key %.200q: %w", key.Key(), rdb.ErrFieldExpiry))
+	if err := s.format.Holds(kind); err != nil {
+		s.records.fail(fmt.Errorf("key %.200q: %w", key.Key(), err))
 		return
 	}
 	if size := key.Size(); size > largeSize {

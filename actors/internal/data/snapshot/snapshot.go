@@ -54,8 +54,10 @@ type Snapshot struct {
 	// keys and volatile count database 0 at the cut.
 	keys, volatile int
 
-	taker     *Taker
-	version   int
+	taker   *Taker
+	version int
+	// format is what the reader takes in a file of that version.
+	format    rdb.Format
 	forImport bool
 	lane      uint8 // as a bit
 	slots     *cluster.SlotSet
@@ -98,6 +100,7 @@ func (t *Taker) Take(options Options) (s *Snapshot, err error) {
 
 // chooseVersion refuses before anything is written, so that a replica keeps the data that it has.
 func (s *Snapshot) chooseVersion(options Options) error {
+	s.format = rdb.Format{Usual: options.Format.Usual, ExtendedStreams: options.Format.ExtendedStreams}
 	for index := range hashslot.Count {
 		for database, table := range s.taker.Slots.Store.Tables(index) {
 			if (database == 0 && !table.HasTimed()) || s.slots != nil && !s.slots.Has(index) {
@@ -118,7 +121,7 @@ func (s *Snapshot) makeRoomFor(database int, table *keyspace.Table, options Opti
 		return fmt.Errorf("key %.200q is in database %d, and the reader has only database 0", item.Key(), database)
 	case !table.HasTimed():
 	case options.Format.Timed != 0:
-		s.version = options.Format.Timed
+		s.version, s.format = options.Format.Timed, options.Format
 	default:
 		if table.FirstTimed(&item); s.taker.Types.At(item.Type()).Kind == rdb.Hash {
 			return fmt.Errorf("key %.200q: %w", item.Key(), rdb.ErrFieldExpiry)

@@ -11,7 +11,6 @@ const foreignNames = `
 	@array arcount ardel ardelrange arget argetrange argrep arinfo arinsert arlastitems arlen armget armset arnext arop arring arscan arseek arset
 	cluster|migration
 	vadd vcard vdim vemb vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim
-	xcfgset xidmprecord xnack
 `
 
 func isForeign(name string) bool { return slices.Contains(strings.Fields(foreignNames), name) }

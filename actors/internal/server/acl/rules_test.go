@@ -66,7 +66,7 @@ func TestRulesDecide(t *testing.T) {
 		{"(+get ~a) (+set ~b)", "get b", badKey},
 		{"(+mget ~a) (+mget ~b)", "mget a b", badKey},
 		{"(+get ~a) clearselectors", "get a", badCommand},
-		{"~* alldbs +@all -xnack -@array +cluster|migration", "get a", allowed},
+		{"~* alldbs +@all -vadd -@array +cluster|migration", "get a", allowed},
 		{"~* +hexpire +@array", "get a", badCommand},
 		{"~* &* db=1,00 +@all", "get a", allowed},
 		{"~* &* db=0 +@all", "flushall", badDatabase},

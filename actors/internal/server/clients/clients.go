@@ -116,3 +116,9 @@ type Message struct {
 
 // NewMessage keeps encoded.
 func NewMessage(encoded []byte) *Message { return &Message{Encoded: encoded} }
+
+// OverIPv6 reports whether a call has come over IPv6.
+func OverIPv6(c plugins.Call) bool {
+	client := Of(c)
+	return client != nil && client.Client().IPv6
+}

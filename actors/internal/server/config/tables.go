@@ -32,7 +32,7 @@ func inertKeys() map[string]string {
 			syslog-facility=local0 syslog-ident=redis oom-score-adj-values=0,200,800 enable-module-command=disabled
 			rdma-completion-vector=-1 rdma-rx-size=1048576`,
 		"it belongs to a command or type that Troupe lacks": `
-			stream-idmp-duration=100 stream-idmp-maxsize=100 key-memory-histograms=no
+			key-memory-histograms=no
 			array-slice-size=4096 array-sparse-kmax=10 array-sparse-kmin=5 vset-force-single-threaded-execution=no`,
 		"commands are not sampled for whether they would work in a cluster": `cluster-compatibility-sample-ratio=0`,
 		"Redis and Valkey ignore it too":                                    `lua-replicate-commands=yes list-max-ziplist-entries=512 list-max-ziplist-value=64`,
@@ -81,8 +81,6 @@ func refusedKeys() map[string]string {
 		"a damaged append-only file stops the start":   `aof-load-corrupt-tail-max-size=0`,
 		"a rewrite removes the files that it replaces": `aof-disable-auto-gc=no`,
 		"Troupe does not have this feature": `
-			cluster-announce-client-ipv4= cluster-announce-client-ipv6=
-			cluster-announce-client-port=0 cluster-announce-client-tls-port=0
 			cluster-blacklist-ttl=60 cluster-manual-failover-timeout=5000
 			replica-announced=yes socket-mark-id=0 unixsocketgroup=
 			tls-auth-clients-user=off tls-auto-reload-interval=0`,

@@ -56,7 +56,7 @@ func (s *Service) forName(run func(plugins.Call, *cluster.View) error) plugins.H
 
 func (s *Service) masterAddr(c plugins.Call) error {
 	err := s.forName(func(c plugins.Call, view *cluster.View) error {
-		c.Reply().Strings(host(view.Owner(0)), port(c, view.Owner(0)))
+		c.Reply().Strings(host(c, view.Owner(0)), port(c, view.Owner(0)))
 		return nil
 	})(c)
 	if errors.Is(err, errNoSuchName) {
@@ -99,8 +99,8 @@ func (s *Service) replicas(c plugins.Call, view *cluster.View) error {
 		if n.MasterID != master.ID || n.Is(cluster.Unsynced) {
 			role, link = "s_down,slave", "err" // Clients choose where to read by the flags alone.
 		}
-		describe(c, n, net.JoinHostPort(host(n), port(c, n)), role,
-			"role-reported", "slave", "master-link-status", link, "master-host", host(master), "master-port", port(c, master),
+		describe(c, n, net.JoinHostPort(host(c, n), port(c, n)), role,
+			"role-reported", "slave", "master-link-status", link, "master-host", host(c, master), "master-port", port(c, master),
 			"slave-repl-offset", strconv.FormatInt(report.Offsets[n.ID], 10))
 	}
 	return nil
@@ -136,16 +136,18 @@ func describe(c plugins.Call, n *cluster.Node, name, flags string, more ...strin
 	if n.Is(cluster.Suspected|cluster.Failed) && !strings.HasPrefix(flags, "s_down") {
 		flags = "s_down," + flags
 	}
-	fields := append([]string{"name", name, "ip", host(n), "port", port(c, n), "runid", n.ID, "flags", flags}, more...)
+	fields := append([]string{"name", name, "ip", host(c, n), "port", port(c, n), "runid", n.ID, "flags", flags}, more...)
 	c.Reply().Map(len(fields) / 2)
 	for _, text := range fields {
 		c.Reply().BulkString(text)
 	}
 }
 
-func host(n *cluster.Node) string { return cmp.Or(n.Endpoint, n.IP) }
+func host(c plugins.Call, n *cluster.Node) string { return hostOf(n.SeenBy(clients.OverIPv6(c))) }
+
+func hostOf(n *cluster.Node) string { return cmp.Or(n.Endpoint, n.IP) }
 
 func port(c plugins.Call, n *cluster.Node) string {
 	client := clients.Of(c)
-	return strconv.Itoa(n.ClientPort(client != nil && client.TLS()))
+	return strconv.Itoa(n.SeenBy(false).ClientPort(client != nil && client.TLS()))
 }

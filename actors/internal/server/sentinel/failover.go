@@ -46,7 +46,7 @@ func (s *Service) failOverTo(c plugins.Call) error {
 	case len(args) == 3 && plugins.Is(args[0], "to"):
 		replicas := view.Replicas(view.Myself().ID)
 		i := slices.IndexFunc(replicas, func(n *cluster.Node) bool {
-			return (n.IP == string(args[1]) || host(n) == string(args[1])) && port(c, n) == string(args[2]) && !n.Is(cluster.NoAddress)
+			return (n.IP == string(args[1]) || host(c, n) == string(args[1])) && port(c, n) == string(args[2]) && !n.Is(cluster.NoAddress)
 		})
 		if i < 0 {
 			return errors.New("FAILOVER target HOST and PORT is not a replica.")

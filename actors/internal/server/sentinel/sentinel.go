@@ -81,8 +81,8 @@ func (s *Service) BeforeView(old, next *cluster.View) {
 // OnView tells subscribers of a new master.
 func (s *Service) OnView(old, next *cluster.View) {
 	if was, is := old.Owner(0), next.Owner(0); inShard(next) && was != nil && is != nil && was.ID != is.ID {
-		tls := s.PrefersTLS()
-		s.Publish([]byte("+switch-master"), fmt.Appendf(nil, "%s %s %d %s %d", s.name.Get(), host(was), was.ClientPort(tls), host(is), is.ClientPort(tls)))
+		was, is, tls := was.SeenBy(false), is.SeenBy(false), s.PrefersTLS()
+		s.Publish([]byte("+switch-master"), fmt.Appendf(nil, "%s %s %d %s %d", s.name.Get(), hostOf(was), was.ClientPort(tls), hostOf(is), is.ClientPort(tls)))
 	}
 }
 

@@ -1,0 +1,63 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/troupekv/troupe/cmd/internal/admin"
+)
+
+// StartStandalone runs a standalone server or, with replicas, a shard of them, and waits until
+// it is whole. The master comes first. On an error none is left running.
+func StartStandalone(ctx context.Context, spec Spec, replicas int) (nodes Nodes, err error) {
+	if spec.Standalone = true; replicas == 0 {
+		return StartNodes(ctx, spec, 1)
+	}
+	ports, seeds := make([]int, replicas+1), make([]string, replicas+1)
+	for i := range ports {
+		if ports[i] = spec.Port + i; spec.Port == 0 {
+			if ports[i], err = FreePort(); err != nil {
+				return nil, err
+			}
+		}
+		seeds[i] = net.JoinHostPort(cmp.Or(spec.Host, "127.0.0.1"), strconv.Itoa(ports[i]+BusOffset))
+	}
+	spec = spec.With("--cluster-replicas", strconv.Itoa(replicas), "--cluster-seeds", strings.Join(seeds, " "))
+	for _, spec.Port = range ports {
+		p, err := Start(ctx, spec)
+		if err != nil {
+			nodes.Kill()
+			return nil, err
+		}
+		nodes = append(nodes, p)
+	}
+	master, err := nodes.awaitShard(ctx)
+	if err != nil {
+		nodes.Kill()
+		return nil, err
+	}
+	nodes[0], nodes[master] = nodes[master], nodes[0]
+	return nodes, nil
+}
+
+// awaitShard returns the index of the master, once it has all the others as replicas.
+func (nodes Nodes) awaitShard(ctx context.Context) (master int, err error) {
+	isMaster := func(p *Process) bool {
+		info := p.Client.InfoMap(ctx, "replication").Val()["Replication"]
+		replicas := strconv.Itoa(len(nodes) - 1)
+		return info["connected_slaves"] == replicas && (info["in_sync_replicas"] == replicas || info["reply_promise"] == "off") &&
+			(len(nodes) < 3 || info["shard_can_fail_over"] == "yes")
+	}
+	err = admin.Await(ctx, func() error {
+		if master = slices.IndexFunc(nodes, isMaster); master < 0 {
+			return errors.New("the shard has yet to form")
+		}
+		return nil
+	})
+	return master, err
+}
