@@ -29,6 +29,7 @@ type Table struct {
 	bit          uint64
 	// nextTimer is when the first part of a Timed value expires.
 	nextTimer atomic.Int64
+	timed     atomic.Int32
 }
 
 func (t *Table) init(heap *slab.Heap, shard *shard) {
@@ -85,6 +86,7 @@ func (t *Table) Swap(other *Table) {
 	t.bytes.Store(other.bytes.Swap(t.bytes.Load()))
 	t.nextExpiry.Store(other.nextExpiry.Swap(t.nextExpiry.Load()))
 	t.nextTimer.Store(other.nextTimer.Swap(t.nextTimer.Load()))
+	t.timed.Store(other.timed.Swap(t.timed.Load()))
 	t.restart()
 	other.restart()
 }
@@ -107,6 +109,7 @@ func (t *Table) Clear() {
 	t.nextTimer.Store(never)
 	t.length.Store(0)
 	t.volatile.Store(0)
+	t.timed.Store(0)
 	t.nextExpiry.Store(never)
 	t.shard.used.Add(-t.bytes.Swap(0))
 	t.restart()
@@ -119,7 +122,7 @@ func (t *Table) restart() {
 	t.expireCursor, t.compactCursor = 0, 0
 }
 
-// noteCount follows a change of Len or Volatile. While nobody takes the bit, writers only read it.
+// noteCount follows a change of Len, Volatile or Timed. While nobody takes the bit, writers only read it.
 func (t *Table) noteCount() {
 	if t.countChanged != nil && t.countChanged.Load()&t.bit == 0 {
 		t.countChanged.Or(t.bit)

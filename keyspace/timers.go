@@ -59,6 +59,9 @@ func (t *Table) FirstTimed(it *Item) int64 {
 // HasTimed reports whether a part of any value has an expiry.
 func (t *Table) HasTimed() bool { return t.nextTimer.Load() != never }
 
+// Timed returns the number of values of which a part has an expiry.
+func (t *Table) Timed() int { return int(t.timed.Load()) }
+
 // retime follows a change of the value in the item's box.
 func (it *Item) retime(b *box) {
 	var at int64
@@ -78,6 +81,8 @@ func (it *Item) retime(b *box) {
 		ts.byBox[b] = &timer{at: at, key: bytes.Clone(it.key), hash: it.hash, index: int32(ts.Len())}
 		heap.Push(ts, ts.byBox[b])
 		t.account(timerOverhead + len(it.key))
+		t.timed.Add(1)
+		t.noteCount()
 	case ts.byBox[b].at != at:
 		ts.byBox[b].at = at
 		heap.Fix(ts, int(ts.byBox[b].index))
@@ -94,6 +99,8 @@ func (t *Table) dropTimer(b *box) {
 		return
 	}
 	t.account(-timerOverhead - len(ts.byBox[b].key))
+	t.timed.Add(-1)
+	t.noteCount()
 	heap.Remove(ts, int(ts.byBox[b].index))
 	if delete(ts.byBox, b); ts.Len() > 0 {
 		t.nextTimer.Store(ts.order[0].at)

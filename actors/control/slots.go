@@ -98,6 +98,10 @@ func (p *Plane) setSlot(c plugins.Call) error {
 		return nil
 	}
 	before := p.View()
+	// A move with itself is how a master records a handover.
+	if node == before.Myself().ID && msg.SlotAction(action) != msg.Assign {
+		return plugins.Error("ERR Target node is myself")
+	}
 	// No command may add a key between the count and the change of owner.
 	exec.FenceSlot(c, slot, func(keys int) { err = p.SetSlot(slot, action, node, keys > 0) })
 	if err != nil {

@@ -3,6 +3,7 @@ package migration_test
 import (
 	"fmt"
 	"net"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/dialogue"
 	"github.com/troupekv/troupe/testcluster"
 )
 
@@ -98,4 +100,29 @@ func TestMigrate(t *testing.T) {
 		assert.Equal(t, "1", do(t, source, "GET", "f"))
 		assert.Equal(t, "OK", do(t, source, migrate(to, "f")...), "the target has no copy to refuse it for")
 	})
+}
+
+func TestEveryDatabaseOfASlotMoves(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Replicas: 1, Config: map[string]string{"cluster-databases": "4"}})
+	source, target, slot := c.Owner("a"), c.Owner("b"), fmt.Sprint(testcluster.Slot("a"))
+	from := dialogue.Dial(t, source.Addr())
+	from.Play("SET a zero => OK\nSELECT 3 => OK\nSET a three => OK\nCLUSTER MIGRATESLOTS SLOTSRANGE " + slot + " " + slot + " NODE " + target.ID() + " => OK")
+	from.Await("CLUSTER GETSLOTMIGRATIONS", "success")
+	c.FailOver(target.Replicas()[0])
+	target = c.Owner("a")
+	to := dialogue.Dial(t, target.Addr())
+	to.Play("GET a => zero\nSELECT 3 => OK\nGET a => three")
+
+	// And back, key by key.
+	address := strings.Replace(source.Addr(), ":", " ", 1)
+	from.Play("CLUSTER SETSLOT " + slot + " IMPORTING " + source.ID() + " => -ERR Target node is myself")
+	from.Play("CLUSTER SETSLOT " + slot + " IMPORTING " + target.ID() + " => OK")
+	to.Play(`
+		CLUSTER SETSLOT ` + slot + ` MIGRATING ` + source.ID() + ` => OK
+		MOVE a 1 => -TRYAGAIN...
+		MIGRATE ` + address + ` a 3 60000 => OK
+		CLUSTER SETSLOT ` + slot + ` NODE ` + source.ID() + ` => -ERR Can't assign...
+		SELECT 0 => OK
+		MIGRATE ` + address + ` a 0 60000 => OK`)
+	from.Play("CLUSTER SETSLOT " + slot + " NODE " + source.ID() + " => OK\nGET a => three\nSELECT 0 => OK\nGET a => zero")
 }

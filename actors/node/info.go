@@ -82,7 +82,11 @@ func (n *Node) keyspaceFields(add func(name, value string)) {
 	counts, _ := n.data.Slots.CountShown()
 	for _, c := range counts {
 		ttl := min(c.Volatile, 1) * n.memory.AverageTTL(c.Database)
-		add("db"+strconv.Itoa(c.Database), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", c.Keys, c.Volatile, ttl))
+		line := fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", c.Keys, c.Volatile, ttl)
+		if c.Timed > 0 { // Some programs expect just three parts, which is all that Redis 7.2 has.
+			line += fmt.Sprint(",keys_with_volatile_items=", c.Timed)
+		}
+		add("db"+strconv.Itoa(c.Database), line)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/dialogue"
 	"github.com/troupekv/troupe/testcluster"
 )
 
@@ -95,4 +96,17 @@ func TestNoKeyExpiresForAnImportSource(t *testing.T) {
 	require.Equal(t, "1", ask("DBSIZE"))
 	ask("CONFIG SET import-mode no")
 	require.Eventually(t, func() bool { return ask("DBSIZE") == "0" }, time.Minute, time.Millisecond)
+}
+
+func TestSlotStatsCountABlockedCommandWhenItEnds(t *testing.T) {
+	n := testcluster.Start(t, testcluster.Options{Config: map[string]string{"cluster-slot-stats-enabled": "yes"}}).Nodes()[0]
+	blocked, c := dialogue.Dial(t, n.Addr()), dialogue.Dial(t, n.Addr())
+	const stats = "CLUSTER SLOT-STATS SLOTSRANGE 3300 3300"
+	blocked.Send("BLPOP b 0")
+	c.Await("INFO clients", "blocked_clients:1")
+	require.Contains(t, c.Ask(stats), "network-bytes-in 0 network-bytes-out 0")
+	c.Play("LPUSH b x => 1")
+	require.Contains(t, c.Ask(stats), "network-bytes-in 22 network-bytes-out 22")
+	c.Play("CLUSTER DELSLOTS 3300 => OK\nCLUSTER ADDSLOTS 3300 => OK")
+	require.Contains(t, c.Ask(stats), "cpu-usec 0 network-bytes-in 0")
 }

@@ -74,7 +74,7 @@ func (s *Session) publish(round *round) {
 		info.Queued = len(t.queued)
 	}
 	info.Watched, info.Spoiled, info.QueuedBytes = t.watch.Len(), t.watch.Changed(), t.size
-	info.ReadOnly, info.NoTouch = s.runner.Client.ReadOnly, s.runner.Client.NoTouch
+	info.ReadOnly, info.NoTouch, info.ImportSource = s.runner.Client.ReadOnly, s.runner.Client.NoTouch, s.runner.Client.ImportSource
 	info.Database, info.Unparsed = s.runner.Client.Database, int64(len(s.space.unread()))
 	info.Commands += round.commands
 	info.BytesIn += o.bytesIn
@@ -114,10 +114,10 @@ func mayTimeOut(info *clients.Info) bool {
 func letters(info *clients.Info) string {
 	own := map[byte]bool{
 		'S': info.Kind == clients.Replica, 'M': info.Kind == clients.Master, 'P': info.Kind == clients.PubSub, 'x': info.Queued >= 0,
-		'b': info.Blocked, 'd': info.Spoiled, 'r': info.ReadOnly, 'T': info.NoTouch,
+		'b': info.Blocked, 'd': info.Spoiled, 'r': info.ReadOnly, 'T': info.NoTouch, 'I': info.ImportSource,
 	}
 	var letters []byte
-	for _, letter := range []byte("OSMPxbtRBdreT") {
+	for _, letter := range []byte("OSMPxbtRBdreTI") {
 		if own[letter] || info.Flags[letter] {
 			letters = append(letters, letter)
 		}

@@ -178,6 +178,25 @@ func TestEveryDatabaseExpiresAndEvicts(t *testing.T) {
 	c.Await("INFO stats", "evicted_keys:3\r")
 }
 
+func TestInfoCountsHashesWithExpiringFieldsByDatabase(t *testing.T) {
+	n, c := start(t, nil)
+	c.Play("HSETEX a EX 100 FIELDS 1 f v => 1\nHSETEX b EX 100 FIELDS 1 f v => 1\nHPERSIST b FIELDS 1 f => [1]\nSWAPDB 0 2 => OK")
+	assert.Equal(t, "keys=2,expires=0,avg_ttl=0,keys_with_volatile_items=1", n.Info("db2"))
+	c.Play("SELECT 2 => OK\nDEL a => 1")
+	assert.Equal(t, "keys=1,expires=0,avg_ttl=0", n.Info("db2"))
+}
+
+func TestAnErrorInAScriptIsCountedOnce(t *testing.T) {
+	n, c := start(t, nil)
+	c.Play(`
+		SET k v => OK
+		EVAL "redis.pcall('lpop', 'k') return 1" 0 => 1
+		EVAL "return redis.call('lpop', 'k')" 0 => -WRONGTYPE...
+		EVAL "return {err='OWN\\r\\nan error'}" 0 => -OWN...`)
+	assert.Equal(t, "count=2", n.Info("errorstat_WRONGTYPE"))
+	assert.Equal(t, "count=1", n.Info("errorstat_OWN"))
+}
+
 func TestReplicaOfAndFailover(t *testing.T) {
 	first, a := start(t, nil)
 	second, b := start(t, nil)

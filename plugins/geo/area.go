@@ -6,10 +6,11 @@ import (
 	"slices"
 )
 
-// area is a circle or a box around a centre. Lengths are in metres.
+// area is a circle, a box or a polygon around a centre. Lengths are in metres.
 type area struct {
-	centre point
-	isBox  bool
+	centre  point
+	isBox   bool
+	corners polygon
 	// A circle's radius is both of these.
 	halfWidth, halfHeight float64
 }
@@ -17,6 +18,9 @@ type area struct {
 // contains also returns the distance from the centre. A box's width is
 // measured at the latitude of p.
 func (a area) contains(p point) (metres float64, inside bool) {
+	if a.corners != nil {
+		return distance(a.centre, p), a.corners.contains(p)
+	}
 	if !a.isBox {
 		metres = distance(a.centre, p)
 		return metres, metres <= a.halfWidth
@@ -56,6 +60,9 @@ type interval struct{ first, last uint64 }
 // cover returns ascending, disjoint intervals that hold the score of every
 // point in the area.
 func (a area) cover() []interval {
+	if a.corners != nil {
+		return a.corners.cover()
+	}
 	east, north := a.reach()
 	rows := cellsBetween(a.centre.latitude-north, a.centre.latitude+north, maxLatitude)
 	from, to := a.centre.longitude-east, a.centre.longitude+east

@@ -18,7 +18,7 @@ func TestCoverHoldsEveryPointOfTheArea(t *testing.T) {
 	hits := 0
 	for range 2000 {
 		size := math.Pow(10, 7.5*random.Float64())
-		a := area{point{clamp(around(0, 220), maxLongitude), clamp(around(0, 100), maxLatitude)}, random.IntN(2) == 0, size, size}
+		a := area{centre: point{clamp(around(0, 220), maxLongitude), clamp(around(0, 100), maxLatitude)}, isBox: random.IntN(2) == 0, halfWidth: size, halfHeight: size}
 		if a.isBox {
 			a.halfHeight *= 3 * random.Float64()
 		}

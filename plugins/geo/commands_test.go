@@ -26,7 +26,7 @@ const searches = cities + `
 	GEORADIUS g 180 -16.8 2 km                                    ~> ["east" "west"]
 	GEORADIUS_RO g 11 59 1000 km COUNT 2                          => ["oslo" "copenhagen"]
 	GEORADIUSBYMEMBER g oslo 450 km DESC WITHDIST                 => [["stockholm" "416.4161"] ["oslo" "0.0000"]]
-	GEORADIUSBYMEMBER g nowhere 1 m                               => -ERR could not decode requested zset member
+	GEORADIUSBYMEMBER g nowhere 1 m                               => -ERR member nowhere does not exist
 	GEOSEARCH g FROMMEMBER oslo BYBOX 300 1000 km ASC             => ["oslo" "copenhagen"]
 	GEOSEARCH g FROMMEMBER oslo BYRADIUS 0 m WITHHASH             => [["oslo" 3684363714920782]]
 	GEOSEARCH g FROMMEMBER oslo BYRADIUS 500 km COUNT 1 ANY       =~ \["\w+"\]

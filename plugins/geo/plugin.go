@@ -63,7 +63,7 @@ func (p *plugin) searchCommands() []plugins.Command {
 		byPoint  = "key longitude latitude " + circle + details + ordering
 		byMember = "key member " + circle + details + ordering
 		shapes   = " FROMMEMBER member | FROMLONLAT longitude latitude BYRADIUS " + circle +
-			" | BYBOX width height " + unitSyntax + ordering
+			" | BYBOX width height " + unitSyntax + " | BYPOLYGON count longitude latitude [longitude latitude ...]" + ordering
 	)
 	return []plugins.Command{
 		p.command(form{centre: byPosition}, "georadius_ro", byPoint, "Finds the members within a distance of a position."),
@@ -72,9 +72,9 @@ func (p *plugin) searchCommands() []plugins.Command {
 		p.command(form{centre: byName}, "georadiusbymember_ro", byMember, "Finds the members within a distance of a member."),
 		p.command(form{centre: byName, writes: true}, "georadiusbymember", byMember+storing,
 			"Finds or stores the members within a distance of a member."),
-		p.command(form{}, "geosearch", "key"+shapes+details, "Finds the members within a circle or a box."),
+		p.command(form{}, "geosearch", "key"+shapes+details, "Finds the members within a circle, a box or a polygon."),
 		p.command(form{writes: true}, "geosearchstore", "destination source"+shapes+" [STOREDIST]",
-			"Stores the members that lie within a circle or a box."),
+			"Stores the members that lie within a circle, a box or a polygon."),
 	}
 }
 

@@ -135,6 +135,10 @@ func (q *query) parseOption(word []byte, args [][]byte) (rest [][]byte, err erro
 	case !modern && q.form.writes && (is("store", 1) || is("storedist", 1)):
 		q.stores, q.storesDistance, q.destination = true, is("storedist", 1), args[0]
 		return args[1:], nil
+	case modern && q.centring == byOption && (q.unit == 0 || q.area.corners != nil) && is("bypolygon", 2):
+		return q.parsePolygon(args)
+	case q.area.corners != nil:
+		return nil, plugins.ErrSyntax
 	case modern && q.centring != byPosition && is("frommember", 1):
 		return args[1:], q.centreOnMember(args[0])
 	case modern && q.centring != byName && is("fromlonlat", 2):
@@ -158,10 +162,10 @@ func (q *query) check(command []byte) error {
 			culprit = "GEOSEARCHSTORE"
 		}
 		return plugins.Errorf("ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORD options", culprit)
-	case modern && q.centring == byOption:
+	case modern && q.centring == byOption && q.area.corners == nil:
 		return plugins.Errorf("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for %s", command)
 	case modern && q.unit == 0:
-		return plugins.Errorf("ERR exactly one of BYRADIUS and BYBOX can be specified for %s", command)
+		return plugins.Errorf("ERR exactly one of BYRADIUS, BYBOX and BYPOLYGON can be specified for %s", command)
 	case q.anyWillDo && q.count == 0:
 		return plugins.Error("ERR the ANY argument requires COUNT argument")
 	}
@@ -188,7 +192,7 @@ func (q *query) centreOnPosition(args [][]byte) (err error) {
 func (q *query) centreOnMember(member []byte) error {
 	score, found := q.set.Score(member)
 	if !found && q.set.Len() > 0 {
-		return plugins.Error("ERR could not decode requested zset member")
+		return plugins.Errorf("ERR member %.200s does not exist", member)
 	}
 	q.centring, q.area.centre = byName, pointOf(score)
 	return nil

@@ -11,7 +11,11 @@ import (
 // replay repeats a search that Redis or Valkey has replicated as it came. With ANY,
 // or with equal distances at the end of COUNT, the result depends on their order of work.
 func (q *query) replay() []match {
-	matches := q.find(q.area.neighbourhood())
+	cover := q.area.neighbourhood
+	if q.area.corners != nil {
+		cover = q.area.cover
+	}
+	matches := q.find(cover())
 	if q.count == 0 || q.count >= int64(len(matches)) {
 		return matches
 	}

@@ -69,7 +69,7 @@ func parse(args [][]byte, allowed option, width int) (r request, err error) {
 			r.given, r.time, args = r.given|next, args[1], args[2:]
 		case next != 0 && next&withTime == 0:
 			r.given, args = r.given|next, args[1:]
-		case r.fields != nil:
+		case r.fields != nil, plugins.Is(args[0], "fields"):
 			return r, errNumFields
 		case allowed&optionGT != 0:
 			return r, plugins.Errorf("ERR Unsupported option %.128s", args[0])

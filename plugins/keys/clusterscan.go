@@ -94,6 +94,9 @@ func (p *plugin) clusterScan(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
+	if at.slot >= 0 && wanted.First == wanted.Last && at.slot != wanted.First {
+		return plugins.Error("ERR Cursor slot mismatch: the cursor belongs to another scan")
+	}
 	var keys []string
 	if at.slot < wanted.First {
 		at = position{slot: wanted.First}
@@ -144,6 +147,8 @@ func (p *plugin) ownRange(slot int) (plugins.SlotRange, error) {
 		for _, r := range node.Slots {
 			switch {
 			case slot < r.First || slot > r.Last:
+			case !topology.Up:
+				return r, plugins.Error("CLUSTERDOWN The cluster is down")
 			case node.ID == topology.Myself:
 				return r, nil
 			default:

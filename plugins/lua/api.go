@@ -76,7 +76,7 @@ func (r *runner) invoke(th *vm.Thread, raise bool) int {
 	if r.crash != nil {
 		err = errKilled
 	}
-	if err == errKilled || err == plugins.ErrSlotMoving { //nolint:errorlint // They are never wrapped.
+	if err == errKilled || err == errFunctionKilled || err == plugins.ErrSlotMoving { //nolint:errorlint // They are never wrapped.
 		th.Abort(err)
 	}
 	var result vm.Value

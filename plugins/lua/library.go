@@ -11,7 +11,7 @@ import (
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
-const badName = "Library names can only contain letters, numbers, or underscores(_) and must be at least one character long"
+const badName = " names can only contain letters, numbers, or underscores(_) and must be at least one character long"
 
 // library is a compiled function library. It never changes once it is built.
 type library struct {
@@ -59,7 +59,7 @@ func parseLibrary(source []byte) (name string, code []byte, err error) {
 	case !named:
 		err = plugins.Error("ERR Library name was not given")
 	case !isName(name):
-		err = plugins.Error("ERR " + badName)
+		err = plugins.Error("ERR Library" + badName)
 	case !plugins.Is(engine, "lua"):
 		err = plugins.Errorf("ERR Engine '%.128s' not found", engine)
 	}

@@ -97,7 +97,7 @@ func (r *runner) register(th *vm.Thread) int {
 		refuse(th, "wrong number of arguments to server.register_function")
 	}
 	if !isName(f.name) {
-		refuse(th, badName)
+		refuse(th, "Function"+badName)
 	}
 	if !r.loading.callbacks.Field(f.name).IsNil() {
 		refuse(th, "Function already exists in the library")

@@ -13,11 +13,12 @@ const (
 	// slowAfter is when a run becomes visible to FUNCTION STATS.
 	slowAfter = 100 * time.Millisecond
 
-	errKilled      plugins.Error = "ERR Script killed by user with SCRIPT KILL..."
-	errTimeLimit   plugins.Error = "ERR Script ended because it ran longer than lua-max-run-time"
-	errLoadTimeout plugins.Error = "ERR FUNCTION LOAD timeout"
-	errNotBusy     plugins.Error = "NOTBUSY No scripts in execution right now."
-	errUnkillable  plugins.Error = "UNKILLABLE Sorry the script already executed write commands against the dataset. " +
+	errKilled         plugins.Error = "ERR Script killed by user with SCRIPT KILL..."
+	errFunctionKilled plugins.Error = "ERR Script killed by user with FUNCTION KILL..."
+	errTimeLimit      plugins.Error = "ERR Script ended because it ran longer than lua-max-run-time"
+	errLoadTimeout    plugins.Error = "ERR FUNCTION LOAD timeout"
+	errNotBusy        plugins.Error = "NOTBUSY No scripts in execution right now."
+	errUnkillable     plugins.Error = "UNKILLABLE Sorry the script already executed write commands against the dataset. " +
 		"You can either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command."
 )
 
@@ -27,6 +28,13 @@ func (k jobKind) busyError() error {
 		command = "FUNCTION"
 	}
 	return plugins.Errorf("BUSY Redis is busy running a script. You can only call %s KILL or SHUTDOWN NOSAVE.", command)
+}
+
+func (k jobKind) killError() error {
+	if k == kindFunction {
+		return errFunctionKilled
+	}
+	return errKilled
 }
 
 // watch is called by the interpreter as a job runs, and ends it with an error.
@@ -56,7 +64,7 @@ func (r *runner) watch() error {
 		r.slow.endBusy = p.host.Busy(r.kind.busyError())
 	}
 	if r.slow != nil && r.slow.killed.Load() {
-		return errKilled
+		return r.kind.killError()
 	}
 	return nil
 }
@@ -90,7 +98,7 @@ func (s *slowRun) invoke(c plugins.Call, invoke func() error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.killed.Load() {
-		return errKilled
+		return s.kind.killError()
 	}
 	err := invoke()
 	s.wrote = c.Changed()

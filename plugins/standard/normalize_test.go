@@ -13,8 +13,9 @@ type reply = plugintest.Reply
 // normalize removes from a reply what the command's traits say is unordered, random or timed.
 func normalize(s shape, r reply) reply {
 	switch {
+	case r.Kind == '-' && strings.HasPrefix(r.Text, "ERR member "):
+		r.Text = "ERR member" // Valkey ends the name at a zero byte.
 	case r.Kind == '-':
-		r.Text = asRedis72(r.Text)
 	case s.is("unordered"):
 		return r.Sorted()
 	case s.is("pairs"):
@@ -34,14 +35,6 @@ func normalize(s shape, r reply) reply {
 		return without(r, clockFields+" "+estimatedFields, false)
 	}
 	return r
-}
-
-// asRedis72 undoes Valkey's rewording of errors. Troupe has the older texts.
-func asRedis72(text string) string {
-	if strings.HasPrefix(text, "ERR member ") && strings.HasSuffix(text, " does not exist") {
-		return "ERR could not decode requested zset member"
-	}
-	return text
 }
 
 // unsignedZeros hides that a score of -0 keeps its sign in some of Valkey's forms only.

@@ -2,6 +2,8 @@ package streams
 
 import (
 	"cmp"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -43,13 +45,16 @@ func (o *origin) name(pairs [][]byte) string {
 	if o.message != nil {
 		return string(o.message)
 	}
-	var sum xxh3.Uint128
+	// The digest is saved with the stream, so it must be the one that Redis would take.
+	var sum, parity xxh3.Uint128
+	var text []byte
 	for pair := range slices.Chunk(pairs, 2) {
-		hash := xxh3.Hash128Seed(pair[1], xxh3.Hash(pair[0]))
-		sum.Hi, sum.Lo = sum.Hi+hash.Hi, sum.Lo+hash.Lo
+		text = append(binary.LittleEndian.AppendUint64(append(text[:0], pair[0]...), uint64(len(pair[0]))), pair[1]...)
+		hash := xxh3.Hash128(text)
+		sum, parity = xxh3.Uint128{Hi: sum.Hi + hash.Hi, Lo: sum.Lo + hash.Lo}, xxh3.Uint128{Hi: parity.Hi ^ hash.Hi, Lo: parity.Lo ^ hash.Lo}
 	}
-	name := sum.Bytes()
-	return string(name[:])
+	text = binary.LittleEndian.AppendUint64(text[:0], sum.Lo^bits.RotateLeft64(parity.Hi, 1))
+	return string(binary.LittleEndian.AppendUint64(text, sum.Hi^bits.RotateLeft64(parity.Lo, 1)))
 }
 
 // addOnce is XADD for a message with an origin. It replicates as commands of which every server has the first.

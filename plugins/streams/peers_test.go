@@ -105,7 +105,7 @@ func TestLagIsAsInRedis8(t *testing.T) {
 const extendedStream = `
 	XCFGSET s IDMP-MAXSIZE 3
 	XADD s IDMP p first * f v
-	XADD s IDMP other first * f v
+	XADD s IDMPAUTO other * f v g w
 	XGROUP CREATE s released 0
 	XREADGROUP GROUP released c STREAMS s >
 	XNACK s released FATAL IDS 1 2
@@ -117,7 +117,10 @@ func TestReleasedEntriesAndProducersCrossToAndFromRedis8(t *testing.T) {
 		way.from.Play("DEL s\nXADD s 1 f v\nXADD s 2 f v" + extendedStream)
 		way.to.Must("RESTORE", "s", "0", way.from.Must("DUMP", "s").Text, "REPLACE")
 		require.Equal(t, portrait(way.from), portrait(way.to))
-		require.Equal(t, way.from.Must("XADD", "s", "IDMP", "p", "first", "*", "f", "w"), way.to.Must("XADD", "s", "IDMP", "p", "first", "*", "f", "w"))
+		for _, again := range []string{"XADD s IDMP p first * f w", "XADD s IDMPAUTO other * g w f v"} {
+			require.Equal(t, way.from.Must(strings.Fields(again)...), way.to.Must(strings.Fields(again)...))
+		}
+		way.to.Play("XLEN s => 4")
 		claimed := way.to.Must("XREADGROUP", "GROUP", "released", "d", "CLAIM", "60000", "STREAMS", "s", ">").String()
 		require.Regexp(t, `"2-0".* 9223372036854775807\].*"1-0".* 0\]`, claimed)
 	}

@@ -119,7 +119,7 @@ func (p *Parser) bulks(buf []byte, pos, count int, args [][]byte, keep bool) ([]
 		end := start + size
 		// Requests are replicated as they came, so no stray byte may pass.
 		if buf[end] != '\r' || buf[end+1] != '\n' {
-			return nil, 0, ProtocolError("invalid CRLF in request")
+			return nil, 0, errNoCRLF
 		}
 		if keep {
 			args = append(args, buf[start:end:end])
@@ -135,6 +135,8 @@ func (p *Parser) bulks(buf []byte, pos, count int, args [][]byte, keep bool) ([]
 	p.checked = 0
 	return args, pos, nil
 }
+
+const errNoCRLF ProtocolError = "invalid CRLF in request"
 
 // length reads the number after the type byte at pos, and returns where the
 // next line starts, or zero if this one is incomplete.
@@ -155,7 +157,10 @@ func length(buf []byte, pos int, tooLong, invalid ProtocolError) (n, next int, e
 		return 0, 0, nil
 	}
 	value, ok := ParseInt(buf[first : first+end])
-	if !ok || buf[first+end+1] != '\n' {
+	if buf[first+end+1] != '\n' {
+		return 0, 0, errNoCRLF
+	}
+	if !ok {
 		return 0, 0, invalid
 	}
 	return int(value), first + end + 2, nil

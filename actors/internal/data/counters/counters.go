@@ -170,9 +170,14 @@ func zero(counters ...*atomic.Int64) {
 func (n *Node) ReplyError(reply *resp.Writer, err error) {
 	text := plugins.ErrorText(err)
 	reply.Error(text)
-	code, _, spaced := strings.Cut(text[:min(len(text), 32)], " ")
-	if !spaced {
-		code = "ERR"
+	n.CountError(text)
+}
+
+// CountError counts an error by its first word.
+func (n *Node) CountError(text string) {
+	code := "ERR"
+	if end := strings.IndexAny(text[:min(len(text), 32)], " \r\n"); end >= 0 {
+		code = text[:end]
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -21,6 +21,8 @@ const ErrDemoted plugins.Error = "UNBLOCKED force unblock from blocking operatio
 // waiter is a blocked client. It lives in its slot, whose turn alone decides
 // between delivery and timeout.
 type waiter struct {
+	// size is that of the request as it came.
+	size    int64
 	request Request
 	flags   plugins.Flags
 	client  Client
@@ -68,6 +70,7 @@ func (r *Runner) block(c *call) *Pending {
 	if wait.Class != "" {
 		w.need.Class, w.need.Command = wait.Class, request.Spec.FullName
 	}
+	w.size = c.request.size()
 	w.need.Roams = c.Standalone() && (request.wide || !request.Spec.DeclaredKeysOnly)
 	if w.slot, w.database = request.slot, c.database; len(wait.Keys) > 0 {
 		w.slot = hashslot.Of(wait.Keys[0])
@@ -157,6 +160,7 @@ func (r *Runner) interrupt(w *waiter, cause func() error) {
 				w.ticket = r.ticket
 			}
 			w.reply.NullArray()
+			r.finish(&w.request, Cost{Request: w.size, Reply: int64(w.reply.Len())})
 		}
 		r.release(w)
 	})
@@ -239,6 +243,7 @@ func (r *Runner) serve(w *waiter) {
 	if err != nil {
 		r.failWait(w, err)
 	}
+	r.finish(&w.request, Cost{Request: w.size, Reply: int64(w.reply.Len())})
 	w.ticket, w.leaseUsed = r.ticket, r.leaseUsed
 	r.release(w)
 }

@@ -43,7 +43,7 @@ type progress struct {
 	// exposed tells that the handler holds an Object that it may be changing.
 	exposed               bool
 	replicate, hasEffects bool
-	invoked               bool
+	invoked, errorCounted bool
 	// keepsDatabase tells that the caller goes on in this call's database.
 	keepsDatabase bool
 }

@@ -29,7 +29,7 @@ func (r *Runner) performCommand() {
 	case r.source != fromClient:
 		j.err = err
 	case err != errSuspended: //nolint:errorlint // It is never wrapped.
-		r.executor.Counters.ReplyError(j.reply, err)
+		c.replyError(j.reply, err)
 	case c.deferred != nil:
 		j.pending = r.deferral(c)
 	default:
@@ -83,9 +83,9 @@ func (r *Runner) execute(c *call) error {
 	if err != nil && err != errSuspended { //nolint:errorlint // It is never wrapped.
 		r.tally.Failed(c.request.Spec.ID)
 	}
-	cost := Cost{took, int64(len(c.request.Raw)), int64(c.reply.Len() - replyStart)}
-	for _, finished := range hooks.Finished.List() {
-		(*finished)(r.describe(c.request), cost)
+	cost := Cost{took, c.request.size(), int64(c.reply.Len() - replyStart)}
+	if len(hooks.Finished.List()) > 0 && !c.waits(err) {
+		r.finish(c.request, cost)
 	}
 	if int64(took) >= hooks.SlowAfter.Load() || max(cost.Request, cost.Reply) > hooks.LargeAbove.Load() {
 		for _, costly := range hooks.Costly.List() {
@@ -97,6 +97,30 @@ func (r *Runner) execute(c *call) error {
 
 func (r *Runner) describe(req *Request) Run {
 	return Run{Client: r.client.Identity, Spec: req.Spec, Args: req.Args, Database: req.database, Slot: req.slot, Invoked: r.depth > 0}
+}
+
+// waits reports whether the call has ended by blocking, and so will run again.
+func (c *call) waits(err error) bool { return errors.Is(err, errSuspended) && c.deferred == nil }
+
+func (r *Runner) finish(req *Request, cost Cost) {
+	if r.source != fromClient {
+		cost.Reply = 0 // Nobody is sent it.
+	}
+	for _, finished := range r.executor.Hooks.Finished.List() {
+		(*finished)(r.describe(req), cost)
+	}
+}
+
+// size is the request's length on the wire. That of an inline one, which has no Raw, leaves out any quotes.
+func (req *Request) size() int64 {
+	size := len(req.Raw)
+	if size == 0 {
+		for _, arg := range req.Args {
+			size += len(arg) + 1
+		}
+		size++
+	}
+	return int64(size)
 }
 
 // runHandler runs a handler and records its changes. After an error the reply is as it was before.

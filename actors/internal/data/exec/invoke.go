@@ -37,6 +37,23 @@ func (c *call) Invoke(reply *resp.Writer, args [][]byte) error {
 	if len(args) == 0 {
 		return plugins.ErrUnknownCommand
 	}
+	r, err := c.runner, c.invoke(reply, args)
+	if c.errorCounted = err != nil && r.depth == 0 && r.source == fromClient && !r.refusing(); c.errorCounted {
+		r.executor.Counters.CountError(plugins.ErrorText(err))
+	}
+	return err
+}
+
+// replyError counts the error, unless it follows from that of the last invoked command.
+func (c *call) replyError(reply *resp.Writer, err error) {
+	if c.errorCounted {
+		reply.Error(plugins.ErrorText(err))
+	} else {
+		c.runner.executor.Counters.ReplyError(reply, err)
+	}
+}
+
+func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 	r, req := c.runner, &c.invocation
 	r.settle()
 	r.flushEffect()

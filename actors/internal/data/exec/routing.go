@@ -2,6 +2,7 @@ package exec
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -64,6 +65,8 @@ func (r *Runner) route(view *cluster.View, slot int, flags plugins.Flags, lead *
 	switch {
 	case (target != nil || source != nil) && lead.migrates() && view.MyMaster() == nil:
 		return nil
+	case (target != nil && owner == shard || source != nil && r.client.Asking) && spansDatabases(lead, queued):
+		return errTryAgain // The key of that name in the other database may be on the other node.
 	case owner == shard && target != nil && !isChannel:
 		return r.routeMigrating(slot, target, lead, queued)
 	case owner == shard:
@@ -104,6 +107,15 @@ func (e *Executor) copies(master *cluster.Node) bool {
 // isChannel reports whether a command's slot is that of a shard channel, not of keys.
 func isChannel(flags plugins.Flags) bool {
 	return flags&plugins.PubSub != 0 && flags&(plugins.Write|plugins.ReadOnly) == 0
+}
+
+// spansDatabases reports whether a command uses a key in a second database, as MOVE does.
+func spansDatabases(lead *Request, queued []Request) bool {
+	if databases := lead.Spec.Databases; databases != nil && lead.slot >= 0 &&
+		slices.ContainsFunc(databases(lead.Args, lead.database), func(used int) bool { return used != lead.database }) {
+		return true
+	}
+	return slices.ContainsFunc(queued, func(req Request) bool { return spansDatabases(&req, nil) })
 }
 
 func (r *Runner) routeMigrating(slot int, target *cluster.Node, lead *Request, queued []Request) error {

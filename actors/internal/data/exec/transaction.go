@@ -71,10 +71,11 @@ func (r *Runner) performQueued(req *Request) {
 	if j.flags&mayChange == 0 {
 		flags &^= mayChange
 	}
-	switch err := r.execute(r.frame(req, flags, j.reply)); {
+	c := r.frame(req, flags, j.reply)
+	switch err := r.execute(c); {
 	case err == nil, r.refusing():
 	case r.source == fromClient:
-		r.executor.Counters.ReplyError(j.reply, err)
+		c.replyError(j.reply, err)
 	default:
 		j.err = fmt.Errorf("%s: %w", req.Spec.FullName, err)
 	}

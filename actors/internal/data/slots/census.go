@@ -25,17 +25,17 @@ type census struct {
 
 // tally counts one database.
 type tally struct {
-	keys, volatile int64
-	slots          [hashslot.Count]slotCount
-	blocks         [hashslot.Count / blockSlots]int64
+	keys, volatile, timed int64
+	slots                 [hashslot.Count]slotCount
+	blocks                [hashslot.Count / blockSlots]int64
 }
 
-type slotCount struct{ keys, volatile uint32 }
+type slotCount struct{ keys, volatile, timed uint32 }
 
-// DatabaseCount is a database's number of keys, and of those with an expiry.
+// DatabaseCount is a database's number of keys, of those with an expiry, and of those with a part that has one.
 type DatabaseCount struct {
-	Database       int
-	Keys, Volatile int64
+	Database              int
+	Keys, Volatile, Timed int64
 }
 
 // Shown is the number of a database's keys in a slot that DBSIZE, SCAN and their like see.
@@ -60,7 +60,7 @@ func (s *Set) CountShown() (counts []DatabaseCount, midTurn bool) {
 	s.withCensus(func(c *census) {
 		for _, database := range slices.Sorted(maps.Keys(c.databases)) {
 			if t := c.databases[database]; t.keys > 0 {
-				counts = append(counts, DatabaseCount{database, t.keys, t.volatile})
+				counts = append(counts, DatabaseCount{database, t.keys, t.volatile, t.timed})
 			}
 		}
 		midTurn = c.busy != cluster.SlotSet{}
@@ -109,7 +109,7 @@ func (s *Set) withCensus(read func(*census)) {
 func (s *Set) recount(slot int) {
 	c := &s.census
 	for database, table := range s.Store.Tables(slot) {
-		now := slotCount{uint32(table.Len()), uint32(table.Volatile())}
+		now := slotCount{uint32(table.Len()), uint32(table.Volatile()), uint32(table.Timed())}
 		if now.keys > 0 && c.view.IsForeign(slot) {
 			now = slotCount{}
 		}
@@ -130,6 +130,7 @@ func (t *tally) set(slot int, now slotCount) {
 	if was := t.slots[slot]; now != was {
 		added := int64(now.keys) - int64(was.keys)
 		t.keys, t.volatile = t.keys+added, t.volatile+int64(now.volatile)-int64(was.volatile)
+		t.timed += int64(now.timed) - int64(was.timed)
 		t.blocks[slot/blockSlots] += added
 		t.slots[slot] = now
 	}

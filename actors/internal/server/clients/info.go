@@ -37,6 +37,7 @@ type Info struct {
 	Queued, Watched             int
 	QueuedBytes, Unparsed       int64
 	ReadOnly, NoTouch, Spoiled  bool
+	ImportSource                bool
 	Commands, BytesIn, BytesOut int64
 }
 

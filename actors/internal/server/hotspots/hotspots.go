@@ -3,6 +3,7 @@
 package hotspots
 
 import (
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -34,3 +35,6 @@ func (s *Service) Start(plugins.Host) error { return s.slots.apply() }
 
 // ResetStats starts the slots' counts anew.
 func (s *Service) ResetStats() { s.slots.reset() }
+
+// OnView drops the counts of slots that have left.
+func (s *Service) OnView(old, next *cluster.View) { s.slots.forget(old, next) }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
@@ -61,6 +62,18 @@ func (s *slotStats) apply() error {
 func (s *slotStats) reset() {
 	if loads := s.loads.Load(); loads != nil {
 		s.loads.CompareAndSwap(loads, new([hashslot.Count]slotLoad))
+	}
+}
+
+// forget starts anew the counts of the slots that have left this node's shard.
+func (s *slotStats) forget(old, next *cluster.View) {
+	loads := s.loads.Load()
+	for slot := 0; loads != nil && slot < hashslot.Count; slot++ {
+		if load := &loads[slot]; old.ShardOwns(slot) && !next.ShardOwns(slot) {
+			load.nanoseconds.Store(0)
+			load.bytesIn.Store(0)
+			load.bytesOut.Store(0)
+		}
 	}
 }
 
