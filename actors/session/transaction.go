@@ -2,6 +2,7 @@ package session
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/slots"
@@ -36,7 +37,7 @@ func (s *Session) runInTransaction(req *exec.Request) *exec.Pending {
 	case name == "multi" || name == "watch" || name == "discard" || name == "quit" || name == "reset":
 		return s.runner.Run(req, &s.reply)
 	case req.Spec != nil && req.Spec.Flags&plugins.NoMulti != 0:
-		s.runner.Reject(req, errors.New("Command not allowed inside a transaction"), &s.reply)
+		s.runner.Reject(req, fmt.Errorf("Command '%s' not allowed inside a transaction", req.Spec.FullName), &s.reply)
 		t.spoiled = true
 	case !s.runner.Check(req, t.database, &s.reply):
 		t.spoiled = true

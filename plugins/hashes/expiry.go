@@ -32,11 +32,11 @@ func (p *plugin) expiryCommands() []plugins.Command {
 	updates, last := plugins.FirstKey(plugins.RW|plugins.Update), dict.PrefetchArgument(-1)
 	expire := func(name, time, summary string, unit option) plugins.Command {
 		return plugins.Command{Name: name, Syntax: "key " + time + " [NX | XX | GT | LT] " + fieldList, Summary: summary,
-			Arity: -6, Flags: write, Keys: updates, Run: p.expire(unit), Prefetch: last}
+			Arity: -6, Flags: write, Keys: updates, Run: p.expire(unit), Prefetch: prefetchExpiry}
 	}
 	tell := func(name, summary string, unit option) plugins.Command {
 		return plugins.Command{Name: name, Syntax: "key " + fieldList, Summary: summary,
-			Arity: -5, Flags: plugins.ReadOnly | plugins.Fast, Keys: plugins.FirstKey(plugins.RO | plugins.Access), Run: tellExpiry(unit), Prefetch: last}
+			Arity: -5, Flags: plugins.ReadOnly | plugins.Fast, Keys: plugins.FirstKey(plugins.RO | plugins.Access), Run: tellExpiry(unit), Prefetch: prefetchExpiry}
 	}
 	return []plugins.Command{
 		expire("hexpire", "seconds", "Has fields expire after some seconds.", optionEX),
@@ -55,6 +55,13 @@ func (p *plugin) expiryCommands() []plugins.Command {
 			Summary: "Writes fields with an expiry, if the key and all the fields meet the conditions.",
 			Arity:   -6, Flags: write | plugins.DenyOOM, Keys: updates, Run: p.hsetex, Prefetch: dict.PrefetchArgument(-2),
 			CheckArgs: func(args [][]byte) error { _, err := parse(args[2:], hsetexOptions, 2); return err }},
+	}
+}
+
+// prefetchExpiry is for a command that needs no more of a field which has an expiry.
+func prefetchExpiry(object plugins.Object, args [][]byte, step int) {
+	if t, ok := object.(*timed); ok {
+		t.expiries.Prefetch(args[len(args)-1], step)
 	}
 }
 
@@ -91,10 +98,10 @@ func (p *plugin) expire(unit option) plugins.Handler {
 		w, changed := c.Reply(), make([][]byte, 0, 8)
 		w.Array(len(r.fields))
 		for _, field := range r.fields {
-			switch _, found := ed.view().get(field); {
-			case !found:
+			switch old := ed.timed.expiry(field); {
+			case old == 0 && !ed.view().has(field):
 				w.Int(noField)
-			case !r.allows(ed.timed.expiry(field), at):
+			case !r.allows(old, at):
 				w.Int(refused)
 			default:
 				w.Int(ed.expireField(field, at))
@@ -236,9 +243,12 @@ func (p *plugin) hsetex(c plugins.Call) error {
 	c.Effect("HSET").Bytes(c.Args()[1]).Bytes(r.fields...)
 	for pair := range slices.Chunk(r.fields, 2) {
 		ed.put(pair[0], pair[1])
+		if at != 0 {
+			continue
+		}
 		if kept := ed.timed.expiry(pair[0]); kept != 0 && r.has(optionKeepTTL) {
 			ed.replicateExpiry(kept, pair[0])
-		} else if at == 0 {
+		} else {
 			ed.timed.persist(pair[0])
 		}
 	}

@@ -96,6 +96,11 @@ func (h hash) get(field []byte) ([]byte, bool) {
 	return value, true
 }
 
+func (h hash) has(field []byte) bool {
+	_, found := h.get(field)
+	return found
+}
+
 // find returns the offset of a field's value, or else -1 and the number of fields.
 func find(list, field []byte) (at, fields int) {
 	for ; at < len(list); fields++ {

@@ -136,7 +136,10 @@ func (c *call) open(key []byte) *entry {
 	if r.trial != nil {
 		r.checkKey(c.database, hashslot.Of(key), key)
 	}
-	if len(key) == len(req.key) && len(key) > 0 && &key[0] == &req.key[0] {
+	if p := r.claims.next(key); p != nil {
+		return r.seekHashed(c.database, p.slot, key, p.hash)
+	}
+	if isSameArgument(key, req.key) {
 		return r.seekHashed(c.database, req.slot, key, req.hash)
 	}
 	return r.seek(c.database, c.slotOf(key), key)

@@ -29,7 +29,27 @@ const (
 type claims struct {
 	set  cluster.SlotSet
 	list []int
+	// places has the job's first keys in order, which is how most handlers open them.
+	places []place
+	opened int
 }
+
+type place struct {
+	key            []byte
+	database, slot int
+	hash           uint32
+}
+
+// next returns the key's place if it is the next of those. c may be nil.
+func (c *claims) next(key []byte) *place {
+	if c == nil || c.opened == len(c.places) || !isSameArgument(c.places[c.opened].key, key) {
+		return nil
+	}
+	c.opened++
+	return &c.places[c.opened-1]
+}
+
+func isSameArgument(a, b []byte) bool { return len(a) == len(b) && len(a) > 0 && &a[0] == &b[0] }
 
 func (c *claims) add(slot int) {
 	if !c.set.Has(slot) {
@@ -91,19 +111,16 @@ func (r *Runner) sendToSeveral() {
 
 // listSlots adds the slots of the job's keys to the claims, and prefetches as Prepare does.
 func (r *Runner) listSlots() {
-	type place struct {
-		database, slot int
-		hash           uint32
-	}
-	j, store, places := &r.job, r.executor.Slots.Store, make([]place, 0, 2*BatchSize)
+	j, store, places := &r.job, r.executor.Slots.Store, r.claims.places
 	r.eachKey(j.lead, j.transactionRequests(), func(database int, key []byte) {
 		slot := hashslot.Of(key)
-		if r.claims.add(slot); len(places) < cap(places) {
+		if r.claims.add(slot); len(places) < 2*BatchSize {
 			keyspace.Prefetch(r.slotsAddress + uintptr(slot)*r.slotSize)
 			store.PrefetchTable(database, slot, j.flags&mayChange != 0)
-			places = append(places, place{database, slot, store.Hash(key)})
+			places = append(places, place{key, database, slot, store.Hash(key)})
 		}
 	})
+	r.claims.places = places
 	for _, p := range places {
 		store.PrefetchBucket(p.database, p.slot, p.hash)
 	}
@@ -139,7 +156,8 @@ func (r *Runner) dropClaims() {
 	for _, slot := range c.list {
 		c.set.Remove(slot)
 	}
-	r.claims, c.list = nil, c.list[:0]
+	clear(c.places)
+	r.claims, c.list, c.places, c.opened = nil, c.list[:0], c.places[:0], 0
 	r.executor.spareClaims.Put(c)
 }
 
