@@ -111,18 +111,6 @@ func (r *Runner) finish(req *Request, cost Cost) {
 	}
 }
 
-// size is the request's length on the wire. That of an inline one, which has no Raw, leaves out any quotes.
-func (req *Request) size() int64 {
-	size := len(req.Raw)
-	if size == 0 {
-		for _, arg := range req.Args {
-			size += len(arg) + 1
-		}
-		size++
-	}
-	return int64(size)
-}
-
 // runHandler runs a handler and records its changes. After an error the reply is as it was before.
 func (r *Runner) runHandler(c *call) error {
 	replyStart := c.reply.Len()

@@ -114,3 +114,15 @@ func (r *Runner) Concerns(args [][]byte, among *cluster.SlotSet) (bool, error) {
 }
 
 func (r *Request) migrates() bool { return r.Spec.Flags&plugins.Migrates != 0 }
+
+// size is the request's length on the wire. That of an inline one, which has no Raw, leaves out any quotes.
+func (r *Request) size() int64 {
+	size := len(r.Raw)
+	if size == 0 {
+		for _, arg := range r.Args {
+			size += len(arg) + 1
+		}
+		size++
+	}
+	return int64(size)
+}
