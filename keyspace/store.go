@@ -83,7 +83,7 @@ func NewStore() *Store {
 
 func (s *Store) assign(t *Table, slot int) {
 	t.init(s.heap, &s.shards[slot%len(s.shards)])
-	t.countChanged, t.bit = &s.countChanged[slot/64], 1<<(slot%64)
+	t.countChanged, t.bit = &s.countChanged[slot/64], uint8(slot%64)
 }
 
 // Close frees the store's memory. Every use of the store, its tables and the

@@ -26,10 +26,10 @@ type Table struct {
 	compactCursor uint32
 	// countChanged is the word of Store.countChanged that has the table's bit. It is nil in a staged table.
 	countChanged *atomic.Uint64
-	bit          uint64
 	// nextTimer is when the first part of a Timed value expires.
 	nextTimer atomic.Int64
 	timed     atomic.Int32
+	bit       uint8
 }
 
 func (t *Table) init(heap *slab.Heap, shard *shard) {
@@ -124,8 +124,8 @@ func (t *Table) restart() {
 
 // noteCount follows a change of Len, Volatile or Timed. While nobody takes the bit, writers only read it.
 func (t *Table) noteCount() {
-	if t.countChanged != nil && t.countChanged.Load()&t.bit == 0 {
-		t.countChanged.Or(t.bit)
+	if t.countChanged != nil && t.countChanged.Load()>>t.bit&1 == 0 {
+		t.countChanged.Or(1 << t.bit)
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 type follower struct {
 	*table
 	network     *network
+	sender      *sender
 	records     *records
 	role        *role
 	lease       *lease
@@ -90,6 +91,12 @@ func (f *follower) follow(master *member, reason string) {
 	// Writes that a manual failover drained have reached the new master, so
 	// their replies may still leave.
 	f.role.graceful = f.role.pause != nil && f.role.pause.drained && f.role.pause.replica == master
+	// A Redis replica that heard of this demotion before the successor's claim would go on following this node.
+	for _, p := range f.replicasOf(f.me) {
+		if p.Is(cluster.Foreign) && p.out != nil && master.OwnsSlots() {
+			f.sender.sendUpdate(p.out, master, master.held())
+		}
+	}
 	f.makeReplica(f.me, master.ID)
 	f.me.ShardID, f.role.candidacy, f.role.recovery = master.ShardID, nil, nil
 	f.role.leadership, f.role.past.successor = leadership{}, nil

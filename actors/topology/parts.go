@@ -67,7 +67,7 @@ func newParts(env msg.Env, now time.Time) (p parts) {
 	p.assignments = &assignments{table: t, sender: p.sender, epochs: p.epochs}
 	p.follower = &follower{
 		table: t, network: p.network, records: p.records, role: p.role, lease: p.lease, pauser: p.pauser, assignments: p.assignments,
-		imports: p.imports,
+		imports: p.imports, sender: p.sender,
 	}
 	p.founder = &founder{table: t, sender: p.sender, membership: p.membership, follower: p.follower}
 	p.claims = &claims{

@@ -6,11 +6,13 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"fmt"
 	"maps"
 	"net"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -36,13 +38,14 @@ func TestEveryRecipeOfTheManual(t *testing.T) {
 		follow   func(*reader)
 		sections []string
 	}{
-		"users":     {(*reader).users, []string{"security.md: Passwords and users", "security.md: The cluster secret", "monitoring.md: Access"}},
-		"TLS":       {(*reader).tls, []string{"security.md: TLS"}},
-		"settings":  {(*reader).settings, []string{"configuration.md", "memory.md", "monitoring.md: Monitoring"}},
-		"by hand":   {(*reader).byHand, []string{"cluster.md: Membership", "cluster.md: New addresses", "guarantees.md: When a shard waits"}},
-		"resizing":  {(*reader).resizing, []string{"operations.md: Grow", "operations.md: Shrink", "persistence.md: Backup and restore"}},
-		"the tool":  {(*reader).tool, []string{"cluster-tool.md: Create, grow and shrink", "cluster-tool.md: Even out keys, memory or traffic"}},
-		"switching": {(*reader).switching, []string{"switching.md: Replacing a shard"}},
+		"users":      {(*reader).users, []string{"security.md: Passwords and users", "security.md: The cluster secret", "monitoring.md: Access"}},
+		"TLS":        {(*reader).tls, []string{"security.md: TLS"}},
+		"settings":   {(*reader).settings, []string{"configuration.md", "memory.md", "monitoring.md: Monitoring"}},
+		"by hand":    {(*reader).byHand, []string{"cluster.md: Membership", "cluster.md: New addresses", "guarantees.md: When a shard waits"}},
+		"resizing":   {(*reader).resizing, []string{"operations.md: Grow", "operations.md: Shrink", "persistence.md: Backup and restore"}},
+		"the tool":   {(*reader).tool, []string{"cluster-tool.md: Create, grow and shrink", "cluster-tool.md: Even out keys, memory or traffic"}},
+		"switching":  {(*reader).switching, []string{"switching.md: Replacing a shard"}},
+		"standalone": {(*reader).standalone, []string{"standalone.md"}},
 	} {
 		unread := map[string][]string{}
 		for section, blocks := range manual {
@@ -234,4 +237,33 @@ func (r *reader) switching() {
 		r.awaitRest(node)
 	}
 	assert.Equal(r, "kept", send(r.T, node, "get key"))
+}
+
+func (r *reader) standalone() {
+	send(r.T, r.startAsIn(r.next("standalone.md: Standalone servers")), "mset a 1 b 2")
+
+	old := r.start(launch.Spec{Path: launchtest.Tool(r, launch.ValkeyServer), Standalone: true})
+	send(r.T, old, "set key kept")
+	r.name("10.0.0.1", old)
+	r.write("redis.conf", "")
+	lines := r.lines("standalone.md: Switching from Redis or Valkey")
+	node := r.startAsIn(lines[0])
+	r.name("10.0.0.9", node)
+	awaitText(r.T, old, "state=online", "info", "replication")
+	awaitText(r.T, node, "master_link_status:up", "info", "replication")
+	require.Contains(r, r.shell(lines[1]), "master_link_status:up")
+	r.shell(lines[2])
+	awaitText(r.T, node, "role:master", "info", "replication")
+	assert.Equal(r, "kept", send(r.T, node, "get key"))
+
+	ports := make([]int, 3)
+	for i := range ports {
+		ports[i], _ = strconv.Atoi(r.freePort())
+		r.places[fmt.Sprintf("10.0.0.%d:16379", i+1)] = fmt.Sprint("127.0.0.1:", ports[i]+launch.BusOffset)
+	}
+	config := r.write("shard.conf", r.next("standalone.md: A shard that fails over"))
+	for _, port := range ports {
+		node = r.start(launch.Spec{Config: config, Port: port, Standalone: true})
+	}
+	awaitText(r.T, node, "shard_can_fail_over:yes", "info", "replication")
 }
