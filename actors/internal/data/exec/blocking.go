@@ -21,8 +21,8 @@ const ErrDemoted plugins.Error = "UNBLOCKED force unblock from blocking operatio
 // waiter is a blocked client. It lives in its slot, whose turn alone decides
 // between delivery and timeout.
 type waiter struct {
-	// size is that of the request as it came.
-	size    int64
+	// cost is that of the first try, with the request as it came.
+	cost    Cost
 	request Request
 	flags   plugins.Flags
 	client  Client
@@ -70,7 +70,7 @@ func (r *Runner) block(c *call) *Pending {
 	if wait.Class != "" {
 		w.need.Class, w.need.Command = wait.Class, request.Spec.FullName
 	}
-	w.size = c.request.size()
+	w.cost = Cost{Time: c.took, Request: c.request.size()}
 	w.need.Roams = c.Standalone() && (request.wide || !request.Spec.DeclaredKeysOnly)
 	if w.slot, w.database = request.slot, c.database; len(wait.Keys) > 0 {
 		w.slot = hashslot.Of(wait.Keys[0])
@@ -160,10 +160,15 @@ func (r *Runner) interrupt(w *waiter, cause func() error) {
 				w.ticket = r.ticket
 			}
 			w.reply.NullArray()
-			r.finish(&w.request, Cost{Request: w.size, Reply: int64(w.reply.Len())})
+			r.finishWait(w)
 		}
 		r.release(w)
 	})
+}
+
+func (r *Runner) finishWait(w *waiter) {
+	w.cost.Reply = int64(w.reply.Len())
+	r.finish(&w.request, w.cost)
 }
 
 func (r *Runner) failWait(w *waiter, err error) {
@@ -243,7 +248,7 @@ func (r *Runner) serve(w *waiter) {
 	if err != nil {
 		r.failWait(w, err)
 	}
-	r.finish(&w.request, Cost{Request: w.size, Reply: int64(w.reply.Len())})
+	r.finishWait(w)
 	w.ticket, w.leaseUsed = r.ticket, r.leaseUsed
 	r.release(w)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/datatype"
 	"github.com/troupekv/troupe/keyspace/hashslot"
@@ -29,7 +30,9 @@ type call struct {
 	// effectsBefore and countBefore tell where this call's effects start.
 	effectsBefore, countBefore int
 
-	wait     plugins.Wait
+	wait plugins.Wait
+	// took is set when the call blocks.
+	took     time.Duration
 	deferred func(context.Context, *resp.Writer) error
 	// invocation is the request of the command that this one is invoking.
 	invocation Request

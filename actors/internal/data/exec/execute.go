@@ -84,7 +84,9 @@ func (r *Runner) execute(c *call) error {
 		r.tally.Failed(c.request.Spec.ID)
 	}
 	cost := Cost{took, c.request.size(), int64(c.reply.Len() - replyStart)}
-	if len(hooks.Finished.List()) > 0 && !c.waits(err) {
+	if err != nil && c.waits(err) {
+		c.took = took
+	} else if len(hooks.Finished.List()) > 0 {
 		r.finish(c.request, cost)
 	}
 	if int64(took) >= hooks.SlowAfter.Load() || max(cost.Request, cost.Reply) > hooks.LargeAbove.Load() {
