@@ -1,6 +1,7 @@
 package migration
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -40,7 +41,8 @@ func (m *Migration) migrateSlots(c plugins.Call) error {
 	var plans []Plan
 	for args := c.Args()[2:]; len(args) > 0; {
 		node := slices.IndexFunc(args, func(arg []byte) bool { return plugins.Is(arg, "node") })
-		if !plugins.Is(args[0], "slotsrange") || node < 0 || node+1 == len(args) {
+		keyword := bytes.TrimSuffix(args[0], []byte{0}) // valkey-cli 9.1 sends the end of its C string along.
+		if !plugins.Is(keyword, "slotsrange") || node < 0 || node+1 == len(args) {
 			return plugins.ErrSyntax
 		}
 		slots, err := parseRanges(args[1:node])

@@ -36,6 +36,9 @@ func TestEveryClusterVerbOfRedisCLI(t *testing.T) {
 			r.run("create", r.nodes[0].Addr, r.nodes[1].Addr, r.nodes[2].Addr)
 			r.fill()
 			r.grow()
+			if cli.Name == launch.ValkeyCLI.Name {
+				r.moveWholeSlots()
+			}
 			r.fix()
 			r.fixAfterATimeout()
 			r.shrink()
@@ -117,6 +120,17 @@ func (r *resharding) grow() {
 	require.Contains(r, report, "Moving slot 5 from")
 	r.settle(5)
 	assert.EqualValues(r, reshardedKeys, r.do(r.nodes[3], "DBSIZE"))
+}
+
+func (r *resharding) moveWholeSlots() {
+	for _, ends := range [][2]int{{3, 1}, {1, 3}} {
+		from, to := ends[0], ends[1]
+		report := r.run("reshard", r.nodes[0].Addr, "--cluster-from", r.ids[from], "--cluster-to", r.ids[to],
+			"--cluster-slots", "3", "--cluster-use-atomic-slot-migration")
+		require.Contains(r, report, "via atomic slot migration")
+		r.settle(5)
+		assert.EqualValues(r, reshardedKeys, r.do(r.nodes[to], "DBSIZE"))
+	}
 }
 
 // fix undoes a migration that was left half done.
