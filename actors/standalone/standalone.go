@@ -6,8 +6,6 @@
 package standalone
 
 import (
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"time"
 
@@ -34,11 +32,7 @@ type Machine struct {
 
 // New returns a machine whose view follows the configuration.
 func New(env msg.Env) *Machine {
-	var random []byte
-	for range 5 {
-		random = binary.BigEndian.AppendUint32(random, env.Rand.Uint32())
-	}
-	m := &Machine{env: env, id: hex.EncodeToString(random)}
+	m := &Machine{env: env, id: env.RandomID()}
 	m.view = m.buildView()
 	return m
 }

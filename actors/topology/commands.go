@@ -79,7 +79,7 @@ func (m *Machine) reset(c msg.Reset) error {
 	m.makeMaster(m.me, m.me.ConfigEpoch)
 	m.setSlots(m.me, m.none)
 	m.me.Flags &^= cluster.Replicated
-	m.me.ShardID = m.randomID()
+	m.me.ShardID = m.env.RandomID()
 	m.role.candidacy, m.role.recovery, m.epochs.collision, m.voter.held, m.announcement = nil, nil, nil, nil, announcement{}
 	clear(m.moves)
 	m.bans.Clear()
@@ -87,7 +87,7 @@ func (m *Machine) reset(c msg.Reset) error {
 	if c.Hard {
 		m.membership.remove(m.me)
 		old := m.me
-		m.me = m.add(m.randomID(), old.Flags)
+		m.me = m.add(m.env.RandomID(), old.Flags)
 		m.me.Address, m.me.ForClients, m.me.Name, m.me.ShardID = old.Address, old.ForClients, old.Name, old.ShardID
 		m.currentEpoch, m.voter.lastEpoch = 0, 0
 	}

@@ -62,7 +62,7 @@ func (f *follower) splitFrom(successor *member) {
 		f.follow(successor, "it has replaced this shard's master")
 		return
 	}
-	f.role.past.successor, f.me.ShardID = successor, f.randomID()
+	f.role.past.successor, f.me.ShardID = successor, f.env.RandomID()
 	f.changed()
 	f.announce(everyone)
 }

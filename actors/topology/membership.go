@@ -124,7 +124,7 @@ func (m *membership) startHandshake(addr cluster.Address, meet bool) {
 		m.env.Log.Warn("refused a handshake: too many nodes", "address", addr.BusAddr())
 		return
 	}
-	p := m.add(m.randomID(), cluster.Handshake)
+	p := m.add(m.env.RandomID(), cluster.Handshake)
 	p.Address, p.meet = addr, meet
 }
 

@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -26,8 +25,3 @@ func (s *step) wireAddress(ip string, port, other, busPort uint16) cluster.Addre
 }
 
 func (s *step) timeout() time.Duration { return s.env.Config.NodeTimeout }
-
-func (s *step) randomID() string {
-	r := s.env.Rand
-	return fmt.Sprintf("%016x%016x%08x", r.Uint64(), r.Uint64(), r.Uint32())
-}

@@ -60,8 +60,8 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 	if len(file.Nodes) > 0 {
 		m.restore(file)
 	} else {
-		m.me = m.add(m.randomID(), cluster.Myself|cluster.Master)
-		m.me.ShardID = m.randomID()
+		m.me = m.add(m.env.RandomID(), cluster.Myself|cluster.Master)
+		m.me.ShardID = m.env.RandomID()
 		env.Log.Info("no cluster configuration found; starting as a new node", "id", m.me.ID)
 	}
 	if env.Config.Standalone && slices.ContainsFunc(m.members, func(p *member) bool { return p.OwnsSlots() && p.SlotCount < hashslot.Count }) {

@@ -8,6 +8,7 @@
 package msg
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -73,6 +74,11 @@ type Env struct {
 	Replication func() Replication
 	// HasKeys does too. It is slow, and is asked only of a master without slots.
 	HasKeys func() bool
+}
+
+// RandomID returns 40 hex digits, the form of a node's or a shard's id.
+func (e *Env) RandomID() string {
+	return fmt.Sprintf("%016x%016x%08x", e.Rand.Uint64(), e.Rand.Uint64(), e.Rand.Uint32())
 }
 
 // Config holds the values of the cluster-* keys.
