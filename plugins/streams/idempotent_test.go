@@ -48,5 +48,8 @@ func TestAnExtendedStreamSurvivesEveryWayOfCopying(t *testing.T) {
 		}
 		setup = append(setup, command)
 	}
+	// FULL shows when a consumer was last seen, which each node notes by its own clock.
+	testcluster.CheckType(t, testcluster.Options{}, "s", setup, [][]any{{"XINFO", "STREAM", "s"}, {"XINFO", "GROUPS", "s"}, {"XPENDING", "s", "released"}})
+	setup = append(setup, []any{"XGROUP", "DELCONSUMER", "s", "released", "c"})
 	testcluster.CheckType(t, testcluster.Options{}, "s", setup, [][]any{{"XINFO", "STREAM", "s", "FULL"}})
 }
