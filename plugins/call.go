@@ -61,6 +61,9 @@ type Call interface {
 	// for it, and an expiry in the past is stored like any other.
 	Replaying() bool
 
+	// HasPassed reports that what is given this expiry must be deleted at once.
+	// That is never so for 0, while replaying, or in import-mode.
+	HasPassed(expiresAt int64) bool
 	// CanBlock is false inside transactions and scripts, and while replaying.
 	CanBlock() bool
 	// Block parks the client; return its result from the handler. The handler
@@ -144,6 +147,8 @@ type Keyspace interface {
 	Hold(slot int, fn func(keys int))
 	// Random returns a copy of a random key, or nil if there is none.
 	Random() []byte
+	// HasType reports whether the node has a type of that name, as given or in lower case.
+	HasType(name string) bool
 	// Databases lists the databases that have keys, in order.
 	Databases() []int
 

@@ -76,7 +76,8 @@ type Adopter interface {
 // notify-keyspace-events.
 type EventClass byte
 
-// The classes of events. The node itself reports the last four.
+// The classes of events. The node itself reports the last four, but for
+// the expiry of a key that a command gives a time in the past.
 const (
 	EventGeneric   EventClass = 'g'
 	EventString    EventClass = '$'

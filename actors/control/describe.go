@@ -7,13 +7,11 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/transport/bus"
 )
 
 // overTLS tells which kind of port to show to the caller.
@@ -85,46 +83,44 @@ func (p *Plane) countFailureReports(c plugins.Call) error {
 	return result.Err
 }
 
-func (p *Plane) info(c plugins.Call) error {
-	view := p.View()
-	var assigned, suspected, failed int
+// census counts some of the view's nodes.
+type census struct{ nodes, voters, slots int64 }
+
+func censusOf(view *cluster.View, counts func(*cluster.Node) bool) (c census) {
 	for _, node := range view.Nodes() {
-		assigned += node.SlotCount
-		if node.Is(cluster.Failed) {
-			failed += node.SlotCount
-		} else if node.Is(cluster.Suspected) {
-			suspected += node.SlotCount
+		if counts(node) {
+			c.nodes, c.voters, c.slots = c.nodes+1, c.voters+int64(min(node.SlotCount, 1)), c.slots+int64(node.SlotCount)
 		}
 	}
+	return c
+}
+
+func (p *Plane) info(c plugins.Call) error {
+	view := p.View()
+	all := censusOf(view, func(*cluster.Node) bool { return true })
+	failed := censusOf(view, func(n *cluster.Node) bool { return n.Is(cluster.Failed) })
+	suspected := censusOf(view, func(n *cluster.Node) bool { return n.Is(cluster.Suspected) && !n.Is(cluster.Failed) })
 	state := "fail"
 	if view.Up() {
 		state = "ok"
 	}
-	var text strings.Builder
-	field := func(name string, value any) { fmt.Fprintf(&text, "%s:%v\r\n", name, value) }
-	field("cluster_state", state)
-	field("cluster_slots_assigned", assigned)
-	field("cluster_slots_ok", assigned-suspected-failed)
-	field("cluster_slots_pfail", suspected)
-	field("cluster_slots_fail", failed)
-	field("cluster_known_nodes", len(view.Nodes()))
-	field("cluster_size", view.Size())
-	field("cluster_current_epoch", view.CurrentEpoch())
-	field("cluster_my_epoch", cmp.Or(view.MyMaster(), view.Myself()).ConfigEpoch)
-	counters := func(direction string, counts *[bus.TypeCount]atomic.Int64) {
-		var total int64
-		for kind := range bus.TypeCount {
-			if n := counts[kind].Load(); n > 0 {
-				field("cluster_stats_messages_"+kind.String()+"_"+direction, n)
-				total += n
-			}
-		}
-		field("cluster_stats_messages_"+direction, total)
-	}
-	counters("sent", &p.bus.sent)
-	counters("received", &p.bus.received)
+	text := fmt.Appendf(nil, "cluster_state:%s\r\n", state)
+	field := func(name string, value int64) { text = fmt.Appendf(text, "%s:%d\r\n", name, value) }
+	field("cluster_slots_assigned", all.slots)
+	field("cluster_slots_ok", all.slots-suspected.slots-failed.slots)
+	field("cluster_slots_pfail", suspected.slots)
+	field("cluster_slots_fail", failed.slots)
+	field("cluster_nodes_pfail", suspected.nodes)
+	field("cluster_nodes_fail", failed.nodes)
+	field("cluster_voting_nodes_pfail", suspected.voters)
+	field("cluster_voting_nodes_fail", failed.voters)
+	field("cluster_known_nodes", all.nodes)
+	field("cluster_size", int64(view.Size()))
+	text = fmt.Appendf(text, "cluster_current_epoch:%d\r\ncluster_my_epoch:%d\r\n", view.CurrentEpoch(), cmp.Or(view.MyMaster(), view.Myself()).ConfigEpoch)
+	p.bus.sent.describe("sent", field)
+	p.bus.received.describe("received", field)
 	field("total_cluster_links_buffer_limit_exceeded", p.bus.overflowed.Load())
-	c.Reply().Verbatim("txt", text.String())
+	c.Reply().Verbatim("txt", string(text))
 	return nil
 }
 

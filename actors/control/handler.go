@@ -59,8 +59,7 @@ func (h handler) Frame(l transport.Link, frame []byte) {
 	if message.Type >= bus.TypeCount {
 		return
 	}
-	h.received[message.Type].Add(1)
-	h.bytesReceived.Add(int64(len(frame)))
+	h.received.count(message.Type, frame)
 	if message.Type == bus.Publish || message.Type == bus.PublishShard || message.Type == bus.Module {
 		h.plane.deliver(l, message)
 		return

@@ -28,9 +28,8 @@ type links struct {
 	routes atomic.Pointer[map[string]*route]
 	audit  audit
 
-	sent, received           [bus.TypeCount]atomic.Int64
-	bytesSent, bytesReceived atomic.Int64
-	overflowed               atomic.Int64
+	sent, received traffic
+	overflowed     atomic.Int64
 }
 
 func newLinks(p *Plane) *links {
@@ -104,8 +103,7 @@ func (b *links) send(e msg.Send) {
 }
 
 func (b *links) sendFrame(l transport.Link, kind bus.Type, frame []byte, class transport.Class) {
-	b.sent[kind].Add(1)
-	b.bytesSent.Add(int64(len(frame)))
+	b.sent.count(kind, frame)
 	l.Send(frame, class)
 }
 
@@ -119,20 +117,3 @@ func (b *links) hangUp(id msg.LinkID) {
 func (b *links) release() { <-b.waiting }
 
 func (b *links) acceptor() transport.Handler { return handler{links: b} }
-
-// Stats returns the counters of the bus and of elections.
-func (p *Plane) Stats() Stats {
-	b := p.bus
-	stats := Stats{
-		Sent: map[string]int64{}, Received: map[string]int64{},
-		BytesSent: b.bytesSent.Load(), BytesReceived: b.bytesReceived.Load(), LinksOverflowed: b.overflowed.Load(),
-		ElectionsBegun: p.elections.begun.Load(), ElectionsWon: p.elections.won.Load(),
-	}
-	for kind := range bus.TypeCount {
-		stats.Sent[kind.String()], stats.Received[kind.String()] = b.sent[kind].Load(), b.received[kind].Load()
-	}
-	b.mu.RLock()
-	defer b.mu.RUnlock()
-	stats.Links = len(b.byID)
-	return stats
-}

@@ -34,6 +34,7 @@ func (n *Node) openCluster() (err error) {
 	}
 	n.closeControl = sync.OnceFunc(n.control.Close)
 	n.onClose(n.closeControl)
+	n.onResetStats(n.control.ResetStats)
 	n.data.SetView(n.control.View())
 	return nil
 }

@@ -31,3 +31,19 @@ func TestAPluginHearsOnlyOfCommittedWrites(t *testing.T) {
 	n.must("set last 1")
 	require.Equal(t, "last", <-heard)
 }
+
+func TestATimeInThePastExpiresAKeyUnlessTheNodeImports(t *testing.T) {
+	n := newDiskHost(t).start(newMemoryDisk(), "--appendonly no")
+	heard, c := make(chan string, 8), dialogue.Dial(t, n.Addr())
+	c.Play("MSET {k}1 v {k}2 v {k}3 v {k}4 v => OK")
+	n.newHost("listener").OnKeyEvent(func(e plugins.KeyEvent) { heard <- e.Event })
+	c.Play(`
+		EXPIRE {k}1 -1 => 1
+		SET {k}2 v PXAT 1 => OK
+		GETEX {k}3 PXAT 1 => v
+		CONFIG SET import-mode yes => OK
+		EXPIREAT {k}4 0 => 1
+		DBSIZE => 1`)
+	require.Equal(t, []string{"expired", "expired", "expired", "expire"}, []string{<-heard, <-heard, <-heard, <-heard})
+	c.Await("INFO stats", "expired_keys:3")
+}

@@ -36,7 +36,7 @@ func (v *Server) clientCommands() []plugins.Command {
 		{Name: "pause", Syntax: "milliseconds [WRITE | ALL]", Arity: -3, Flags: admin, Run: v.pauseClients,
 			Summary: "Holds back all commands, or those that may write, for a time."},
 		{Name: "unpause", Arity: 2, Flags: admin, Run: switchTo(func(*Session) { v.pause.lift() }), Summary: "Ends a pause."},
-		{Name: "reply", Syntax: "ON | OFF | SKIP", Arity: 3, Flags: own, Run: handler(setReplyMode),
+		{Name: "reply", Syntax: "ON | OFF | SKIP", Arity: 3, Flags: own | plugins.NoMulti, Run: handler(setReplyMode),
 			Summary: "Turns this connection's replies on or off, or skips the next."},
 		{Name: "no-touch", Syntax: "ON | OFF", Arity: 3, Flags: own,
 			Run:     toggle(func(s *Session, on bool) { s.Client().NoTouch = on }),

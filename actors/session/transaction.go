@@ -34,7 +34,7 @@ func (s *Session) runInTransaction(req *exec.Request) *exec.Pending {
 	switch {
 	case name == "exec":
 		return s.exec(req)
-	case name == "multi" || name == "watch" || name == "discard" || name == "quit" || name == "reset":
+	case name == "discard" || name == "quit" || name == "reset":
 		return s.runner.Run(req, &s.reply)
 	case req.Spec != nil && req.Spec.Flags&plugins.NoMulti != 0:
 		s.runner.Reject(req, fmt.Errorf("Command '%s' not allowed inside a transaction", req.Spec.FullName), &s.reply)
@@ -94,7 +94,7 @@ func transactionCommands() []plugins.Command {
 	const flags = plugins.NoScript | plugins.Loading | plugins.Stale | plugins.Fast | plugins.AllowBusy
 	const category = plugins.CategoryTransaction
 	return []plugins.Command{
-		{Name: "multi", Arity: 1, Flags: flags, Categories: category, Run: handler(multi),
+		{Name: "multi", Arity: 1, Flags: flags | plugins.NoMulti, Categories: category, Run: handler(multi),
 			Summary: "Starts queueing commands, to run as one step."},
 		{Name: "exec", Arity: 1, Flags: plugins.NoScript | plugins.Loading | plugins.Stale | plugins.SkipSlowlog,
 			Categories: category, Summary: "Runs the queued commands as one step.",
@@ -102,7 +102,7 @@ func transactionCommands() []plugins.Command {
 			Run: func(plugins.Call) error { return errors.New("EXEC without MULTI") }},
 		{Name: "discard", Arity: 1, Flags: flags, Categories: category, Run: handler(discard),
 			Summary: "Drops the queued commands and all watches."},
-		{Name: "watch", Syntax: "key [key ...]", Arity: -2, Flags: flags, Categories: category,
+		{Name: "watch", Syntax: "key [key ...]", Arity: -2, Flags: flags | plugins.NoMulti, Categories: category,
 			Keys: plugins.AllKeys(plugins.RO), Run: handler(watch),
 			Summary: "Makes the next EXEC fail if one of the keys changes before it."},
 		{Name: "unwatch", Arity: 1, Flags: flags, Categories: category, Run: handler(unwatch),
@@ -111,9 +111,6 @@ func transactionCommands() []plugins.Command {
 }
 
 func multi(s *Session, c plugins.Call) error {
-	if s.transaction.open {
-		return errors.New("MULTI calls can not be nested")
-	}
 	s.transaction.open, s.transaction.database = true, c.Database()
 	c.Reply().OK()
 	return nil
@@ -129,9 +126,6 @@ func discard(s *Session, c plugins.Call) error {
 }
 
 func watch(s *Session, c plugins.Call) error {
-	if s.transaction.open {
-		return errors.New("WATCH inside MULTI is not allowed")
-	}
 	for _, key := range c.Args()[1:] {
 		t := &s.transaction
 		before := t.watch.Len()

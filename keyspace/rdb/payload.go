@@ -3,6 +3,7 @@ package rdb
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // ErrPayload is the error, in Redis's words, for a payload that is not intact or is too new.
@@ -52,7 +53,25 @@ func PayloadVersion(payload []byte) int {
 	return int(binary.LittleEndian.Uint16(payload[len(payload)-versionSize-checksumSize:]))
 }
 
+// Backdate relabels an intact payload of an unknown version as one of the last that Redis and
+// Valkey share, so that it opens if its type is that old. Any other payload is returned as it is.
+func Backdate(payload []byte) []byte {
+	body, version, err := verify(payload)
+	if err != nil || knownVersion(version) {
+		return payload
+	}
+	summed := binary.LittleEndian.AppendUint16(slices.Clone(body), Version11)
+	return binary.LittleEndian.AppendUint64(summed, checksum(0, summed))
+}
+
 func unseal(payload []byte) (body []byte, version int, err error) {
+	if body, version, err = verify(payload); !knownVersion(version) {
+		return nil, 0, ErrPayload
+	}
+	return body, version, err
+}
+
+func verify(payload []byte) (body []byte, version int, err error) {
 	end := len(payload) - versionSize - checksumSize
 	if end < 0 {
 		return nil, 0, ErrPayload
@@ -60,7 +79,7 @@ func unseal(payload []byte) (body []byte, version int, err error) {
 	version = PayloadVersion(payload)
 	summed, sum := payload[:end+versionSize], payload[end+versionSize:]
 	// Redis 8 leaves the checksum at zero when it moves slots.
-	if stored := binary.LittleEndian.Uint64(sum); !knownVersion(version) || stored != 0 && stored != checksum(0, summed) {
+	if stored := binary.LittleEndian.Uint64(sum); stored != 0 && stored != checksum(0, summed) {
 		return nil, 0, ErrPayload
 	}
 	return payload[:end], version, nil

@@ -57,6 +57,15 @@ func widen(angle, latitude float64) float64 {
 // interval holds the numbers from first to last, inclusive.
 type interval struct{ first, last uint64 }
 
+// coverFromCentre is cover with the centre's interval first, so that COUNT ANY tends to find near points.
+func (a area) coverFromCentre() []interval {
+	scores, centre := a.cover(), interleave(cellOf(a.centre.longitude, maxLongitude), cellOf(a.centre.latitude, maxLatitude))
+	if i := slices.IndexFunc(scores, func(in interval) bool { return in.last >= centre }); i > 0 {
+		scores[0], scores[i] = scores[i], scores[0]
+	}
+	return scores
+}
+
 // cover returns ascending, disjoint intervals that hold the score of every
 // point in the area.
 func (a area) cover() []interval {

@@ -28,7 +28,7 @@ func (p *plugin) search(c plugins.Call, f form) error {
 	if c.Replaying() {
 		matches = q.replay()
 	} else {
-		matches = q.arrange(q.find(q.area.cover()))
+		matches = q.arrange(q.find(q.area.coverFromCentre()))
 	}
 	if q.stores {
 		q.store(c, matches, zset.LimitsOf(p.host))

@@ -101,7 +101,7 @@ func (ed *editor) setExpiry(field []byte, at int64) {
 
 // replicateExpiry gives replicas a time that depends on no clock or condition.
 func (ed *editor) replicateExpiry(at int64, fields ...[]byte) {
-	ed.call.Effect("HPEXPIREAT").Bytes(ed.entry.Key()).Int(min(at, lastExpiry)).Text("FIELDS").Int(int64(len(fields))).Bytes(fields...)
+	ed.call.Effect("HPEXPIREAT").Bytes(ed.entry.Key()).Int(at).Text("FIELDS").Int(int64(len(fields))).Bytes(fields...)
 }
 
 // remove deletes a field, and reports whether it was there.

@@ -123,7 +123,7 @@ func (r request) allows(old, at int64) bool {
 
 // expireField gives an existing field an expiry, or deletes it if that has passed. commitExpiry must follow.
 func (ed *editor) expireField(field []byte, at int64) (outcome int64) {
-	if hasPassed(ed.call, at) {
+	if ed.call.HasPassed(at) {
 		ed.remove(field)
 		return deleted
 	}
@@ -132,7 +132,7 @@ func (ed *editor) expireField(field []byte, at int64) (outcome int64) {
 }
 
 func (ed *editor) commitExpiry(at int64, fields [][]byte) {
-	if hasPassed(ed.call, at) {
+	if ed.call.HasPassed(at) {
 		ed.commitExpired(fields)
 	} else if len(fields) > 0 {
 		ed.replicateExpiry(at, fields...)
@@ -230,7 +230,6 @@ func (p *plugin) hgetex(c plugins.Call) error {
 
 const hsetexOptions = optionNX | optionXX | optionFNX | optionFXX | withTime | optionKeepTTL
 
-// hsetex replicates as HSET and HPEXPIREAT, which more servers have.
 func (p *plugin) hsetex(c plugins.Call) error {
 	r, ed, at, err := p.open(c, hsetexOptions, 2)
 	if err != nil {
@@ -240,17 +239,18 @@ func (p *plugin) hsetex(c plugins.Call) error {
 		c.Reply().Int(0)
 		return nil
 	}
-	c.Effect("HSET").Bytes(c.Args()[1]).Bytes(r.fields...)
 	for pair := range slices.Chunk(r.fields, 2) {
-		ed.put(pair[0], pair[1])
-		if at != 0 {
-			continue
-		}
-		if kept := ed.timed.expiry(pair[0]); kept != 0 && r.has(optionKeepTTL) {
-			ed.replicateExpiry(kept, pair[0])
-		} else {
+		if ed.put(pair[0], pair[1]); at == 0 && !r.has(optionKeepTTL) {
 			ed.timed.persist(pair[0])
 		}
+	}
+	switch key, count := c.Args()[1], int64(len(r.fields)/2); {
+	case r.has(optionKeepTTL) && ed.timed != nil:
+		c.Effect("HSETEX").Bytes(key).Text("KEEPTTL").Text("FIELDS").Int(count).Bytes(r.fields...)
+	case at != 0 && !c.HasPassed(at):
+		c.Effect("HSETEX").Bytes(key).Text("PXAT").Int(at).Text("FIELDS").Int(count).Bytes(r.fields...)
+	default: // Older replicas have only this.
+		c.Effect("HSET").Bytes(key).Bytes(r.fields...)
 	}
 	if ed.commit("hset"); at != 0 {
 		ed.expirePairs(r.fields, at)
@@ -277,10 +277,9 @@ func (ed *editor) expirePairs(pairs [][]byte, at int64) {
 		ed.expireField(pairs[i], at)
 		names = append(names, pairs[i])
 	}
-	if hasPassed(ed.call, at) {
-		ed.entry.Changed(plugins.EventHash, "hexpire")
+	if ed.entry.Changed(plugins.EventHash, "hexpire"); ed.call.HasPassed(at) {
+		ed.commitExpired(names)
 	}
-	ed.commitExpiry(at, names)
 }
 
 // expireDue removes fields that nobody has asked for since their time came.

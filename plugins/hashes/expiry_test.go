@@ -96,21 +96,25 @@ func TestAHashWhoseLastExpiryGoesIsAsSmallAsBefore(t *testing.T) {
 func TestBadListsOfFieldsAndBadTimesAreRefused(t *testing.T) {
 	_, master, _ := shard(t)
 	for command, cause := range map[string]string{
-		"HEXPIRE h 1 FIELDS 2 a":                  "numfields",
-		"HEXPIRE h 1 FIELDS 1 a b":                "numfields",
-		"HEXPIRE h 1 FIELDS 0 a":                  "numfields",
-		"HEXPIRE h 1 SOON FIELDS 1 a":             "Unsupported option SOON",
-		"HEXPIRE h 1 GT LT FIELDS 1 a":            "not compatible",
-		"HEXPIRE h -1 FIELDS 1 a":                 "invalid expire time in 'hexpire'",
-		"HPEXPIREAT h 281474976710656 FIELDS 1 a": "invalid expire time",
-		"HTTL h FILDS 1 a":                        "syntax",
-		"HGETEX h EX 1 PERSIST FIELDS 1 a":        "syntax",
-		"HSETEX h FNX FXX FIELDS 1 a 1":           "syntax",
-		"HSETEX h FIELDS 2 a 1 b":                 "numfields",
+		"HEXPIRE h 1 FIELDS 2 a":                "numfields",
+		"HEXPIRE h 1 FIELDS 1 a b":              "numfields",
+		"HEXPIRE h 1 FIELDS 0 a":                "numfields",
+		"HEXPIRE h 1 SOON FIELDS 1 a":           "Unsupported option SOON",
+		"HEXPIRE h 1 GT LT FIELDS 1 a":          "not compatible",
+		"HEXPIRE h -1 FIELDS 1 a":               "invalid expire time in 'hexpire'",
+		"HEXPIRE h 9223372036854775 FIELDS 1 a": "invalid expire time",
+		"HTTL h FILDS 1 a":                      "syntax",
+		"HGETEX h EX 1 PERSIST FIELDS 1 a":      "syntax",
+		"HSETEX h FNX FXX FIELDS 1 a 1":         "syntax",
+		"HSETEX h FIELDS 2 a 1 b":               "numfields",
 	} {
 		require.Contains(t, master.Do(strings.Fields(command)...).Text, cause, command)
 	}
-	master.Play(`HSETEX h FIELDS 1 a 1 EX 9 => 1`)
+	master.Play(`
+		HSETEX h FIELDS 1 a 1 EX 9                 => 1
+		HPEXPIREAT h 9223372036854775807 FIELDS 1 a => [1]
+		HPEXPIRETIME h FIELDS 1 a                  => [70368744177663]
+	`)
 }
 
 // Each file has the hash h with a=1, which expires in the year 2223, and b=2.

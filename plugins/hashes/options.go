@@ -2,6 +2,7 @@ package hashes
 
 import (
 	"bytes"
+	"math"
 	"math/bits"
 	"slices"
 
@@ -111,13 +112,8 @@ func (r request) expiry(c plugins.Call) (int64, error) {
 	if r.has(optionEX | optionEXAT) {
 		unit = 1000
 	}
-	limit := (lastExpiry - base) / unit
-	// Valkey has no such limit, and its replica must go on.
-	if n < 0 || n > limit && !c.Replaying() {
+	if n < 0 || n > (math.MaxInt64-base)/unit {
 		return 0, plugins.Errorf("ERR invalid expire time in '%s' command", bytes.ToLower(c.Args()[0]))
 	}
-	return max(base+min(n, limit)*unit, 1), nil
+	return min(max(base+n*unit, 1), lastExpiry), nil
 }
-
-// hasPassed reports that a field given this expiry must go at once.
-func hasPassed(c plugins.Call, at int64) bool { return at != 0 && at <= c.Now() && !c.Replaying() }

@@ -7,8 +7,8 @@ import (
 	"github.com/troupekv/troupe/plugins/internal/zset"
 )
 
-// lastExpiry is the latest that a field can have, as in Redis. It falls in the year 10889.
-const lastExpiry = 1<<48 - 1
+// lastExpiry is the latest that a Redis replica takes, so a later one is cut to it. It falls in the year 4199.
+const lastExpiry = 1<<46 - 1
 
 // timed is a hash for as long as any of its fields has an expiry.
 type timed struct {

@@ -49,11 +49,15 @@ func (p *plugin) format(at position) string {
 	return fmt.Sprintf("%s-{%s}-%d", run, p.tags()[at.slot], at.within)
 }
 
-// slotTags returns a short hash tag for each slot.
+// slotTags returns for each slot the first of the shortest alphanumeric tags.
 func slotTags() []string {
+	const digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	tags := make([]string, hashslot.Count)
-	for n, missing := int64(0), len(tags); missing > 0; n++ {
-		tag := strconv.FormatInt(n, 36)
+	for n, missing := 1, len(tags); missing > 0; n++ {
+		var tag string
+		for rest := n; rest > 0; rest = (rest - 1) / len(digits) {
+			tag = string(digits[(rest-1)%len(digits)]) + tag
+		}
 		if slot := hashslot.Of([]byte(tag)); tags[slot] == "" {
 			tags[slot], missing = tag, missing-1
 		}
@@ -61,7 +65,7 @@ func slotTags() []string {
 	return tags
 }
 
-// parseClusterScan also returns the slots that can hold what is asked for, which may be none.
+// parseClusterScan also returns the slots that SLOT leaves to be scanned.
 func parseClusterScan(args [][]byte) (options scan.Options, slots plugins.SlotRange, err error) {
 	var others [][]byte
 	slots.Last = hashslot.Count - 1
@@ -79,9 +83,6 @@ func parseClusterScan(args [][]byte) (options scan.Options, slots plugins.SlotRa
 		slots.Last = slots.First
 	}
 	options, err = scan.Parse(others, scan.Keys)
-	if slot, only := slotOfPattern(options.Pattern); only {
-		slots = plugins.SlotRange{First: max(slots.First, slot), Last: min(slots.Last, slot)}
-	}
 	return options, slots, err
 }
 
@@ -96,6 +97,12 @@ func (p *plugin) clusterScan(c plugins.Call) error {
 	}
 	if at.slot >= 0 && wanted.First == wanted.Last && at.slot != wanted.First {
 		return plugins.Error("ERR Cursor slot mismatch: the cursor belongs to another scan")
+	}
+	if options.Type != nil && !c.Keyspace().HasType(string(options.Type)) {
+		return plugins.Errorf("ERR unknown type name '%.128s'", options.Type)
+	}
+	if slot, only := slotOfPattern(options.Pattern); only {
+		wanted = plugins.SlotRange{First: max(wanted.First, slot), Last: min(wanted.Last, slot)}
 	}
 	var keys []string
 	if at.slot < wanted.First {
@@ -122,7 +129,11 @@ func (p *plugin) scanOwnSlots(c plugins.Call, from position, last int, options *
 		return nil, from, err
 	}
 	budget := options.Count
-	for at = from; at.slot <= min(last, owned.Last) && budget > 0; {
+	isEmpty := func(slot int) (empty bool) {
+		c.Keyspace().Hold(slot, func(keys int) { empty = keys == 0 })
+		return empty
+	}
+	for at = from; at.slot <= min(last, owned.Last) && (budget > 0 || isEmpty(at.slot)); {
 		at.within = c.Keyspace().ScanSlot(at.slot, at.within, budget, func(v plugins.Value) {
 			if budget--; options.Matches(v.Key()) && (options.Type == nil || plugins.Is(options.Type, v.Type())) {
 				keys = append(keys, string(v.Key()))

@@ -56,6 +56,7 @@ func TestClusterScanVisitsEveryShardAndFlushSlotEmptiesOneSlot(t *testing.T) {
 	require.Len(t, f.do("CLUSTERSCAN", "another-{b}-99999999", "COUNT", "60").Items[1].Items, 60, "another process's position counts for nothing")
 
 	f.conn.Play(`
+		CLUSTERSCAN 0 TYPE none => -ERR unknown type name 'none'
 		CLUSTERSCAN 7 => -ERR Invalid cursor
 		CLUSTER FLUSHSLOT 16384 => -ERR Invalid or out of range slot
 		CLUSTER FLUSHSLOT 3300 ASYNC => OK`)

@@ -5,12 +5,12 @@ import (
 	"github.com/troupekv/troupe/plugins"
 )
 
-func dumpCommands() []plugins.Command {
+func (p *plugin) dumpCommands() []plugins.Command {
 	plain := plugins.Command{
 		Name: "restore", Syntax: "key ttl serialized-value [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]",
 		Summary: "Creates a key from what DUMP gave.",
 		Arity:   -4, Flags: write | plugins.DenyOOM | plugins.Imports, Categories: plugins.CategoryDangerous,
-		Keys: plugins.FirstKey(plugins.OW | plugins.Update), Run: restore,
+		Keys: plugins.FirstKey(plugins.OW | plugins.Update), Run: p.restore,
 	}
 	asking := plain
 	asking.Name, asking.Summary = "restore-asking", "Is RESTORE into a slot that is being imported. MIGRATE sends it."
@@ -77,9 +77,12 @@ func (o restoreOptions) expiry(c plugins.Call, arg []byte) (int64, error) {
 	return clock{unit: 1, absolute: o.absolute}.instant(c, ttl)
 }
 
-func restore(c plugins.Call) error {
+func (p *plugin) restore(c plugins.Call) error {
 	args := c.Args()
 	key, payload := args[1], args[3]
+	if p.versionCheck.Get() == "relaxed" {
+		payload = rdb.Backdate(payload)
+	}
 	o, err := parseRestore(args[4:])
 	if err != nil {
 		return err
@@ -96,7 +99,7 @@ func restore(c plugins.Call) error {
 		return err
 	}
 	c.Reply().OK()
-	if at != 0 && hasPassed(c, at) {
+	if c.HasPassed(at) {
 		return restoreExpired(c, e, payload)
 	}
 	if e, err = c.Restore(key, payload); err != nil {
@@ -111,7 +114,7 @@ func restore(c plugins.Call) error {
 	}
 	e.Changed(plugins.EventGeneric, "restore")
 	switch {
-	case rdb.PayloadVersion(payload) > rdb.Version10:
+	case rdb.PayloadVersion(args[3]) > rdb.Version10:
 		c.EffectStore(e) // A replica refuses a payload of a later version than its own.
 	case at != 0 && !o.absolute:
 		c.Effect("RESTORE").Bytes(key).Int(at).Bytes(payload).Bytes(args[4:]...).Text("ABSTTL")

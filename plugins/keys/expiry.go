@@ -58,9 +58,6 @@ func (k clock) instant(c plugins.Call, n int64) (int64, error) {
 	return origin + n*k.unit, nil
 }
 
-// hasPassed reports that a key given this expiry must go at once.
-func hasPassed(c plugins.Call, at int64) bool { return at <= c.Now() && !c.Replaying() }
-
 func (k clock) expire(c plugins.Call) error {
 	args := c.Args()
 	when, err := parseCondition(args[3:])
@@ -79,13 +76,14 @@ func (k clock) expire(c plugins.Call) error {
 		return err
 	}
 	done := e.Exists() && when.allows(e.ExpiresAt(), at)
-	switch {
+	switch at = max(at, 1); { // Zero would mean never.
 	case !done:
-	case hasPassed(c, at):
-		remove(e)
+	case c.HasPassed(at):
+		e.Delete()
+		e.Changed(plugins.EventExpired, "expired")
 		c.Effect("DEL").Bytes(args[1])
 	default:
-		e.SetExpiry(max(at, 1)) // Zero would mean never.
+		e.SetExpiry(at)
 		e.Changed(plugins.EventGeneric, "expire")
 		c.Effect("PEXPIREAT").Bytes(args[1]).Int(at)
 	}

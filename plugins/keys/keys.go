@@ -12,6 +12,7 @@ import (
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/compare"
+	"github.com/troupekv/troupe/plugins/setting"
 )
 
 const (
@@ -28,11 +29,13 @@ type plugin struct {
 	// run names this process, and tags gives a hash tag for each slot. CLUSTERSCAN's cursors hold both.
 	run  func() string
 	tags func() []string
+
+	versionCheck *setting.Enum
 }
 
 // New returns the plugin.
 func New() plugins.Plugin {
-	return &plugin{run: sync.OnceValue(rand.Text), tags: sync.OnceValue(slotTags)}
+	return &plugin{run: sync.OnceValue(rand.Text), tags: sync.OnceValue(slotTags), versionCheck: setting.NewEnum("strict", "strict", "relaxed")}
 }
 
 func (p *plugin) Start(host plugins.Host) error {
@@ -41,11 +44,13 @@ func (p *plugin) Start(host plugins.Host) error {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := slices.Concat(keyCommands(), databaseCommands(), expiryCommands(), dumpCommands(), keyspaceCommands(), p.scanCommands(), slotCommands())
+	commands := slices.Concat(keyCommands(), databaseCommands(), expiryCommands(), p.dumpCommands(), keyspaceCommands(), p.scanCommands(), slotCommands())
 	for i := range commands {
 		commands[i].Categories |= plugins.CategoryKeyspace
 	}
-	return plugins.Manifest{Name: "keys", Commands: append(commands, inspectCommands()...), DeclaredKeysOnly: true}
+	return plugins.Manifest{Name: "keys", Commands: append(commands, inspectCommands()...), DeclaredKeysOnly: true,
+		Settings: []setting.Key{{Name: "rdb-version-check", Value: p.versionCheck,
+			Doc: "With relaxed, RESTORE tries a payload of an unknown version. A file of such a version is always refused."}}}
 }
 
 func keyCommands() []plugins.Command {

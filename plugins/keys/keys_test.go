@@ -8,7 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins/internal/plugintest"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 func TestCommands(t *testing.T) {
@@ -205,4 +207,17 @@ func TestCountsFollowEveryChange(t *testing.T) {
 		FLUSHALL
 		DBSIZE        => 0
 		RANDOMKEY     => nil`)
+}
+
+func TestARelaxedRestoreTriesAPayloadOfALaterVersion(t *testing.T) {
+	later := rdb.NewEncoder(nil, 200)
+	later.Raw([]byte("\x00\x01v"))
+	require.NoError(t, later.Seal())
+	plugintest.Start(t).Run(t, fmt.Sprintf(`
+		RESTORE k 0 %[1]s                     => -ERR DUMP payload version or checksum are wrong
+		CONFIG SET rdb-version-check relaxed  => OK
+		RESTORE k 0 damaged-and-long          => -ERR DUMP payload version or checksum are wrong
+		RESTORE k 0 %[1]s                     => OK
+		GET k                                 => "v"
+		CONFIG SET rdb-version-check strict   => OK`, resp.AppendQuoted(nil, later.Buffered())))
 }

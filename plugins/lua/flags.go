@@ -105,7 +105,7 @@ func parseScript(source []byte) (flags scriptFlags, code []byte, err error) {
 		return 0, nil, plugins.Error("ERR Invalid script shebang")
 	}
 	if !plugins.Is(words[0], "#!lua") {
-		return 0, nil, plugins.Errorf("ERR Unexpected engine in script shebang: %.128s", words[0])
+		return 0, nil, plugins.Errorf("ERR Could not find scripting engine '%.128s'", words[0][2:])
 	}
 	for _, word := range words[1:] {
 		list, ok := strings.CutPrefix(string(word), "flags=")

@@ -79,7 +79,14 @@ func (p *plugin) Stop() { p.stopped.Store(true) }
 func (p *plugin) memoryInfo(add func(name, value string)) {
 	count, size := p.scripts.usage()
 	libraries := p.catalog.Load()
-	add("used_memory_lua", strconv.FormatInt(p.pool.live.Load()*runnerSize, 10))
+	interpreters, compiled := p.pool.live.Load()*runnerSize, int64(0)
+	for _, lib := range libraries.libraries {
+		compiled += int64(lib.chunk.Size())
+	}
+	add("used_memory_lua", strconv.FormatInt(interpreters, 10))
+	add("used_memory_vm_eval", strconv.FormatInt(interpreters, 10))
+	add("used_memory_vm_functions", strconv.FormatInt(compiled, 10))
+	add("used_memory_vm_total", strconv.FormatInt(interpreters+compiled, 10))
 	add("used_memory_scripts_eval", strconv.FormatInt(size, 10))
 	add("number_of_cached_scripts", strconv.Itoa(count))
 	add("number_of_functions", strconv.Itoa(len(libraries.functions)))

@@ -80,7 +80,7 @@ func testFlags(t *testing.T, node plugintest.Node) {
 		EVAL "#!lua flags=allow-cross-slot-keys\nreturn redis.call('incr', 'a')" 1 b => 1
 		EVAL "#!lua flags=no-cluster\nreturn 1" 0 => -ERR Can not run script on cluster, 'no-cluster' flag is set.
 		EVAL "#!lua flags=quick\nreturn 1" 0      => -ERR Unexpected flag in script shebang: quick
-		EVAL "#!js\nreturn 1" 0                   => -ERR Unexpected engine in script shebang: #!js
+		EVAL "#!js\nreturn 1" 0                   => -ERR Could not find scripting engine 'js'
 	`)
 }
 

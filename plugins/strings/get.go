@@ -86,8 +86,8 @@ func getex(c plugins.Call) error {
 	switch {
 	case err != nil || !e.Exists():
 		return err
-	case hasPassed(c, at):
-		remove(c, e, key)
+	case c.HasPassed(at):
+		expireNow(c, e, key)
 	case at != 0:
 		e.SetExpiry(at)
 		e.Changed(plugins.EventGeneric, "expire")
@@ -103,5 +103,12 @@ func getex(c plugins.Call) error {
 func remove(c plugins.Call, e plugins.Entry, key []byte) {
 	e.Delete()
 	e.Changed(plugins.EventGeneric, "del")
+	c.Effect("DEL").Bytes(key)
+}
+
+// expireNow is for a key that is given an expiry in the past.
+func expireNow(c plugins.Call, e plugins.Entry, key []byte) {
+	e.Delete()
+	e.Changed(plugins.EventExpired, "expired")
 	c.Effect("DEL").Bytes(key)
 }

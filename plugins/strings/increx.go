@@ -146,7 +146,7 @@ func (in increment) store(c plugins.Call, e plugins.Entry, value []byte, at int6
 	if in.onlyNewExpiry && had != 0 {
 		at = 0
 	}
-	if hasPassed(c, at) {
+	if c.HasPassed(at) {
 		if e.Exists() {
 			remove(c, e, key)
 		}

@@ -118,6 +118,3 @@ func (o options) expiry(c plugins.Call) (int64, error) {
 	}
 	return base + n*unit, nil
 }
-
-// hasPassed reports that a key given this expiry must go at once.
-func hasPassed(c plugins.Call, at int64) bool { return at != 0 && at <= c.Now() && !c.Replaying() }

@@ -66,9 +66,9 @@ func setWith(c plugins.Call, key, value []byte, o options) error {
 // the clock nor a condition.
 func store(c plugins.Call, e plugins.Entry, key, value []byte, at int64, keepExpiry bool) {
 	switch {
-	case hasPassed(c, at):
+	case c.HasPassed(at):
 		if e.Exists() {
-			remove(c, e, key)
+			expireNow(c, e, key)
 		}
 	case at != 0:
 		put(e, value, at)

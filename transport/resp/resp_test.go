@@ -51,7 +51,7 @@ func TestBadRequestsGetRedisErrors(t *testing.T) {
 		"*1\r\n$536870913\r\n":         "invalid bulk length",
 		"*1\r\n$1\r\nab\r\n":           "invalid CRLF in request",
 		"get \"k\r\n":                  "unbalanced quotes in request",
-		"get \"k\"x\r\n":               "unbalanced quotes in request",
+		"get \"k\"'\r\n":               "unbalanced quotes in request",
 		long:                           "too big inline request",
 		"*" + long:                     "too big mbulk count string",
 		"*1\r\n$" + long:               "too big bulk count string",

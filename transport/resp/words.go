@@ -12,7 +12,7 @@ const (
 
 // SplitArgs splits a line into words as inline requests and configuration
 // files do: double quotes take C's escapes, single quotes only \'. It reports
-// false if a quote is left open or is not followed by a space.
+// false if a quote is left open.
 func SplitArgs(line []byte) ([][]byte, bool) {
 	var words [][]byte
 	for {
@@ -30,7 +30,7 @@ func SplitArgs(line []byte) ([][]byte, bool) {
 			}
 			var closed bool
 			word, line, closed = unquote(word, line[1:], line[0])
-			if !closed || len(line) > 0 && !isSpace(line[0]) {
+			if !closed {
 				return nil, false
 			}
 		}

@@ -47,6 +47,8 @@ type progress struct {
 	exposed               bool
 	replicate, hasEffects bool
 	invoked, errorCounted bool
+	// invokedWrite tells that it has run a write, whether or not that changed anything.
+	invokedWrite bool
 	// keepsDatabase tells that the caller goes on in this call's database.
 	keepsDatabase bool
 }

@@ -194,6 +194,9 @@ func (e *entry) Delete() {
 
 func (e *entry) Changed(class plugins.EventClass, event string) {
 	e.modify()
+	if class == plugins.EventExpired {
+		e.runner.tally.Expired++
+	}
 	if event != "" {
 		e.notify(class, event)
 	}

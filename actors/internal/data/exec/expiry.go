@@ -13,6 +13,11 @@ func (r *Runner) expired(e *entry) bool {
 	return at != 0 && at < r.now && !r.replaying()
 }
 
+func (c *call) HasPassed(at int64) bool {
+	r := c.runner
+	return at != 0 && at <= r.now && r.source == fromClient && !r.executor.ImportMode.Load()
+}
+
 // replaying reports whether the commands repeat what another server, or an earlier run, has done.
 func (r *Runner) replaying() bool {
 	return r.source != fromClient || r.client.ImportSource && r.executor.ImportMode.Load()

@@ -75,6 +75,7 @@ func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 		c.database = inner.database
 	}
 	c.invokedChange = c.invokedChange || inner.Changed()
+	c.invokedWrite = c.invokedWrite || flags&plugins.Write != 0
 	return err
 }
 
@@ -116,7 +117,7 @@ func (c *call) admitOnNode(req *Request, flags plugins.Flags) error {
 		return errStaleScript
 	}
 	// A script that has begun to write is not stopped halfway for want of memory.
-	if flags&plugins.DenyOOM != 0 && r.overMemory && c.flags&plugins.AllowOOM == 0 && !c.Changed() {
+	if flags&plugins.DenyOOM != 0 && r.overMemory && c.flags&plugins.AllowOOM == 0 && !c.Changed() && !c.invokedWrite {
 		return errOutOfMemory
 	}
 	if flags&plugins.Write != 0 && !c.Changed() {

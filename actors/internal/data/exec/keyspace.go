@@ -3,6 +3,7 @@ package exec
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/keyspace"
@@ -125,4 +126,10 @@ func (k *wholeKeyspace) Random() []byte {
 func (k *wholeKeyspace) Flush() {
 	k.beginFlush(0)
 	k.runner.replaceAll(nil)
+}
+
+func (k *wholeKeyspace) HasType(name string) bool {
+	_, exact := k.runner.executor.Types.Named(name)
+	_, lower := k.runner.executor.Types.Named(strings.ToLower(name))
+	return exact || lower
 }

@@ -56,6 +56,11 @@ func (r *Runner) performTransaction() {
 		(*starting)(r.describe(j.lead))
 	}
 	r.tally.Ran(j.lead.Spec.ID, r.elapsed-start)
+	if len(r.executor.Hooks.Finished.List()) > 0 {
+		frame := *j.lead
+		frame.slot = j.slot
+		r.finish(&frame, Cost{Request: int64(len(multiCommand) + len(execCommand))})
+	}
 }
 
 func (r *Runner) performQueued(req *Request) {

@@ -44,7 +44,7 @@ func inertKeys() map[string]string {
 			set-max-intset-entries=512 set-max-listpack-entries=128 set-max-listpack-value=64
 			zset-max-listpack-entries|zset-max-ziplist-entries=128 zset-max-listpack-value|zset-max-ziplist-value=64
 			stream-node-max-bytes=4096 stream-node-max-entries=100 hll-sparse-max-bytes=3000`,
-		"snapshots and RESTORE payloads are always checked in full": `sanitize-dump-payload=always rdbchecksum=yes rdb-version-check=strict`,
+		"snapshots and RESTORE payloads are always checked in full": `sanitize-dump-payload=always rdbchecksum=yes`,
 		"snapshots are not compressed":                              `rdbcompression=no`,
 		"the append-only file always begins with a snapshot":        `aof-use-rdb-preamble=yes`,
 		"replies wait for the disk, so it is never left behind, and large files are synced as they are written": `
