@@ -66,6 +66,10 @@ type Plane struct {
 	onPlugin  func(fromID, plugin string, payload []byte)
 
 	elections elections
+
+	firstShape cluster.Shape
+	activity   atomic.Pointer[msg.Activity]
+	shared     atomic.Uint64
 }
 
 // Open locks and loads nodes.conf. It writes nothing to it.
@@ -83,7 +87,7 @@ func Open(opts Options) (*Plane, error) {
 	p.leaseChanged.Store(new(make(chan struct{})))
 	p.bus = newLinks(p)
 	p.view.Store(p.topology.View())
-	opts.Settings.changed = p.reconfigure
+	p.firstShape, opts.Settings.changed = p.config().Shape, p.applySettings
 	return p, nil
 }
 
@@ -91,7 +95,7 @@ func (p *Plane) env(role msg.Role) msg.Env {
 	var seed [32]byte
 	_, _ = crand.Read(seed[:]) // it never fails
 	return msg.Env{
-		Config: p.opts.Settings.config(p.opts), Log: p.log.Named(role.String()), Rand: rand.New(rand.NewChaCha8(seed)),
+		Config: p.config(), Log: p.log.Named(role.String()), Rand: rand.New(rand.NewChaCha8(seed)),
 		Replication: func() msg.Replication { return p.opts.Data.Replication() }, HasKeys: p.opts.HasKeys,
 	}
 }
@@ -184,7 +188,7 @@ func (p *Plane) reconfigure() error {
 	}
 	p.configuring.Lock()
 	defer p.configuring.Unlock()
-	config := p.opts.Settings.config(p.opts)
+	config := p.config()
 	for _, role := range p.roles() {
 		p.tell(role, msg.Configure{Config: config})
 	}
@@ -206,7 +210,7 @@ func (p *Plane) roles() []msg.Role {
 	if !p.View().Alone() {
 		roles = append(roles, msg.Gossip, msg.Failure, msg.Election)
 	}
-	if p.opts.Settings.Replicas.Get() > 0 {
+	if p.firstShape != (cluster.Shape{}) {
 		roles = append(roles, msg.Planner)
 	}
 	return roles

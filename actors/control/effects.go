@@ -32,6 +32,10 @@ func (p *Plane) perform(effect msg.Effect) {
 		p.opts.Data.ResumeWrites()
 	case msg.Reply:
 		e.To <- e.Result
+	case msg.MoveSlots:
+		p.moveSlots(e)
+	case msg.Activity:
+		p.activity.Store(&e)
 	case msg.FindSeeds:
 		if p.resolving.CompareAndSwap(false, true) {
 			p.opts.Workers.Go("seeds", p.visitSeeds)

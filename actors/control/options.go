@@ -1,6 +1,7 @@
 package control
 
 import (
+	"context"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -32,6 +33,8 @@ type Options struct {
 	HasKeys   func() bool
 	// HasUnplaced, if set, reports whether the node holds restored keys that clients do not see.
 	HasUnplaced func() bool
+	// MoveSlots moves slots atomically for the planner, and waits for the outcome.
+	MoveSlots func(ctx context.Context, slots *cluster.SlotSet, target string) error
 	// NewTopology returns topology's machine for the text of nodes.conf, and NewMachine that of any other role.
 	NewTopology func(env msg.Env, now time.Time, conf []byte) (Topology, error)
 	NewMachine  func(role msg.Role, env msg.Env) msg.Machine

@@ -8,6 +8,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/bus"
 )
@@ -20,7 +21,10 @@ type Settings struct {
 	Port                      *setting.Int
 	NodeTimeout               *setting.Int
 	Seeds                     *setting.String
-	Replicas                  *setting.Int
+	Shards, Replicas          *setting.Int
+	SlotsPerMove, Priority    *setting.Int
+	Zone                      *setting.String
+	Leave                     *setting.Bool
 	ForgetAfter               *setting.Int
 	RequireFullCoverage       *setting.Bool
 	AllowReadsWhenDown        *setting.Bool
@@ -60,6 +64,11 @@ func NewSettings() *Settings {
 		NodeTimeout:           setting.NewInt(15000, 1, math.MaxInt32),
 		Seeds:                 setting.NewString("", validSeeds),
 		Replicas:              setting.NewInt(0, 0, bus.MaxVoters-1),
+		Shards:                setting.NewInt(0, 0, hashslot.Count),
+		SlotsPerMove:          setting.NewInt(256, 1, hashslot.Count),
+		Priority:              setting.NewInt(100, 0, math.MaxInt32),
+		Zone:                  setting.NewString("", validZone),
+		Leave:                 setting.NewBool(false),
 		ForgetAfter:           setting.NewInt(600_000, 0, math.MaxInt32),
 		RequireFullCoverage:   setting.NewBool(true),
 		AllowReadsWhenDown:    setting.NewBool(false),
@@ -98,10 +107,18 @@ func (s *Settings) Keys() []setting.Key {
 		{Name: "cluster-config-file", Value: s.ConfigFile, Immutable: true, Doc: "The file in dir where the node keeps its id and its picture of the cluster."},
 		{Name: "cluster-port", Value: s.Port, Immutable: true, Doc: "The port of the cluster bus; 0 means the client port plus 10000."},
 		{Name: "cluster-node-timeout", Value: s.NodeTimeout, Doc: "Milliseconds of silence after which a node is suspected; less than 250 acts as 250."},
-		{Name: "cluster-seeds", Value: s.Seeds, Multi: true, Doc: "Bus addresses (host:port) at which to look for known nodes that cannot be reached, and for those of a shard that has yet to form."},
-		{Name: "cluster-replicas", Value: s.Replicas, Immutable: true,
-			Doc: "Has standalone nodes with the same cluster-seeds form a shard that fails over, with this many replicas; 0 means no shard."},
-		{Name: "cluster-forget-after", Value: s.ForgetAfter, Doc: "Milliseconds after which such a shard forgets a dead node that has been replaced."},
+		{Name: "cluster-seeds", Value: s.Seeds, Multi: true, Doc: "Bus addresses (host:port) at which to look for known nodes that cannot be reached, and for those of a cluster that runs itself."},
+		{Name: "cluster-shards", Value: s.Shards,
+			Doc: "Has nodes with the same cluster-seeds form and run a cluster of this many shards; 0 leaves that to an operator. A change reaches all nodes."},
+		{Name: "cluster-replicas", Value: s.Replicas,
+			Doc: "How many replicas each of those shards has. Standalone nodes that have it form one shard, and take it only at start."},
+		{Name: "cluster-slots-per-move", Value: s.SlotsPerMove, Doc: "How many slots such a cluster moves at a time."},
+		{Name: "cluster-leave", Value: s.Leave, Doc: "Has such a cluster move this node's copy to a spare, and give it no other."},
+		{Name: "availability-zone", Value: s.Zone,
+			Doc: "What fails together with this node. A cluster that runs itself spreads copies over zones. HELLO and INFO show it to clients."},
+		{Name: "replica-priority", Aliases: []string{"slave-priority"}, Value: s.Priority,
+			Doc: "With cluster-shards, in a standalone shard and for Sentinel, the lowest number is preferred as master, and 0 is never promoted."},
+		{Name: "cluster-forget-after", Value: s.ForgetAfter, Doc: "Milliseconds after which such a cluster or shard forgets a dead node that has been replaced."},
 		{Name: "cluster-require-full-coverage", Value: s.RequireFullCoverage, Doc: "Refuse all keys while any slot has no healthy owner."},
 		{Name: "cluster-allow-reads-when-down", Value: s.AllowReadsWhenDown, Doc: "Serve reads while the cluster is down."},
 		{Name: "cluster-allow-pubsubshard-when-down", Value: s.AllowPubSubWhenDown, Doc: "Serve shard channels while the cluster is down."},
@@ -146,13 +163,12 @@ func (s *Settings) Timeout() time.Duration {
 func (s *Settings) config(o Options) msg.Config {
 	announced := func(key *setting.Int, actual int) int { return cmp.Or(int(key.Get()), actual) }
 	master, _ := parseMaster(s.ReplicaOf.Get()) // The setting has checked it.
-	var shape cluster.Shape
-	if replicas := s.Replicas.Get(); replicas > 0 {
-		shape = cluster.Shape{Replicas: uint32(replicas), Databases: uint32(o.Databases)}
-	}
+	shape := s.shape(o.Databases)
+	plans := shape != cluster.Shape{}
 	return msg.Config{
 		ReplicaOf: master, Standalone: !s.Enabled.Get(), Shape: shape,
 		ForgetAfter:  time.Duration(s.ForgetAfter.Get()) * time.Millisecond,
+		SlotsPerMove: int(s.SlotsPerMove.Get()), Zone: s.Zone.Get(), Priority: uint32(s.Priority.Get()), Leaving: s.Leave.Get(),
 		NodeTimeout:  s.Timeout(),
 		PingInterval: time.Duration(s.PingInterval.Get()) * time.Millisecond,
 		Announce: cluster.Address{
@@ -169,11 +185,18 @@ func (s *Settings) config(o Options) msg.Config {
 		RequireFullCoverage:   s.RequireFullCoverage.Get(),
 		FastFailover:          s.FastFailover.Get(),
 		TrustRestoredData:     s.TrustRestoredData.Get(),
-		NoFailover:            s.ReplicaNoFailover.Get(),
-		AllowReplicaMigration: s.AllowReplicaMigration.Get(),
+		NoFailover:            s.ReplicaNoFailover.Get() || plans && s.Priority.Get() == 0,
+		AllowReplicaMigration: s.AllowReplicaMigration.Get() && shape.Shards == 0, // The planner does that.
 		MigrationBarrier:      int(s.MigrationBarrier.Get()),
 		AckNone:               s.ReplicaAck.Get() == "none",
 		AckTimeout:            time.Duration(s.ReplicaAckTimeout.Get()) * time.Millisecond,
 		ValidityFactor:        int(s.ReplicaValidityFactor.Get()),
 	}
+}
+
+func (s *Settings) shape(databases int) cluster.Shape {
+	if s.Shards.Get() == 0 && s.Replicas.Get() == 0 {
+		return cluster.Shape{}
+	}
+	return cluster.Shape{Shards: uint32(s.Shards.Get()), Replicas: uint32(s.Replicas.Get()), Databases: uint32(databases)}
 }

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/transport/bus"
 )
 
 func parseMaster(text string) (cluster.Address, error) {
@@ -78,4 +79,11 @@ func validNodeName(text string) error {
 
 func isAlphanumeric(r rune) bool {
 	return r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
+}
+
+func validZone(name string) error {
+	if len(name) > bus.MaxZoneLen || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("it must have at most %d bytes, and no control characters", bus.MaxZoneLen)
+	}
+	return nil
 }

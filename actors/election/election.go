@@ -183,6 +183,9 @@ func (m *Machine) giveWay(now time.Time, sibling string) {
 }
 
 func (m *Machine) outranks(id string) bool {
+	if sibling, mine := m.view.Node(id), m.view.Myself().Place.Priority; sibling != nil && sibling.Place.Priority != mine {
+		return sibling.Place.Priority < mine
+	}
 	theirs, mine := m.siblings[id].offset, m.env.Replication().Offset
 	return theirs > mine || theirs == mine && id < m.view.Myself().ID
 }

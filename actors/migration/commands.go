@@ -54,9 +54,8 @@ func (m *Migration) migrateSlots(c plugins.Call) error {
 		}
 		plans, args = append(plans, Plan{slots, string(args[node+1])}), args[node+2:]
 	}
-	_, err := m.Move(plans...)
 	c.Reply().OK()
-	return err
+	return m.Move(plans...)
 }
 
 func parseRanges(args [][]byte) (*cluster.SlotSet, error) {

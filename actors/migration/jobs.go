@@ -16,6 +16,7 @@ import (
 
 var (
 	errCancelled = errors.New("cancelled")
+	errPlanned   = errors.New("this cluster moves its slots itself, and would move them back; change cluster-shards")
 	errFlushed   = errors.New("Data was flushed")
 )
 
@@ -66,26 +67,49 @@ type job struct {
 	// tenure is the one in which the move began, and to which its offsets belong.
 	tenure *commitlog.Tenure
 	cursor *commitlog.Cursor
+	// outcome gets one value, at the end.
+	outcome chan error
 }
 
-// Move starts moving slots that this node owns, and returns the names of the
-// moves. If one plan is refused, none starts.
-func (m *Migration) Move(plans ...Plan) (names []string, err error) {
+// Move starts moving slots that this node owns. If one plan is refused, none starts.
+func (m *Migration) Move(plans ...Plan) error {
+	if m.Data.View().Myself().Shape.Shards > 0 {
+		return errPlanned
+	}
+	_, err := m.start(plans...)
+	return err
+}
+
+// MoveAndWait is Move for the planner. It returns the outcome, unless ctx ends first.
+func (m *Migration) MoveAndWait(ctx context.Context, slots *cluster.SlotSet, target string) error {
+	jobs, err := m.start(Plan{slots, target})
+	if err != nil {
+		return err
+	}
+	select {
+	case err := <-jobs[0].outcome:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (m *Migration) start(plans ...Plan) ([]*job, error) {
 	question := &startExports{plans: plans, err: workers.ErrStopping}
 	m.mailbox.Run(question)
-	return question.names, question.err
+	return question.jobs, question.err
 }
 
-func (m *Migration) startExports(plans []Plan) (names []string, err error) {
+func (m *Migration) startExports(plans []Plan) (jobs []*job, err error) {
 	if err := m.checkPlans(plans); err != nil {
 		return nil, err
 	}
 	for _, plan := range plans {
 		j := m.open(Move{Name: commitlog.NewID(), Move: protocol.Move{Slots: new(*plan.Slots), Source: m.Data.View().Myself().ID, Target: plan.Target}})
-		names = append(names, j.Name)
+		jobs = append(jobs, j)
 		m.Workers.Go("export", func() { m.export(j) })
 	}
-	return names, nil
+	return jobs, nil
 }
 
 func (m *Migration) admitImport(move Move) (*job, error) {
@@ -190,7 +214,7 @@ func (m *Migration) checkFree(slots *cluster.SlotSet) error {
 func (m *Migration) open(move Move) *job {
 	now := time.Now()
 	move.State, move.Created, move.Updated, move.Heard = Connecting, now, now, now
-	j := &job{Move: move, tenure: m.Data.Watermark.Tenure()}
+	j := &job{Move: move, tenure: m.Data.Watermark.Tenure(), outcome: make(chan error, 1)}
 	j.ctx, j.cancel = context.WithCancelCause(m.life)
 	m.active = append(m.active, j)
 	m.Logger.Info("a slot move begins", "name", j.Name, "slots", describe(j.Slots), "source", j.Source, "target", j.Target)
@@ -232,6 +256,7 @@ func (m *Migration) close(j *job, end protocol.End) {
 		m.noteStrays(j.Slots)
 	}
 	j.cancel(nil)
+	j.outcome <- err
 }
 
 // reason prefers why a move was stopped to the error that stopping it caused.

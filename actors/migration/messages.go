@@ -47,7 +47,7 @@ type (
 type (
 	startExports struct {
 		plans []Plan
-		names []string
+		jobs  []*job
 		err   error
 	}
 	admitImport struct {
@@ -92,7 +92,7 @@ func (m *Migration) Receive(ctx actor.Context) {
 	case unanswered:
 		m.doubt(in.departure, protocol.Unanswered, in.keys)
 	case *startExports:
-		in.names, in.err = m.startExports(in.plans)
+		in.jobs, in.err = m.startExports(in.plans)
 	case *admitImport:
 		in.job, in.err = m.admitImport(in.move)
 	case *beginClaim:

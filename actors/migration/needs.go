@@ -169,6 +169,9 @@ func (m *Migration) intercept(name string, _ plugins.Command, next plugins.Handl
 		if err != nil || len(args) < 5 || !plugins.Is(args[3], "migrating") {
 			return next(c)
 		}
+		if view.Myself().Shape.Shards > 0 {
+			return errPlanned
+		}
 		plan := Plan{slots, string(args[4])}
 		if checkPlan(view, plan) != nil {
 			return next(c)

@@ -60,6 +60,7 @@ func assemble(options Options) (*Node, error) {
 	n.onClose(n.data.Close)
 	n.onClose(n.workers.Stop)
 	n.sessions = session.NewServer(n.data, n.log.Named("sessions"), n.workers.Of("node/sessions"))
+	n.sessions.Zone = n.clusterSettings.Zone.Get
 	n.persistence, n.shutdown = persistence.New(n.workers.Of("node/journal")), newShutdown(n)
 	n.memory = memory.New(n.data)
 	n.onResetStats(n.data.Counters.Reset)

@@ -19,7 +19,7 @@ func (n *Node) openCluster() (err error) {
 		Settings: n.clusterSettings, Logger: n.log, Dir: n.settings.dir.String(),
 		Port: int(n.settings.port.Get()), TLSPort: int(n.tls.Port.Get()), TLS: n.tls.Cluster.Get(),
 		PublicKey: n.migration.PublicKey(), Data: &dataPlane{node: n}, Fatal: n.stop, Workers: n.workers.Of("node/control"),
-		NewTopology: n.newTopology, NewMachine: n.newMachine,
+		NewTopology: n.newTopology, NewMachine: n.newMachine, MoveSlots: n.migration.MoveAndWait,
 		Databases: n.databases(), HasKeys: func() bool { return n.data.Slots.Count() > 0 },
 		HasUnplaced: func() bool { return n.data.Slots.Unplaced().Len() > 0 },
 	}

@@ -76,6 +76,13 @@ func (n *Node) clusterFields(add func(name, value string)) {
 	} else {
 		add("cluster_enabled", "1")
 	}
+	if n.runsItself() {
+		activity := n.control.Activity()
+		add("cluster_shards_wanted", n.clusterSettings.Shards.String())
+		add("cluster_replicas_wanted", n.clusterSettings.Replicas.String())
+		add("cluster_doing", activity.Doing)
+		add("cluster_waiting_for", activity.Waits)
+	}
 }
 
 func (n *Node) keyspaceFields(add func(name, value string)) {

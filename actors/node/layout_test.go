@@ -22,7 +22,7 @@ const module = "github.com/troupekv/troupe/"
 var rows = [][]string{
 	{"keyspace/hashslot", "keyspace/internal", "transport"},
 	{"keyspace", "transport/natsbus", "transport/tcpbus", "transport/membus"},
-	{"keyspace/rdb", "keyspace/aof", "keyspace/listpack", "keyspace/glob", "keyspace/balance"},
+	{"keyspace/rdb", "keyspace/aof", "keyspace/listpack", "keyspace/glob", "keyspace/balance", "keyspace/placement"},
 	{"plugins.", "plugins/setting"},
 	{"plugins", "actors/internal/cluster", "actors/internal/workers", "actors/internal/data/commitlog"},
 	{"plugins/standard", "actors/internal/data"},

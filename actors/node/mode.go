@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/server/sentinel"
-	"github.com/troupekv/troupe/actors/planner"
 	"github.com/troupekv/troupe/actors/standalone"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -25,16 +23,23 @@ func (n *Node) databases() int {
 // isAlone reports whether the node is a standalone one outside a shard, which has no bus.
 func (n *Node) isAlone() bool { return n.isStandalone() && n.clusterSettings.Replicas.Get() == 0 }
 
+// runsItself reports whether a planner decides on the cluster's shards.
+func (n *Node) runsItself() bool { return n.clusterSettings.Shards.Get() > 0 }
+
 // chooseMode follows the reading of the configuration.
 func (n *Node) chooseMode() error {
 	n.data.Slots.Databases = n.databases()
 	settings := n.clusterSettings
 	follows := settings.ReplicaOf.Get() != "" && !strings.EqualFold(settings.ReplicaOf.Get(), "no one")
 	switch inShard := settings.Replicas.Get() > 0; {
+	case n.runsItself() && n.isStandalone():
+		return errors.New("cluster-shards cannot go with cluster-enabled no, which has just one shard; cluster-replicas alone forms that")
+	case n.runsItself() && settings.Seeds.Get() == "":
+		return errors.New("cluster-shards needs cluster-seeds, by which the nodes find each other")
 	case follows && !n.isStandalone():
 		return errors.New("replicaof needs cluster-enabled no; a member of a cluster takes CLUSTER REPLICATE")
-	case inShard && !n.isStandalone():
-		return errors.New("cluster-replicas needs cluster-enabled no; troupe-cluster create forms a cluster")
+	case inShard && !n.isStandalone() && !n.runsItself():
+		return errors.New("cluster-replicas needs cluster-shards, or else cluster-enabled no")
 	case inShard && follows:
 		return errors.New("replicaof cannot go with cluster-replicas, under which the nodes choose their master")
 	case inShard && settings.Seeds.Get() == "":
@@ -71,8 +76,6 @@ func (n *Node) newSentinel() *sentinel.Service {
 		Ask:        func(command msg.Command) error { return n.control.Ask(n.life, command) },
 		Report:     func() (*msg.Report, error) { return n.control.Report() },
 		PrefersTLS: n.tls.Cluster.Get,
-		Waits: func(view *cluster.View) string {
-			return planner.Next(view, func(*cluster.Node) bool { return false }).Waits
-		},
+		Waits:      func() string { return n.control.Activity().Waits },
 	})
 }

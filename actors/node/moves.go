@@ -48,6 +48,5 @@ func (h *host) MoveSlots(ranges []plugins.SlotRange, toNodeID string) error {
 		}
 		slots.AddRange(r.First, r.Last)
 	}
-	_, err := h.migration.Move(migration.Plan{Slots: &slots, Target: toNodeID})
-	return err
+	return h.migration.Move(migration.Plan{Slots: &slots, Target: toNodeID})
 }

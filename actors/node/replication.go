@@ -12,7 +12,7 @@ import (
 func (n *Node) newReplication() *replication.Replication {
 	r := replication.New(replication.Options{
 		Data: n.data, Logger: n.log.Named("replication"), Workers: n.workers.Of("node/replication"),
-		BacklogSize: n.settings.backlogSize, Dir: n.settings.dir.String, Room: n.memory.RoomForData,
+		BacklogSize: n.settings.backlogSize, Priority: n.clusterSettings.Priority, Dir: n.settings.dir.String, Room: n.memory.RoomForData,
 		Dial: n.dialMaster, ListMaster: n.sessions.ListMaster,
 		MasterAddr: func(master *cluster.Node) string { return master.ClientAddr(n.tls.Replication.Get()) },
 		Port:       func() int { return n.data.View().Myself().ClientPort(n.tls.Replication.Get()) },

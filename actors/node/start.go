@@ -54,7 +54,7 @@ func (n *Node) join() error {
 	n.joined.Store(true)
 	n.data.Exec.Refuse(exec.Loading, nil)
 	// Whoever comes from a Redis that was not clustered expects the node to serve at once.
-	if view := n.data.View(); len(view.Nodes()) == 1 && view.Size() == 0 && !view.Standalone() {
+	if view := n.data.View(); len(view.Nodes()) == 1 && view.Size() == 0 && !view.Standalone() && !n.runsItself() {
 		n.log.Info("this node serves no key until it has slots: join it to a cluster, give it all with CLUSTER ADDSLOTSRANGE 0 16383, or start it with cluster-enabled no")
 	}
 	n.log.Info("Ready to accept connections", "addr", n.Addr(), "id", n.ID(), "transport", n.transportName())

@@ -154,7 +154,7 @@ func (r *Replication) replicaFields(add func(name, value string), offset int64) 
 	add("slave_repl_offset", decimal(offset))
 	add("slave_read_only", "1")
 	if r.Data.View().Alone() {
-		add("slave_priority", r.settings.priority.String())
+		add("slave_priority", r.Priority.String())
 	}
 }
 

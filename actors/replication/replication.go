@@ -39,8 +39,8 @@ type Options struct {
 	Data   *data.Plane
 	Logger hclog.Logger
 	// Workers runs the actor's goroutines.
-	Workers     *workers.Group
-	BacklogSize *setting.Int
+	Workers               *workers.Group
+	BacklogSize, Priority *setting.Int
 	// Dir is where a full sync's snapshot is spooled, if it can be.
 	Dir func() string
 	// Room returns how much more memory data may take. It need not be fast.

@@ -8,10 +8,10 @@ import (
 )
 
 type settings struct {
-	syncDelay, timeoutSeconds, pingSeconds      *setting.Int
-	minReplicas, maxLag, announcePort, priority *setting.Int
-	user, password, announceIP                  *setting.String
-	serveStale                                  *setting.Bool
+	syncDelay, timeoutSeconds, pingSeconds *setting.Int
+	minReplicas, maxLag, announcePort      *setting.Int
+	user, password, announceIP             *setting.String
+	serveStale                             *setting.Bool
 }
 
 func newSettings() settings {
@@ -22,7 +22,6 @@ func newSettings() settings {
 		minReplicas:    setting.NewInt(0, 0, math.MaxInt32),
 		maxLag:         setting.NewInt(10, 0, math.MaxInt32),
 		announcePort:   setting.NewInt(0, 0, math.MaxUint16),
-		priority:       setting.NewInt(100, 0, math.MaxInt32),
 		user:           setting.NewString("", nil),
 		password:       setting.NewString("", nil),
 		announceIP:     setting.NewString("", nil),
@@ -50,8 +49,6 @@ func (s settings) keys(review func() error) []setting.Key {
 			Doc: "The address under which the master's INFO and ROLE list this replica."},
 		{Name: "replica-announce-port", Aliases: []string{"slave-announce-port"}, Value: s.announcePort,
 			Doc: "The port under which they list it."},
-		{Name: "replica-priority", Aliases: []string{"slave-priority"}, Value: s.priority,
-			Doc: "What a standalone replica tells Sentinel, which prefers a low number and never promotes 0. A cluster does not use it."},
 	}
 }
 

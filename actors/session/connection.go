@@ -190,7 +190,7 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	text("role", role)
 	reply.BulkString("modules")
 	s.server.WriteModules(reply)
-	if zone := s.server.settings.zone.Get(); zone != "" {
+	if zone := s.server.Zone(); zone != "" {
 		text("availability_zone", zone)
 		fields++
 	}

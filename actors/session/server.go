@@ -44,6 +44,8 @@ type Server struct {
 	Authenticator Authenticator
 	// WriteModules writes HELLO's list of modules. It must be set before Spawn.
 	WriteModules func(*resp.Writer)
+	// Zone returns availability-zone. It must be set before Spawn too.
+	Zone func() string
 
 	data        *data.Plane
 	log         hclog.Logger
@@ -99,7 +101,7 @@ func (v *Server) Manifest() plugins.Manifest {
 		Name:     "connections",
 		Commands: slices.Concat(connectionCommands(), transactionCommands(), v.clientCommands()),
 		Settings: v.settings.keys(v.checkMaxClients, v.evictClients, v.applyImportMode),
-		Info:     append(v.infoSections(), plugins.InfoSection{Name: "Server", Fields: func(add func(name, value string)) { add("availability_zone", v.settings.zone.Get()) }}),
+		Info:     append(v.infoSections(), plugins.InfoSection{Name: "Server", Fields: func(add func(name, value string)) { add("availability_zone", v.Zone()) }}),
 		Metrics:  v.holdMetrics(),
 	}
 }

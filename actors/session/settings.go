@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -17,7 +16,6 @@ import (
 
 type settings struct {
 	maxBulk, queryLimit, maxClients, timeout, keepAlive *setting.Int
-	zone                                                *setting.String
 	importMode, protectedMode                           *setting.Bool
 	outputLimits                                        *outputLimits
 	clientsLimit                                        *sizeOrShare
@@ -30,7 +28,6 @@ func newSettings() settings {
 		clients.PubSub:  {32 << 20, 8 << 20, time.Minute},
 	})
 	return settings{
-		zone:          setting.NewString("", checkZone),
 		importMode:    setting.NewBool(false),
 		maxBulk:       setting.NewBytes(resp.DefaultMaxBulk, 1<<20, math.MaxInt64),
 		queryLimit:    setting.NewBytes(1<<30, 1<<20, math.MaxInt64),
@@ -56,7 +53,6 @@ func (s settings) keys(checkMaxClients func() error, evictClients func(), applyI
 			Doc: "The most clients that may be connected. It is lowered to fit the limit on open files."},
 		{Name: "timeout", Value: s.timeout, Doc: "Seconds after which an idle client is closed; 0 for never."},
 		{Name: "tcp-keepalive", Value: s.keepAlive, Doc: "Seconds between probes of an idle connection; 0 for none."},
-		{Name: "availability-zone", Value: s.zone, Doc: "The zone that HELLO and INFO show, so that clients can prefer a replica near them."},
 		{Name: "import-mode", Value: s.importMode, Apply: applyImportMode,
 			Doc: "Neither expire nor evict keys in the background, while a tool copies another server here with CLIENT IMPORT-SOURCE."},
 		{Name: "protected-mode", Value: s.protectedMode,
@@ -157,12 +153,5 @@ func (o *outputLimits) Set(text string) error {
 		limits[kind] = OutputLimit{hard, soft, time.Duration(seconds) * time.Second}
 	}
 	o.value.Store(&limits)
-	return nil
-}
-
-func checkZone(name string) error {
-	if strings.ContainsFunc(name, unicode.IsControl) {
-		return errors.New("it must not hold control characters")
-	}
 	return nil
 }

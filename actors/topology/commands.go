@@ -76,14 +76,9 @@ func (m *Machine) reset(c msg.Reset) error {
 			m.membership.remove(p)
 		}
 	}
-	m.makeMaster(m.me, m.me.ConfigEpoch)
-	m.setSlots(m.me, m.none)
-	m.me.Flags &^= cluster.Replicated
-	m.me.ShardID = m.env.RandomID()
-	m.role.candidacy, m.role.recovery, m.epochs.collision, m.voter.held, m.announcement = nil, nil, nil, nil, announcement{}
-	clear(m.moves)
+	m.follower.standAlone()
+	m.epochs.collision, m.voter.held, m.announcement = nil, nil, announcement{}
 	m.bans.Clear()
-	m.pauser.resume()
 	if c.Hard {
 		m.membership.remove(m.me)
 		old := m.me
@@ -91,8 +86,7 @@ func (m *Machine) reset(c msg.Reset) error {
 		m.me.Address, m.me.ForClients, m.me.Name, m.me.ShardID = old.Address, old.ForClients, old.Name, old.ShardID
 		m.currentEpoch, m.voter.lastEpoch = 0, 0
 	}
-	m.proposer.impose(soleWish(m.records.ownCopy(), false), "CLUSTER RESET")
-	m.leader.lead()
+	m.follower.beginShard("CLUSTER RESET")
 	m.env.Log.Info("this node was reset", "hard", c.Hard, "id", m.me.ID)
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 )
 
-// follower turns nodes into replicas, this one too.
+// follower turns nodes into replicas, this one too, and this one back into an empty master.
 type follower struct {
 	*table
 	network     *network
@@ -21,6 +21,8 @@ type follower struct {
 	pauser      *pauser
 	imports     *imports
 	assignments *assignments
+	proposer    *proposer
+	leader      *leader
 }
 
 func (f *follower) adopt(in msg.Adopt) {
@@ -111,4 +113,28 @@ func (f *follower) followGrandmaster() {
 	if top := f.shardMaster(master); top != master && top != f.me && top.Is(cluster.Master) {
 		f.follow(top, "the former master replicates it")
 	}
+}
+
+func (f *follower) release(reason string) {
+	if f.me.Is(cluster.Replica) {
+		f.env.Log.Info("this node no longer replicates any", "reason", reason)
+		f.standAlone()
+		f.beginShard("it is a spare")
+	}
+}
+
+// standAlone makes this node a master without slots, in a shard of its own. beginShard must follow.
+func (f *follower) standAlone() {
+	f.makeMaster(f.me, f.me.ConfigEpoch)
+	f.setSlots(f.me, f.none)
+	f.me.Flags &^= cluster.Replicated
+	f.me.ShardID = f.env.RandomID()
+	f.role.candidacy, f.role.recovery = nil, nil
+	clear(f.moves)
+	f.pauser.resume()
+}
+
+func (f *follower) beginShard(reason string) {
+	f.proposer.impose(soleWish(f.records.ownCopy(), false), reason)
+	f.leader.lead()
 }

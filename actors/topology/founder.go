@@ -11,19 +11,21 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// founder is topology's part in a shard that forms itself. It meets the seeds, shows
-// the planner what that needs, and checks the planner's proposals again.
+// founder is topology's part in a cluster that runs itself. It meets the seeds, and
+// checks the planner's proposals again before it carries them out.
 type founder struct {
 	*table
 	sender     *sender
 	membership *membership
 	follower   *follower
+	role       *role
+	candidate  *candidate
 }
 
 // forming reports whether this node runs a planner, and knows of no node with slots.
 func (f *founder) forming() bool { return f.env.Config.Plans() && f.view.Size() == 0 }
 
-// visit meets a seed while the shard forms, and later only shows this node there.
+// visit meets a seed while the cluster forms, and later only shows this node there.
 func (f *founder) visit(seed string) {
 	addr, err := netip.ParseAddrPort(seed)
 	switch {
@@ -41,57 +43,56 @@ func (f *founder) greet(l *link, in *bus.Message) {
 	}
 }
 
-func (f *founder) learn(p *member, in *bus.Message) {
-	if e := &in.Extensions; e.Shape != (cluster.Shape{}) {
-		f.unshown = f.unshown || p.Shape != e.Shape
-		p.Shape, p.roster = e.Shape, in.Troupe.Roster
-		f.setFlag(p, cluster.HasKeys, e.HasKeys)
+func (f *founder) carryOut(in msg.Planned) {
+	// A change in this very step is not in the digest yet.
+	if in.Digest != f.me.layout || f.unshown {
+		f.out.Tell(msg.Planner, msg.Outdated{})
+		return
+	}
+	switch change := in.Change.(type) {
+	case msg.Found:
+		f.found()
+	case msg.Join:
+		f.join(f.peer(change.Master), in.Reason)
+	case msg.Release:
+		f.follower.release(in.Reason)
+	case msg.Lead:
+		f.lead(in.Reason)
+	case msg.Retire:
+		f.retire(f.peer(change.Peer), in.Reason)
 	}
 }
 
-func (f *founder) review() {
-	if !f.env.Config.Plans() {
+func (f *founder) found() {
+	if !f.me.Is(cluster.Master) || slices.ContainsFunc(f.members, (*member).OwnsSlots) {
 		return
 	}
-	if f.setFlag(f.me, cluster.HasKeys, f.me.Is(cluster.Master) && !f.me.OwnsSlots() && f.env.HasKeys()) {
-		f.announce(everyone)
-	}
-	if !f.forming() {
-		return
-	}
-	for _, p := range f.members {
-		f.setFlag(p, cluster.Agrees, p == f.me || p.roster == f.roster)
-	}
-	if f.me.roster != f.roster {
-		f.me.roster = f.roster
-		f.announce(everyone)
-	}
-}
-
-func (f *founder) found(in msg.Found) {
-	if in.Roster != f.roster || !f.me.Is(cluster.Master) || slices.ContainsFunc(f.members, (*member).OwnsSlots) {
-		return
-	}
-	f.env.Log.Info("this node forms the shard, as its first master")
+	f.env.Log.Info("this node forms the cluster, as its first master")
 	all := new(cluster.SlotSet)
 	all.AddRange(0, hashslot.Count-1)
 	f.give(all, f.me)
 	f.announce(everyone)
 }
 
-func (f *founder) join(in msg.Join) {
-	master := f.peer(in.Master)
-	if master != nil && master.OwnsSlots() && f.me.Is(cluster.Master) && !f.me.OwnsSlots() && !f.env.HasKeys() {
-		f.follower.follow(master, "this node is empty, and its shard has formed")
+func (f *founder) join(master *member, reason string) {
+	holds := f.me.Is(cluster.Master) && (f.me.OwnsSlots() || len(f.moves) > 0 || f.env.HasKeys())
+	if master != nil && master.Is(cluster.Master) && !holds {
+		f.follower.follow(master, reason)
 	}
 }
 
-func (f *founder) retire(in msg.Retire) {
-	switch p := f.peer(in.Peer); {
-	case p == nil || p.Votes() || p.Is(cluster.InSync):
+func (f *founder) lead(reason string) {
+	if f.me.Is(cluster.Replica) && !f.role.leaving && f.candidate.failover(msg.Failover{}) == nil {
+		f.env.Log.Info("this replica is to become its shard's master", "reason", reason)
+	}
+}
+
+func (f *founder) retire(p *member, reason string) {
+	switch {
+	case p == nil || p.Votes():
 	case f.me.OwnsSlots():
-		f.membership.ban(p, in.Reason)
+		f.membership.ban(p, reason)
 	case f.forming():
-		f.membership.forget(p, in.Reason) // It cannot speak for the others, which may know of a shard.
+		f.membership.forget(p, reason) // It cannot speak for the others, which may know of a cluster.
 	}
 }

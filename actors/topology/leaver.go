@@ -79,7 +79,7 @@ func (l *leaver) invite(id string) error {
 	return nil
 }
 
-// bestSuccessor returns the freshest replica that can take over, in sync if any is, or chosen if it still can.
+// bestSuccessor returns chosen if that can still take over, and else the best that can: by being in sync, priority and offset.
 func (l *leaver) bestSuccessor(chosen *member) (best *member) {
 	for _, p := range l.replicasOf(l.me) {
 		if !p.Is(cluster.Troupe) || !p.healthy() || !p.connected() || p.marks&bus.Unfit != 0 {
@@ -88,7 +88,8 @@ func (l *leaver) bestSuccessor(chosen *member) (best *member) {
 		if p == chosen {
 			return p
 		}
-		if best == nil || cmp.Or(cmp.Compare(p.Flags&cluster.InSync, best.Flags&cluster.InSync), cmp.Compare(p.offset, best.offset)) > 0 {
+		if best == nil || cmp.Or(cmp.Compare(p.Flags&cluster.InSync, best.Flags&cluster.InSync),
+			cmp.Compare(best.Place.Priority, p.Place.Priority), cmp.Compare(p.offset, best.offset)) > 0 {
 			best = p
 		}
 	}

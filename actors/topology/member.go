@@ -37,8 +37,8 @@ type member struct {
 	heard, pingSent, pongReceived time.Time
 	offset                        int64
 	marks                         bus.Marks
-	// roster is that of its last heartbeat, if it runs a planner.
-	roster   uint32
+	// layout is the digest in its last profile.
+	layout   uint32
 	run, seq uint32
 	// echoed is the sequence number of the last ping that the member answered, and
 	// backed that of the last one that it answered with a promise.

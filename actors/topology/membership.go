@@ -9,6 +9,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/cluster/news"
+	"github.com/troupekv/troupe/actors/internal/cluster/quorum"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -16,6 +17,7 @@ import (
 type membership struct {
 	*table
 	network *network
+	records *records
 	health  *health
 
 	// ownIPSet tells that a peer has reached this node since its start, which shows its IP.
@@ -104,6 +106,11 @@ func (m *membership) outOfReach(p *member) bool {
 
 func (m *membership) learnBan(ban bus.Ban) {
 	p := m.known(ban.ID)
+	// A planner bans only what its own view can do without. This node's view may be older, and would then
+	// take the lack of a voter for an operator's word that it may go on alone.
+	if m.env.Config.Plans() && p != nil && (p.OwnsSlots() || quorum.HasVoter(m.records.own(), p.ID)) {
+		return
+	}
 	if ban.ID != m.me.ID && ban.ID != m.me.MasterID && m.bans.Hear(m.now, ban, p != nil) && p != nil {
 		m.forget(p, "a peer has forgotten it")
 	}

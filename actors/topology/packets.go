@@ -55,7 +55,7 @@ func (s *sender) heartbeat(kind bus.Type, to *member, gossip []bus.Gossip) *bus.
 	e := &packet.Extensions
 	if !to.Is(cluster.Foreign) {
 		e.Registers = s.role.registerFor(to)
-		e.PublicKey, e.Shape, e.HasKeys = s.env.Config.PublicKey, s.me.Shape, s.me.Is(cluster.HasKeys)
+		e.PublicKey, e.Profile = s.env.Config.PublicKey, s.profile()
 	}
 	if to.ID == s.me.MasterID {
 		r := s.env.Replication()
@@ -74,4 +74,13 @@ func (s *sender) heartbeat(kind bus.Type, to *member, gossip []bus.Gossip) *bus.
 
 func (s *sender) extensions() bus.Extensions {
 	return bus.Extensions{Hostname: s.me.Hostname, Name: s.me.Name, ShardID: s.me.ShardID, Forgotten: s.bans.ToTell(s.now)}
+}
+
+// profile is shared by the packets for as long as it stays the same.
+func (s *sender) profile() *bus.Profile {
+	own := s.me.Profile
+	if own.Layout = s.me.layout; s.lastProfile == nil || *s.lastProfile != own {
+		s.lastProfile = new(own)
+	}
+	return s.lastProfile
 }

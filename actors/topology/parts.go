@@ -31,10 +31,11 @@ type parts struct {
 	imports     *imports
 	assignments *assignments
 	follower    *follower
-	founder     *founder
 	claims      *claims
 	recoverer   *recoverer
 	candidate   *candidate
+	profiles    *profiles
+	founder     *founder
 	voter       *voter
 	presenter   *presenter
 	receiver    *receiver
@@ -54,7 +55,7 @@ func newParts(env msg.Env, now time.Time) (p parts) {
 	p.sender = &sender{table: t, network: p.network, role: p.role, ownChange: p.ownChange}
 	p.lease = &lease{table: t, role: p.role, sender: p.sender}
 	p.health = &health{table: t, sender: p.sender}
-	p.membership = &membership{table: t, network: p.network, health: p.health}
+	p.membership = &membership{table: t, records: p.records, network: p.network, health: p.health}
 	p.proposer = &proposer{table: t, records: p.records, role: p.role, sender: p.sender}
 	p.fence = &fence{table: t, records: p.records, role: p.role}
 	p.leader = &leader{table: t, records: p.records, role: p.role, ownChange: p.ownChange, lease: p.lease, proposer: p.proposer}
@@ -67,9 +68,8 @@ func newParts(env msg.Env, now time.Time) (p parts) {
 	p.assignments = &assignments{table: t, sender: p.sender, epochs: p.epochs}
 	p.follower = &follower{
 		table: t, network: p.network, records: p.records, role: p.role, lease: p.lease, pauser: p.pauser, assignments: p.assignments,
-		imports: p.imports, sender: p.sender,
+		imports: p.imports, sender: p.sender, proposer: p.proposer, leader: p.leader,
 	}
-	p.founder = &founder{table: t, sender: p.sender, membership: p.membership, follower: p.follower}
 	p.claims = &claims{
 		table: t, records: p.records, role: p.role, ownChange: p.ownChange, lease: p.lease, epochs: p.epochs,
 		imports: p.imports, assignments: p.assignments, follower: p.follower,
@@ -82,12 +82,14 @@ func newParts(env msg.Env, now time.Time) (p parts) {
 		table: t, network: p.network, records: p.records, role: p.role, sender: p.sender, lease: p.lease,
 		proposer: p.proposer, fence: p.fence, leader: p.leader, epochs: p.epochs,
 	}
+	p.profiles = &profiles{table: t, records: p.records, role: p.role}
+	p.founder = &founder{table: t, sender: p.sender, membership: p.membership, follower: p.follower, role: p.role, candidate: p.candidate}
 	p.voter = &voter{table: t, network: p.network, records: p.records, role: p.role, sender: p.sender}
 	p.presenter = &presenter{table: t, records: p.records, role: p.role, lease: p.lease, membership: p.membership}
 	p.receiver = &receiver{
 		table: t, network: p.network, records: p.records, role: p.role, sender: p.sender, lease: p.lease, health: p.health,
 		membership: p.membership, waiters: p.waiters, pauser: p.pauser, claims: p.claims, recoverer: p.recoverer,
-		candidate: p.candidate, voter: p.voter, founder: p.founder,
+		candidate: p.candidate, voter: p.voter, founder: p.founder, profiles: p.profiles,
 	}
 	p.slotEditor = &slotEditor{table: t, epochs: p.epochs, assignments: p.assignments, claims: p.claims}
 	return p

@@ -63,7 +63,7 @@ func (pr *presenter) buildView() *cluster.View {
 	layout := cluster.Layout{
 		Nodes: make([]*cluster.Node, 0, len(pr.members)), Ranges: pr.sortedRanges(), Moves: pr.openMoves(),
 		CurrentEpoch: pr.currentEpoch, Up: pr.up(pr.lease.end()), Recovering: pr.role.recovery != nil, Promise: pr.ownPromise(),
-		Standalone: pr.env.Config.Standalone, Roster: pr.roster,
+		Standalone: pr.env.Config.Standalone, Digest: pr.me.layout,
 	}
 	if pr.env.Config.Plans() && len(layout.Ranges) == 0 {
 		layout.SilentSeeds = pr.membership.silentSeeds()

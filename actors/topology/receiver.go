@@ -27,6 +27,7 @@ type receiver struct {
 	candidate  *candidate
 	voter      *voter
 	founder    *founder
+	profiles   *profiles
 }
 
 func (r *receiver) learnLinkKey(master *member, e *bus.Extensions) {
@@ -138,7 +139,7 @@ func (r *receiver) noteContact(l *link, p *member, heard msg.Heard) {
 	}
 	if heard.Answer {
 		p.pongReceived, p.pingSent, p.reached, p.echoed = r.now, time.Time{}, true, in.Troupe.Echo
-		// A shard that forms itself takes back a node that it has forgotten.
+		// A cluster that runs itself takes back a node that it has forgotten.
 		p.meet = (p.meet || r.env.Config.Plans()) && in.Troupe.Has(bus.Stranger)
 		p.warned, p.gone = false, false
 		r.lease.takeShare(l, in)
@@ -157,7 +158,7 @@ func (r *receiver) heartbeat(l *link, p *member, heard msg.Heard) {
 			p.promised = time.Time{} // it serves nothing until it has asked anew
 		}
 		r.learnExtensions(p, in)
-		r.founder.learn(p, in)
+		r.profiles.learn(p, in)
 		r.membership.learnGossip(in)
 		r.recoverer.noteReport(p, heard)
 		if in.Troupe.Has(bus.Yielding) {

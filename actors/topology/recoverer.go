@@ -148,7 +148,8 @@ func (re *recoverer) leaveToSuccessor(r *recovery) bool {
 // hasAllData reports whether this master may go on with its data. If not, it waits or yields.
 func (re *recoverer) hasAllData(r *recovery) bool {
 	mine := r.record == nil || r.record.Master == re.me.ID
-	holdsNothing := !re.me.OwnsSlots() && len(re.moves) == 0
+	// Keys that came one by one have left their source. Those of an atomic move have not, until the claim is saved.
+	holdsNothing := !re.me.OwnsSlots() && !slices.ContainsFunc(re.sortedMoves(), func(m cluster.Move) bool { return !re.inShard(m.Peer, re.me.ShardID) })
 	if mine && (re.env.Config.TrustRestoredData || holdsNothing) {
 		return true
 	}

@@ -15,6 +15,7 @@ type sender struct {
 
 	// announcedMarks is the state of this node that the others were last told.
 	announcedMarks bus.Marks
+	lastProfile    *bus.Profile
 }
 
 // correct sends an UPDATE for each newer claim on the slots in a header, and

@@ -15,7 +15,8 @@
 //
 //	table                                what is known
 //	network, sender, receiver            the bus
-//	membership, founder, health          who belongs, and who has failed
+//	membership, health                   who belongs, and who has failed
+//	profiles, founder                    a cluster that runs itself
 //	claims, epochs, follower             who is a master, and of which slots
 //	slotEditor, imports, assignments     slots that change hands
 //	bidder, ownChange, waiters           making such a change last
@@ -74,6 +75,7 @@ func New(env msg.Env, now time.Time, conf []byte) (*Machine, error) {
 		m.role.recovery = newRecovery()
 		m.role.noteGeneration()
 	}
+	m.me.Shape = env.Config.Shape
 	m.view = m.presenter.buildView()
 	return m, nil
 }
@@ -99,12 +101,8 @@ func (m *Machine) Step(now time.Time, in msg.Message) {
 		m.founder.visit(in.Addr)
 	case msg.SeedsFound:
 		m.membership.noteSeeds(in.Needed)
-	case msg.Found:
-		m.founder.found(in)
-	case msg.Join:
-		m.founder.join(in)
-	case msg.Retire:
-		m.founder.retire(in)
+	case msg.Planned:
+		m.founder.carryOut(in)
 	case msg.Suspect:
 		m.health.suspect(in)
 	case msg.MarkFailed:
@@ -164,7 +162,6 @@ func (m *Machine) settle() {
 	m.candidate.review()
 	m.reviewLeadership()
 	m.records.markVoters()
-	m.founder.review()
 	m.fence.review()
 	m.epochs.breakCollision()
 	m.voter.review()
@@ -173,6 +170,7 @@ func (m *Machine) settle() {
 	m.waiters.review()
 	m.recoverer.watchHistory()
 	m.sender.watchMarks()
+	m.profiles.review()
 	m.presenter.reportWait()
 }
 
@@ -243,7 +241,7 @@ func (m *Machine) configure(c msg.Config) {
 	if c.Announce.IP == "" {
 		c.Announce.IP = m.me.IP
 	}
-	m.me.Address, m.me.ForClients, m.me.Name, m.me.Shape = c.Announce, c.ForClients, c.Name, c.Shape
+	m.me.Address, m.me.ForClients, m.me.Name = c.Announce, c.ForClients, c.Name
 	m.setFlag(m.me, cluster.NoFailover, c.NoFailover)
 	m.changed()
 	m.announce(everyone)

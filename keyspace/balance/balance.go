@@ -33,6 +33,15 @@ func NewMaster(id, addr string, slots []Slot) *Master {
 	return m
 }
 
+// ByCount is NewMaster with the same load for each slot.
+func ByCount(id, addr string, numbers []int) *Master {
+	slots := make([]Slot, len(numbers))
+	for i, number := range numbers {
+		slots[i] = Slot{Number: number, Load: 1}
+	}
+	return NewMaster(id, addr, slots)
+}
+
 // Move is all that one master gives to another.
 type Move struct {
 	Source, Target *Master

@@ -241,8 +241,8 @@ func (r *reader) extension(e *Extensions) {
 		copy(e.LinkKey[:], body.take(uint32(len(e.LinkKey))))
 	case extPublicKey:
 		copy(e.PublicKey[:], body.take(uint32(len(e.PublicKey))))
-	case extShape:
-		e.Shape, e.HasKeys = Shape{Replicas: body.u32(), Databases: body.u32()}, body.u16() != 0
+	case extProfile:
+		e.Profile = body.profile()
 	case extRegister:
 		e.Registers = append(e.Registers, body.register())
 	}

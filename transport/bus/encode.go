@@ -47,7 +47,7 @@ const (
 	extLinkKey   = 0x5406
 	extRegister  = 0x5407
 	extPublicKey = 0x5408
-	extShape     = 0x5409
+	extProfile   = 0x5409
 )
 
 type writer struct{ buf []byte }
@@ -212,7 +212,7 @@ func (w *writer) extensions(e *Extensions) (count uint16) {
 	add(extCopy, e.Copy != 0, func() { w.u64(e.Copy); w.u64(uint64(e.PreviousOffset)) })
 	add(extLinkKey, e.LinkKey != [16]byte{}, func() { w.buf = append(w.buf, e.LinkKey[:]...) })
 	add(extPublicKey, e.PublicKey != [32]byte{}, func() { w.buf = append(w.buf, e.PublicKey[:]...) })
-	add(extShape, e.Shape != Shape{}, func() { w.u32(e.Shape.Replicas); w.u32(e.Shape.Databases); w.u16(uint16(bit(e.HasKeys, 1))) })
+	add(extProfile, e.Profile != nil, func() { w.profile(e.Profile) })
 	for _, g := range e.Registers {
 		add(extRegister, true, func() { w.register(g) })
 	}

@@ -189,9 +189,7 @@ type Extensions struct {
 	PublicKey [32]byte
 	// Registers holds that of the sender's shard first, if at all.
 	Registers []Register
-	// Shape and HasKeys come from a node that forms its shard on its own.
-	Shape   Shape
-	HasKeys bool
+	Profile   *Profile
 }
 
 // ClientAddress is what cluster-announce-client-* say. Any part may be unset.
@@ -199,9 +197,6 @@ type ClientAddress struct {
 	IPv4, IPv6    string
 	Port, TLSPort uint16
 }
-
-// Shape is the values of the settings that decide how nodes arrange themselves.
-type Shape struct{ Replicas, Databases uint32 }
 
 // Ban keeps a forgotten node out.
 type Ban struct {

@@ -35,8 +35,7 @@ const (
 	Waiting          // a master that serves nothing until it has heard from other copies or from voters
 	Unsynced         // a replica without a whole copy of its shard, as far as this node has heard
 	Voter            // a voter of a standalone shard
-	HasKeys          // a master without slots that holds keys all the same
-	Agrees           // knows the same nodes as this one; it is kept up only until some node has slots
+	Agrees           // has told of the same layout as this node sees, so that their planners decide alike
 )
 
 // Address is where a node can be reached.
@@ -91,11 +90,11 @@ type Node struct {
 	LinkKey LinkKey
 	// PublicKey is set on the other members, unless they are Foreign or have yet to be heard.
 	PublicKey PublicKey
-	// Shape is zero if the node leaves forming to an operator, or has yet to be heard.
-	Shape Shape
+	// Profile is zero if the node is Foreign or has yet to be heard. Its Layout is not kept up; see Agrees.
+	bus.Profile
 }
 
-// Shape is what nodes that form a shard on their own must agree on.
+// Shape is what nodes that arrange themselves must agree on.
 type Shape = bus.Shape
 
 // PublicKey is the Ed25519 key that a node tells on the bus. With it the node
@@ -104,6 +103,9 @@ type PublicKey [32]byte
 
 // Is reports whether the node has any of the given flags.
 func (n *Node) Is(flags Flags) bool { return n.Flags&flags != 0 }
+
+// Has reports whether any of the given facts holds of the node.
+func (n *Node) Has(facts bus.State) bool { return n.State&facts != 0 }
 
 // SeenBy returns the node with the address that it announces to a client, which has come over IPv6 or not.
 func (n *Node) SeenBy(ipv6 bool) *Node {

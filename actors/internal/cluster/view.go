@@ -43,8 +43,8 @@ type Layout struct {
 	Standalone bool
 	// Alone marks a standalone server without a bus, which only REPLICAOF joins to others.
 	Alone bool
-	// Roster is a digest of the nodes' ids.
-	Roster uint32
+	// Digest stands for all that a planner decides by. It is zero on a node without one.
+	Digest uint32
 	// SilentSeeds holds the seeds at which no node has answered. It is kept up only until some node has slots.
 	SilentSeeds []string
 }
@@ -214,8 +214,8 @@ func (v *View) Standalone() bool { return v.layout.Standalone }
 // Alone reports whether the node has no bus, so that nothing replaces it.
 func (v *View) Alone() bool { return v.layout.Alone }
 
-// Roster returns a digest of the known nodes' ids.
-func (v *View) Roster() uint32 { return v.layout.Roster }
+// Digest changes with all that a planner decides by.
+func (v *View) Digest() uint32 { return v.layout.Digest }
 
 // SilentSeeds returns the seeds that have yet to answer a node which is forming its shard.
 func (v *View) SilentSeeds() []string { return v.layout.SilentSeeds }

@@ -18,8 +18,8 @@ type moveEnd struct {
 	far    *moveEnd
 	driver *driver
 
-	isTarget, claiming bool
-	stopped            error
+	isTarget, claiming, paused bool
+	stopped                    error
 }
 
 // beginMove is CLUSTER MIGRATESLOTS to a master at random.
@@ -33,14 +33,22 @@ func (w *world) beginMove() {
 	if move.Check(source.view) != nil || move.Check(target.view) != nil || !w.open(source.node, target.node) || !w.open(target.node, source.node) {
 		return
 	}
-	w.logf("move the slot from %s to %s", source.name, target.name)
+	w.startMove(source, target, move)
+}
+
+func (w *world) startMove(source, target *process, move protocol.Move) {
+	w.logf("move %d slots from %s to %s", move.Slots.Len(), source.name, target.name)
 	out, in := &moveEnd{p: source, move: move}, &moveEnd{p: target, move: move, isTarget: true}
 	out.far, in.far = in, out
 	out.wire, in.wire = w.connect(source, target)
-	target.storeMovingValue(nil)
+	if in.carriesKey() {
+		target.storeMovingValue(nil)
+	}
 	out.begin(protocol.NewSource)
 	in.begin(protocol.NewTarget)
 }
+
+func (e *moveEnd) carriesKey() bool { return e.move.Slots.Has(e.p.w.moving.slot) }
 
 func (p *process) mayBeginMove() bool { return p.end == nil && p.gateOpen() }
 
@@ -87,8 +95,8 @@ func (e *moveEnd) perform(effect protocol.Effect, done func(protocol.Done)) {
 		e.pause(effect, done)
 		return
 	case protocol.Resume:
-		if p.writesPaused {
-			p.writesPaused, p.readsPaused = false, false
+		if e.paused {
+			e.paused, p.writesPaused, p.readsPaused = false, false, false
 			p.underWay--
 		}
 	case protocol.BeginClaim:
@@ -110,7 +118,7 @@ func (e *moveEnd) commit(until time.Time, done func(protocol.Done)) {
 		done(protocol.Done{Err: e.stopped})
 		return
 	}
-	if value := e.p.movingValue(); !e.isTarget {
+	if value := e.p.movingValue(); !e.isTarget && e.carriesKey() {
 		e.wire.send(func() bool { return e.far.store(value) })
 	}
 	e.p.commit(done)
@@ -132,7 +140,7 @@ func (e *moveEnd) pause(pause protocol.Pause, done func(protocol.Done)) {
 	case !pause.Reads && !p.gateOpen():
 		p.later(dataTick, func() { e.pause(pause, done) })
 	default:
-		p.writesPaused, p.readsPaused = true, pause.Reads
+		e.paused, p.writesPaused, p.readsPaused = true, e.carriesKey(), e.carriesKey() && pause.Reads
 		p.underWay++
 		done(protocol.Done{})
 	}
@@ -148,9 +156,13 @@ func (e *moveEnd) finish(end protocol.End) {
 		e.wire.tell(func() { e.far.driver.hear(protocol.Heard{Word: protocol.OK}) })
 	case end.Confirmed:
 		p.w.moving.moves++
-		p.reap()
+		if e.carriesKey() {
+			p.reap()
+		}
 	}
-	e.wire.close()
+	if e.wire.close(); !e.isTarget && p.config.Plans() {
+		p.post(msg.Planner, msg.Moved{Err: end.Err})
+	}
 }
 
 // reap deletes the key that a confirmed move has left behind.

@@ -46,8 +46,10 @@ type checker struct {
 	clockless bool
 	// mayUncover allows for commands that take a slot's owner away.
 	mayUncover bool
-	// founder has formed a standalone shard.
+	// founder has formed a cluster or a standalone shard.
 	founder *node
+	// layouts holds those that planners have brought about since the faults ended. It is nil before.
+	layouts map[string]bool
 }
 
 func newChecker() checker {
@@ -95,10 +97,11 @@ func (w *world) checkView(p *process, next *cluster.View) {
 	if was.Is(cluster.InSync) && !is.Is(cluster.InSync) {
 		w.leftSetAt[p] = w.now
 	}
-	if was.Is(cluster.Replica) && is.Is(cluster.Master) {
+	if was.Is(cluster.Replica) && is.Is(cluster.Master) && (is.OwnsSlots() || was.ShardID == is.ShardID) {
 		w.checkPromotion(p, is)
 	}
 	w.checkFounding(p, next)
+	w.checkProgress(p, next)
 	if !w.mayUncover && p.view.Covered() && !next.Covered() {
 		w.violate("a slot has lost its owner on %s", p.name)
 	}

@@ -36,12 +36,15 @@ type clients struct {
 func (w *world) openLedgers() {
 	for i, anchor := range w.anchors {
 		shard := w.nodes[i].shard
+		if w.config.Shape.Shards > 0 {
+			shard = w.nodes[0].process.view.Owner(anchor).ShardID
+		}
 		w.ledgers = append(w.ledgers, &ledger{anchor: anchor, shard: shard, generation: w.newestRecord(shard).Ballot.Generation})
 	}
 }
 
 func (p *process) serveClients() {
-	if p.w.moving != nil {
+	if p.w.moving != nil && !p.w.idle {
 		p.useMovingKey(false, false)
 		p.useMovingKey(true, false)
 	}

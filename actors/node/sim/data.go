@@ -121,7 +121,9 @@ func (p *process) followView(last *cluster.View) {
 	switch {
 	case was.MasterID == is.MasterID:
 	case is.Is(cluster.Master):
-		p.stream.Branch(p.w.newHistory())
+		if p.stream.Branch(p.w.newHistory()); was.ShardID != is.ShardID && p.config.Shape.Shards > 0 {
+			p.dropData()
+		}
 	default:
 		p.watermark.EndTenure()
 	}

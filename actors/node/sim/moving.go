@@ -253,7 +253,7 @@ func (w *world) tickMoves() {
 	m.wires = slices.DeleteFunc(m.wires, (*wire).retransmit)
 	if m.keyByKey {
 		w.advanceReshard()
-	} else if !m.halted && w.oneIn(4) {
+	} else if !m.halted && !w.config.Plans() && w.oneIn(4) {
 		w.beginMove()
 	}
 }

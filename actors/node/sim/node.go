@@ -53,6 +53,7 @@ type process struct {
 	view        *cluster.View
 	lease       msg.Lease
 	leadership  msg.Leadership
+	activity    msg.Activity
 	data
 	migration
 	paused bool
@@ -107,7 +108,7 @@ func (n *node) running() bool { return n.process != nil && !n.process.frozen }
 func (p *process) env(role msg.Role) msg.Env {
 	return msg.Env{
 		Config: p.config, Log: p.logger(role.String()), Rand: rand.New(rand.NewPCG(p.w.rand.Uint64(), 0)),
-		Replication: p.replication, HasKeys: func() bool { return len(p.log) > 0 },
+		Replication: p.replication, HasKeys: p.hasKeys,
 	}
 }
 
@@ -324,6 +325,10 @@ func (p *process) apply(effect msg.Effect) {
 		if delete(p.replies, e.To); then != nil {
 			then(e.Result)
 		}
+	case msg.MoveSlots:
+		p.movePlanned(e)
+	case msg.Activity:
+		p.activity = e
 	case msg.FindSeeds:
 		p.findSeeds()
 	}

@@ -20,7 +20,7 @@ type plan struct {
 	replaced bool
 }
 
-func newPlan(w *world, standalone bool) *plan {
+func newPlan(w *world, opts Options) *plan {
 	p := &plan{world: w, masters: 3 + w.rand.IntN(2), replicas: 3 + w.rand.IntN(3)}
 	w.config.NodeTimeout = time.Duration(500+500*w.rand.IntN(3)) * time.Millisecond
 	w.config.FastFailover = !w.oneIn(4)
@@ -33,8 +33,10 @@ func newPlan(w *world, standalone bool) *plan {
 	w.config.AckTimeout = max(500*time.Millisecond>>w.rand.IntN(3), 8*(w.latency+w.diskDelay))
 	// A master without slots changes the number of voters when it gains or loses one.
 	count := p.masters + p.replicas + w.rand.IntN(2)
-	if standalone {
+	if opts.Standalone {
 		count = p.shapeShard()
+	} else if opts.Planned {
+		count = p.shapeCluster()
 	}
 	for range count {
 		n := w.addNode()
@@ -95,10 +97,17 @@ func (p *plan) strike() {
 			p.splitAtElection, p.manualFailover, p.handOver, p.invite, p.crashShard, p.blackout, p.loseDisk, p.detach, p.replaceNode,
 		}
 	}
+	if p.config.Shape.Shards > 0 {
+		faults = []func(){
+			p.crash, p.crash, p.crashMasters, p.pause, p.partition, p.oneWayCuts, p.lose, p.heal, p.restore, p.restore, p.crashVoters,
+			p.splitAtElection, p.manualFailover, p.handOver, p.crashShard, p.blackout, p.loseDisk, p.detach,
+			p.killZone, p.killZone, p.swapMachine, p.swapMachine, p.reshape, p.reshape, p.reshape, p.reshape, p.strikeReshape, p.strikeReshape, p.strikeReshape,
+		}
+	}
 	if p.reckless {
 		faults = append(faults, p.firewall, p.firewall, p.forcedFailover, p.forcedFailover)
 	}
-	if p.moving != nil {
+	if p.moving != nil && !p.config.Plans() {
 		faults = append(faults, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover, p.strikeMover, p.hideClaim, p.hideClaim)
 	}
 	for ; p.struck < 8 && p.err == nil; p.struck++ {

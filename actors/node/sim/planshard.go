@@ -10,15 +10,14 @@ import (
 
 // shapeShard makes the run one of a standalone shard, and returns its number of nodes, of which one may be spare.
 func (p *plan) shapeShard() int {
-	p.config.Standalone, p.config.HasSeeds = true, true
+	p.config.Standalone, p.config.HasSeeds, p.config.Priority = true, true, 100
 	p.config.Shape = cluster.Shape{Replicas: uint32(2 + p.rand.IntN(3)), Databases: 16}
 	p.config.ForgetAfter = p.config.NodeTimeout << p.rand.IntN(4)
 	return int(p.config.Shape.Replicas) + 1 + p.rand.IntN(2)
 }
 
-// formShard starts the nodes in any order, with faults between them. No two may found the shard.
-func (p *plan) formShard() {
-	p.anchors = []int{0}
+// startInAnyOrder has faults come between the nodes' starts and their meeting. No two may found.
+func (p *plan) startInAnyOrder() {
 	seeds := slices.Clone(p.nodes[:1+p.rand.IntN(len(p.nodes))])
 	for _, i := range p.rand.Perm(len(p.nodes)) {
 		p.nodes[i].seeds = seeds
@@ -32,6 +31,11 @@ func (p *plan) formShard() {
 	}
 	p.advance(3 * p.config.NodeTimeout)
 	p.restore()
+}
+
+func (p *plan) formShard() {
+	p.anchors = []int{0}
+	p.startInAnyOrder()
 	if _, ok := p.await(rejoinBound, func() bool { return p.agreed() && p.inSync() }); !ok {
 		p.violate("the shard does not form: %s", p.disagreement())
 	}
@@ -39,9 +43,9 @@ func (p *plan) formShard() {
 
 // checkFounding allows one node, once, to take slots that have had no owner.
 func (w *world) checkFounding(p *process, next *cluster.View) {
-	if w.config.Standalone && p.view.Size() == 0 && next.Myself().OwnsSlots() {
+	if w.config.Plans() && p.view.Size() == 0 && next.Myself().OwnsSlots() {
 		if w.founder != nil {
-			w.violate("%s forms a second shard beside that of %s", p.name, w.founder.name)
+			w.violate("%s forms a second cluster beside that of %s", p.name, w.founder.name)
 		}
 		w.founder = p.node
 	}

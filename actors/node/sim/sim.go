@@ -20,6 +20,8 @@ type Options struct {
 	Moves bool
 	// Standalone runs one standalone shard, which forms itself under faults, in place of a cluster.
 	Standalone bool
+	// Planned runs a cluster with cluster-shards, which forms, heals, grows and shrinks under faults.
+	Planned bool
 	// Trace, if set, receives the faults and the nodes' logs in order.
 	Trace io.Writer
 }
@@ -41,13 +43,16 @@ func Run(opts Options) (Report, error) { return run(opts, sabotage{}) }
 func run(opts Options, broken sabotage) (Report, error) {
 	w := newWorld(opts.Seed, opts.Trace)
 	w.sabotage = broken
-	plan := newPlan(w, opts.Standalone)
+	plan := newPlan(w, opts)
 	if opts.Moves {
 		w.reckless, w.clockless = false, false
 	}
-	if opts.Standalone {
+	switch {
+	case opts.Standalone:
 		plan.formShard()
-	} else {
+	case opts.Planned:
+		plan.formCluster()
+	default:
 		w.form(plan.masters, plan.replicas)
 	}
 	if _, ok := w.await(convergenceBound, w.agreed); !ok {
@@ -62,7 +67,10 @@ func run(opts Options, broken sabotage) (Report, error) {
 	}
 	plan.strike()
 	w.restore()
-	if opts.Moves {
+	if opts.Planned {
+		w.awaitGoal()
+	}
+	if w.moving != nil {
 		w.checkMovingSlot()
 	}
 	took, ok := w.await(convergenceBound, w.agreed)
@@ -78,7 +86,7 @@ func run(opts Options, broken sabotage) (Report, error) {
 		Nodes: len(w.nodes), Faults: plan.struck, Elections: len(w.winners), Packets: w.packets,
 		Writes: w.writes, Reads: w.reads, Excuses: w.excuses, Convergence: took,
 	}
-	if opts.Moves {
+	if w.moving != nil {
 		report.Moves = w.moving.moves
 	}
 	if w.err != nil {

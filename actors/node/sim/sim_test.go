@@ -28,6 +28,8 @@ func TestSeedsWithAMovingSlot(t *testing.T) { runSeeds(t, Options{Moves: true}) 
 
 func TestSeedsOfAStandaloneShard(t *testing.T) { runSeeds(t, Options{Standalone: true}) }
 
+func TestSeedsOfAClusterThatRunsItself(t *testing.T) { runSeeds(t, Options{Planned: true}) }
+
 func runSeeds(t *testing.T, options Options) {
 	if *replay {
 		options.Seed, options.Trace = *firstSeed, os.Stdout
@@ -36,7 +38,11 @@ func runSeeds(t *testing.T, options Options) {
 		return
 	}
 	var total Report
-	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+	count := *seedCount
+	if options.Planned && count == usualSeeds {
+		count /= 5 // Its runs take that much longer.
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
 		options.Seed = seed
 		report, err := Run(options)
 		if err != nil {
@@ -52,7 +58,7 @@ func runSeeds(t *testing.T, options Options) {
 		total.Convergence = max(total.Convergence, report.Convergence)
 	}
 	t.Logf("%d seeds: %d faults, %d elections won, %d packets, %d slots moved with their data, %d writes and %d reads answered, %d losses of every in-sync copy; slowest convergence %v",
-		*seedCount, total.Faults, total.Elections, total.Packets, total.Moves, total.Writes, total.Reads, total.Excuses, total.Convergence.Round(time.Millisecond))
+		count, total.Faults, total.Elections, total.Packets, total.Moves, total.Writes, total.Reads, total.Excuses, total.Convergence.Round(time.Millisecond))
 }
 
 func TestSeedsThatOnceFailed(t *testing.T) {

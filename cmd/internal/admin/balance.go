@@ -76,14 +76,9 @@ func (a *Admin) steadyView(ctx context.Context, seed string) (view, error) {
 	return latest.view, err
 }
 
-// bySlotCount gives each slot the same load.
 func bySlotCount(nodes ...Node) (masters []*balance.Master) {
 	for _, n := range nodes {
-		slots := make([]balance.Slot, len(n.Slots))
-		for i, number := range n.Slots {
-			slots[i] = balance.Slot{Number: number, Load: 1}
-		}
-		masters = append(masters, balance.NewMaster(n.ID, n.Addr, slots))
+		masters = append(masters, balance.ByCount(n.ID, n.Addr, n.Slots))
 	}
 	return masters
 }

@@ -107,21 +107,3 @@ type Adopt struct {
 	input
 	From, Orphan string
 }
-
-// Found proposes that this node take every slot, if it still knows just the nodes of that roster and none has any.
-type Found struct {
-	input
-	Roster uint32
-}
-
-// Join proposes that this empty node replicate Master.
-type Join struct {
-	input
-	Master string
-}
-
-// Retire proposes to forget a node that nothing depends on.
-type Retire struct {
-	input
-	Peer, Reason string
-}

@@ -72,7 +72,7 @@ type Env struct {
 	Rand *rand.Rand
 	// Replication reads the data plane's state without blocking.
 	Replication func() Replication
-	// HasKeys does too. It is slow, and is asked only of a master without slots.
+	// HasKeys does too. It is slow, and is asked only where a planner runs.
 	HasKeys func() bool
 }
 
@@ -100,10 +100,16 @@ type Config struct {
 	ReplicaOf cluster.Address
 	// Standalone is cluster-enabled no.
 	Standalone bool
-	// Shape is zero unless the node forms its shard on its own.
+	// Shape is zero unless the node takes its place on its own.
 	Shape cluster.Shape
-	// ForgetAfter is how long such a shard remembers a dead node that has been replaced.
-	ForgetAfter time.Duration
+	// ForgetAfter is how long such nodes remember a dead one that has been replaced.
+	ForgetAfter  time.Duration
+	SlotsPerMove int
+	Zone         string
+	Priority     uint32
+	Leaving      bool
+	// Shared is the digest of what the node has for the whole cluster.
+	Shared uint64
 
 	RequireFullCoverage   bool
 	FastFailover          bool

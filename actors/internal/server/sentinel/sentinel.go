@@ -26,7 +26,7 @@ type Options struct {
 	// PrefersTLS tells which port to name in a message, if a node has both.
 	PrefersTLS func() bool
 	// Waits returns what keeps the node from its place in the shard, or "".
-	Waits func(*cluster.View) string
+	Waits func() string
 }
 
 // Service is the SENTINEL command, and what else sets a shard apart from servers that REPLICAOF joins.
@@ -126,5 +126,5 @@ func (s *Service) infoFields(add func(name, value string)) {
 	}
 	add("shard_can_fail_over", state)
 	add("shard_can_fail_over_reason", reason)
-	add("shard_waiting_for", s.Waits(view))
+	add("shard_waiting_for", s.Waits())
 }
