@@ -15,6 +15,15 @@ type Topology struct {
 	// WaitingFor holds the ids of the nodes that it waits for.
 	Reason     string
 	WaitingFor []string
+	// Planner is nil unless the cluster has cluster-shards.
+	Planner *Planner
+}
+
+// Planner is what a cluster that runs itself aims at, and how far it has come.
+type Planner struct {
+	Shards, Replicas int
+	// Doing is the next step and its reason, and Waits what is needed first. Both are empty once all is as it should be.
+	Doing, Waits string
 }
 
 // Promise is the state of a shard's promise that no reply is undone.
@@ -36,6 +45,8 @@ type Node struct {
 	Shard string
 	// Addr is where clients reach it, and Name its cluster-announce-human-nodename.
 	Addr, Name string
+	// Zone is its availability-zone.
+	Zone string
 	// Master is the id of the node that it replicates, or empty.
 	Master string
 	Slots  []SlotRange

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins/health"
@@ -19,18 +17,8 @@ func (c *Cluster) formStandalone() {
 	if c.options.Masters > 1 {
 		c.check(errors.New("a standalone shard has one master"))
 	}
-	config := c.options.Config
-	if config["cluster-enabled"] = "no"; c.options.Replicas > 0 {
-		var seeds []string
-		for _, n := range c.nodes {
-			listener, err := n.listen(&n.busAddr) // The node keeps its claim on the port.
-			c.check(err)
-			c.check(listener.Close())
-			seeds = append(seeds, n.busAddr)
-		}
-		config["cluster-replicas"], config["cluster-seeds"] = strconv.Itoa(c.options.Replicas), strings.Join(seeds, " ")
-	}
-	c.inParallel(c.nodes, func(_ int, n *Node) error { return n.start() })
+	c.options.Config["cluster-enabled"] = "no"
+	c.startWithSeeds()
 	c.Settle()
 	if first := c.nodes[0]; c.slotOwner(0) != first {
 		c.FailOver(first)

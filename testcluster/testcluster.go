@@ -14,6 +14,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -32,6 +34,9 @@ type Options struct {
 	// Standalone starts servers with cluster-enabled no, for clients that cannot use a cluster. With Replicas,
 	// they are one shard, whose nodes answer as Sentinels for the name "mymaster". Masters must not exceed 1.
 	Standalone bool
+	// SelfRunning gives the nodes cluster-shards and cluster-replicas, so that they form the cluster and keep it in
+	// shape on their own. Any node may then be a master, and Settle also waits until they have nothing left to do.
+	SelfRunning bool
 	// Transport is "nats", the default, or "tcp".
 	Transport string
 	// HTTP gives every node an http-port; see Node.URL.
@@ -74,9 +79,13 @@ func Start(t testing.TB, options Options) *Cluster {
 	for range masters * (1 + options.Replicas) {
 		c.newNode()
 	}
-	if options.Standalone {
+	switch {
+	case options.Standalone:
 		c.formStandalone()
-	} else {
+	case options.SelfRunning:
+		config["cluster-shards"] = strconv.Itoa(masters)
+		c.startWithSeeds()
+	default:
 		c.formCluster(masters)
 	}
 	c.Settle()
@@ -97,6 +106,22 @@ func (c *Cluster) formCluster(masters int) {
 	})
 	c.inParallel(c.nodes, func(i int, n *Node) error { return n.meet(c.nodes[:i]) })
 	c.inParallel(c.nodes[masters:], func(i int, n *Node) error { return n.follow(c.nodes[i%masters]) })
+}
+
+// startWithSeeds starts nodes that find each other.
+func (c *Cluster) startWithSeeds() {
+	c.t.Helper()
+	if c.options.Replicas > 0 || c.options.SelfRunning {
+		var seeds []string
+		for _, n := range c.nodes {
+			listener, err := n.listen(&n.busAddr) // The node keeps its claim on the port.
+			c.check(err)
+			c.check(listener.Close())
+			seeds = append(seeds, n.busAddr)
+		}
+		c.options.Config["cluster-replicas"], c.options.Config["cluster-seeds"] = strconv.Itoa(c.options.Replicas), strings.Join(seeds, " ")
+	}
+	c.inParallel(c.nodes, func(_ int, n *Node) error { return n.start() })
 }
 
 func (c *Cluster) inParallel(nodes []*Node, do func(i int, n *Node) error) {
@@ -135,13 +160,14 @@ func (c *Cluster) Addrs() []string {
 }
 
 // AddNode starts a node and joins it to the cluster, as a replica of master
-// or, if that is nil, as a master without slots. In a standalone shard it is always a replica.
+// or, if that is nil, as a master without slots. In a standalone shard it is always a replica,
+// and in a self-running cluster it finds its own place.
 func (c *Cluster) AddNode(master *Node) *Node {
 	c.t.Helper()
 	peers := c.reachable()
 	n := c.newNode()
 	c.check(n.start())
-	if !c.options.Standalone {
+	if !c.options.Standalone && !c.options.SelfRunning {
 		c.check(n.meet(peers))
 		if master != nil {
 			c.check(n.follow(master))

@@ -105,7 +105,7 @@ func (c *Cluster) unsettled() error {
 		if err := n.offers(nodes, agreed); err != nil {
 			return err
 		}
-		reports[n.id] = health.ReportOf(n.info("replication"))
+		reports[n.id] = health.ReportOf(n.info("default"))
 	}
 	for _, n := range nodes {
 		if err := cmp.Or(n.unready(agreed[n.id], reports), staleVoters(agreed[n.id].Master, agreed, reports)); err != nil {
@@ -145,6 +145,10 @@ func isTrouble(flag string) bool { return flag == "fail" || flag == "fail?" || f
 func (n *Node) unready(self nodelist.Node, reports map[string]health.Report) error {
 	if state, err := n.text("CLUSTER", "INFO"); !strings.Contains(state, "cluster_state:ok") {
 		return errors.Join(fmt.Errorf("node %s says that the cluster is down", n.addr), err)
+	}
+	// What it waits for may be a node that the test has yet to add.
+	if planner := reports[n.id].Planner; planner != nil && !planner.Settled() && !planner.LacksNodes() {
+		return fmt.Errorf("node %s is doing %q, and waits for %q", n.addr, planner.Doing, planner.Waits)
 	}
 	return n.outOfSync(reports[n.id], reports[cmp.Or(self.Master, n.id)])
 }

@@ -51,6 +51,9 @@ type Options struct {
 	// same one. Whoever can connect can test guesses at it offline, so it must
 	// be long and random. It works with or without the TLS fields.
 	Secret string
+	// Secrets, if set, is asked for each new link in place of Secret, so that it can change
+	// at run time. Peers that have other, unless that is empty, are admitted too.
+	Secrets func() (own, other string)
 
 	// Listeners, if set, are what Listen serves in place of binding its
 	// addresses. The transport closes them.

@@ -65,18 +65,11 @@ func (m *Migration) meetNeeds(c plugins.Call) error {
 		return errors.New(err.Error()) // A wrapped NOPERM would pass for a refusal of this command.
 	}
 	var digests []string
-	for _, source := range m.libraries() {
+	for _, source := range m.Data.Types.LibrarySources() {
 		digests = append(digests, digestOf(source))
 	}
 	c.Reply().BulkString(strings.Join(digests, " "))
 	return nil
-}
-
-func (m *Migration) libraries() [][]byte {
-	if m.Data.Types.Libraries == nil {
-		return nil
-	}
-	return m.Data.Types.Libraries.Sources()
 }
 
 func digestOf(source []byte) string { return fmt.Sprintf("%x", sha256.Sum256(source)) }
@@ -87,7 +80,7 @@ type needs struct {
 	libraries [][]byte
 }
 
-func (m *Migration) needs() needs { return needs{m.Users.DataUsers(), m.libraries()} }
+func (m *Migration) needs() needs { return needs{m.Users.DataUsers(), m.Data.Types.LibrarySources()} }
 
 func (n needs) equal(other needs) bool {
 	return n.users == other.users && slices.EqualFunc(n.libraries, other.libraries, bytes.Equal)

@@ -1,6 +1,9 @@
 package node
 
-import "github.com/troupekv/troupe/actors/internal/server/acl"
+import (
+	"github.com/troupekv/troupe/actors/internal/server/acl"
+	"github.com/troupekv/troupe/actors/internal/server/clusterwide"
+)
 
 func (n *Node) newACL() *acl.Service {
 	service := acl.New(acl.Options{
@@ -9,4 +12,12 @@ func (n *Node) newACL() *acl.Service {
 	})
 	n.sessions.Authenticator = service
 	return service
+}
+
+func (n *Node) newClusterwide() *clusterwide.Service {
+	return clusterwide.New(clusterwide.Options{
+		Config: n.config, Users: n.acl, Workers: n.workers.Of("node/clusterwide"), Cluster: n.data.Current, Libraries: n.data.Types.LibrarySources,
+		Path: func() string { return n.settings.dir.Resolve(n.clusterSettings.ConfigFile.Get() + ".clusterwide") },
+		Tell: func(digest uint64) error { return n.control.TellShared(digest) },
+	})
 }

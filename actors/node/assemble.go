@@ -68,7 +68,7 @@ func assemble(options Options) (*Node, error) {
 	n.guests = newGuests(n)
 	n.hub = n.newHub()
 	n.acl, n.sentinel = n.newACL(), n.newSentinel()
-	n.web = n.newWeb()
+	n.web, n.clusterwide = n.newWeb(), n.newClusterwide()
 	n.replication = n.newReplication()
 	n.migration = n.newMigration()
 
@@ -94,6 +94,7 @@ func (n *Node) services() []plugins.Plugin {
 		n.guests,
 		sessionService{n.sessions},
 		n.acl,
+		n.clusterwide,
 		persistenceService{n.persistence, n},
 		n.memory,
 		n.shutdown,

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
 
@@ -42,7 +43,7 @@ func (n *Node) openCluster() (err error) {
 func (n *Node) openBus(options *control.Options) error {
 	listeners, err := n.listenBus()
 	if err == nil {
-		err = n.checkBusIsProtected(listeners)
+		err = n.checkBusIsProtected(addrsOf(listeners))
 	}
 	if err != nil {
 		return err
@@ -52,10 +53,25 @@ func (n *Node) openBus(options *control.Options) error {
 	return nil
 }
 
+func (n *Node) busSecrets() (own, other string) {
+	// A CONFIG SET that is about to be refused must not open the bus for a moment.
+	if own = n.settings.secret.Get(); (own == "") != (n.firstSecret == "") {
+		own = n.firstSecret
+	}
+	return own, n.settings.otherSecret.Get()
+}
+
+func (n *Node) checkSecret() error {
+	if (n.settings.secret.Get() == "") != (n.firstSecret == "") {
+		return errors.New("only a restart can set the first secret, or remove it")
+	}
+	return nil
+}
+
 func (n *Node) newBus(listeners []net.Listener) transport.Transport {
 	options := transport.Options{
 		Logger: n.log.Named("bus"), QueueLimit: n.clusterSettings.LinkSendBufferLimit.Get,
-		SourceIP: n.sourceIP(), Secret: n.settings.secret.Get(), Listeners: listeners, Go: n.workers.Of("node/control/bus").GoIn,
+		SourceIP: n.sourceIP(), Secrets: n.busSecrets, Listeners: listeners, Go: n.workers.Of("node/control/bus").GoIn,
 	}
 	options.ServerTLS, options.ClientTLS = n.tls.Bus()
 	var bus transport.Transport

@@ -18,6 +18,9 @@ func (h *host) Topology() plugins.Topology {
 	view, offsets := h.data.View(), h.offsets()
 	topology := plugins.Topology{Myself: view.Myself().ID, Up: view.Up(), Epoch: view.CurrentEpoch()}
 	topology.Reason, topology.WaitingFor = view.Promise().Reason, slices.Clone(view.Promise().WaitingFor)
+	if shape, activity := view.Myself().Shape, h.control.Activity(); shape.Shards > 0 {
+		topology.Planner = &plugins.Planner{Shards: int(shape.Shards), Replicas: int(shape.Replicas), Doing: activity.Doing, Waits: activity.Waits}
+	}
 	slots := map[string][]plugins.SlotRange{}
 	for _, r := range view.Ranges() {
 		slots[r.Owner] = append(slots[r.Owner], plugins.SlotRange{First: r.First, Last: r.Last})
@@ -27,7 +30,7 @@ func (h *host) Topology() plugins.Topology {
 			continue
 		}
 		node := plugins.Node{
-			ID: member.ID, Shard: member.ShardID, Addr: h.peerAddr(member), Name: member.Name, Master: member.MasterID, Slots: slots[member.ID],
+			ID: member.ID, Shard: member.ShardID, Addr: h.peerAddr(member), Name: member.Name, Zone: member.Place.Zone, Master: member.MasterID, Slots: slots[member.ID],
 			Suspected: member.Is(cluster.Suspected), Failed: member.Is(cluster.Failed),
 			Troupe: member.Is(cluster.Troupe | cluster.Myself), Offset: offsets[member.ID],
 			NoFailover: member.Is(cluster.NoFailover), InSync: member.Is(cluster.InSync), Promise: promiseOf(view, member),

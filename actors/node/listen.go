@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -125,25 +126,32 @@ func (n *Node) listenBus() ([]net.Listener, error) {
 	if given := n.options.BusListener; given != nil {
 		return []net.Listener{given}, nil
 	}
-	port := int(n.clusterSettings.Port.Get())
-	if port == 0 && n.tls.Cluster.Get() {
-		port = int(n.tls.Port.Get()) + busPortOffset
-	} else if port == 0 {
-		port = portOf(n.listeners[0]) + busPortOffset
-	}
-	if port > 65535 {
-		return nil, fmt.Errorf("the cluster bus would need port %d: choose a port up to 55535, or set cluster-port", port)
+	port, err := n.busPort()
+	if err != nil {
+		return nil, err
 	}
 	return n.bind(port, n.descriptors.ForBus)
 }
 
+func (n *Node) busPort() (int, error) {
+	clients := cmp.Or(n.settings.port.Get(), n.tls.Port.Get())
+	if n.tls.Cluster.Get() {
+		clients = n.tls.Port.Get()
+	}
+	port := int(cmp.Or(n.clusterSettings.Port.Get(), clients+busPortOffset))
+	if port > 65535 {
+		return 0, fmt.Errorf("the cluster bus would need port %d: choose a port up to 55535, or set cluster-port", port)
+	}
+	return port, nil
+}
+
 // checkBusIsProtected matters since whoever can use the bus can join the cluster, and is then sent its data and masterauth.
-func (n *Node) checkBusIsProtected(listeners []net.Listener) error {
+func (n *Node) checkBusIsProtected(addrs []netip.AddrPort) error {
 	if n.settings.secret.Get() != "" || n.tls.Cluster.Get() || !n.settings.busProtected.Get() {
 		return nil
 	}
-	for _, listener := range listeners {
-		if addr, ok := listener.Addr().(*net.TCPAddr); ok && !addr.IP.IsLoopback() {
+	for _, addr := range addrs {
+		if !addr.Addr().IsLoopback() {
 			return fmt.Errorf("the cluster bus on %s would be open to other machines: give every node the same cluster-secret, "+
 				"or set tls-cluster yes; on a network that you trust, cluster-bus-port-protected-mode no allows an open bus", addr)
 		}
@@ -173,4 +181,13 @@ func (n *Node) sourceIP() netip.Addr {
 func portOf(listener net.Listener) int {
 	addr, _ := netip.ParseAddrPort(listener.Addr().String())
 	return int(addr.Port())
+}
+
+func addrsOf(listeners []net.Listener) (addrs []netip.AddrPort) {
+	for _, listener := range listeners {
+		if tcp, ok := listener.Addr().(*net.TCPAddr); ok {
+			addrs = append(addrs, tcp.AddrPort())
+		}
+	}
+	return addrs
 }

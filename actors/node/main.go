@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/server/process"
@@ -20,7 +21,7 @@ const closeAfterPanic = 5 * time.Second
 func Main(set ...plugins.Plugin) {
 	process.CopyArgs()
 	program := filepath.Base(os.Args[0])
-	if err := run(program, Options{Args: os.Args[1:], Plugins: set, eager: true}); err != nil {
+	if err := run(program, Options{Args: os.Args[1:], Plugins: set, environ: os.Environ(), eager: true}); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
 		os.Exit(1)
 	}
@@ -39,9 +40,15 @@ func run(program string, options Options) error {
 			fmt.Println("Troupe", Version)
 			return nil
 		case "--help", "-h":
-			fmt.Printf("Usage: %s [FILE] [--key value ...]\n\nFlags override the configuration file. The keys are:\n\n%s", program, n.config.Help())
+			fmt.Printf("Usage: %s [FILE] [--key value ...] [--check]\n\n"+
+				"Flags override variables such as TROUPE_CONF_PORT, which override the configuration file.\n"+
+				"--check tests the configuration and exits. The keys are:\n\n%s", program, n.config.Help())
 			return nil
 		}
+	}
+	if i := slices.Index(options.Args, "--check"); i >= 0 {
+		n.options.Args = slices.Delete(slices.Clone(options.Args), i, i+1)
+		return n.check()
 	}
 	n.surviveHangups()
 	if err := n.configure(); err != nil {

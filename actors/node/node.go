@@ -19,6 +19,7 @@ import (
 	"github.com/troupekv/troupe/actors/control"
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/server/acl"
+	"github.com/troupekv/troupe/actors/internal/server/clusterwide"
 	"github.com/troupekv/troupe/actors/internal/server/config"
 	"github.com/troupekv/troupe/actors/internal/server/hosting"
 	"github.com/troupekv/troupe/actors/internal/server/logging"
@@ -61,6 +62,8 @@ type Options struct {
 	// own id. A test changes it to tell a node that the machine has restarted.
 	BootID string
 
+	// environ holds the variables that may set keys.
+	environ []string
 	// eager spawns every slot's actor at start, and not on first use.
 	eager bool
 	// tunePersistence lets tests put faults into the file system.
@@ -78,6 +81,9 @@ type Node struct {
 	started  time.Time
 	runID    string
 	notices  []string
+	// firstSecret is cluster-secret at the start, and hasSecretFiles tells that some key comes from a file.
+	firstSecret    string
+	hasSecretFiles bool
 
 	service     *process.Service
 	descriptors process.Descriptors
@@ -92,6 +98,7 @@ type Node struct {
 	guests          *guests
 	hub             *pubsub.Hub
 	acl             *acl.Service
+	clusterwide     *clusterwide.Service
 	sentinel        *sentinel.Service
 	replication     *replication.Replication
 	migration       *migration.Migration

@@ -12,7 +12,7 @@ import (
 func (n *Node) serverManifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "server",
-		Settings: slices.Concat(n.settings.keys(), n.tls.Keys(), n.output.Keys(), n.service.Keys(), n.clusterSettings.Keys()),
+		Settings: slices.Concat(n.settings.keys(n.checkSecret), n.tls.Keys(), n.output.Keys(), n.service.Keys(), n.clusterSettings.Keys()),
 		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, Inert: n.warnOfInertKey, IsLocal: isLocal}), n.infoCommand(), n.data.Commands.Command()),
 		Info:     n.infoSections(),
 	}

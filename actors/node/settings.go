@@ -15,17 +15,17 @@ import (
 
 // settings are the keys that belong to no service.
 type settings struct {
-	port, httpPort, backlogSize *setting.Int
-	tcpBacklog                  *setting.Int
-	databases, clusterDatabases *setting.Int
-	multipath, replicaMultipath *setting.Bool
-	bind, bindSource            *setting.String
-	unixSocket, unixSocketMode  *setting.String
-	httpHosts                   *setting.String
-	pidFile, secret             *setting.String
-	transport, debugCommand     *setting.Enum
-	busProtected                *setting.Bool
-	dir                         *directory
+	port, httpPort, backlogSize  *setting.Int
+	tcpBacklog                   *setting.Int
+	databases, clusterDatabases  *setting.Int
+	multipath, replicaMultipath  *setting.Bool
+	bind, bindSource             *setting.String
+	unixSocket, unixSocketMode   *setting.String
+	httpHosts                    *setting.String
+	pidFile, secret, otherSecret *setting.String
+	transport, debugCommand      *setting.Enum
+	busProtected                 *setting.Bool
+	dir                          *directory
 }
 
 func newSettings() settings {
@@ -45,6 +45,7 @@ func newSettings() settings {
 		httpHosts:        setting.NewString("", nil),
 		pidFile:          setting.NewString("", nil),
 		secret:           setting.NewString("", nil),
+		otherSecret:      setting.NewString("", nil),
 		transport:        setting.NewEnum("nats", "nats", "tcp"),
 		debugCommand:     setting.NewEnum("no", "no", "yes", "local"),
 		busProtected:     setting.NewBool(true),
@@ -52,7 +53,7 @@ func newSettings() settings {
 	}
 }
 
-func (s settings) keys() []setting.Key {
+func (s settings) keys(checkSecret func() error) []setting.Key {
 	return []setting.Key{
 		{Name: "port", Value: s.port, Immutable: true, Doc: "The port for clients without TLS; 0 for none."},
 		{Name: "http-port", Value: s.httpPort, Immutable: true, Doc: "The port for the dashboard, metrics and health checks; 0 for none."},
@@ -73,8 +74,10 @@ func (s settings) keys() []setting.Key {
 		{Name: "cluster-databases", Value: s.clusterDatabases, Immutable: true, Doc: "How many databases a member of a cluster has. All members must agree."},
 		{Name: "cluster-transport", Value: s.transport, Immutable: true,
 			Doc: "What carries the cluster bus: nats, or tcp to join Redis and Valkey nodes. All nodes must agree."},
-		{Name: "cluster-secret", Value: s.secret, Immutable: true, Secret: true,
-			Doc: "A long random text that encrypts the bus and keeps out nodes that lack it."},
+		{Name: "cluster-secret", Value: s.secret, Secret: true, PerNode: true, Apply: checkSecret,
+			Doc: "A long random text that encrypts the bus and keeps out nodes that lack it. Only a restart sets the first, or removes it."},
+		{Name: "cluster-other-secret", Value: s.otherSecret, Secret: true, PerNode: true,
+			Doc: "A second secret that peers may have, while cluster-secret is being changed."},
 		{Name: "cluster-bus-port-protected-mode", Value: s.busProtected, Immutable: true,
 			Doc: "Refuses to start with the bus on an address other than loopback, unless it has cluster-secret or tls-cluster."},
 		{Name: "repl-backlog-size", Value: s.backlogSize,

@@ -40,7 +40,7 @@ func inOrder(steps ...func() error) error {
 
 // open takes the node's ports and files, and starts all but the control plane.
 func (n *Node) open() error {
-	return inOrder(n.tls.Load, n.listen, n.listenHTTP, n.openCluster, n.announce, n.fitClients, n.writePIDFile, n.spawn, n.serveHTTP)
+	return inOrder(n.tls.Load, n.listen, n.listenHTTP, n.openCluster, n.announce, n.fitClients, n.writePIDFile, n.spawn, n.serveHTTP, n.watchFiles)
 }
 
 // join loads the data, and then takes part in the cluster.
@@ -59,22 +59,6 @@ func (n *Node) join() error {
 	}
 	n.log.Info("Ready to accept connections", "addr", n.Addr(), "id", n.ID(), "transport", n.transportName())
 	return nil
-}
-
-func (n *Node) configure() error {
-	notices, err := n.config.Load(n.options.Args)
-	if err != nil {
-		return err
-	}
-	// CONFIG GET answers an absolute path, also for the default.
-	if err := n.settings.dir.Set(n.settings.dir.String()); err != nil {
-		return fmt.Errorf("dir: %w", err)
-	}
-	if err := n.output.Configure(n.settings.dir.Resolve); err != nil {
-		return err
-	}
-	n.notices = notices
-	return n.chooseMode()
 }
 
 // announce comes after the checks that can refuse a start, so that a refusal is the only line.

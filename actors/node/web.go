@@ -51,6 +51,10 @@ func (n *Node) listenHTTP() (err error) {
 // serveHTTP comes before the data is loaded, so that health checks are answered meanwhile.
 func (n *Node) serveHTTP() error {
 	if len(n.webListeners) > 0 {
+		// A plugin that has routes for profiles keeps them.
+		_ = n.web.Add("server", n.web.Profiles(func(client, user, password string) bool {
+			return n.acl.Authorize(client, user, password, "CONFIG", "GET", "*") == nil
+		}))
 		n.web.TLS, n.web.OnlyTLS = n.tls.ForClients(), n.settings.port.Get() == 0
 		n.onClose(n.web.Serve(n.webListeners, n.log.Named("http"), n.workers.Of("node")))
 	}

@@ -45,9 +45,9 @@ func (s settings) keys(review func() error) []setting.Key {
 		{Name: "masteruser", Aliases: []string{"primaryuser"}, Value: s.user, Secret: true,
 			Doc: "The user as whom this node logs in to its master and to other nodes."},
 		{Name: "masterauth", Aliases: []string{"primaryauth"}, Value: s.password, Secret: true, Doc: "The password for that login."},
-		{Name: "replica-announce-ip", Aliases: []string{"slave-announce-ip"}, Value: s.announceIP,
+		{Name: "replica-announce-ip", Aliases: []string{"slave-announce-ip"}, Value: s.announceIP, PerNode: true,
 			Doc: "The address under which the master's INFO and ROLE list this replica."},
-		{Name: "replica-announce-port", Aliases: []string{"slave-announce-port"}, Value: s.announcePort,
+		{Name: "replica-announce-port", Aliases: []string{"slave-announce-port"}, Value: s.announcePort, PerNode: true,
 			Doc: "The port under which they list it."},
 	}
 }

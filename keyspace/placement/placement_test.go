@@ -110,8 +110,8 @@ func TestLayouts(t *testing.T) {
 		{"swaps without a spare", "a1 b1 a2>a1 b2>b1", 2, Goal{2, 1}, "a1:12 b1:12 a2>b1 b2>a1", "", 3},
 		{"moves mastership back", "a1 a2 b1 c1>a1 b2>a2 c2>b1", 3, Goal{3, 1}, "a1>c1 a2:12 b1:12 c1:12 b2>a2 c2>b1", "", 1},
 		{"moves it along a chain", "a1 a2 b1 b2>a1 b3>a2 c1>b1", 3, Goal{3, 1}, "", "", 0},
-		{"borrows", "a1 b1 b2>a1 c1>a1", 2, Goal{2, 2}, "a1:12 b1:12 b2>a1 c1>b1", "the shard of a1 has 2 of its 3 copies, and no node is spare", 1},
-		{"does not grow by half a shard", "a1 b1>a1 c1", 1, Goal{2, 1}, "a1:12 b1>a1 c1", "2 shards need 4 nodes, and there are 3", 0},
+		{"borrows", "a1 b1 b2>a1 c1>a1", 2, Goal{2, 2}, "a1:12 b1:12 b2>a1 c1>b1", "more nodes: the shard of a1 has 2 of its 3 copies", 1},
+		{"does not grow by half a shard", "a1 b1>a1 c1", 1, Goal{2, 1}, "a1:12 b1>a1 c1", "more nodes: 2 shards need 4 nodes, and there are 3", 0},
 		{"shrinks", "a1 b1 b2>a1 a2>b1", 2, Goal{1, 1}, "a1:24 b1 b2>a1 a2", "", 4},
 	} {
 		t.Run(c.name, func(t *testing.T) {

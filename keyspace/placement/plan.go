@@ -2,6 +2,9 @@ package placement
 
 import "fmt"
 
+// Shortage begins each wait that only another node can end.
+const Shortage = "more nodes: "
+
 // Plan is what a cluster should do next. It has neither Steps nor Waits once the goal is met.
 type Plan struct {
 	// Steps may be taken in any order. Plan again after each.
@@ -95,16 +98,16 @@ func (l *layout) shortage() Plan {
 	for _, s := range l.shards {
 		switch {
 		case s.size() <= l.goal.Replicas:
-			return waits("the shard of %s has %d of its %d copies, and no node is spare", s.master.Name, s.size(), l.goal.Replicas+1)
+			return waits(Shortage+"the shard of %s has %d of its %d copies", s.master.Name, s.size(), l.goal.Replicas+1)
 		case s.master.Leaving:
-			return waits("%s is to leave, but none of its replicas may become a master", s.master.Name)
+			return waits(Shortage+"%s is to leave, but none of its replicas may become a master", s.master.Name)
 		}
 	}
 	switch {
 	case len(l.shards) == l.goal.Shards:
 		return Plan{}
 	case missing > 0:
-		return waits("%d shards need %d nodes, and there are %d", l.goal.Shards, l.usable+missing, l.usable)
+		return waits(Shortage+"%d shards need %d nodes, and there are %d", l.goal.Shards, l.usable+missing, l.usable)
 	}
-	return waits("no spare node may become the master of a new shard")
+	return waits(Shortage + "no spare may become the master of a new shard")
 }

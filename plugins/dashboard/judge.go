@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/crc32"
+	"net"
 	"slices"
 	"strings"
 
@@ -27,6 +28,7 @@ func judge(topology plugins.Topology, answers survey) health.Verdict {
 			ID: n.ID, Name: cmp.Or(n.Name, n.Addr), Master: n.Master, Failed: n.Failed, Suspected: n.Suspected, NoFailover: n.NoFailover,
 			Report: health.Report{Promise: string(n.Promise), InSync: n.InSync, Members: members[n.ID]},
 		}
+		facts.Host, _, _ = net.SplitHostPort(n.Addr) // It is empty until the node has learnt it.
 		for _, r := range n.Slots {
 			facts.Slots += r.Last - r.First + 1
 		}

@@ -76,7 +76,7 @@ func (m *meter) read(host plugins.Host, now time.Time) *report {
 		return m.report
 	}
 	next := reading{now, host.Slots(), host.Commands()}
-	info, topology, moves := host.Info("memory", "clients", "replication", "keyspace"), host.Topology(), host.Moves()
+	info, topology, moves := host.Info("memory", "clients", "replication", "keyspace", "server", "cluster"), host.Topology(), host.Moves()
 	r := &report{
 		Load: readLoad(info), Moves: openMoves(moves), Failures: failedMoves(moves), Lags: replicaLags(topology),
 		Health: new(health.ReportOf(info)), Down: !topology.Up, View: digest(topology),

@@ -26,6 +26,8 @@ type state struct {
 	// Problems and Risks are those of a health.Verdict.
 	Problems []string `json:"problems"`
 	Risks    []string `json:"risks"`
+	// Planner is null unless the cluster runs itself.
+	Planner *health.Planner `json:"planner"`
 }
 
 type shard struct {
@@ -46,6 +48,7 @@ type node struct {
 	ID     string `json:"id"`
 	Addr   string `json:"addr"`
 	Name   string `json:"name"`
+	Zone   string `json:"zone"`
 	Role   string `json:"role"`
 	Health string `json:"health"`
 	Troupe bool   `json:"troupe"`
@@ -68,7 +71,7 @@ func newState(topology plugins.Topology, answers survey, events []event) state {
 	s := state{Myself: topology.Myself, Up: topology.Up, Epoch: topology.Epoch, Events: events, Moves: []move{}}
 	s.Traffic.Measured = reports[topology.Myself].Traffic.Measured
 	verdict := judge(topology, answers)
-	s.Problems, s.Risks = verdict.Problems, verdict.Risks
+	s.Problems, s.Risks, s.Planner = verdict.Problems, verdict.Risks, verdict.Planner
 	for _, members := range groupByShard(topology.Nodes) {
 		sh := newShard(members[0], verdict, reports[members[0].ID])
 		if slices.ContainsFunc(s.Shards, func(other shard) bool { return other.ID == sh.ID }) {
@@ -130,7 +133,7 @@ func (s *state) addMaster(r *report) {
 }
 
 func newNode(member plugins.Node, answers survey) node {
-	n := node{ID: member.ID, Addr: member.Addr, Name: member.Name, Role: "master", Health: "ok", Troupe: !isForeign(member), Lag: member.Lag}
+	n := node{ID: member.ID, Addr: member.Addr, Name: member.Name, Zone: member.Zone, Role: "master", Health: "ok", Troupe: !isForeign(member), Lag: member.Lag}
 	if member.Master != "" {
 		n.Role = "replica"
 	}

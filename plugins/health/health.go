@@ -16,6 +16,8 @@ type Node struct {
 	// Name is what findings call the node, and Master the id of the node that it replicates.
 	ID, Name, Master string
 	Slots            int
+	// Host is the IP of its address.
+	Host string
 	// OpenSlots describes the slots that are half way through a key-by-key migration.
 	OpenSlots                     string
 	Failed, Suspected, NoFailover bool
@@ -37,6 +39,8 @@ type Verdict struct {
 	Faults map[string]string
 	// Shards has an entry for each master but those that have failed and hold nothing, in the order of the nodes.
 	Shards []Shard
+	// Planner is nil unless the cluster runs itself.
+	Planner *Planner
 }
 
 // Healthy reports whether the cluster serves, and would go on with nothing lost after losing any one node.
@@ -74,6 +78,7 @@ func Judge(nodes []Node) Verdict {
 			v.Faults[n.ID], v.Problems = fault, append(v.Problems, n.Name+" "+fault)
 		}
 	}
+	v.judgePlanner(nodes)
 	if slots < hashslot.Count {
 		v.Problems = append(v.Problems, fmt.Sprintf("%d slots have no owner", hashslot.Count-slots))
 	}

@@ -29,16 +29,24 @@ type Report struct {
 	// Held counts the clients whose replies wait now. Holds and HoldTime are totals.
 	Held, Holds int64
 	HoldTime    time.Duration
+	Zone        string
+	// Planner is nil unless the node has cluster-shards.
+	Planner *Planner
 }
 
-// ReportOf reads the fields of INFO replication.
+// ReportOf reads the fields of INFO replication and, if they are there, those of INFO server and cluster.
 func ReportOf(info map[string]string) Report {
 	number := func(field string) int64 {
 		n, _ := strconv.ParseInt(info[field], 10, 64) // zero if absent
 		return n
 	}
 	ids := func(field string) []string { return strings.Fields(strings.ReplaceAll(info[field], ",", " ")) }
+	var planner *Planner
+	if shards := number("cluster_shards_wanted"); shards > 0 {
+		planner = &Planner{int(shards), int(number("cluster_replicas_wanted")), info["cluster_doing"], info["cluster_waiting_for"]}
+	}
 	return Report{
+		Zone: info["availability_zone"], Planner: planner,
 		Unlinked: info["role"] == "slave" && info["master_link_status"] != "up",
 		Promise:  info["reply_promise"], Reason: info["reply_promise_reason"],
 		WaitingFor: ids("reply_promise_waiting_for"), Members: ids("in_sync_members"), Voters: ids("in_sync_voters"),

@@ -6,7 +6,6 @@
 package metrics
 
 import (
-	"fmt"
 	"net/http"
 	"sync"
 
@@ -30,6 +29,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{Name: "metrics", Routes: []plugins.Route{
 		{Pattern: "GET /metrics", Handler: http.HandlerFunc(scrape)},
 		{Pattern: "GET /healthz", Handler: http.HandlerFunc(alive), Public: true},
+		{Pattern: "GET /syncedz", Handler: http.HandlerFunc(p.synced), Public: true},
 		{Pattern: "GET /readyz", Handler: http.HandlerFunc(p.ready), Public: true},
 	}}
 }
@@ -48,19 +48,4 @@ func (p *plugin) newExporter() http.Handler {
 		ErrorHandling: promhttp.ContinueOnError,
 		ErrorLog:      p.host.Logger().StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	})
-}
-
-func alive(out http.ResponseWriter, _ *http.Request) { fmt.Fprintln(out, "ok") }
-
-func (p *plugin) ready(out http.ResponseWriter, _ *http.Request) {
-	switch info := p.host.Info("persistence", "replication"); {
-	case info["loading"] == "1":
-		http.Error(out, "the node is loading its data", http.StatusServiceUnavailable)
-	case !p.host.Topology().Up:
-		http.Error(out, "the cluster is down", http.StatusServiceUnavailable)
-	case info["master_link_status"] == "down":
-		http.Error(out, "the replica is not linked to its master", http.StatusServiceUnavailable)
-	default:
-		fmt.Fprintln(out, "ok")
-	}
 }

@@ -23,6 +23,8 @@ type Key struct {
 	// Protected keys, such as those that name files, need the operator's
 	// permission (enable-protected-configs) before CONFIG SET changes them.
 	Protected bool
+	// PerNode keys, such as an address, cannot be set for the whole cluster.
+	PerNode bool
 	// Multi keys take several words, which reach Value joined by spaces.
 	Multi bool
 	// Apply, if set, runs after CONFIG SET has changed the value. If it fails,

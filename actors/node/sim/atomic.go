@@ -156,6 +156,7 @@ func (e *moveEnd) finish(end protocol.End) {
 		e.wire.tell(func() { e.far.driver.hear(protocol.Heard{Word: protocol.OK}) })
 	case end.Confirmed:
 		p.w.moving.moves++
+		p.w.openLedger(e)
 		if e.carriesKey() {
 			p.reap()
 		}

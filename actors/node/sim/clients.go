@@ -152,7 +152,9 @@ func (w *world) newestRecord(shard string) *bus.Record {
 // even then, and a power cut of the only member is no excuse.
 func (w *world) excuseLoss(loser *node, shard string, powerCut bool) {
 	i := slices.IndexFunc(w.ledgers, func(l *ledger) bool { return l.shard == shard })
-	if i < 0 {
+	// A new shard gets its ledger only when a move to it is confirmed.
+	isNew := i < 0 && w.config.Plans() && slices.ContainsFunc(w.nodes, func(n *node) bool { return n.shard == shard && n.servedMovingSlot })
+	if i < 0 && !isNew {
 		// A replaced master can be left with the moving slot, as a shard of its own without a replica.
 		if loser.servedMovingSlot && !powerCut {
 			w.excuses++
@@ -176,7 +178,9 @@ func (w *world) excuseLoss(loser *node, shard string, powerCut bool) {
 		}
 	}
 	w.logf("every in-sync copy has lost data; %d writes are left", len(longest))
-	w.excuses++
+	if w.excuses++; isNew {
+		return
+	}
 	w.ledgers[i].excuses++
 	for key, told := range w.ledgers[i].told {
 		told = told.sharedWith(longest)

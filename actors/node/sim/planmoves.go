@@ -82,7 +82,7 @@ func (p *plan) hideClaim() {
 		if e := from.process.end; target == nil && e != nil && e.isTarget && e.claiming {
 			target = e
 		}
-		return target == nil || from.shard != target.p.shard || to.shard == from.shard
+		return target == nil || to == nil || from.shard != target.p.shard || to.shard == from.shard
 	}
 	if _, found := p.await(2*p.config.NodeTimeout, func() bool { return target != nil }); !found {
 		p.tap = nil

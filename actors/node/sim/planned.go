@@ -123,3 +123,18 @@ func (w *world) shortfall() string {
 	}
 	return w.disagreement()
 }
+
+// openLedger starts the clients of a shard that a planner has given its first slots.
+func (w *world) openLedger(confirmed *moveEnd) {
+	shard := confirmed.far.p.shard
+	if !w.config.Plans() || len(w.ledgers) == 0 || slices.ContainsFunc(w.ledgers, func(l *ledger) bool { return l.shard == shard }) {
+		return
+	}
+	for anchor := range confirmed.move.Slots.All() {
+		// The target may have begun to pass the slots on.
+		if end := confirmed.far.p.end; confirmed.p.view.Owner(anchor).ShardID == shard && (end == nil || end.isTarget) && anchor != w.moving.slot {
+			w.anchors, w.ledgers = append(w.anchors, anchor), append(w.ledgers, &ledger{anchor: anchor, shard: shard})
+		}
+		return
+	}
+}

@@ -75,6 +75,13 @@ func TestSeedsWithAMovingSlotThatOnceFailed(t *testing.T) {
 	}
 }
 
+func TestSeedsOfAClusterThatRunsItselfThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{17, 39, 50} {
+		_, err := Run(Options{Seed: seed, Planned: true})
+		require.NoError(t, err)
+	}
+}
+
 func TestASeedReplaysExactly(t *testing.T) {
 	for seed := range uint64(3) {
 		var first, second bytes.Buffer

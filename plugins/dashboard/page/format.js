@@ -42,3 +42,5 @@ export const shardName = (shard) => shard.id.slice(0, 6);
 export const colour = (shard) => (shard ? `hue${shard.hue}` : "unowned");
 
 export const unknown = "–";
+
+export const isSpare = (shard) => shard.slots.length === 0 && shard.nodes.length === 1;

@@ -3,6 +3,7 @@
 import { showActors } from "./actors.js";
 import { show } from "./dom.js";
 import { clock } from "./format.js";
+import { showPlanner } from "./planner.js";
 import { showShards } from "./shards.js";
 import { showMoves, slotMap } from "./slots.js";
 import { showFindings, showHealth, showTotals, showVerdict } from "./summary.js";
@@ -16,7 +17,7 @@ const patience = 4000;
 const outdatedAfter = 5000;
 
 const panels = [
-  showHealth, showFindings, showTotals, showShards, slotMap(), showMoves,
+  showHealth, showFindings, showTotals, showPlanner, showShards, slotMap(), showMoves,
   trafficChart(), showCommands, showHottest, showTimeline, showActors,
 ];
 

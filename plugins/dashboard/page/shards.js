@@ -1,7 +1,7 @@
 // A card for each shard, with a row for each of its nodes.
 
 import { html, show, span } from "./dom.js";
-import { bytes, colour, count, duration, largest, shardName, short, slotCount, slotRange } from "./format.js";
+import { bytes, colour, count, duration, isSpare, largest, shardName, short, slotCount, slotRange } from "./format.js";
 
 const tones = { ok: "good", silent: "warn", suspected: "warn", failed: "bad" };
 
@@ -29,7 +29,7 @@ function nodeRow(node, shard, myself) {
     html("p", "",
       span("", html("b", "", node.name || node.addr), " ", span("quiet", node.role, node.id === myself && ", this node")),
       span("figure", condition(node, shard))),
-    html("p", "detail", span("", node.name ? node.addr : node.id.slice(0, 8)), span("figure", holdings(node))));
+    html("p", "detail", span("", node.name ? node.addr : node.id.slice(0, 8), node.zone !== "" && ` · ${node.zone}`), span("figure", holdings(node))));
 }
 
 function promiseRow(shard) {
@@ -55,11 +55,18 @@ function slotList(ranges) {
       rest.map(slotRange).join(", ")));
 }
 
-export function showShards({ shards, myself }) {
-  show("shards", shards.map((shard) =>
+function sparesCard(spares, myself) {
+  return spares.length > 0 && html("article", "card shard",
+    html("h2", "", "Spares", html("small", "", count(spares.length, "node"))),
+    html("ul", "", spares.map((shard) => nodeRow({ ...shard.nodes[0], role: "spare" }, shard, myself))));
+}
+
+export function showShards({ shards, myself, planner }) {
+  const spares = planner === null ? [] : shards.filter(isSpare);
+  show("shards", shards.filter((shard) => !spares.includes(shard)).map((shard) =>
     html("article", `card shard ${colour(shard)}`,
       html("h2", "", span("swatch"), `Shard ${shardName(shard)}`, html("small", "", count(slotCount(shard.slots), "slot"))),
       slotList(shard.slots),
       html("ul", "", shard.nodes.map((node) => nodeRow(node, shard, myself))),
-      promiseRow(shard))));
+      promiseRow(shard))), sparesCard(spares, myself));
 }

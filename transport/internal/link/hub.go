@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/time/rate"
@@ -15,7 +16,7 @@ import (
 type Hub struct {
 	opts     transport.Options
 	network  Network
-	layers   func() ([]tlsLayer, error)
+	secret   atomic.Pointer[secretLayer]
 	warnings *rate.Limiter
 
 	ctx    context.Context
@@ -35,7 +36,6 @@ func NewHub(opts transport.Options, network Network) *Hub {
 		opts.Go = func(owned *sync.WaitGroup, _ string, work func()) { owned.Go(work) }
 	}
 	h := &Hub{opts: opts, network: network, warnings: rate.NewLimiter(0.2, 10)}
-	h.layers = sync.OnceValues(func() ([]tlsLayer, error) { return tlsLayers(opts) })
 	h.ctx, h.cancel = context.WithCancelCause(context.Background())
 	return h
 }

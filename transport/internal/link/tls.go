@@ -1,6 +1,7 @@
 package link
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/pbkdf2"
 	"crypto/rand"
@@ -10,8 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-
-	"github.com/troupekv/troupe/transport"
+	"slices"
 )
 
 // Every node must derive the same key, so these can never change.
@@ -27,15 +27,6 @@ var errWrongSecret = errors.New("the peer does not have this cluster's secret")
 type tlsLayer struct {
 	name           string
 	server, client *tls.Config
-}
-
-func tlsLayers(opts transport.Options) ([]tlsLayer, error) {
-	layers := []tlsLayer{{"TLS", opts.ServerTLS, opts.ClientTLS}}
-	if opts.Secret == "" {
-		return layers, nil
-	}
-	config, err := secretConfig(opts.Secret)
-	return append(layers, tlsLayer{"cluster secret", config, config}), err
 }
 
 func (t tlsLayer) accept(conn net.Conn) *tls.Conn {
@@ -75,31 +66,61 @@ func (h *Hub) secure(s *Socket, begin func(tlsLayer) *tls.Conn) error {
 	return nil
 }
 
-// secretConfig derives a key pair from the secret. Each end presents it and
-// accepts no other, so TLS proves to each that the other knows the secret.
-func secretConfig(secret string) (*tls.Config, error) {
-	seed, err := pbkdf2.Key(sha256.New, secret, []byte(secretSalt), secretRounds, ed25519.SeedSize)
-	if err != nil {
-		return nil, err
+// secretLayer is the layer for a pair of secrets, whose keys are slow to derive.
+type secretLayer struct {
+	own, other string
+	config     *tls.Config
+}
+
+func (h *Hub) layers() ([]tlsLayer, error) {
+	layers, own, other := []tlsLayer{{"TLS", h.opts.ServerTLS, h.opts.ClientTLS}}, h.opts.Secret, ""
+	if h.opts.Secrets != nil {
+		own, other = h.opts.Secrets()
 	}
-	key := ed25519.NewKeyFromSeed(seed)
-	public := key.Public().(ed25519.PublicKey)
+	if own == "" {
+		return layers, nil
+	}
+	known := h.secret.Load()
+	if known == nil || known.own != own || known.other != other {
+		config, err := secretConfig(own, cmp.Or(other, own))
+		if err != nil {
+			return nil, err
+		}
+		known = &secretLayer{own, other, config}
+		h.secret.Store(known)
+	}
+	return append(layers, tlsLayer{"cluster secret", known.config, known.config}), nil
+}
+
+// secretConfig derives a key pair from each secret. An end presents its own, and accepts
+// only those two, so TLS proves to it that the peer knows one of the secrets.
+func secretConfig(own, other string) (*tls.Config, error) {
+	var keys []ed25519.PrivateKey
+	for _, secret := range slices.Compact([]string{own, other}) {
+		seed, err := pbkdf2.Key(sha256.New, secret, []byte(secretSalt), secretRounds, ed25519.SeedSize)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, ed25519.NewKeyFromSeed(seed))
+	}
 	template := &x509.Certificate{}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, keys[0].Public(), keys[0])
 	if err != nil {
 		return nil, err
 	}
 	return &tls.Config{
 		MinVersion:             tls.VersionTLS13,
-		Certificates:           []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}},
+		Certificates:           []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: keys[0]}},
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
 		InsecureSkipVerify:     true, // there is no chain: the key itself is checked
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if !public.Equal(state.PeerCertificates[0].PublicKey) {
-				return errWrongSecret
+			for _, key := range keys {
+				if key.Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey) {
+					return nil
+				}
 			}
-			return nil
+			return errWrongSecret
 		},
 	}, nil
 }

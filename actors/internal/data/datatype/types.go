@@ -169,3 +169,11 @@ func EncodingOf(typ *plugins.Type, value plugins.Value) string {
 	}
 	return typ.Encoding(value)
 }
+
+// LibrarySources returns the code of every library, if the node has any.
+func (t *Table) LibrarySources() [][]byte {
+	if t.Libraries == nil {
+		return nil
+	}
+	return t.Libraries.Sources()
+}

@@ -138,9 +138,7 @@ func (s *Snapshot) cut(options Options) {
 	s.History, s.Offset = t.Stream.Position()
 	s.Recorded = t.Stream.Active()
 	s.Database = t.Stream.Database() // A master's SELECT may slip in before this, but no command that it affects.
-	if t.Types.Libraries != nil {
-		s.libraries = t.Types.Libraries.Sources()
-	}
+	s.libraries = t.Types.LibrarySources()
 	// Slots that are empty now need no sweep, whatever they get later.
 	var pending cluster.SlotSet
 	for index := range hashslot.Count {

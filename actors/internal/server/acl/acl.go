@@ -108,6 +108,13 @@ func (a *Service) Start(host plugins.Host) error {
 	return nil
 }
 
+// Check returns what would keep Start from creating the users.
+func (a *Service) Check() error {
+	a.log = hclog.NewNullLogger()
+	_, err := a.initialUsers()
+	return err
+}
+
 // ResetStats serves CONFIG RESETSTAT.
 func (a *Service) ResetStats() { a.denials.resetCounts() }
 

@@ -2,6 +2,7 @@ package acl
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 )
@@ -110,4 +111,22 @@ func (a *Service) impliedDefault() *user {
 
 func (a *Service) parser() parser {
 	return parser{commands: a.options.Commands, databases: a.options.Databases(), allChannels: a.channelDefault.Get() == "allchannels"}
+}
+
+// Rules returns every user's rules, by name.
+func (a *Service) Rules() map[string]string {
+	rules := map[string]string{}
+	for _, u := range a.users() {
+		rules[u.name] = strings.TrimPrefix(u.String(), u.name+" ")
+	}
+	return rules
+}
+
+// Define gives a user just those rules, or deletes it if there are none.
+func (a *Service) Define(name, rules string) error {
+	if rules == "" && name != defaultUser {
+		a.remove([]string{name}, nil)
+		return nil
+	}
+	return a.change(name, append([]string{"reset", "resetchannels"}, splitRules(rules)...), nil)
 }

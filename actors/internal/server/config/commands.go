@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -178,4 +179,25 @@ func (r *Registry) assignments(pairs [][]byte, isLocal bool) ([]assignment, erro
 		assignments = append(assignments, a)
 	}
 	return assignments, nil
+}
+
+// Change is CONFIG SET for the node itself.
+func (r *Registry) Change(pairs ...string) error {
+	args := make([][]byte, len(pairs))
+	for i, text := range pairs {
+		args[i] = []byte(text)
+	}
+	return r.change(args, false)
+}
+
+// Shareable returns a key's main name, or why it cannot be set for the whole cluster.
+func (r *Registry) Shareable(name string) (string, error) {
+	switch k := r.find(name); {
+	case k == nil || k.isDirective():
+		return "", plugins.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%.128s'", name)
+	case k.Immutable || k.Protected || k.PerNode || k.fromFile():
+		return "", fmt.Errorf("%s cannot be set for the whole cluster; give it to each node", k.Name)
+	default:
+		return k.Name, nil
+	}
 }

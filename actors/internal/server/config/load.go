@@ -17,16 +17,16 @@ const maxIncludeDepth = 16
 
 // directive is one line of a file, or one flag.
 type directive struct {
-	origin   string // "file:line" or "command line"
+	origin   string // "file:line", a variable or "command line"
 	name     string
 	words    []string
 	included bool
 }
 
 // Load reads a command line as redis-server takes it: an optional file, then
-// "--name value" flags, which override the file. It returns notices for the log.
+// "--name value" flags. They override the variables of environ, which override the file. It returns notices for the log.
 // An error is one line that names the place and the cause.
-func (r *Registry) Load(args []string) (notices []string, err error) {
+func (r *Registry) Load(args []string, environ ...string) (notices []string, err error) {
 	var fromFile []directive
 	if len(args) > 0 && !strings.HasPrefix(args[0], "--") {
 		if r.file, err = filepath.Abs(args[0]); err != nil {
@@ -42,7 +42,7 @@ func (r *Registry) Load(args []string) (notices []string, err error) {
 		return nil, err
 	}
 	l := loader{registry: r, seen: map[*key]bool{}, refused: map[*key]error{}}
-	if err := l.applyAll(append(fromFile, flags...)); err != nil {
+	if err := l.applyAll(slices.Concat(fromFile, readEnvironment(environ), flags)); err != nil {
 		return nil, err
 	}
 	return l.finish()
@@ -100,6 +100,9 @@ func (l *loader) finish() (notices []string, err error) {
 	for _, k := range l.registry.sorted() {
 		if err := l.refused[k]; err != nil {
 			return nil, err
+		}
+		if l.seen[k] && k.fromFile() {
+			return nil, fmt.Errorf("both %[1]s and %[1]s-file are set; keep the secret in one place", k.Name)
 		}
 		if l.seen[k] && k.isInert() {
 			inert = append(inert, k.Name)
@@ -189,6 +192,18 @@ func expand(d directive, depth int) ([]directive, error) {
 		directives = append(directives, more...)
 	}
 	return directives, nil
+}
+
+// readEnvironment takes the variables such as TROUPE_CONF_CLUSTER_SEEDS. Kubernetes sets TROUPE_PORT
+// for a service named troupe, so the shorter prefix would not do.
+func readEnvironment(environ []string) (directives []directive) {
+	for _, variable := range slices.Sorted(slices.Values(environ)) {
+		name, value, _ := strings.Cut(variable, "=")
+		if key, ours := strings.CutPrefix(name, "TROUPE_CONF_"); ours {
+			directives = append(directives, directive{origin: name, name: strings.ToLower(strings.ReplaceAll(key, "_", "-")), words: []string{value}})
+		}
+	}
+	return directives
 }
 
 // readFlags takes "--name value ...", "--name=value", and "--name value" as one argument.

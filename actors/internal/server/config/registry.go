@@ -31,6 +31,9 @@ type key struct {
 	foreign *foreignKey
 	// included is set if an included file gave the key a value.
 	included bool
+	// file is set for a secret key, and isOffered for the key that names its file, which a plugin may declare itself.
+	file      *secretFile
+	isOffered bool
 }
 
 func (k *key) names() []string { return append([]string{k.Name}, k.Aliases...) }
@@ -70,7 +73,7 @@ func (r *Registry) Add(keys ...setting.Key) error {
 				return fmt.Errorf("%q is not a valid name for a config key", name)
 			}
 			old := r.keys[name]
-			if old != nil && old.foreign == nil {
+			if old != nil && old.foreign == nil && !old.isOffered {
 				return fmt.Errorf("config key %q is declared twice", name)
 			}
 			if old != nil {
@@ -78,6 +81,7 @@ func (r *Registry) Add(keys ...setting.Key) error {
 			}
 		}
 		r.index(k)
+		r.offerFile(k)
 	}
 	return nil
 }

@@ -36,6 +36,9 @@ type Dependent interface {
 }
 
 func (k *key) isDefault() bool {
+	if k.fromFile() {
+		return true // The secret must not end up in the configuration.
+	}
 	if dependent, ok := k.Value.(Dependent); ok {
 		return dependent.String() == dependent.Default()
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -12,13 +13,17 @@ import (
 type credentials struct {
 	server, client             tls.Certificate
 	verifyServer, verifyClient func(chain []*x509.Certificate) error
-	rootless                   bool
-	clientAuth                 tls.ClientAuthType
+	// stamp is that of the files, from before they were read.
+	stamp      string
+	rootless   bool
+	clientAuth tls.ClientAuthType
 }
 
 // Load checks the keys and reads their files, if TLS is on. After an error the
 // earlier credentials stay in use.
 func (t *TLS) Load() (err error) {
+	t.loading.Lock()
+	defer t.loading.Unlock()
 	betweenNodes := t.Cluster.Get() || t.Replication.Get()
 	if t.Port.Get() == 0 {
 		if betweenNodes {
@@ -26,7 +31,7 @@ func (t *TLS) Load() (err error) {
 		}
 		return nil
 	}
-	c := &credentials{clientAuth: map[string]tls.ClientAuthType{
+	c := &credentials{stamp: t.stamp(), clientAuth: map[string]tls.ClientAuthType{
 		"yes": tls.RequireAnyClientCert, "optional": tls.RequestClientCert, "no": tls.NoClientCert,
 	}[t.authClients.Get()]}
 	if c.server, err = t.loadPair("tls", t.certFile, t.keyFile); err != nil {
@@ -85,4 +90,24 @@ func (t *TLS) Doubt() error {
 		return errNoRoot
 	}
 	return nil
+}
+
+// Reload is Load if any of the files has changed, and reports whether there are new credentials.
+func (t *TLS) Reload() (reloaded bool, err error) {
+	if c := t.loaded.Load(); c == nil || c.stamp == t.stamp() {
+		return false, nil
+	}
+	err = t.Load()
+	return err == nil, err
+}
+
+// stamp changes with the files.
+func (t *TLS) stamp() string {
+	var stamp []byte
+	for _, name := range []*setting.String{t.certFile, t.keyFile, t.clientCertFile, t.clientKeyFile, t.caFile, t.caDir} {
+		if info, err := os.Stat(t.resolve(name.Get())); err == nil && name.Get() != "" {
+			stamp = fmt.Appendln(stamp, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	return string(stamp)
 }

@@ -14,6 +14,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/troupekv/troupe/plugins/setting"
@@ -34,6 +35,8 @@ type TLS struct {
 
 	resolve func(name string) string
 	loaded  atomic.Pointer[credentials]
+	// loading keeps older files from being stored after newer ones.
+	loading sync.Mutex
 }
 
 // New returns the keys at their defaults. resolve finds a file by its name in a key.

@@ -1,0 +1,128 @@
+package clusterwide
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// All of this needs the lock.
+
+func (s *Service) apply(news []entry) {
+	s.applySettings(only(settingKind, news))
+	s.applyUsers(only(userKind, news))
+	// A new requirepass has changed the default user, whose own entry must have the last word.
+	fallback, known := s.ledger.Load().entries[subject{userKind, "default"}]
+	if known && slices.ContainsFunc(news, func(e entry) bool { return e.subject == subject{settingKind, "requirepass"} }) {
+		s.applyUsers([]entry{fallback})
+	}
+	s.alignLibraries()
+}
+
+func (s *Service) note(about subject, err error) {
+	if err == nil {
+		s.unapplied.Delete(about)
+	} else if _, known := s.unapplied.Swap(about, err); !known {
+		s.host.Logger().Warn("cannot apply what was set for the whole cluster", "subject", about, "error", err)
+	}
+}
+
+// applySettings tries them together first, since a certificate and its key can change only so.
+func (s *Service) applySettings(entries []entry) {
+	var together []string
+	for _, e := range entries {
+		if _, err := s.Config.Shareable(e.name); err == nil && !e.deleted {
+			together = append(together, e.name, e.value)
+		}
+	}
+	failed := s.Config.Change(together...) != nil
+	for _, e := range entries {
+		_, err := s.Config.Shareable(e.name)
+		if e.deleted {
+			err = nil
+		} else if err == nil && failed {
+			err = s.Config.Change(e.name, e.value)
+		}
+		s.note(e.subject, err)
+	}
+}
+
+func (s *Service) applyUsers(entries []entry) {
+	for _, e := range entries {
+		err := s.Users.Define(e.name, e.value)
+		if err != nil {
+			// The old rules may allow what the new ones were to forbid.
+			err = errors.Join(err, s.Users.Define(e.name, "off"))
+		}
+		s.note(e.subject, err)
+	}
+}
+
+// alignLibraries has a master's libraries follow the ledger. A replica gets them from its master.
+func (s *Service) alignLibraries() {
+	wanted := s.ledger.Load()
+	if s.Cluster.IsReplica() {
+		s.librariesAsOf = nil
+		return
+	}
+	if s.librariesAsOf == wanted {
+		return
+	}
+	entries, aligned := wanted.of(libraryKind), true
+	if len(entries) > 0 && s.host.Info("persistence")["loading"] == "1" {
+		return
+	}
+	present := s.present(libraryKind)
+	for _, e := range entries {
+		var err error
+		switch source, has := present[e.name]; {
+		case e.deleted && has:
+			err = s.run(new(resp.Writer), "FUNCTION", "DELETE", e.name)
+		case !e.deleted && source != e.value:
+			err = s.run(new(resp.Writer), "FUNCTION", "LOAD", "REPLACE", e.value)
+		}
+		s.note(e.subject, err)
+		aligned = aligned && err == nil
+	}
+	if aligned {
+		s.librariesAsOf = wanted
+	}
+}
+
+// run has the node run a command, and returns an error reply as an error.
+func (s *Service) run(reply *resp.Writer, args ...string) error {
+	if err := s.host.Run(s.Workers.Context(), reply, args...); err != nil {
+		return err
+	}
+	if text, refused := strings.CutPrefix(string(reply.Bytes()), "-"); refused {
+		return plugins.Error(strings.TrimSpace(text))
+	}
+	return nil
+}
+
+// present returns this node's own users or libraries, by name.
+func (s *Service) present(k kind) map[string]string {
+	if k == userKind {
+		return s.Users.Rules()
+	}
+	sources := map[string]string{}
+	for _, source := range s.Libraries() {
+		sources[libraryName(string(source))] = string(source)
+	}
+	return sources
+}
+
+// libraryName reads a library's first line, and returns "" if that names none.
+func libraryName(source string) string {
+	firstLine, _, _ := strings.Cut(source, "\n")
+	words, _ := resp.SplitArgs([]byte(firstLine))
+	for _, word := range words {
+		if key, value, _ := strings.Cut(string(word), "="); strings.EqualFold(key, "name") {
+			return value
+		}
+	}
+	return ""
+}
