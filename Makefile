@@ -16,7 +16,7 @@ test: ## Every test, under the race detector.
 	GORACE=atexit_sleep_ms=0 go test -race -pgo=off -vet=off -timeout 8m $(ARGS) ./...
 
 QUICK = ./actors/internal/cluster/... ./actors/internal/data/... ./actors/internal/workers ./actors/topology ./actors/gossip \
-	./actors/failure ./actors/election ./actors/migration/protocol ./actors/slot ./actors/session ./actors/pubsub ./actors/node/sim ./keyspace/... ./transport/...
+	./actors/failure ./actors/planner ./actors/election ./actors/migration/protocol ./actors/slot ./actors/session ./actors/pubsub ./actors/node/sim ./keyspace/... ./transport/...
 
 quick: ## A first answer, without the race detector.
 	go test -pgo=off -vet=off $(ARGS) $(QUICK)
@@ -31,8 +31,8 @@ fuzz: ## Each fuzz target in turn, for FUZZTIME.
 		done; \
 	done
 
-run: build ## Three masters and three replicas, until Ctrl-C.
-	@bin/troupe-cluster run $(ARGS)
+run: build ## Three shards that form and run themselves, until Ctrl-C.
+	@bin/troupe-cluster run -self-running $(ARGS)
 
 bench: build ## Troupe beside Valkey.
 	@bin/troupe-bench $(ARGS)

@@ -100,6 +100,16 @@ func TestSecuredLinksCarryFramesUnreadably(t *testing.T) {
 	}
 }
 
+func TestNodesHalfwayThroughAChangeOfSecretLink(t *testing.T) {
+	secrets := func(own, other string) transport.Options {
+		return transport.Options{Secrets: func() (string, string) { return own, other }}
+	}
+	on(t, func(w *world) {
+		out, in := w.node(secrets("old", "new")).connect(w.node(secrets("new", "old")))
+		in.reaches(out)
+	}, "tcp", "nats")
+}
+
 func TestStrangersExchangeNoFrames(t *testing.T) {
 	certified := withTLS(t, "ours")
 	certifiedOnly := certified
@@ -107,6 +117,7 @@ func TestStrangersExchangeNoFrames(t *testing.T) {
 	for name, pair := range map[string][2]transport.Options{
 		"no secret":                  {{Secret: "ours"}, {}},
 		"another secret":             {{Secret: "ours"}, {Secret: "theirs"}},
+		"a third secret":             {{Secrets: func() (string, string) { return "old", "new" }}, {Secrets: func() (string, string) { return "theirs", "old" }}},
 		"no certificate":             {certifiedOnly, {}},
 		"another certificate":        {certified, withTLS(t, "ours")},
 		"certificate without secret": {certified, certifiedOnly},

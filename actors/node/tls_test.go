@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -22,6 +23,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/dialogue"
 	"github.com/troupekv/troupe/actors/node"
 	"github.com/troupekv/troupe/plugins/standard"
 )
@@ -285,4 +287,16 @@ func TestTLSReplication(t *testing.T) {
 	eventually(func() error { return writer.Set(ctx, "in the stream", 1, 0).Err() })
 	eventually(func() error { return reader.Get(ctx, "in the stream").Err() })
 	assert.Contains(t, writer.Info(ctx, "replication").Val(), "port="+replica.tlsPort+",")
+}
+
+func TestChangedTLSFilesArePickedUp(t *testing.T) {
+	first, second := newPKI(t), newPKI(t)
+	n := mustStartTLS(t, first.flags()...)
+	require.NoError(t, os.Rename(second.cert, first.cert))
+	n.awaitLog(t, "goes on with the secrets and certificates that it has")
+	assert.NoError(t, n.connect(t, first.client()).Ping(t.Context()).Err())
+
+	require.NoError(t, errors.Join(os.Rename(second.ca, first.ca), os.Rename(second.key, first.key)))
+	n.awaitLog(t, "loaded the changed certificates")
+	dialogue.Until(t, "the new ones count", func() bool { return n.connect(t, second.client()).Ping(t.Context()).Err() == nil })
 }

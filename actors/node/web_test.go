@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/dialogue"
 	"github.com/troupekv/troupe/actors/node"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -69,4 +70,27 @@ func TestBadRoutesAndATakenHTTPPortAreRefused(t *testing.T) {
 	}
 	port := strconv.Itoa(anyPort(t).Addr().(*net.TCPAddr).Port)
 	requireRefusal(t, bare(t, t.TempDir(), "--http-port", port), "http-port: Failed listening on port "+port)
+}
+
+func TestProfilesNeedAnAdministratorsPassword(t *testing.T) {
+	options := bare(t, t.TempDir(), "--user", "watcher", "on", ">word", "+info")
+	options.HTTPListener = anyPort(t)
+	n, err := node.Start(options)
+	require.NoError(t, err)
+	defer n.Close()
+	status := func(credentials, profile string) int {
+		response, err := http.Get("http://" + credentials + options.HTTPListener.Addr().String() + "/debug/pprof/" + profile)
+		require.NoError(t, err)
+		response.Body.Close()
+		return response.StatusCode
+	}
+	require.Equal(t, http.StatusForbidden, status("", "heap"))
+	dialogue.Dial(t, n.Addr()).Play("CONFIG SET requirepass secret => OK")
+	require.Equal(t, http.StatusUnauthorized, status("", "heap"))
+	require.Equal(t, http.StatusForbidden, status("watcher:word@", "heap"))
+	for profile, want := range map[string]int{
+		"heap": http.StatusOK, "profile?seconds=0.01": http.StatusOK, "profile?seconds=1e9": http.StatusBadRequest, "cmdline": http.StatusNotFound,
+	} {
+		require.Equal(t, want, status(":secret@", profile), profile)
+	}
 }

@@ -17,7 +17,7 @@ func keepCluster(view *cluster.View, nodes []*cluster.Node, facts Facts) Step {
 		return Step{Waits: cause}
 	}
 	// A new node with other settings waits alone.
-	living := filter(nodes, func(n *cluster.Node) bool { return !n.Is(cluster.Failed) && n.Shape == me.Shape })
+	living := filter(nodes, func(n *cluster.Node) bool { return !n.IsGone() && n.Shape == me.Shape })
 	plan := placement.Next(placement.Goal{Shards: int(me.Shape.Shards), Replicas: int(me.Shape.Replicas)}, describeAll(living))
 	if i := slices.IndexFunc(living, func(n *cluster.Node) bool { return n.Has(bus.Moving) }); i >= 0 {
 		return Step{Doing: fmt.Sprintf("slots are changing hands on %s", nameOf(living[i]))}
@@ -57,7 +57,7 @@ func obstacle(view *cluster.View, nodes []*cluster.Node) string {
 		switch inUse := n.OwnsSlots() || n.Is(cluster.Replica); {
 		case n.Is(cluster.Failed) && n.OwnsSlots():
 			return fmt.Sprintf("the master %s has failed, and no replica has taken over", nameOf(n))
-		case n.Is(cluster.Failed):
+		case n.IsGone():
 		case (inUse || isSilent(n)) && misfit(n, view.Myself()) != "":
 			return misfit(n, view.Myself())
 		case n.Is(cluster.Waiting) || n.Is(cluster.Master) && shards[n.ShardID]:
@@ -94,7 +94,7 @@ func whatIsLeft(plan placement.Plan, me *cluster.Node, nodes []*cluster.Node) st
 			cause = nameOf(n) + " holds keys of no shard, and is not used until it is empty"
 		}
 		switch {
-		case cause == "" || n.Is(cluster.Failed):
+		case cause == "" || n.IsGone():
 		case plan.Waits == "":
 			return cause
 		default:

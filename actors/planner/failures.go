@@ -19,7 +19,7 @@ func (f *failures) note(now time.Time, view *cluster.View) {
 	failedAt := map[string]time.Time{}
 	for _, n := range view.Nodes() {
 		switch since, failed := f.failedAt[n.ID]; {
-		case n.Is(cluster.Failed):
+		case n.IsGone():
 			if failedAt[n.ID] = cmp.Or(since, now); !failed {
 				f.last, f.lastAt = nameOf(n)+" has just failed, and may be back soon", now
 			}
@@ -31,7 +31,7 @@ func (f *failures) note(now time.Time, view *cluster.View) {
 }
 
 func (f *failures) deadFor(now time.Time, n *cluster.Node, long time.Duration) bool {
-	return n.Is(cluster.Failed) && now.Sub(f.failedAt[n.ID]) >= long
+	return n.IsGone() && now.Sub(f.failedAt[n.ID]) >= long
 }
 
 // unsettled keeps a restart from costing a full sync, and a node that keeps crashing from getting slots back.

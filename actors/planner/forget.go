@@ -8,19 +8,15 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// forget has the master of slot 0 drop a dead node that has been replaced.
+// forget drops a dead node that has been replaced. Each node does so, since it may be the last that knows of it.
 func forget(view *cluster.View, nodes []*cluster.Node, facts Facts) Step {
 	// A shard would take the end of a node that it depends on for an operator's word to go on without it.
-	if slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return !n.Is(cluster.Failed) && n.Has(bus.NamesDead) }) {
+	if slices.ContainsFunc(nodes, func(n *cluster.Node) bool { return !n.IsGone() && n.Has(bus.NamesDead) }) {
 		return Step{}
 	}
 	for _, n := range nodes {
 		if facts.LongDead(n) && isReplaced(view, n, nodes) {
-			step := Step{Doing: nameOf(n) + " is forgotten, since it has been dead for cluster-forget-after and has been replaced"}
-			if view.Serves(0) {
-				step.Change = msg.Retire{Peer: n.ID}
-			}
-			return step
+			return Step{Doing: nameOf(n) + " is forgotten, since it has been dead for cluster-forget-after and has been replaced", Change: msg.Retire{Peer: n.ID}}
 		}
 	}
 	return Step{}

@@ -69,7 +69,7 @@ func viewOf(me int, nodes []*cluster.Node, silentSeeds ...string) *cluster.View 
 }
 
 func next(view *cluster.View) Step {
-	return Next(view, Facts{LongDead: func(n *cluster.Node) bool { return n.Is(cluster.Failed) }})
+	return Next(view, Facts{LongDead: (*cluster.Node).IsGone})
 }
 
 func TestOneNodeFounds(t *testing.T) {
@@ -123,7 +123,7 @@ func TestASpareTakesADeadReplicasPlaceWhileTheClusterIsCalm(t *testing.T) {
 
 	for reason, spoil := range map[string]func(a, c, e *cluster.Node){
 		"the master a:1 has failed":    func(a, _, _ *cluster.Node) { a.Flags |= cluster.Failed },
-		"c:1 does not answer":          func(_, c, _ *cluster.Node) { c.Flags |= cluster.Suspected },
+		"b:1 does not answer":          func(b, _, _ *cluster.Node) { b.Flags |= cluster.Suspected },
 		"a:1 has yet to learn":         func(a, _, _ *cluster.Node) { a.Flags |= cluster.Waiting },
 		"some slots have no owner":     func(a, _, _ *cluster.Node) { a.SlotCount-- },
 		"changing hands on a:1":        func(a, _, _ *cluster.Node) { a.State |= bus.Moving },
@@ -146,7 +146,9 @@ func TestNoNodeIsForgottenWhileAnythingDependsOnIt(t *testing.T) {
 		return nodes
 	}
 	assert.Equal(t, msg.Retire{Peer: "d"}, next(viewOf(0, replaced())).Change)
-	assert.Nil(t, next(viewOf(1, replaced())).Change, "one master does it")
+	unknownToMasters := replaced()
+	unknownToMasters[3].Flags ^= cluster.Failed | cluster.Suspected
+	assert.Equal(t, msg.Retire{Peer: "d"}, next(viewOf(4, unknownToMasters)).Change)
 	for reason, spoil := range map[string]func(b, e *cluster.Node){
 		"its successor lags":       func(_, e *cluster.Node) { e.State = 0 },
 		"a record still names it":  func(b, _ *cluster.Node) { b.State |= bus.NamesDead },

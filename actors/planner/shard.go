@@ -10,9 +10,9 @@ import (
 func keepShard(view *cluster.View, nodes []*cluster.Node, facts Facts) Step {
 	switch me, master := view.Myself(), view.Owner(0); {
 	case master == nil:
-	case me == master:
+	case me == master || me.Is(cluster.Replica):
 		return forget(view, nodes, facts)
-	case me.Is(cluster.Replica) || me.ShardID == master.ShardID:
+	case me.ShardID == master.ShardID:
 	case misfit(master, me) != "":
 		return Step{Waits: misfit(master, me)}
 	case me.Has(bus.HasKeys):

@@ -92,7 +92,7 @@ func (f *founder) retire(p *member, reason string) {
 	case p == nil || p.Votes():
 	case f.me.OwnsSlots():
 		f.membership.ban(p, reason)
-	case f.forming():
-		f.membership.forget(p, reason) // It cannot speak for the others, which may know of a cluster.
+	default:
+		f.membership.forget(p, reason) // Only a master with slots speaks for the others.
 	}
 }

@@ -78,7 +78,7 @@ func (pr *profiles) digest() (sum uint32) {
 	formed := false
 	for _, p := range pr.members {
 		formed = formed || p.OwnsSlots()
-		if p.Is(cluster.Handshake) || p.Is(cluster.Failed) && !p.OwnsSlots() {
+		if p.Is(cluster.Handshake) || p.IsGone() && !p.OwnsSlots() {
 			continue
 		}
 		facts = append(append(append(append(facts[:0], p.ID...), p.MasterID...), p.Place.Zone...), p.Place.Host...)
@@ -96,5 +96,5 @@ func (pr *profiles) digest() (sum uint32) {
 
 func (pr *profiles) hasFailed(id string) bool {
 	p := pr.known(id)
-	return p != nil && p.Is(cluster.Failed)
+	return p != nil && p.IsGone()
 }

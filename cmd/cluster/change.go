@@ -37,12 +37,24 @@ func declareAdd(flags *flag.FlagSet, c console) action {
 	})
 }
 
-func declareDrain(flags *flag.FlagSet, c console) action {
+// declareOnNode declares a verb whose operands are a seed and a node.
+func declareOnNode(plan func(a *admin.Admin, ctx context.Context, seed, node string) (admin.Plan, error)) func(*flag.FlagSet, console) action {
+	return func(flags *flag.FlagSet, c console) action {
+		return declareChange(flags, c, func(ctx context.Context, a *admin.Admin, operands []string) (admin.Plan, error) {
+			if len(operands) != 2 || operands[1] == "" {
+				return nil, errUsage
+			}
+			return plan(a, ctx, operands[0], operands[1])
+		})
+	}
+}
+
+func declareReplace(flags *flag.FlagSet, c console) action {
 	return declareChange(flags, c, func(ctx context.Context, a *admin.Admin, operands []string) (admin.Plan, error) {
-		if len(operands) != 2 || operands[1] == "" {
+		if len(operands) != 3 || operands[1] == "" {
 			return nil, errUsage
 		}
-		return a.Drain(ctx, operands[0], operands[1])
+		return a.Replace(ctx, operands[0], operands[1], operands[2])
 	})
 }
 
@@ -64,7 +76,7 @@ type outcome struct {
 }
 
 func declareChange(flags *flag.FlagSet, c console, plan planner) action {
-	r := declareRemote(flags)
+	r := declareRemote(flags, time.Hour)
 	o := &outcome{Steps: admin.Plan{}}
 	flags.BoolVar(&o.DryRun, "dry-run", false, "show the steps and change nothing")
 	return func(ctx context.Context, operands []string) error {

@@ -7,9 +7,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -185,7 +187,7 @@ func interruptAtStep(t *testing.T, step int, args ...string) {
 
 func TestRunServesUntilInterrupted(t *testing.T) {
 	t.Parallel()
-	args := []string{"run", "-node", launchtest.Node(t)}
+	args := []string{"run", "-self-running", "-node", launchtest.Node(t)}
 	ctx, interrupt := context.WithCancel(launchtest.Context(t))
 	defer interrupt()
 	output, out := io.Pipe()
@@ -205,7 +207,8 @@ func TestRunServesUntilInterrupted(t *testing.T) {
 	page.Body.Close()
 	assert.Equal(t, http.StatusOK, page.StatusCode)
 	slots, _ := shape(t, nodes[0][1])
-	assert.Equal(t, map[string]int{nodes[0][1]: 5461, nodes[1][1]: 5461, nodes[2][1]: 5462}, slots)
+	assert.ElementsMatch(t, []int{5461, 5461, 5462}, slices.Collect(maps.Values(slots)))
+	assert.Equal(t, 2, strings.Count(welcome, "zone a"), welcome)
 
 	interrupt()
 	farewell, err := io.ReadAll(output)
@@ -250,7 +253,7 @@ func TestRunNamesWhyANodeDoesNotStart(t *testing.T) {
 }
 
 func TestUsage(t *testing.T) {
-	for _, args := range [][]string{{}, {"explode"}, {"status"}, {"create"}, {"add", "x"}, {"drain", "x", ""}, {"rebalance", "-x"}, {"run", "-masters", "0"}} {
+	for _, args := range [][]string{{}, {"explode"}, {"status"}, {"create"}, {"add", "x"}, {"drain", "x", ""}, {"rebalance", "-x"}, {"replace", "x", "y"}, {"backup", "x"}, {"restore", "x"}, {"import", "x"}, {"run", "-masters", "0"}} {
 		_, message := tool(t, exitUsage, args...)
 		assert.Contains(t, message, "Usage:")
 	}
@@ -293,4 +296,40 @@ func TestCreateEndsWithThePromiseOff(t *testing.T) {
 	out, _ := tool(t, exitOK, "status", nodes[0].Addr)
 	assert.Contains(t, out, "its promise is off: replica-ack is none")
 	assert.Contains(t, out, "too few masters")
+}
+
+func TestNodesAreFailedOverReplacedAndRemovedWhileOneIsDead(t *testing.T) {
+	t.Parallel()
+	nodes := launchtest.Start(t, launchtest.Node(t), 8, "--cluster-node-timeout", "3000")
+	addr := nodes.Addrs()
+	seed := addr[0]
+	tool(t, exitOK, append([]string{"create", "-replicas", "1"}, addr[:6]...)...)
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{seed}})
+	defer client.Close()
+	for i := range 100 {
+		require.NoError(t, client.Set(t.Context(), strconv.Itoa(i), i, 0).Err())
+	}
+	nodes[2].Kill()
+	launchtest.Eventually(t, func(c *assert.CollectT) {
+		assert.Regexp(c, addr[5]+`@\S+ master`, nodes[0].Client.ClusterNodes(t.Context()).Val())
+	})
+
+	changes(t, "failover", seed, addr[4])
+	tool(t, exitOK, "replace", seed, addr[4], addr[6])
+	tool(t, exitOK, "remove", seed, addr[1])
+	tool(t, exitOK, "replace", seed, addr[2], addr[7])
+	assert.Regexp(t, addr[7]+`@\S+ slave `+nodes[5].Client.ClusterMyID(t.Context()).Val(), nodes[0].Client.ClusterNodes(t.Context()).Val())
+	// It has no replica by now, so its slots go to the others.
+	tool(t, exitOK, "remove", seed, addr[6])
+	launchtest.Eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, exitOK, execute(t.Context(), []string{"status", seed}, console{io.Discard, io.Discard}))
+	})
+	slots, keys := shape(t, seed)
+	assert.Equal(t, map[string]int{addr[0]: 8192, addr[5]: 8192}, slots)
+	assert.Equal(t, 100, keys)
+	assert.Equal(t, 4, strings.Count(nodes[3].Client.ClusterNodes(t.Context()).Val(), "\n"))
+
+	nodes[5].Kill()
+	refuses(t, "may have the only copy of its slots", "remove", seed, addr[5])
+	refuses(t, addr[7], "remove", seed, addr[7])
 }

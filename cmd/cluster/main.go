@@ -1,5 +1,5 @@
 // Command cluster is the operator's tool: it runs a local cluster, and inspects,
-// creates, grows and shrinks real ones. See docs/cluster-tool.md.
+// reshapes, backs up and fills real ones. See docs/cluster-tool.md.
 package main
 
 import (
@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/troupekv/troupe/cmd/internal/admin"
 )
 
 const (
@@ -42,8 +44,14 @@ func verbs() []verb {
 		{"status", "ADDRESS", "Show every node and shard, and exit with 1 if there is a problem.", declareStatus},
 		{"create", "ADDRESS...", "Form a cluster of empty nodes. The first ones become masters.", declareCreate},
 		{"add", "ADDRESS NEW-ADDRESS", "Join an empty node to the cluster.", declareAdd},
-		{"drain", "ADDRESS NODE", "Move all of a master's slots to the other masters.", declareDrain},
+		{"drain", "ADDRESS NODE", "Move all of a master's slots to the other masters.", declareOnNode((*admin.Admin).Drain)},
 		{"rebalance", "ADDRESS", "Give every master the same number of slots.", declareRebalance},
+		{"failover", "ADDRESS NODE", "Make a replica the master of its shard, with nothing lost.", declareOnNode((*admin.Admin).Failover)},
+		{"remove", "ADDRESS NODE", "Take a node, living or dead, out of the cluster.", declareOnNode((*admin.Admin).Remove)},
+		{"replace", "ADDRESS NODE NEW-ADDRESS", "Give an empty node the place of another, and remove that.", declareReplace},
+		{"backup", "ADDRESS DIR", "Save every shard's keys and libraries in a new directory.", declareBackup},
+		{"restore", "ADDRESS PATH...", "Load backups or RDB files into a cluster of any size.", declareRestore},
+		{"import", "ADDRESS SOURCE-ADDRESS", "Copy a live server or cluster, and follow it until the cut-over.", declareImport},
 	}
 }
 
@@ -77,7 +85,7 @@ func execute(ctx context.Context, args []string, c console) int {
 func printVerbs(w io.Writer) {
 	fmt.Fprint(w, "Usage: troupe-cluster COMMAND [FLAGS] ...\n\n")
 	for _, v := range verbs() {
-		fmt.Fprintf(w, "  %-30s %s\n", v.name+" "+v.operands, v.summary)
+		fmt.Fprintf(w, "  %-33s %s\n", v.name+" "+v.operands, v.summary)
 	}
 	fmt.Fprint(w, "\nADDRESS is the host:port of any node. COMMAND -h lists the flags.\n")
 }

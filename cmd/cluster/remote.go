@@ -14,53 +14,73 @@ import (
 	"github.com/troupekv/troupe/cmd/internal/admin"
 )
 
-// remote holds the flags of every verb that talks to a running cluster.
-type remote struct {
+// login holds the flags that say how to reach one cluster.
+type login struct {
 	user, caFile, certFile, keyFile string
-	tls, json                       bool
-	timeout                         time.Duration
+	tls                             bool
+	// variable is the one that holds the password.
+	variable string
 }
 
-func declareRemote(flags *flag.FlagSet) *remote {
-	r := &remote{}
+func declareLogin(flags *flag.FlagSet, prefix, variable string) *login {
+	l := &login{variable: variable}
+	flags.StringVar(&l.user, prefix+"user", "", "the ACL user; the password is read from "+variable)
+	flags.BoolVar(&l.tls, prefix+"tls", false, "connect with TLS")
+	flags.StringVar(&l.caFile, prefix+"cacert", "", "trust the authorities in this `file`; implies TLS")
+	flags.StringVar(&l.certFile, prefix+"cert", "", "present the certificate in this `file`; implies TLS")
+	flags.StringVar(&l.keyFile, prefix+"key", "", "the `file` with that certificate's private key")
+	return l
+}
+
+func (l *login) connect() (*admin.Admin, error) {
+	config, err := l.tlsConfig()
+	return admin.New(admin.Dialer{User: l.user, Password: os.Getenv(l.variable), TLS: config}), err
+}
+
+// remote holds the flags of every verb that talks to a running cluster.
+type remote struct {
+	*login
+	json    bool
+	timeout time.Duration
+}
+
+func declareRemote(flags *flag.FlagSet, timeout time.Duration) *remote {
+	r := &remote{login: declareLogin(flags, "", "REDISCLI_AUTH")}
 	flags.BoolVar(&r.json, "json", false, "print the result as JSON")
-	flags.DurationVar(&r.timeout, "timeout", time.Hour, "give up after this long")
-	flags.StringVar(&r.user, "user", "", "the ACL user; the password is read from REDISCLI_AUTH")
-	flags.BoolVar(&r.tls, "tls", false, "connect with TLS")
-	flags.StringVar(&r.caFile, "cacert", "", "trust the authorities in this `file`; implies -tls")
-	flags.StringVar(&r.certFile, "cert", "", "present the certificate in this `file`; implies -tls")
-	flags.StringVar(&r.keyFile, "key", "", "the `file` with the private key for -cert")
+	flags.DurationVar(&r.timeout, "timeout", timeout, "give up after this long; 0 means never")
 	return r
 }
 
 func (r *remote) session(ctx context.Context, work func(context.Context, *admin.Admin) error) error {
-	config, err := r.tlsConfig()
+	a, err := r.connect()
 	if err != nil {
 		return err
 	}
-	a := admin.New(admin.Dialer{User: r.user, Password: os.Getenv("REDISCLI_AUTH"), TLS: config})
 	defer a.Close()
-	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("timed out after %s", r.timeout))
-	defer cancel()
+	if r.timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("timed out after %s", r.timeout))
+		defer cancel()
+	}
 	return work(ctx, a)
 }
 
-func (r *remote) tlsConfig() (*tls.Config, error) {
-	if !r.tls && r.caFile+r.certFile+r.keyFile == "" {
+func (l *login) tlsConfig() (*tls.Config, error) {
+	if !l.tls && l.caFile+l.certFile+l.keyFile == "" {
 		return nil, nil
 	}
 	config := &tls.Config{}
-	if r.caFile != "" {
-		pem, err := os.ReadFile(r.caFile)
+	if l.caFile != "" {
+		pem, err := os.ReadFile(l.caFile)
 		if err != nil {
 			return nil, err
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", r.caFile)
+			return nil, fmt.Errorf("%s holds no PEM certificate", l.caFile)
 		}
 	}
-	if r.certFile+r.keyFile != "" {
-		cert, err := tls.LoadX509KeyPair(r.certFile, r.keyFile)
+	if l.certFile+l.keyFile != "" {
+		cert, err := tls.LoadX509KeyPair(l.certFile, l.keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("-cert and -key: %w", err)
 		}

@@ -12,10 +12,11 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/plugins/health"
 )
 
 func declareStatus(flags *flag.FlagSet, c console) action {
-	r := declareRemote(flags)
+	r := declareRemote(flags, time.Hour)
 	strict := flags.Bool("strict", false, "exit with 1 also if the cluster serves but would not survive the loss of one node")
 	return func(ctx context.Context, operands []string) error {
 		if len(operands) != 1 {
@@ -44,6 +45,7 @@ func declareStatus(flags *flag.FlagSet, c console) action {
 func printStatus(w io.Writer, s admin.Status) {
 	printNodes(w, s)
 	printShards(w, s)
+	printPlanner(w, s.Planner)
 	for _, problem := range s.Problems {
 		fmt.Fprintln(w, "Problem:", problem)
 	}
@@ -53,7 +55,20 @@ func printStatus(w io.Writer, s admin.Status) {
 	if s.Healthy {
 		fmt.Fprintln(w, "Healthy: all slots are served, all nodes agree, and any one node may be lost.")
 	} else if len(s.Problems) == 0 {
-		fmt.Fprintln(w, "At risk: all slots are served, but the cluster would not come through the loss of one node unharmed.")
+		fmt.Fprintln(w, "At risk: all slots are served, but the cluster would not come through the loss of one node or zone unharmed.")
+	}
+}
+
+func printPlanner(w io.Writer, p *health.Planner) {
+	if p == nil {
+		return
+	}
+	fmt.Fprintf(w, "Planner: keeps cluster-shards %d and cluster-replicas %d\n", p.Shards, p.Replicas)
+	if p.Doing != "" {
+		fmt.Fprintln(w, "Doing:", p.Doing)
+	}
+	if p.Waits != "" {
+		fmt.Fprintln(w, "Waiting:", p.Waits)
 	}
 }
 
@@ -61,6 +76,9 @@ func printShards(w io.Writer, s admin.Status) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "SHARD\tPROMISE\tCOMMIT LAG\tHELD NOW\tMEAN HOLD\tIN SYNC")
 	for _, shard := range s.Shards {
+		if s.Planner != nil && len(s.Member(shard.Master).Slots) == 0 {
+			continue
+		}
 		var members []string
 		for _, id := range shard.InSync {
 			members = append(members, s.Member(id).Addr)
@@ -75,7 +93,14 @@ func printShards(w io.Writer, s admin.Status) {
 
 func printNodes(w io.Writer, s admin.Status) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ADDRESS\tID\tROLE\tSTATE\tKEYS\tOFFSET\tSLOTS")
+	// Only a cluster that runs itself goes by zones.
+	zoneColumn := func(text string) string {
+		if s.Planner == nil {
+			return ""
+		}
+		return cmp.Or(text, "-") + "\t"
+	}
+	fmt.Fprintln(table, "ADDRESS\tID\t"+zoneColumn("ZONE")+"ROLE\tSTATE\tKEYS\tOFFSET\tSLOTS")
 	for _, m := range s.Members {
 		state, slots := "ok", ""
 		if m.Problem != "" {
@@ -88,7 +113,7 @@ func printNodes(w io.Writer, s admin.Status) {
 			slots = fmt.Sprintf("%d: %s", len(m.Slots), m.Slots)
 		}
 		figures := figuresOf(m, "%d\t%d", m.Keys, m.Offset)
-		fmt.Fprintf(table, "%s\t%.8s\t%s\t%s\t%s\t%s\n", m.Addr, m.ID, m.Role, state, figures, slots)
+		fmt.Fprintf(table, "%s\t%.8s\t%s\t%s\t%s\t%s\n", m.Addr, m.ID, zoneColumn(m.Zone)+m.Role, state, figures, slots)
 	}
 	table.Flush()
 	fmt.Fprintln(w)

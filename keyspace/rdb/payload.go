@@ -60,8 +60,17 @@ func Backdate(payload []byte) []byte {
 	if err != nil || knownVersion(version) {
 		return payload
 	}
-	summed := binary.LittleEndian.AppendUint16(slices.Clone(body), Version11)
+	return seal(slices.Clone(body), Version11)
+}
+
+func seal(body []byte, version int) []byte {
+	summed := binary.LittleEndian.AppendUint16(body, uint16(version))
 	return binary.LittleEndian.AppendUint64(summed, checksum(0, summed))
+}
+
+// PayloadBody returns a payload without its version and checksum.
+func PayloadBody(payload []byte) []byte {
+	return payload[:max(len(payload)-versionSize-checksumSize, 0)]
 }
 
 func unseal(payload []byte) (body []byte, version int, err error) {

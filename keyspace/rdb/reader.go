@@ -42,12 +42,13 @@ type Record struct {
 
 // Reader reads a file record by record, with no allocation for a key.
 type Reader struct {
-	value    Value
-	record   Record
-	key      []byte
-	database uint64
-	keys     uint64
-	err      error
+	value         Value
+	record        Record
+	key           []byte
+	database      uint64
+	keys          uint64
+	err           error
+	keepsPayloads bool
 }
 
 // NewReader reads a file's header. Once Next has returned io.EOF, in stands at the
@@ -75,6 +76,27 @@ func NewReader(in *bufio.Reader) (*Reader, error) {
 
 // Version returns the file's version.
 func (r *Reader) Version() int { return r.value.version }
+
+// KeepPayloads allows Payload for the records to come.
+func (r *Reader) KeepPayloads() { r.keepsPayloads = true }
+
+// Payload returns the present key's value, which must not be a String, as a payload for RESTORE.
+// It has the oldest version that knows the value's encoding, and is valid until Next.
+func (r *Reader) Payload() []byte {
+	in := &r.value.in
+	if r.value.Close() != nil {
+		return nil
+	}
+	in.record()
+	version := r.value.version
+	if encoding := r.value.encoding; encoding <= typeStream2 {
+		version = min(version, Version10)
+	} else if encoding <= typeStream3 {
+		version = Version11
+	}
+	in.tape, in.taping = seal(in.tape, version), false
+	return in.tape
+}
 
 // Offset returns how many bytes have been read.
 func (r *Reader) Offset() int64 { return r.value.in.offset() }
@@ -108,7 +130,7 @@ func (r *Reader) Next() (*Record, error) {
 // read fills in the next record, or reports that the file has ended.
 func (r *Reader) read() (ended bool) {
 	in, record := &r.value.in, &r.record
-	*record = Record{Idle: -1, Frequency: -1}
+	*record, in.taping = Record{Idle: -1, Frequency: -1}, false
 	for {
 		switch op := in.byte(); {
 		case in.err != nil:
@@ -142,6 +164,9 @@ func (r *Reader) readKey(encoding byte) bool {
 	}
 	r.record.Value = &r.value
 	r.record.Database = int(min(r.database, math.MaxInt32))
+	if in.taping = r.keepsPayloads && encoding != typeString; in.taping {
+		in.tape, in.taped = append(in.tape[:0], encoding), in.pos
+	}
 	r.value.closed = r.value.begin(encoding)
 	return !r.value.closed
 }

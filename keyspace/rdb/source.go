@@ -24,6 +24,10 @@ type source struct {
 	crc    uint64 // of those bytes
 	large  []byte // holds a string that is longer than the reader's buffer
 	err    error
+	// tape gets what is read while taping is set. It has the window up to taped.
+	tape   []byte
+	taped  int
+	taping bool
 }
 
 func (s *source) offset() int64 { return s.before + int64(s.pos) }
@@ -70,10 +74,17 @@ func (s *source) refill(n int) []byte {
 
 // release lets the reader move past what has been read, and no further.
 func (s *source) release() {
+	s.record()
 	s.crc = checksum(s.crc, s.window[:s.pos])
 	_, _ = s.reader.Discard(s.pos) // These bytes are buffered.
 	s.before += int64(s.pos)
-	s.window, s.pos = nil, 0
+	s.window, s.pos, s.taped = nil, 0, 0
+}
+
+func (s *source) record() {
+	if s.taping {
+		s.tape, s.taped = append(s.tape, s.window[s.taped:s.pos]...), s.pos
+	}
 }
 
 // takeLarge grows its buffer only in step with the bytes that arrive.
@@ -88,7 +99,9 @@ func (s *source) takeLarge(n int) []byte {
 			return nil
 		}
 	}
-	s.large, s.crc = b, checksum(s.crc, b)
+	if s.large, s.crc = b, checksum(s.crc, b); s.taping {
+		s.tape = append(s.tape, b...)
+	}
 	s.before += int64(n)
 	return b
 }

@@ -116,3 +116,17 @@ func TestPageNamesWhatAWaitingShardNeeds(t *testing.T) {
 	page.waitFor(".shard:last-child", "waits for "+master.Addr())
 	page.waitFor(".shard:last-child", "send CLUSTER FAILOVER TAKEOVER to "+replica.Addr())
 }
+
+func TestPageShowsZonesAndWhatThePlannerWaitsFor(t *testing.T) {
+	page := startBrowser(t)
+	cluster := testcluster.Start(t, testcluster.Options{Masters: 1, Replicas: 1, SelfRunning: true, HTTP: true, Transport: "tcp",
+		Config: map[string]string{"availability-zone": markup}})
+	viewer := cluster.AddNode(nil)
+	page.open(viewer.URL())
+	page.waitFor("#planner", "keeps 1 shard with 1 replica each Settled")
+	page.waitFor("#planner", markup+" 3 of 3 1 1 1")
+	page.waitFor("#findings", "has all its copies in zone")
+	page.waitFor(".shard:last-child", "Spares 1 node")
+	must(t, viewer, "CONFIG", "SET", "cluster-shards", 2)
+	page.waitFor("#planner", "Waiting more nodes: 2 shards need 4 nodes, and there are 3")
+}

@@ -88,3 +88,15 @@ func AppendQuoted(dst, word []byte) []byte {
 }
 
 func isSpace(c byte) bool { return c == ' ' || c >= '\t' && c <= '\r' }
+
+// LibraryName reads the first line of a function library, and returns "" if that names none.
+func LibraryName(source string) string {
+	firstLine, _, _ := strings.Cut(source, "\n")
+	words, _ := SplitArgs([]byte(firstLine))
+	for _, word := range words {
+		if key, value, _ := strings.Cut(string(word), "="); strings.EqualFold(key, "name") {
+			return value
+		}
+	}
+	return ""
+}

@@ -132,6 +132,10 @@ func (n *Node) Redirect(tls, ipv6 bool) string {
 // OwnsSlots reports whether the node is a master with slots.
 func (n *Node) OwnsSlots() bool { return n.SlotCount > 0 }
 
+// IsGone reports whether the planner counts the node as dead. Suspicion is enough for a node
+// without slots, since masters that have already forgotten it will never declare it failed.
+func (n *Node) IsGone() bool { return n.Is(Failed) || n.Is(Suspected) && !n.OwnsSlots() }
+
 // Votes reports whether the node is one of those whose majority decides failures, elections
 // and leases. In a cluster they are the masters with slots; in a standalone shard, replicas too.
 func (n *Node) Votes() bool { return n.OwnsSlots() || n.Is(Voter) }

@@ -80,7 +80,7 @@ func Fields(reply *redis.StringCmd) (map[string]string, error) {
 
 // A Step is one change, which has taken effect when it returns.
 type Step struct {
-	Action string `json:"action"` // assign, meet, replicate, move or wait
+	Action string `json:"action"` // assign, meet, replicate, move, failover, leave, stop, detach, forget or wait
 	Node   string `json:"node,omitempty"`
 	Target string `json:"target,omitempty"`
 	Slots  Slots  `json:"slots,omitempty"`

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/keyspace/placement"
 	"github.com/troupekv/troupe/plugins/health"
 )
 
@@ -18,6 +19,7 @@ type recruit struct {
 	view   view
 	slots  Slots
 	master *Node
+	zone   string
 }
 
 func (a *Admin) recruit(ctx context.Context, addr string) (*recruit, error) {
@@ -25,7 +27,8 @@ func (a *Admin) recruit(ctx context.Context, addr string) (*recruit, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &recruit{Node: v.self(), view: v}, nil
+	info, err := Fields(a.Client(addr).Info(ctx, "server"))
+	return &recruit{Node: v.self(), view: v, zone: info["availability_zone"]}, err
 }
 
 // Create plans a cluster of empty nodes. The first addresses become masters.
@@ -62,22 +65,19 @@ func (a *Admin) Create(ctx context.Context, addrs []string, replicas int) (Plan,
 }
 
 // place shares the slots among the masters, and gives each replica to a master
-// that has the fewest, on another host if there is a choice.
+// that has the fewest, in another zone or else on another host if there is a choice.
 func place(masters, replicas []*recruit) {
 	for i, m := range masters {
 		m.slots = slotRange(i*hashslot.Count/len(masters), (i+1)*hashslot.Count/len(masters)-1)
 	}
-	cost := map[*recruit]int{}
-	for _, r := range replicas {
-		rank := func(m *recruit) int {
-			if hostOf(m.Addr) == hostOf(r.Addr) {
-				return 2*cost[m] + 1
-			}
-			return 2 * cost[m]
+	describe := func(recruits []*recruit) (nodes []placement.Node) {
+		for _, r := range recruits {
+			nodes = append(nodes, placement.Node{Zone: r.zone, Host: hostOf(r.Addr)})
 		}
-		m := slices.MinFunc(masters, func(a, b *recruit) int { return cmp.Compare(rank(a), rank(b)) })
-		r.master = &m.Node
-		cost[m]++
+		return nodes
+	}
+	for i, master := range placement.Assign(describe(masters), describe(replicas)) {
+		replicas[i].master = &masters[master].Node
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 // Slots is a list of hash slots in ascending order.
@@ -45,3 +47,18 @@ func (s Slots) String() string {
 
 // MarshalJSON writes the slots as [first, last] pairs.
 func (s Slots) MarshalJSON() ([]byte, error) { return json.Marshal(s.ranges()) }
+
+// UnmarshalJSON reads such pairs.
+func (s *Slots) UnmarshalJSON(text []byte) error {
+	var ranges [][2]int
+	if err := json.Unmarshal(text, &ranges); err != nil {
+		return err
+	}
+	for _, r := range ranges {
+		if r[0] < 0 || r[0] > r[1] || r[1] >= hashslot.Count || len(*s) > 0 && r[0] <= (*s)[len(*s)-1] {
+			return fmt.Errorf("%d-%d is no range of slots, or is out of order", r[0], r[1])
+		}
+		*s = append(*s, slotRange(r[0], r[1])...)
+	}
+	return nil
+}

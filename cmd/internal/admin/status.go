@@ -21,6 +21,8 @@ type Status struct {
 	Shards   []Shard  `json:"shards"`
 	Problems []string `json:"problems"`
 	Risks    []string `json:"risks"`
+	// Planner is nil unless the cluster runs itself.
+	Planner *health.Planner `json:"planner,omitempty"`
 
 	view view
 }
@@ -29,6 +31,7 @@ type Status struct {
 type Member struct {
 	Node
 	Role    string `json:"role"` // master or replica
+	Zone    string `json:"zone,omitempty"`
 	Keys    int64  `json:"keys"`
 	Offset  int64  `json:"offset"`            // in the replication stream
 	Problem string `json:"problem,omitempty"` // the gravest one
@@ -67,7 +70,7 @@ func (a *Admin) survey(ctx context.Context, seed string, before Status) (Status,
 	for i, n := range v {
 		m := &s.Members[i]
 		*m = Member{Node: n, Role: "master", facts: health.Node{
-			ID: n.ID, Name: n.Addr, Master: n.Master, Slots: len(n.Slots),
+			ID: n.ID, Name: n.Addr, Master: n.Master, Slots: len(n.Slots), Host: n.listed.IP,
 			Failed: n.is("fail"), Suspected: n.is("fail?"), NoFailover: n.is("nofailover"),
 		}}
 		if n.Master != "" {
@@ -98,7 +101,7 @@ func (s *Status) judge() {
 		nodes = append(nodes, m.facts)
 	}
 	verdict := health.Judge(nodes)
-	s.Healthy, s.Problems, s.Risks = verdict.Healthy(), verdict.Problems, verdict.Risks
+	s.Healthy, s.Problems, s.Risks, s.Planner = verdict.Healthy(), verdict.Problems, verdict.Risks, verdict.Planner
 	for i, m := range s.Members {
 		s.Members[i].Problem = verdict.Faults[m.ID]
 	}
@@ -154,7 +157,7 @@ func (a *Admin) examine(ctx context.Context, m *Member, seed view) error {
 		return fmt.Errorf("cannot be asked: %w", errors.Unwrap(err))
 	}
 	cluster, err1 := Fields(c.ClusterInfo(ctx))
-	info, err2 := Fields(c.Info(ctx, "replication", "keyspace"))
+	info, err2 := Fields(c.Info(ctx, "replication", "keyspace", "server", "cluster"))
 	err = cmp.Or(err1, err2)
 	if m.silent = isSilence(err); err != nil {
 		return fmt.Errorf("cannot be asked: %w", err)
@@ -170,5 +173,6 @@ func (a *Admin) examine(ctx context.Context, m *Member, seed view) error {
 	}
 	m.facts.OpenSlots, m.facts.Down = self.openSlots(), cluster["cluster_state"] != "ok"
 	m.facts.Report = health.ReportOf(info)
+	m.Zone = m.facts.Zone
 	return nil
 }

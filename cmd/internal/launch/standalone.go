@@ -1,13 +1,10 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
 )
@@ -18,23 +15,8 @@ func StartStandalone(ctx context.Context, spec Spec, replicas int) (nodes Nodes,
 	if spec.Standalone = true; replicas == 0 {
 		return StartNodes(ctx, spec, 1)
 	}
-	ports, seeds := make([]int, replicas+1), make([]string, replicas+1)
-	for i := range ports {
-		if ports[i] = spec.Port + i; spec.Port == 0 {
-			if ports[i], err = FreePort(); err != nil {
-				return nil, err
-			}
-		}
-		seeds[i] = net.JoinHostPort(cmp.Or(spec.Host, "127.0.0.1"), strconv.Itoa(ports[i]+BusOffset))
-	}
-	spec = spec.With("--cluster-replicas", strconv.Itoa(replicas), "--cluster-seeds", strings.Join(seeds, " "))
-	for _, spec.Port = range ports {
-		p, err := Start(ctx, spec)
-		if err != nil {
-			nodes.Kill()
-			return nil, err
-		}
-		nodes = append(nodes, p)
+	if nodes, err = startSeeded(ctx, spec.With("--cluster-replicas", strconv.Itoa(replicas)), replicas+1, nil); err != nil {
+		return nil, err
 	}
 	master, err := nodes.awaitShard(ctx)
 	if err != nil {

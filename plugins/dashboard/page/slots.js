@@ -1,7 +1,7 @@
 // The slot map, and the moves in progress.
 
 import { html, show, span, svg } from "./dom.js";
-import { colour, count, shardName, slots } from "./format.js";
+import { colour, count, isSpare, shardName, slots } from "./format.js";
 
 const slotTotal = 16384;
 
@@ -80,7 +80,7 @@ export function slotMap() {
     show("slotmap",
       html("p", "owner quiet", cluster.traffic.measured ? "Traffic" : "Measuring…"),
       strip("heat", "Traffic along the slots", heatBars(cluster)),
-      cluster.shards.map((shard) => lane(shard, cluster)),
+      cluster.shards.filter((shard) => cluster.planner === null || !isSpare(shard)).map((shard) => lane(shard, cluster)),
       unownedLane(cluster),
       html("div", "axis", [0, 4096, 8192, 12288, 16383].map((slot) => span("", slot))));
     showPicked();

@@ -110,19 +110,7 @@ func (s *Service) present(k kind) map[string]string {
 	}
 	sources := map[string]string{}
 	for _, source := range s.Libraries() {
-		sources[libraryName(string(source))] = string(source)
+		sources[resp.LibraryName(string(source))] = string(source)
 	}
 	return sources
-}
-
-// libraryName reads a library's first line, and returns "" if that names none.
-func libraryName(source string) string {
-	firstLine, _, _ := strings.Cut(source, "\n")
-	words, _ := resp.SplitArgs([]byte(firstLine))
-	for _, word := range words {
-		if key, value, _ := strings.Cut(string(word), "="); strings.EqualFold(key, "name") {
-			return value
-		}
-	}
-	return ""
 }

@@ -49,7 +49,7 @@ func (s *Service) changeOf(args []string) (change, error) {
 	case "acl load":
 		c.whole = userKind
 	case "function load":
-		name(libraryKind, libraryName(operands[len(operands)-1]))
+		name(libraryKind, resp.LibraryName(operands[len(operands)-1]))
 	case "function delete":
 		name(libraryKind, operands[0])
 	case "function flush", "function restore":
@@ -113,7 +113,7 @@ func (s *Service) hasLibrary(c change) bool {
 	if len(c.args) != 3 || !strings.EqualFold(c.args[1], "load") || s.Cluster.IsReplica() {
 		return false
 	}
-	source, has := s.present(libraryKind)[libraryName(c.args[2])]
+	source, has := s.present(libraryKind)[resp.LibraryName(c.args[2])]
 	return has && source == c.args[2]
 }
 

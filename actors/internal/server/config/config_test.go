@@ -195,3 +195,35 @@ func FuzzLoad(f *testing.F) {
 		require.Equal(t, r.match(words("*")), again.match(words("*")))
 	})
 }
+
+func TestVariablesComeBetweenTheFileAndTheFlags(t *testing.T) {
+	file, r := write(t, filepath.Join(t.TempDir(), "node.conf"), "port 1\nsize 1\n"), newRegistry(t)
+	_, err := r.Load([]string{file, "--port", "3"}, "TROUPE_CONF_PORT=2", "TROUPE_CONF_OLD_SIZE=2", "TROUPE_CONF_TITLE=a=b c", "TROUPE_PORT=tcp://x")
+	require.NoError(t, err)
+	assert.Equal(t, []string{"3", "2", "a=b c"}, values(r, "port", "size", "title"))
+	_, err = newRegistry(t).Load(nil, "TROUPE_CONF_PROT=2")
+	assert.EqualError(t, err, `TROUPE_CONF_PROT: unknown config key "prot"`)
+}
+
+func TestASecretFollowsItsFileAndStaysOutOfTheConfiguration(t *testing.T) {
+	t.Chdir(t.TempDir())
+	asItIs, r := func(name string) string { return name }, newRegistry(t)
+	_, err := r.Load([]string{write(t, "node.conf", "secret-file "+write(t, "word", "\uFEFFfirst word\r\n\r\n"))})
+	require.NoError(t, err)
+	_, err = r.LoadSecrets(asItIs)
+	require.NoError(t, err)
+	for text, cause := range map[string]string{"\n": "is empty", "a\nb": "one line", "bad": "too weak"} {
+		write(t, "word", text)
+		assert.ErrorContains(t, r.ReloadSecrets(asItIs), cause)
+		assert.Equal(t, []string{"first word"}, values(r, "secret"))
+	}
+	write(t, "word", "second")
+	require.NoError(t, r.ReloadSecrets(asItIs))
+	assert.Equal(t, []string{"second"}, values(r, "secret"))
+
+	require.NoError(t, r.rewrite())
+	text, _ := os.ReadFile("node.conf")
+	assert.Equal(t, "secret-file word\n", string(text))
+	_, err = newRegistry(t).Load([]string{"node.conf", "--secret", "x"})
+	assert.ErrorContains(t, err, "both secret and secret-file are set")
+}

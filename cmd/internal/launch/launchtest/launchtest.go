@@ -77,15 +77,20 @@ func Start(t testing.TB, path string, n int, flags ...string) launch.Nodes {
 	t.Helper()
 	nodes, err := launch.StartNodes(Context(t), launch.Spec{Path: path, Dir: t.TempDir(), Flags: flags}, n)
 	require.NoError(t, err)
+	Keep(t, nodes...)
+	return nodes
+}
+
+// Keep is the end of Start, for nodes that were started in another way.
+func Keep(t testing.TB, nodes ...*launch.Process) {
 	t.Cleanup(func() {
-		nodes.Kill()
+		launch.Nodes(nodes).Kill()
 		for _, p := range nodes {
 			if t.Failed() {
 				t.Logf("log of %s:\n%s", p.Addr, p.Log())
 			}
 		}
 	})
-	return nodes
 }
 
 // Eventually retries check until its assertions hold.
