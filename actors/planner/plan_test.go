@@ -123,7 +123,7 @@ func TestASpareTakesADeadReplicasPlaceWhileTheClusterIsCalm(t *testing.T) {
 
 	for reason, spoil := range map[string]func(a, c, e *cluster.Node){
 		"the master a:1 has failed":    func(a, _, _ *cluster.Node) { a.Flags |= cluster.Failed },
-		"b:1 does not answer":          func(b, _, _ *cluster.Node) { b.Flags |= cluster.Suspected },
+		"a:1 does not answer":          func(a, _, _ *cluster.Node) { a.Flags |= cluster.Suspected },
 		"a:1 has yet to learn":         func(a, _, _ *cluster.Node) { a.Flags |= cluster.Waiting },
 		"some slots have no owner":     func(a, _, _ *cluster.Node) { a.SlotCount-- },
 		"changing hands on a:1":        func(a, _, _ *cluster.Node) { a.State |= bus.Moving },
