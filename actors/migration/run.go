@@ -7,7 +7,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/migration/protocol"
 )
 
@@ -51,8 +50,7 @@ func (m *Migration) run(ctx context.Context, machine *protocol.Machine, link <-c
 
 // ask gives a command to topology. Only one that waits for other nodes is given up when ctx ends.
 func (m *Migration) ask(ctx context.Context, a protocol.Ask) error {
-	switch a.Command.(type) {
-	case msg.AwaitReplicas, msg.Bid:
+	if a.Interruptible() {
 		return m.Control().Ask(ctx, a.Command)
 	}
 	return m.Control().Ask(m.life, a.Command)

@@ -153,6 +153,12 @@ func (re *recoverer) hasAllData(r *recovery) bool {
 	if mine && (re.env.Config.TrustRestoredData || holdsNothing) {
 		return true
 	}
+	// A replica that the record names will not take over from a master without slots.
+	if holdsNothing {
+		if _, stillFollows := r.reports[re.peer(r.record.Master)]; stillFollows {
+			return true
+		}
+	}
 	if !quorum.Guards(r.record) || mine && re.records.whyOff() != "" {
 		patience := re.timeout()
 		if !mine && re.now.Sub(r.since) < patience {

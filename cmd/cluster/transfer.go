@@ -43,10 +43,17 @@ func declareTransfer(flags *flag.FlagSet, c console, copy copier) action {
 	}
 }
 
+func counted(n int64, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprint(n, " ", many)
+}
+
 func describeTotals(t transfer.Totals) string {
-	text := fmt.Sprintf("%d keys and %d libraries", t.Keys, t.Libraries)
+	text := fmt.Sprintf("%s and %s", counted(t.Keys, "key", "keys"), counted(int64(t.Libraries), "library", "libraries"))
 	if t.Expired > 0 {
-		text += fmt.Sprintf(", without %d keys that have expired", t.Expired)
+		text += ", without " + counted(t.Expired, "expired key", "expired keys")
 	}
 	return text
 }

@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,9 +43,10 @@ func TestEveryRecipeOfTheManual(t *testing.T) {
 		"TLS":        {(*reader).tls, []string{"security.md: TLS"}},
 		"settings":   {(*reader).settings, []string{"configuration.md", "memory.md", "monitoring.md: Monitoring"}},
 		"by hand":    {(*reader).byHand, []string{"cluster.md: Membership", "cluster.md: New addresses", "guarantees.md: When a shard waits"}},
-		"resizing":   {(*reader).resizing, []string{"operations.md: Grow", "operations.md: Shrink", "persistence.md: Backup and restore"}},
+		"resizing":   {(*reader).resizing, []string{"operations.md: Grow", "operations.md: Shrink", "persistence.md: Restoring files by hand"}},
 		"the tool":   {(*reader).tool, []string{"cluster-tool.md: Create, grow and shrink", "cluster-tool.md: Even out keys, memory or traffic"}},
 		"switching":  {(*reader).switching, []string{"switching.md: Replacing a shard"}},
+		"by itself":  {(*reader).byItself, []string{"self-running.md", "backup.md"}},
 		"standalone": {(*reader).standalone, []string{"standalone.md"}},
 	} {
 		unread := map[string][]string{}
@@ -112,8 +114,7 @@ func (r *reader) users() {
 	for _, line := range r.lines(section) {
 		r.shell(line)
 	}
-	send(r.T, a, "acl load")
-	assert.Contains(r, send(r.T, a, "acl dryrun shop keys *"), "no permissions")
+	assert.Contains(r, send(r.T, b, "acl dryrun shop keys *"), "no permissions")
 	send(r.T, a, r.next("monitoring.md: Access"))
 	assert.Contains(r, r.shell("curl -u prometheus:a-long-password "+a.URL+"/metrics"), "troupe_cluster_up 1")
 }
@@ -198,7 +199,7 @@ func (r *reader) resizing() {
 
 	_, r.places["7000"], _ = net.SplitHostPort(a.Addr)
 	r.places["/backups/today"] = r.dir
-	r.follow("persistence.md: Backup and restore", a)
+	r.follow("persistence.md: Restoring files by hand", a)
 	assert.FileExists(r, filepath.Join(r.dir, "nodes.json"))
 	send(r.T, a, "del {06S}key")
 	require.NoError(r, a.Stop())
@@ -210,7 +211,6 @@ func (r *reader) resizing() {
 
 func (r *reader) tool() {
 	nodes := r.machines("abcdefgh", launch.Spec{})
-	r.places[" ID"] = " " + r.places["G_ID"]
 	r.follow("cluster-tool.md: Create, grow and shrink", nodes[0])
 	assert.Contains(r, send(r.T, nodes[0], "cluster info"), "cluster_known_nodes:7")
 	for _, key := range []string{"{b}", "{f}"} {
@@ -266,4 +266,44 @@ func (r *reader) standalone() {
 		node = r.start(launch.Spec{Config: config, Port: port, Standalone: true})
 	}
 	awaitText(r.T, node, "shard_can_fail_over:yes", "info", "replication")
+}
+
+func (r *reader) byItself() {
+	seed := r.freePort()
+	port, _ := strconv.Atoi(seed)
+	r.places["troupe.internal:16379"] = fmt.Sprint("localhost:", port+launch.BusOffset)
+	spec := launch.Spec{Config: r.write("node.conf", r.next("self-running.md: A cluster that runs itself"))}
+	c := &selfRunning{r.T, r.machines("bcdef", spec)}
+	spec.Port = port
+	c.nodes = append(c.nodes, r.machines("a", spec)...)
+	c.settle(3)
+
+	old := r.start(launch.Spec{Path: launchtest.Tool(r, launch.ValkeyServer), Standalone: true})
+	send(r.T, old, "set key kept")
+	r.places["old:6379"] = old.Addr
+	r.shell(r.lines("backup.md: Import")[0])
+	empty := formTroupe(r.T, 1, 0)[0]
+	r.name("g", empty)
+	r.follow("backup.md: Backup and restore", empty)
+	assert.Equal(r, "kept", send(r.T, empty, "get key"))
+}
+
+func TestTheSettingsOfTheManualsContainersPassTheCheck(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../../docs/containers.md")
+	require.NoError(t, err)
+	r := &reader{T: t, dir: t.TempDir(), places: map[string]string{}}
+	r.places["/run/secrets/troupe"], r.places["/run/secrets"] = r.dir, r.dir
+	r.write("bus-secret", "long and random\n")
+	r.write("password", "s3cret\n")
+	blocks := strings.Split(r.placed(string(page)), "```yaml")[1:]
+	require.Len(t, blocks, 2)
+	for _, block := range blocks {
+		env := []string{"TROUPE_CONF_BIND=*"}
+		for _, found := range regexp.MustCompile(`(TROUPE_CONF_\w+)(?::|, value:) "(.*)"`).FindAllStringSubmatch(block, -1) {
+			env = append(env, found[1]+"="+found[2])
+		}
+		assert.Contains(t, r.shell("troupe-node --check", env...), "is valid")
+		assert.Contains(t, r.shell("troupe-node --check --cluster-seeds '' 2>&1 | cat", env...), "cluster-shards needs cluster-seeds")
+	}
 }

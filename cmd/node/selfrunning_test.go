@@ -145,8 +145,8 @@ func TestTheLifeOfAClusterThatRunsItself(t *testing.T) {
 	t.Log("a backup is restored into three shards")
 	tool, dir, next := launchtest.ClusterTool(t), filepath.Join(t.TempDir(), "backup"), startSelfRunning(t, 3, 3, 0)
 	restored := next.masters(next.settle(3))
-	assert.Contains(t, launchtest.Run(t, tool, "backup", c.nodes[0].Addr, dir), "Saved 16 keys and 1 libraries")
-	assert.Contains(t, launchtest.Run(t, tool, "restore", restored[0].Addr, dir), "Restored 16 keys and 1 libraries")
+	assert.Contains(t, launchtest.Run(t, tool, "backup", c.nodes[0].Addr, dir), "Saved 16 keys and 1 library")
+	assert.Contains(t, launchtest.Run(t, tool, "restore", restored[0].Addr, dir), "Restored 16 keys and 1 library")
 	assert.Equal(t, contentsOf(t, c.masters(s)), contentsOf(t, restored))
 	assert.EqualValues(t, 7, send(t, restored[2], "fcall everywhere 0"))
 }

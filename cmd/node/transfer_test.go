@@ -159,3 +159,12 @@ func TestAClusterIsImportedUnderLoadThroughAFailoverOfTheTarget(t *testing.T) {
 	maps.DeleteFunc(got, func(key, _ string) bool { return strings.HasPrefix(key, "load:") })
 	assert.Equal(t, want, got)
 }
+
+func TestABackupOfTheFirstFormatIsRestored(t *testing.T) {
+	t.Parallel()
+	target := startStandalone(t, launchtest.Node(t))
+	launchtest.Run(t, launchtest.ClusterTool(t), "restore", target.Addr, "testdata/backup-1")
+	assert.Equal(t, []any{"one", "two"}, send(t, target, "mget a b"))
+	assert.EqualValues(t, 4102444800, send(t, target, "expiretime b"))
+	assert.EqualValues(t, 7, send(t, target, "fcall seven 0"))
+}

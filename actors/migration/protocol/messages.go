@@ -108,3 +108,13 @@ func IsRefusal(err error) bool {
 	_, is := errors.AsType[Refusal](err)
 	return is
 }
+
+// Interruptible reports whether the command may be given up when its move stops. One that
+// changes the view must not be, or the machine would not see what it has to undo.
+func (a Ask) Interruptible() bool {
+	switch a.Command.(type) {
+	case msg.AwaitReplicas, msg.Bid:
+		return true
+	}
+	return false
+}

@@ -72,7 +72,7 @@ func (e *moveEnd) stop(cause error) {
 	if e.claiming || e.stopped != nil {
 		return
 	}
-	if e.stopped = cause; e.driver.done != nil {
+	if e.stopped = cause; e.driver.done != nil && !e.driver.firm {
 		e.driver.done(protocol.Done{Err: cause})
 	}
 	if e.isTarget {

@@ -155,7 +155,9 @@ type driver struct {
 	perform func(effect protocol.Effect, done func(protocol.Done))
 	onEnd   func(protocol.End)
 	// done is set during an effect.
-	done  func(protocol.Done)
+	done func(protocol.Done)
+	// firm tells that the effect goes on if the move stops.
+	firm  bool
 	alarm time.Time
 	over  bool
 }
@@ -213,7 +215,8 @@ func (d *driver) carryOut(effect protocol.Effect) {
 		})
 	}
 	done := d.done
-	switch ask, asks := effect.(protocol.Ask); {
+	ask, asks := effect.(protocol.Ask)
+	switch d.firm = asks && !ask.Interruptible(); {
 	case p.w.skips(effect):
 		done(protocol.Done{})
 	case asks:

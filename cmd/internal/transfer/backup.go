@@ -37,7 +37,7 @@ func Backup(ctx context.Context, a *admin.Admin, seed, dir string, report Report
 	}
 	b := &backup{dir: dir, manifest: manifest{Format: manifestFormat, Taken: time.Now().UTC(), Files: make([]file, len(shards))}}
 	defer removePartial(dir)
-	report(fmt.Sprintf("taking snapshots of %d shards", len(shards)))
+	report("taking a snapshot of each shard")
 	if err := b.fetchAll(ctx, a.Dialer(), shards, report); err != nil {
 		return Totals{}, cmp.Or(context.Cause(ctx), err)
 	}

@@ -122,7 +122,7 @@ func (im *importer) run(ctx context.Context) error {
 }
 
 func (im *importer) supervise(ctx context.Context, followers []*follower) error {
-	im.report(fmt.Sprintf("copying the keys of %d masters", len(followers)))
+	im.report("copying the source's keys")
 	stop := im.report.during(func() string { return fmt.Sprintf("%d keys so far", im.keys.Load()) })
 	err := im.catchUp(ctx, followers)
 	if stop(); err != nil {

@@ -43,7 +43,7 @@ func Restore(ctx context.Context, a *admin.Admin, seed string, paths []string, o
 	if r.target, err = findTarget(ctx, a, seed); err != nil {
 		return Totals{}, err
 	}
-	if err := r.pass(ctx, fmt.Sprintf("checking %d files", len(files)), r.checkFile); err != nil {
+	if err := r.pass(ctx, "checking the files", r.checkFile); err != nil {
 		return Totals{}, err
 	}
 	r.totals.Libraries = len(r.libraries)

@@ -121,3 +121,19 @@ func TestAMinorityTellsThatItsChangeMayNotLast(t *testing.T) {
 	alone.Await("CONFIG GET timeout", "200")
 	others.Await("CONFIG GET maxclients", "50")
 }
+
+func TestAFileOfTheFirstFormatIsRead(t *testing.T) {
+	t.Parallel()
+	text, err := os.ReadFile("testdata/format-1")
+	require.NoError(t, err)
+	n := testcluster.Start(t, testcluster.Options{}).Nodes()[0]
+	n.Kill()
+	require.NoError(t, os.WriteFile(filepath.Join(n.Dir(), "nodes.conf.clusterwide"), text, 0o600))
+	n.Restart()
+	conn := dialogue.Dial(t, n.Addr())
+	conn.Await("FUNCTION LIST", "seven")
+	conn.Play(`
+		CLUSTERWIDE LIST => [library seven setting timeout user app]
+		CONFIG GET timeout => [timeout 77]
+		AUTH app secret => OK`)
+}
