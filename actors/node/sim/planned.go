@@ -58,7 +58,8 @@ func (w *world) shiftAnchors(view *cluster.View, leaving *cluster.SlotSet) {
 // awaitGoal lets the planners finish. Once the nodes have recovered from the faults, no layout may come twice.
 func (w *world) awaitGoal() {
 	w.advance(3 * w.config.NodeTimeout)
-	w.await(convergenceBound, func() bool { return !slices.ContainsFunc(w.nodes, func(n *node) bool { return !n.running() }) && w.agreed() })
+	isDown := func(n *node) bool { return !n.running() }
+	w.await(convergenceBound, func() bool { return !slices.ContainsFunc(w.nodes, isDown) && w.agreed() })
 	w.layouts = map[string]bool{}
 	if _, ok := w.await(goalBound, func() bool { return w.shortfall() == "" }); !ok {
 		w.violate("the planners do not reach their goal: %s", w.shortfall())

@@ -49,7 +49,7 @@ func (s Status) checkDispensable(m Member) error {
 	case slices.ContainsFunc(s.Shards, func(shard Shard) bool { return slices.Contains(shard.WaitingFor, m.ID) }):
 		return fmt.Errorf("a shard waits for %s; status says how to go on", m.Addr)
 	case len(master.Slots) > 0 && !master.Answered():
-		return fmt.Errorf("%s may have the only copy of its shard, whose master %s", m.Addr, master.fault())
+		return fmt.Errorf("%s may have the only copy of its shard, whose master %w", m.Addr, master.fault())
 	case len(s.answering(m)) == 0:
 		return fmt.Errorf("%s is the only node that answers", m.Addr)
 	}

@@ -17,8 +17,10 @@ func inertKeys() map[string]string {
 			lazyfree-lazy-eviction=no lazyfree-lazy-expire=no lazyfree-lazy-server-del=no
 			lazyfree-lazy-user-del=no lazyfree-lazy-user-flush=no replica-lazy-flush|slave-lazy-flush=no`,
 		"there is no event loop: each connection runs by itself, on any core": `
-			io-threads=1 io-threads-do-reads=no events-per-io-thread=2 lookahead=16 prefetch-batch-max-size=16
+			io-threads=1 io-threads-always-active=no io-threads-do-reads=no events-per-io-thread=2 lookahead=16 prefetch-batch-max-size=16
 			max-new-connections-per-cycle=10 max-new-tls-connections-per-cycle=1 loading-process-events-interval-bytes=2097152`,
+		"a reply is always a copy of its value, since the slot goes on while it is sent": `
+			min-io-threads-avoid-copy-reply=7 min-string-size-avoid-copy-reply=16384 min-string-size-avoid-copy-reply-threaded=65536`,
 		"threads have no fixed jobs; pin the whole process with taskset or CPUAffinity": `
 			server-cpulist|server_cpulist= bio-cpulist|bio_cpulist= bgsave-cpulist|bgsave_cpulist= aof-rewrite-cpulist|aof_rewrite_cpulist=`,
 		"snapshots need no fork, so huge pages do them no harm": `disable-thp=yes`,
@@ -36,7 +38,7 @@ func inertKeys() map[string]string {
 			array-slice-size=4096 array-sparse-kmax=10 array-sparse-kmin=5 vset-force-single-threaded-execution=no`,
 		"commands are not sampled for whether they would work in a cluster": `cluster-compatibility-sample-ratio=0`,
 		"Redis and Valkey ignore it too":                                    `lua-replicate-commands=yes list-max-ziplist-entries=512 list-max-ziplist-value=64`,
-		"scripts always have getfenv and setfenv, and never newproxy":       `lua-enable-deprecated-api=no`,
+		"scripts always have getfenv and setfenv, and never newproxy":       `lua-enable-deprecated-api|lua-enable-insecure-api=no`,
 		"lists are not compressed":                                          `list-compress-depth=0`,
 		"this node lacks the plugin that it belongs to": `
 			busy-reply-threshold|lua-time-limit=5000 list-max-listpack-size|list-max-ziplist-size=-2
@@ -81,7 +83,7 @@ func refusedKeys() map[string]string {
 		"a damaged append-only file stops the start":   `aof-load-corrupt-tail-max-size=0`,
 		"a rewrite removes the files that it replaces": `aof-disable-auto-gc=no`,
 		"Troupe does not have this feature": `
-			cluster-blacklist-ttl=60 cluster-manual-failover-timeout=5000
+			cluster-blacklist-ttl=60 cluster-message-gossip-perc=10 cluster-manual-failover-timeout=5000
 			replica-announced=yes socket-mark-id=0 unixsocketgroup=
 			tls-auth-clients-user=off tls-auto-reload-interval=0`,
 		"private keys must not be encrypted":                     `tls-key-file-pass= tls-client-key-file-pass=`,
