@@ -77,6 +77,7 @@ func newMaster(t testing.TB, extra ...plugins.Command) *master {
 	t.Cleanup(m.Close)
 	m.server = session.NewServer(m.Plane, hclog.NewNullLogger(), running.Of("sessions"))
 	m.server.WriteModules = func(w *resp.Writer) { w.Array(0) }
+	m.server.Zone = func() string { return "" }
 	require.NoError(t, m.Commands.Add("test", extra...))
 	for _, p := range []plugins.Plugin{
 		m.server, pubsub.NewHub(m.Plane, func(_, _ []byte, _ bool) { m.forwarded.Add(1) }), tracking.NewTable(m.Plane, m.server),
