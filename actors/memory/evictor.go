@@ -24,6 +24,7 @@ type candidate struct {
 // evictor chooses and deletes keys, on one goroutine at a time.
 type evictor struct {
 	data      *data.Plane
+	overLimit func() bool
 	runner    *exec.Runner
 	policy    policy
 	census    census
@@ -38,9 +39,9 @@ type evictor struct {
 	removed                bool
 }
 
-func newEvictor(e *data.Plane) *evictor {
+func newEvictor(e *data.Plane, overLimit func() bool) *evictor {
 	v := &evictor{
-		data: e, runner: e.Exec.NewRunner(exec.Client{}),
+		data: e, overLimit: overLimit, runner: e.Exec.NewRunner(exec.Client{}),
 		census: census{store: e.Slots.Store}, shortlist: make([]candidate, 0, shortlistSize),
 	}
 	v.sampleTurn, v.removeTurn = v.sampleSlot, v.removeBest
@@ -63,7 +64,7 @@ func (v *evictor) begin(p policy, samples int) time.Time {
 
 func (v *evictor) end() { _ = v.runner.End() } // It has no replies to hold back.
 
-// evictOne reports whether it found a key that it could evict.
+// evictOne reports whether it found a key that it could evict, or none had to go any more; removed tells which.
 func (v *evictor) evictOne() bool {
 	// Keys that are being migrated cannot go, and they may be all that there is.
 	const attempts = 64
@@ -74,7 +75,7 @@ func (v *evictor) evictOne() bool {
 		for len(v.shortlist) > 0 {
 			last := len(v.shortlist) - 1
 			v.runner.Visit(v.shortlist[last].slot, v.removeTurn)
-			if v.shortlist = v.shortlist[:last]; v.removed {
+			if v.shortlist = v.shortlist[:last]; v.removed || !v.overLimit() {
 				return true
 			}
 		}
@@ -126,7 +127,8 @@ func (v *evictor) removeBest(t exec.Turn) {
 	best, item := &v.shortlist[len(v.shortlist)-1], &v.items[0]
 	t = t.In(best.database)
 	t.Table().Seek(item, best.key, best.hash)
-	v.removed = item.Exists() && (item.ExpiresAt() != 0 || !v.policy.volatileOnly) &&
+	// The limit may have been lifted, or room made, while this turn was waiting.
+	v.removed = v.overLimit() && item.Exists() && (item.ExpiresAt() != 0 || !v.policy.volatileOnly) &&
 		v.policy.rank(item, v.data.Usage, t.Now()) <= best.rank &&
 		t.MayRemove() && t.Remove(item, plugins.EventEvicted, "evicted")
 }

@@ -61,7 +61,7 @@ func New(e *data.Plane) *Keeper {
 		policyName:   setting.NewEnum(noEviction, policyNames()...),
 	}
 	k.averageTTLs.Store(new(map[int]int64))
-	k.evictors.New = func() any { return newEvictor(e) }
+	k.evictors.New = func() any { return newEvictor(e, k.overLimit) }
 	return k
 }
 
@@ -135,7 +135,9 @@ func (k *Keeper) reclaim() bool {
 		if !v.evictOne() {
 			return !k.overLimit() || !k.mayEvict()
 		}
-		k.evicted.Add(1)
+		if v.removed {
+			k.evicted.Add(1)
+		}
 		if time.Since(began) > evictionSlice(k.tenacity.Get()) && k.tolerable() {
 			break
 		}
