@@ -148,7 +148,7 @@ func (n *Node) unready(self nodelist.Node, reports map[string]health.Report) err
 	}
 	// What it waits for may be a node that the test has yet to add.
 	if planner := reports[n.id].Planner; planner != nil && !planner.Settled() && !planner.LacksNodes() {
-		return fmt.Errorf("node %s is doing %q, and waits for %q", n.addr, planner.Doing, planner.Waits)
+		return fmt.Errorf("node %s %s", n.addr, planner.Progress())
 	}
 	return n.outOfSync(reports[n.id], reports[cmp.Or(self.Master, n.id)])
 }

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,6 +19,11 @@ type Planner struct {
 
 // Settled reports whether nothing is left to do.
 func (p Planner) Settled() bool { return p.Doing+p.Waits == "" }
+
+// Progress is the rest of a sentence whose subject is the cluster or a node.
+func (p Planner) Progress() string {
+	return fmt.Sprintf("is doing %q, and waits for %q", p.Doing, p.Waits)
+}
 
 // LacksNodes reports whether nothing more can be done without further nodes.
 func (p Planner) LacksNodes() bool {

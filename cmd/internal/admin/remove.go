@@ -99,7 +99,7 @@ func (a *Admin) leave(ctx context.Context, before Status, leaving Member) error 
 			stuck = fmt.Errorf("no spare can take its place; start another node, or lower cluster-shards or cluster-replicas")
 			return nil
 		}
-		return fmt.Errorf("the cluster is doing %q, and waits for %q", s.Planner.Doing, s.Planner.Waits)
+		return fmt.Errorf("the cluster %s", s.Planner.Progress())
 	})
 	if err = cmp.Or(err, stuck); err != nil {
 		return errors.Join(err, client.ConfigSet(context.WithoutCancel(ctx), "cluster-leave", "no").Err())

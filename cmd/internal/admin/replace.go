@@ -47,7 +47,7 @@ func (a *Admin) arrivalStep(before Status, seed string, fresh Node, old Member) 
 				case !s.Member(fresh.ID).Answered():
 					return fmt.Errorf("%s is not in the cluster", fresh.Addr)
 				case !old.Answered() && !s.Planner.Settled() && !s.Planner.LacksNodes():
-					return fmt.Errorf("the cluster is doing %q, and waits for %q", s.Planner.Doing, s.Planner.Waits)
+					return fmt.Errorf("the cluster %s", s.Planner.Progress())
 				}
 				return nil
 			}})

@@ -52,7 +52,7 @@ func (p *Process) Settle(ctx context.Context) (s admin.Status, err error) {
 		case err != nil:
 			return err
 		case s.Planner != nil && !s.Planner.Settled():
-			return fmt.Errorf("the planner is doing %q, and waits for %q", s.Planner.Doing, s.Planner.Waits)
+			return fmt.Errorf("the planner %s", s.Planner.Progress())
 		case len(s.Problems) > 0:
 			return errors.New(s.Problems[0])
 		}
