@@ -136,8 +136,11 @@ func testUsedKeysStay(f fixture) {
 	require.NoError(f, f.fill("hot", 100))
 	require.NoError(f, f.fill("cold", 400))
 	f.cluster.AdvanceClock(10 * time.Minute)
-	_, err := f.each("hot", 100, "GET")
-	require.NoError(f, err)
+	// A count of uses drops by one whenever the clock's minute turns, which it may do during the test.
+	for range 4 {
+		_, err := f.each("hot", 100, "GET")
+		require.NoError(f, err)
+	}
 	f.limitToPresentUse()
 	require.NoError(f, f.fill("new", 200))
 	assert.Greater(f, f.surviving("hot", 100), int64(90))
