@@ -7,8 +7,9 @@ const boxOverhead = 88
 type box struct {
 	object Object
 	value  []byte
-	key    []byte // only if it is too long for the record
-	size   int    // as last counted
+	key    *[]byte // only if it is too long for the record
+	timer  *timer  // only if a part of the object has an expiry
+	size   int     // as last counted
 	// frozen lists those who may still read the buffer of value.
 	frozen *Frozen
 }
@@ -51,12 +52,19 @@ func (t *Table) dropBox(index uint32) {
 
 // measure brings the byte counts up to date with a box's contents.
 func (t *Table) measure(b *box) {
-	size := boxOverhead + cap(b.key) + cap(b.value)
+	size := boxOverhead + cap(b.longKey()) + cap(b.value)
 	if b.object != nil {
 		size += b.object.Size()
 	}
 	t.account(size - b.size)
 	b.size = size
+}
+
+func (b *box) longKey() []byte {
+	if b.key == nil {
+		return nil
+	}
+	return *b.key
 }
 
 // suits reports whether the box's buffer holds n bytes without much waste.

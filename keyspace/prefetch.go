@@ -8,6 +8,16 @@ func Prefetch(addr uintptr) { slab.Prefetch(addr) }
 // PrefetchAt is Prefetch for a variable.
 func PrefetchAt[T any](p *T) { slab.Prefetch(slab.AddressOf(p)) }
 
+// PrefetchAll is Prefetch for each cache line of a slice.
+func PrefetchAll[T any](all []T) {
+	if len(all) == 0 {
+		return
+	}
+	for at, last := slab.AddressOf(&all[0]), slab.AddressOf(&all[len(all)-1]); at <= last|(cacheLine-1); at += cacheLine {
+		slab.Prefetch(at)
+	}
+}
+
 // PrefetchTable is the first of three hints that hide a lookup's cache misses.
 // Give each for a whole batch of keys before the next. None needs the slot's turn.
 func (s *Store) PrefetchTable(database, slot int, writing bool) {

@@ -95,7 +95,7 @@ func (r record) expiresAt() int64 {
 func (t *Table) keyOf(r record) []byte {
 	key := r.key()
 	if len(key) == 0 && r.header().boxed() {
-		return t.boxOf(r).key
+		return t.boxOf(r).longKey()
 	}
 	return key
 }

@@ -12,8 +12,8 @@ type Timed interface {
 	NextExpiry() int64
 }
 
-// timerOverhead is the size of a timer and of its places in the heap and the map.
-const timerOverhead = 80
+// timerOverhead is the size of a timer and of its place in the heap.
+const timerOverhead = 56
 
 // timer stands for a Timed value that has a part with an expiry.
 type timer struct {
@@ -23,11 +23,8 @@ type timer struct {
 	index int32
 }
 
-// timers is a heap of a table's timers. It lies beside the boxes, so that other values pay nothing for it.
-type timers struct {
-	order []*timer
-	byBox map[*box]*timer
-}
+// timers is a heap of a table's timers.
+type timers struct{ order []*timer }
 
 func (ts *timers) Len() int           { return len(ts.order) }
 func (ts *timers) Less(i, j int) bool { return ts.order[i].at < ts.order[j].at }
@@ -73,19 +70,20 @@ func (it *Item) retime(b *box) {
 		t.dropTimer(b)
 		return
 	}
-	if t.boxes.timers == nil {
-		t.boxes.timers = &timers{byBox: map[*box]*timer{}}
-	}
 	switch ts := t.boxes.timers; {
-	case ts.byBox[b] == nil:
-		ts.byBox[b] = &timer{at: at, key: bytes.Clone(it.key), hash: it.hash, index: int32(ts.Len())}
-		heap.Push(ts, ts.byBox[b])
+	case b.timer == nil:
+		if ts == nil {
+			ts = new(timers)
+			t.boxes.timers = ts
+		}
+		b.timer = &timer{at: at, key: bytes.Clone(it.key), hash: it.hash, index: int32(ts.Len())}
+		heap.Push(ts, b.timer)
 		t.account(timerOverhead + len(it.key))
 		t.timed.Add(1)
 		t.noteCount()
-	case ts.byBox[b].at != at:
-		ts.byBox[b].at = at
-		heap.Fix(ts, int(ts.byBox[b].index))
+	case b.timer.at != at:
+		b.timer.at = at
+		heap.Fix(ts, int(b.timer.index))
 	default:
 		return
 	}
@@ -95,14 +93,14 @@ func (it *Item) retime(b *box) {
 
 func (t *Table) dropTimer(b *box) {
 	ts := t.boxes.timers
-	if ts == nil || ts.byBox[b] == nil {
+	if b.timer == nil {
 		return
 	}
-	t.account(-timerOverhead - len(ts.byBox[b].key))
+	t.account(-timerOverhead - len(b.timer.key))
 	t.timed.Add(-1)
 	t.noteCount()
-	heap.Remove(ts, int(ts.byBox[b].index))
-	if delete(ts.byBox, b); ts.Len() > 0 {
+	heap.Remove(ts, int(b.timer.index))
+	if b.timer = nil; ts.Len() > 0 {
 		t.nextTimer.Store(ts.order[0].at)
 	} else {
 		t.boxes.timers = nil

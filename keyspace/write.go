@@ -144,14 +144,14 @@ func (it *Item) writeBoxed(h header, expiresAt int64, value []byte, obj Object) 
 	} else {
 		b = new(box)
 		if len(it.key) > maxInlineKey {
-			b.key = bytes.Clone(it.key)
+			b.key = new(bytes.Clone(it.key))
 		}
 		binary.LittleEndian.PutUint32(index[:], t.addBox(b))
 	}
 	b.value, b.object, b.frozen = value, obj, nil
 	t.measure(b)
 	it.retime(b)
-	it.write(h.shaped(len(it.key)-len(b.key), boxIndexSize, expiresAt != 0, true), expiresAt, index[:], 0, nil)
+	it.write(h.shaped(len(it.key)-len(b.longKey()), boxIndexSize, expiresAt != 0, true), expiresAt, index[:], 0, nil)
 }
 
 // write makes the key's record one with header h, whose value is head, gap

@@ -55,9 +55,7 @@ func (r request) several(of option) bool { return bits.OnesCount16(uint16(r.give
 // parse reads options and a list of fields of the given width. Redis also takes options after the list.
 func parse(args [][]byte, allowed option, width int) (r request, err error) {
 	for len(args) > 0 {
-		next := optionNamed(args[0]) & allowed
-		switch {
-		case r.fields == nil && len(args) > 1 && plugins.Is(args[0], "fields"):
+		if r.fields == nil && len(args) > 1 && plugins.Is(args[0], "fields") {
 			count, err := plugins.Int(args[1])
 			if err != nil {
 				return r, err
@@ -66,6 +64,9 @@ func parse(args [][]byte, allowed option, width int) (r request, err error) {
 				return r, errNumFields
 			}
 			r.fields, args = args[2:][:int(count)*width], args[2+int(count)*width:]
+			continue
+		}
+		switch next := optionNamed(args[0]) & allowed; {
 		case next&withTime != 0 && len(args) > 1:
 			r.given, r.time, args = r.given|next, args[1], args[2:]
 		case next != 0 && next&withTime == 0:

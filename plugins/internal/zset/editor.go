@@ -85,7 +85,7 @@ func (ed *Editor) Add(e Element, mode Mode, limits Limits) (float64, Outcome, er
 	case e.Score == old.score:
 		return e.Score, Unchanged, nil
 	case ed.large != nil:
-		ed.large.update(e, old.score)
+		ed.large.put(e)
 	default:
 		ed.movePacked(e, old)
 	}
@@ -120,13 +120,13 @@ func (ed *Editor) insert(e Element, limits Limits) {
 	if ed.large == nil && !limits.allow(ed.Len()+1, len(e.Member)) {
 		grown := &large{}
 		for member, score := range ed.All() {
-			grown.insert(Element{member, score})
+			grown.put(Element{member, score})
 		}
 		ed.Set = Set{large: grown}
 		ed.entry.SetObject(grown)
 	}
 	if ed.large != nil {
-		ed.large.insert(e)
+		ed.large.put(e)
 		return
 	}
 	count := ed.Len()
@@ -216,7 +216,7 @@ func Store(c plugins.Call, key []byte, elements []Element, limits Limits, event 
 	} else {
 		l := &large{}
 		for _, e := range elements {
-			l.insert(e)
+			l.put(e)
 		}
 		entry.SetObject(l)
 		entry.SetExpiry(0)

@@ -9,16 +9,9 @@ func (x *Index) Set() Set { return Set{large: &x.large} }
 // Size returns the bytes held.
 func (x *Index) Size() int { return x.large.Size() }
 
+
 // Put adds a member or changes its score, and returns the old score or 0.
-func (x *Index) Put(e Element) (old float64) {
-	old, found := x.large.scores.Get(e.Member)
-	if found {
-		x.large.update(e, old)
-	} else {
-		x.large.insert(e)
-	}
-	return old
-}
+func (x *Index) Put(e Element) (old float64) { return x.large.put(e) }
 
 // Prefetch is like [dict.Dict.Prefetch].
 func (x *Index) Prefetch(member []byte, step int) { x.large.Prefetch(member, step) }

@@ -20,31 +20,39 @@ func (l *large) Size() int {
 // Prefetch is like [dict.Dict.Prefetch].
 func (l *large) Prefetch(member []byte, step int) { l.scores.Prefetch(member, step) }
 
-// insert adds a member that is not in the set.
-func (l *large) insert(e Element) {
+
+// link puts an element into the order, and its score into the member's cell of the table.
+func (l *large) link(e Element, score *float64) {
 	if e.Score == 0 {
 		e.Score = 0 // Not -0, which the packed form cannot hold.
 	}
 	l.inserting(e)
-	score, _ := l.scores.Upsert(e.Member)
 	*score = e.Score
 	l.order.insert(e)
 	l.memberBytes += len(e.Member)
 }
 
-func (l *large) update(e Element, oldScore float64) {
-	l.removing(Element{e.Member, oldScore})
-	l.order.remove(Element{e.Member, oldScore})
+// unlink takes an element out of the order.
+func (l *large) unlink(e Element) {
+	l.removing(e)
+	l.order.remove(e)
 	l.memberBytes -= len(e.Member)
-	l.insert(e)
+}
+
+// put adds a member or changes its score, and returns the old score or 0.
+func (l *large) put(e Element) (old float64) {
+	score, added := l.scores.Upsert(e.Member)
+	if old = *score; !added {
+		l.unlink(Element{e.Member, old})
+	}
+	l.link(e, score)
+	return old
 }
 
 func (l *large) remove(member []byte) bool {
 	score, found := l.scores.Delete(member)
 	if found {
-		l.removing(Element{member, score})
-		l.order.remove(Element{member, score})
-		l.memberBytes -= len(member)
+		l.unlink(Element{member, score})
 	}
 	return found
 }

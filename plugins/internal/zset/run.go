@@ -3,7 +3,12 @@ package zset
 import (
 	"bytes"
 	"slices"
+
+	"github.com/troupekv/troupe/keyspace"
 )
+
+// prefetchBytes is as much of a run's members as a processor can be loading at a time.
+const prefetchBytes = 1 << 10
 
 // run is a sorted sequence of elements in two arrays without pointers, so that
 // a search stays within a few cache lines and the collector has nothing to trace.
@@ -31,6 +36,12 @@ func (r *run) member(i int) []byte { return r.members[r.start(i):r.slots[i].end]
 
 func (r *run) at(i int) Element { return Element{r.member(i), r.slots[i].score} }
 
+// prefetch loads the whole run at once. A search and a shift would wait for one cache line after another.
+func (r *run) prefetch() {
+	keyspace.PrefetchAll(r.slots)
+	keyspace.PrefetchAll(r.members[:min(len(r.members), prefetchBytes)])
+}
+
 // search counts the elements before e, and e itself if inclusive is set.
 func (r *run) search(e Element, inclusive bool) int {
 	low, high := 0, len(r.slots)
@@ -48,6 +59,14 @@ func (r *run) search(e Element, inclusive bool) int {
 		}
 	}
 	return low
+}
+
+// place is an inclusive search that first tries the end, where times and counters belong.
+func (r *run) place(e Element) int {
+	if last := len(r.slots) - 1; last >= 0 && r.slots[last].score < e.Score {
+		return last + 1
+	}
+	return r.search(e, true)
 }
 
 func (r *run) insert(i int, e Element) {

@@ -111,7 +111,7 @@ func (n *node) locate(rank int) (index, within int) {
 
 // insert takes the edges of n, and returns those of e.
 func (n *node) insert(e Element, on edges) edges {
-	i := n.keys.search(e, true)
+	i := n.keys.place(e)
 	if i > 0 {
 		on &^= lowEdge
 	}
@@ -180,11 +180,13 @@ func separator(low, high Element) Element {
 }
 
 func (n *node) remove(e Element) {
-	i := n.keys.search(e, true)
 	if n.isLeaf() {
-		n.keys.remove(i-1, i)
+		n.keys.prefetch()
+		i := n.keys.search(e, false)
+		n.keys.remove(i, i+1)
 		return
 	}
+	i := n.keys.search(e, true)
 	if n.children[i].count == 1 {
 		n.dropChild(i)
 		return
