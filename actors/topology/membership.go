@@ -106,9 +106,9 @@ func (m *membership) outOfReach(p *member) bool {
 
 func (m *membership) learnBan(ban bus.Ban) {
 	p := m.known(ban.ID)
-	// A planner bans only what its own view can do without. This node's view may be older, and would then
-	// take the lack of a voter for an operator's word that it may go on alone.
-	if m.env.Config.Plans() && p != nil && (p.OwnsSlots() || quorum.HasVoter(m.records.own(), p.ID)) {
+	// A planner bans only what its own view can do without. This node's view may differ, and would then take
+	// the lack of a voter or of an in-sync copy for an operator's word that it may go on without it.
+	if own := m.records.own(); m.env.Config.Plans() && p != nil && (p.OwnsSlots() || quorum.HasVoter(own, p.ID) || quorum.Names(own, p.ID)) {
 		return
 	}
 	if ban.ID != m.me.ID && ban.ID != m.me.MasterID && m.bans.Hear(m.now, ban, p != nil) && p != nil {

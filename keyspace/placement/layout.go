@@ -103,7 +103,8 @@ func (l *layout) addShards() {
 // surplus returns the copy that a shard can best do without.
 func (l *layout) surplus(s *shard) *Node {
 	candidates := s.replicas
-	if s.successor() != nil {
+	// Only a master with slots can be failed over.
+	if s.successor() != nil && s.master.Slots > 0 {
 		candidates = s.copies()
 	}
 	return least(candidates, func(n *Node) []int {
