@@ -48,18 +48,22 @@ type Call interface {
 	// value stored through the Entry has the type typ.
 	Overwrite(key []byte, typ string) Entry
 
-	// Effect starts a command for replicas and the append-only file to run in
-	// place of this one. Add its arguments before the next call of Effect.
-	// A command that changes a key and has no Effect is replicated as it came,
-	// which is right unless it depends on time, chance or rounding.
+	// Effect starts a command that makes the same change on replicas and in the
+	// append-only file. Add its arguments before the next call of Effect. The node
+	// replicates the new value of each key that a handler changes; effects that name
+	// the key take its place if it is above 4 KB. See also [Manifest.Unguarded].
 	// The result is nil, and discards its arguments, while nobody follows this node.
 	Effect(name string) *resp.Request
-	// Replicate has the command replicated as it came, though it changed no key.
+	// Replicate makes the command, as it came, its own Effect. That suits one which does not
+	// depend on time, chance or its client, and one which changes the plugin's state and no key.
 	Replicate()
 	// Replaying reports that the command comes from the master or from the
 	// append-only file. It must then do what it did there: no key is expired
 	// for it, and an expiry in the past is stored like any other.
 	Replaying() bool
+	// AfterCommit has tell called once all that the turn has read and written is
+	// committed, and never if that fails. tell runs on any goroutine, and must not block.
+	AfterCommit(tell func())
 
 	// HasPassed reports that what is given this expiry must be deleted at once.
 	// That is never so for 0, while replaying, or in import-mode.
@@ -78,9 +82,9 @@ type Call interface {
 	Defer(work func(ctx context.Context, reply *resp.Writer) error) error
 
 	// Invoke runs another command inside this one, with the client's
-	// permissions, and writes its answer to reply unless it fails. The effects
-	// of all invoked commands replicate as one transaction, in place of this
-	// command. The Values and Entries of this Call are invalid afterwards.
+	// permissions, and writes its answer to reply unless it fails. Its changes
+	// and this call's own replicate in order, as one transaction.
+	// The Values and Entries of this Call are invalid afterwards.
 	Invoke(reply *resp.Writer, args [][]byte) error
 	// Permitted returns why the client may not run a command, or nil. The
 	// error is ErrUnknownCommand or ErrWrongArity if it is not a command.
@@ -119,8 +123,10 @@ type Wait struct {
 	Type string
 	// Timeout is the longest wait. Zero means no limit.
 	Timeout time.Duration
-	// Poll, if set, also runs the handler again this often, for one that waits for time to pass.
+	// Poll, if set, also runs the handler again this often.
 	Poll time.Duration
+	// Until, if set, also runs it again when Call.Now has reached this time. Each call of Block sets it anew.
+	Until int64
 	// WakeOnDelete also wakes the client when a key is deleted or changes type.
 	WakeOnDelete bool
 	// Class, if set, names what the client wants of the keys, such as the entries
@@ -145,6 +151,9 @@ type Keyspace interface {
 	// Hold runs fn while no other command runs in the slot, and passes it the
 	// slot's number of keys. fn must not use the Keyspace.
 	Hold(slot int, fn func(keys int))
+	// Inspect is Hold for a slot whose keys clients can reach here; for any other, fn is not called.
+	// peek looks up a key of the slot. Its Value is valid until the next.
+	Inspect(slot int, fn func(peek func(key []byte) Value))
 	// Random returns a copy of a random key, or nil if there is none.
 	Random() []byte
 	// HasType reports whether the node has a type of that name, as given or in lower case.
@@ -162,7 +171,7 @@ type Keyspace interface {
 	Swap(database int) error
 }
 
-// Client is a connection.
+// Client is who sent a command. See also [Connection].
 type Client interface {
 	// ID is what CLIENT ID answers.
 	ID() int64

@@ -1,8 +1,8 @@
 package plugins
 
 // Handler runs a command. It writes exactly one reply and returns nil, or
-// returns an error, which replaces whatever it wrote. There is no rollback, so
-// a handler checks its input before it changes anything.
+// returns an error, which replaces whatever it wrote. There is no rollback: what it
+// has changed by then stays, and is replicated. So it checks its input first.
 type Handler func(Call) error
 
 // Command declares a command. Routing, ACL, COMMAND and the command reference

@@ -25,9 +25,16 @@ type Host interface {
 
 	// Run runs a command in database 0 of this node with every permission, and writes its
 	// answer, which may be an error or a redirect, to reply. It is for actors,
-	// subscribers and routes; a handler uses Call.Invoke. It returns once the
+	// subscribers and routes; in a handler it fails, and Call.Invoke is the way. It returns once the
 	// answer is committed. After an error the command may or may not have run.
 	Run(ctx context.Context, reply *resp.Writer, args ...string) error
+
+	// Cluster runs commands on other nodes too.
+	Cluster() Cluster
+	// Changes follows the node's keys.
+	Changes() Changes
+	// Plugin returns another plugin of this node by its name, or nil. It has started if this one Requires it.
+	Plugin(name string) Plugin
 
 	// Authorize checks a user's password and, if a command line is given, that
 	// the user may run it. An empty user is the default one. ACL LOG shows refusals.
@@ -35,7 +42,8 @@ type Host interface {
 
 	// OnKeyEvent, OnClusterEvent and OnMessage subscribe, from Start. All of a
 	// plugin's subscribers run in order in one actor, so they hold up no slot.
-	// If they fall too far behind, events are dropped and counted in Missed.
+	// If they fall too far behind, events are dropped and counted in Missed. The
+	// newest is always kept, so that they are told. A [Feed] drops nothing.
 	// A master tells of a key event only once its write is committed.
 	OnKeyEvent(func(KeyEvent))
 	OnClusterEvent(func(ClusterEvent))

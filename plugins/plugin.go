@@ -11,8 +11,8 @@
 // Replication, persistence, expiry, migration, transactions, ACL and memory
 // limits follow from the declarations.
 //
-// [Call], [Value], [Entry], [Keyspace], [Client] and [Host] are implemented by
-// the node alone, and may gain methods.
+// [Call], [Value], [Entry], [Keyspace], [Client], [Host] and the interfaces that
+// those return are implemented by the node alone, and may gain methods.
 package plugins
 
 import (
@@ -68,9 +68,15 @@ type Manifest struct {
 	// them run in parallel: those that may use any key run one at a time.
 	DeclaredKeysOnly bool
 
+	// Unguarded turns off the node's guards against the plugin's mistakes, for speed. Each handler
+	// must then write exactly one reply, and call Entry.Changed for an Object that it changes.
+	// It must give Effects for all that it changes, or do just the same when a replica runs it.
+	Unguarded bool
+
 	// Intercept, if set, is called at start for each command of the node, by a
 	// name such as "get" or "config|set". It returns a handler that wraps next,
 	// or nil to leave the command alone at no cost. Replayed commands are not intercepted.
+	// For "exec", next runs the whole transaction, and the Values of the Call are invalid afterwards.
 	Intercept func(name string, command Command, next Handler) Handler
 
 	// Libraries is set by the one plugin that implements FUNCTION.
@@ -90,12 +96,17 @@ type Type struct {
 	// Load reads what Save wrote, and stores it with SetBytes or SetObject.
 	// The input is untrusted. If Load stores nothing, the value was empty.
 	Load func(*rdb.Value, Entry) error
+	// Version, from 0 to 1023, is stored with each value of a plugin's own type. Raise it when
+	// Save changes. Load finds it in [rdb.Value.TypeVersion], and is never given a newer one.
+	Version int
+	// NeverEvicted keeps the type's keys whatever the maxmemory-policy.
+	NeverEvicted bool
 	// Encoding, if set, answers OBJECT ENCODING.
 	Encoding func(Value) string
 
 	// Expire is needed if an Object of the type is [Timed]. A master calls it once a part
 	// has expired, again and again until none has. It removes a few such parts, and
-	// replicates that with Call.Effect. The Call has no arguments and takes no reply.
+	// may give an Effect for that. The Call has no arguments and takes no reply.
 	Expire func(Call, Entry)
 
 	// The rest is optional, and keeps a large value from holding up other clients.

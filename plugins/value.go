@@ -51,9 +51,8 @@ type Entry interface {
 	Delete()
 
 	// Changed reports a change, and publishes the keyspace notification event
-	// unless it is "". The methods above report theirs without an event, so
-	// only a change inside an Object depends on this call to be replicated and
-	// to reach WATCH, blocked clients and client-side caches.
+	// unless it is "". The methods above report theirs without an event. An Object
+	// that a handler takes from an Entry counts as changed too, unless its plugin is Unguarded.
 	Changed(class EventClass, event string)
 	// ChangedQuietly is Changed for a change that can serve no client that waits
 	// with a [Wait.Class], as when a stream's entry is acknowledged.

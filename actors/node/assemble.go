@@ -10,6 +10,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/config"
 	"github.com/troupekv/troupe/actors/internal/server/debugging"
+	"github.com/troupekv/troupe/actors/internal/server/feed"
 	"github.com/troupekv/troupe/actors/internal/server/hotspots"
 	"github.com/troupekv/troupe/actors/internal/server/latency"
 	"github.com/troupekv/troupe/actors/internal/server/logging"
@@ -66,6 +67,7 @@ func assemble(options Options) (*Node, error) {
 	n.onResetStats(n.data.Counters.Reset)
 	n.onResetStats(n.sessions.ResetStats)
 	n.guests = newGuests(n)
+	n.relay, n.feeds = n.newRelay(), feed.New(n.data)
 	n.hub = n.newHub()
 	n.acl, n.sentinel = n.newACL(), n.newSentinel()
 	n.web, n.clusterwide = n.newWeb(), n.newClusterwide()
@@ -92,6 +94,8 @@ func (n *Node) services() []plugins.Plugin {
 	return []plugins.Plugin{
 		declared(n.serverManifest()),
 		n.guests,
+		n.relay,
+		n.feeds,
 		sessionService{n.sessions},
 		n.acl,
 		n.clusterwide,

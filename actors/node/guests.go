@@ -112,20 +112,8 @@ func (n *Node) intercept() error {
 	for i := len(n.parts) - 1; i >= 0; i-- {
 		m := &n.parts[i].manifest
 		for _, spec := range n.data.Commands.All() {
-			if m.Intercept == nil || spec.Run == nil {
-				continue
-			}
-			plain := spec.Run
-			wrapped := m.Intercept(spec.FullName, spec.Command, plain)
-			if wrapped == nil {
-				continue
-			}
-			// A replica must apply what its master accepted, whatever its own interceptors think.
-			spec.Run = func(c plugins.Call) error {
-				if c.Replaying() {
-					return plain(c)
-				}
-				return wrapped(c)
+			if m.Intercept != nil && spec.Run != nil {
+				exec.Intercept(spec, m)
 			}
 		}
 	}

@@ -1,8 +1,6 @@
 package node
 
 import (
-	"context"
-	"errors"
 	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -10,9 +8,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/hosting"
-	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 // host implements plugins.Host for one plugin.
@@ -68,29 +64,18 @@ func (h *host) Busy(err error) (done func()) {
 	})
 }
 
-func (h *host) Run(ctx context.Context, reply *resp.Writer, args ...string) error {
-	if len(args) == 0 {
-		return errors.New("no command to run")
-	}
-	if !h.guests.enter() {
-		return workers.ErrStopping
-	}
-	defer h.guests.leave()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(h.guests.life, cancel)()
-	return h.data.Exec.Do(ctx, pluginClient(h.name), reply, args)
-}
-
 func (h *host) Authorize(user, password string, commandLine ...string) error {
 	return h.acl.Authorize("plugin="+h.name, user, password, commandLine...)
 }
 
-// pluginClient is the Call.Client of the commands that a plugin runs.
-type pluginClient string
-
-func (pluginClient) ID() int64      { return 0 }
-func (c pluginClient) User() string { return "plugin:" + string(c) }
+func (h *host) Plugin(name string) plugins.Plugin {
+	for _, p := range h.parts {
+		if p.manifest.Name == name && !p.builtin {
+			return p.Plugin
+		}
+	}
+	return nil
+}
 
 func (h *host) Spawn(name string, producer actor.Producer) (*actor.PID, error) {
 	supervisor, err := h.supervisor()

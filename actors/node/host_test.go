@@ -119,7 +119,7 @@ func TestAPluginRunsAndInterceptsCommandsAndAStalledSubscriberStallsNoSlot(t *te
 		require.Equal(t, "+OK", run("SET", strings.Repeat("x", 1<<20), "1"))
 	}
 	o.stall.Unlock()
-	dialogue.Until(t, "the loss is reported", func() bool { return run("SET", "k", "1") == "+OK" && o.has("set k missed=true") })
+	o.await(t, "set xxxxxxxx missed=true")
 }
 
 func TestAPluginsActorIsRestartedAndShownInTheTree(t *testing.T) {

@@ -41,6 +41,9 @@ func keyByKeyMoves(view *cluster.View) (moves []plugins.Move) {
 }
 
 func (h *host) MoveSlots(ranges []plugins.SlotRange, toNodeID string) error {
+	if err := h.refuseInTurn(); err != nil {
+		return err
+	}
 	var slots cluster.SlotSet
 	for _, r := range ranges {
 		if r.First < 0 || r.First > r.Last || r.Last >= hashslot.Count {

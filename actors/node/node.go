@@ -21,9 +21,11 @@ import (
 	"github.com/troupekv/troupe/actors/internal/server/acl"
 	"github.com/troupekv/troupe/actors/internal/server/clusterwide"
 	"github.com/troupekv/troupe/actors/internal/server/config"
+	"github.com/troupekv/troupe/actors/internal/server/feed"
 	"github.com/troupekv/troupe/actors/internal/server/hosting"
 	"github.com/troupekv/troupe/actors/internal/server/logging"
 	"github.com/troupekv/troupe/actors/internal/server/process"
+	"github.com/troupekv/troupe/actors/internal/server/relay"
 	"github.com/troupekv/troupe/actors/internal/server/secure"
 	"github.com/troupekv/troupe/actors/internal/server/sentinel"
 	"github.com/troupekv/troupe/actors/internal/workers"
@@ -96,6 +98,8 @@ type Node struct {
 	sessions        *session.Server
 	memory          *memory.Keeper
 	guests          *guests
+	relay           *relay.Relay
+	feeds           *feed.Service
 	hub             *pubsub.Hub
 	acl             *acl.Service
 	clusterwide     *clusterwide.Service

@@ -89,15 +89,13 @@ func (n *Node) explainMissing(waiting []*part) error {
 // register adds what a part declares to the node's tables.
 func (n *Node) register(p *part) error {
 	m := &p.manifest
-	if err := n.data.Commands.Add(m.Name, m.Commands...); err != nil {
+	if p.builtin {
+		m.DeclaredKeysOnly, m.Unguarded = true, true
+	}
+	if err := n.data.Commands.Add(m); err != nil {
 		return err
 	}
-	for _, spec := range n.data.Commands.All() {
-		if spec.Plugin == m.Name {
-			spec.DeclaredKeysOnly = m.DeclaredKeysOnly || p.builtin
-		}
-	}
-	if err := n.data.Types.Add(m.Name, m.Types...); err != nil {
+	if err := n.data.Types.Add(m); err != nil {
 		return err
 	}
 	if err := n.config.Add(m.Settings...); err != nil {

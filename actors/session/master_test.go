@@ -78,7 +78,7 @@ func newMaster(t testing.TB, extra ...plugins.Command) *master {
 	m.server = session.NewServer(m.Plane, hclog.NewNullLogger(), running.Of("sessions"))
 	m.server.WriteModules = func(w *resp.Writer) { w.Array(0) }
 	m.server.Zone = func() string { return "" }
-	require.NoError(t, m.Commands.Add("test", extra...))
+	require.NoError(t, m.Commands.Add(&plugins.Manifest{Name: "test", Commands: extra, Unguarded: true}))
 	for _, p := range []plugins.Plugin{
 		m.server, pubsub.NewHub(m.Plane, func(_, _ []byte, _ bool) { m.forwarded.Add(1) }), tracking.NewTable(m.Plane, m.server),
 		basics.Plugin{}, stringsplugin.New(), keys.New(), lists.New(), lua.New(),
@@ -95,9 +95,10 @@ func newMaster(t testing.TB, extra ...plugins.Command) *master {
 
 func (m *master) add(p plugins.Plugin) {
 	manifest := p.Manifest()
+	manifest.Unguarded = true
 	m.manifests = append(m.manifests, manifest)
-	require.NoError(m.t, m.Commands.Add(manifest.Name, manifest.Commands...))
-	require.NoError(m.t, m.Types.Add(manifest.Name, manifest.Types...))
+	require.NoError(m.t, m.Commands.Add(&manifest))
+	require.NoError(m.t, m.Types.Add(&manifest))
 	if starter, ok := p.(plugins.Starter); ok {
 		require.NoError(m.t, starter.Start(host{}))
 	}
@@ -207,6 +208,6 @@ func (m *master) committed(commands string) {
 
 func (m *master) do(ctx context.Context, args ...string) (string, error) {
 	var reply resp.Writer
-	err := m.Exec.Do(ctx, nil, &reply, args)
+	err := m.Exec.Do(ctx, nil, &reply, exec.Order{Args: exec.Arguments(args)})
 	return string(reply.Bytes()), err
 }

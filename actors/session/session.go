@@ -211,6 +211,9 @@ func (s *Session) handOver() {
 // Attach keeps a until it is released.
 func (s *Session) Attach(a clients.Attachment) { s.attachments = append(s.attachments, a) }
 
+// OnEnd implements plugins.Connection.
+func (s *Session) OnEnd(fn func()) { s.Attach(clients.OnRelease(fn)) }
+
 // Attachments returns what Attach has kept.
 func (s *Session) Attachments() []clients.Attachment { return s.attachments }
 

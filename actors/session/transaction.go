@@ -97,9 +97,7 @@ func transactionCommands() []plugins.Command {
 		{Name: "multi", Arity: 1, Flags: flags | plugins.NoMulti, Categories: category, Run: handler(multi),
 			Summary: "Starts queueing commands, to run as one step."},
 		{Name: "exec", Arity: 1, Flags: plugins.NoScript | plugins.Loading | plugins.Stale | plugins.SkipSlowlog,
-			Categories: category, Summary: "Runs the queued commands as one step.",
-			// An EXEC that has a MULTI never gets this far.
-			Run: func(plugins.Call) error { return errors.New("EXEC without MULTI") }},
+			Categories: category, Summary: "Runs the queued commands as one step.", Run: exec.RunQueued},
 		{Name: "discard", Arity: 1, Flags: flags, Categories: category, Run: handler(discard),
 			Summary: "Drops the queued commands and all watches."},
 		{Name: "watch", Syntax: "key [key ...]", Arity: -2, Flags: flags | plugins.NoMulti, Categories: category,

@@ -4,7 +4,11 @@
 // share a tag therefore share a slot.
 package hashslot
 
-import "bytes"
+import (
+	"bytes"
+	"strconv"
+	"sync"
+)
 
 // Count is the number of slots in a cluster.
 const Count = 16384
@@ -32,6 +36,22 @@ func Tag(key []byte) []byte {
 	}
 	return key
 }
+
+// TagOf returns a hash tag of the slot: the lowest number that is one.
+func TagOf(slot int) string { return strconv.Itoa(int(lowestTags()[slot])) }
+
+var lowestTags = sync.OnceValue(func() *[Count]int32 {
+	var (
+		tags   [Count]int32
+		digits [10]byte
+	)
+	for tag, found := int32(1), 0; found < Count; tag++ {
+		if slot := Of(strconv.AppendInt(digits[:0], int64(tag), 10)); tags[slot] == 0 {
+			tags[slot], found = tag, found+1
+		}
+	}
+	return &tags
+})
 
 // crc16 takes eight bytes a step, because their lookups do not wait on each other.
 func crc16(data []byte) uint16 {

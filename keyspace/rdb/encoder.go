@@ -13,6 +13,9 @@ const flushSize = 256 << 10
 // passes the buffer on whenever that fills, so a huge value is never held twice.
 // After a failed write it discards everything, and Flush reports the failure.
 type Encoder struct {
+	// TypeVersion is stored with the Module values that are begun from now on.
+	TypeVersion int
+
 	buf      []byte
 	out      io.Writer
 	crc      uint64 // of what has left the buffer

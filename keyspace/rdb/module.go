@@ -15,6 +15,9 @@ const (
 // A module id packs nine characters of this alphabet above a 10-bit version.
 const moduleAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 
+// MaxTypeVersion is the highest version of a plugin's type. It fills the low bits of a module's id.
+const MaxTypeVersion = 1<<10 - 1
+
 // pluginModule is the id under which all plugins' types are stored. The type's
 // name is the value's first item, so it may have any length, and cannot be
 // mistaken for a C module's.
@@ -45,7 +48,8 @@ func (v *Value) expect(tag uint64) {
 }
 
 func (v *Value) beginModule() {
-	if id := v.in.length(); id != pluginModule {
+	id := v.in.length()
+	if v.typeVersion = int(id & MaxTypeVersion); id&^MaxTypeVersion != pluginModule {
 		v.in.failf("its type belongs to the module %q, and modules are not supported", moduleName(id))
 		return
 	}

@@ -84,7 +84,7 @@ func (e *Encoder) typeByte(kind Kind) byte {
 
 func (e *Encoder) beginBody(kind Kind, typeName string) {
 	if kind == Module {
-		e.length(pluginModule)
+		e.length(pluginModule | uint64(e.TypeVersion&MaxTypeVersion))
 		e.inModule = true
 		e.Text(typeName)
 	}

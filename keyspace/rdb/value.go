@@ -15,16 +15,17 @@ var errEmpty = errors.New("the value has no elements")
 // end, so Load may check Err once, but a loop over a count that it has read must
 // also end when Err is set. Load is responsible for refusing duplicate members.
 type Value struct {
-	in       source
-	version  int
-	encoding byte
-	kind     Kind
-	typeName string
-	count    uint64 // of the elements or nodes, in the encodings that begin with it
-	earliest int64  // expiry of a field, in the encodings that begin with it
-	touched  bool   // whether Load has begun to read
-	closed   bool
-	payload  bool
+	in          source
+	version     int
+	encoding    byte
+	kind        Kind
+	typeName    string
+	typeVersion int
+	count       uint64 // of the elements or nodes, in the encodings that begin with it
+	earliest    int64  // expiry of a field, in the encodings that begin with it
+	touched     bool   // whether Load has begun to read
+	closed      bool
+	payload     bool
 
 	buffer []byte // for a string that had to be decoded
 	field  []byte // for the first of a pair
@@ -41,6 +42,14 @@ func (v *Value) TypeName() string {
 		return v.typeName
 	}
 	return v.kind.String()
+}
+
+// TypeVersion returns the version of a Module value's type, and otherwise 0.
+func (v *Value) TypeVersion() int {
+	if v.kind == Module {
+		return v.typeVersion
+	}
+	return 0
 }
 
 // Err returns the first error.

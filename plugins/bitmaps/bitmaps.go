@@ -52,7 +52,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 	for i := range commands {
 		commands[i].Categories = plugins.CategoryBitmap
 	}
-	return plugins.Manifest{Name: "bitmaps", Requires: []string{strings.Name}, Commands: commands, DeclaredKeysOnly: true}
+	return plugins.Manifest{Name: "bitmaps", Requires: []string{strings.Name}, Commands: commands, DeclaredKeysOnly: true, Unguarded: true}
 }
 
 // offset reads a position that counts in steps of unit bits.

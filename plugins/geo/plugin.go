@@ -23,7 +23,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 	for i := range commands {
 		commands[i].Categories = plugins.CategoryGeo
 	}
-	return plugins.Manifest{Name: "geo", Requires: []string{"sortedsets"}, Commands: commands, DeclaredKeysOnly: true}
+	return plugins.Manifest{Name: "geo", Requires: []string{"sortedsets"}, Commands: commands, DeclaredKeysOnly: true, Unguarded: true}
 }
 
 // What commands do with their keys.

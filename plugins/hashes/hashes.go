@@ -9,6 +9,7 @@
 package hashes
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"strconv"
@@ -32,6 +33,9 @@ func Field(v plugins.Value, name []byte) (value []byte, found bool) {
 func FieldAt(v plugins.Value, name []byte, now int64) (value []byte, found bool) {
 	return view(v, now).get(name)
 }
+
+// Fields yields the fields of a hash that have not expired by now, with their values.
+func Fields(v plugins.Value, now int64) iter.Seq2[[]byte, []byte] { return view(v, now).all }
 
 type plugin struct {
 	maxEntries, maxValue *setting.Int
@@ -69,6 +73,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		}},
 
 		DeclaredKeysOnly: true,
+		Unguarded:        true,
 	}
 }
 

@@ -46,6 +46,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		}},
 
 		DeclaredKeysOnly: true,
+		Unguarded:        true,
 	}
 }
 

@@ -24,9 +24,9 @@ func (Effects) Expire(key []byte, at int64) *resp.Request {
 	return new(resp.Request).Text("PEXPIREAT").Bytes(key).Int(at)
 }
 
-// Restore makes the storing of a dumped value an effect of the call.
-func (Effects) Restore(c plugins.Call, key, payload []byte, expiresAt int64) {
-	c.Effect("RESTORE").Bytes(key).Int(expiresAt).Bytes(payload).Text("REPLACE", "ABSTTL")
+// Restore returns the command that stores a dumped value.
+func (Effects) Restore(key, payload []byte, expiresAt int64) *resp.Request {
+	return new(resp.Request).Text("RESTORE").Bytes(key).Int(expiresAt).Bytes(payload).Text("REPLACE", "ABSTTL")
 }
 
 // Commands returns the commands that those effects use. A node without this plugin still has to replay them.

@@ -48,7 +48,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 	for i := range commands {
 		commands[i].Categories |= plugins.CategoryKeyspace
 	}
-	return plugins.Manifest{Name: "keys", Commands: append(commands, inspectCommands()...), DeclaredKeysOnly: true,
+	return plugins.Manifest{Name: "keys", Commands: append(commands, inspectCommands()...), DeclaredKeysOnly: true, Unguarded: true,
 		Settings: []setting.Key{{Name: "rdb-version-check", Value: p.versionCheck,
 			Doc: "With relaxed, RESTORE tries a payload of an unknown version. A file of such a version is always refused."}}}
 }

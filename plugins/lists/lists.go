@@ -37,6 +37,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		}},
 
 		DeclaredKeysOnly: true,
+		Unguarded:        true,
 	}
 }
 

@@ -45,6 +45,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		Name:      "lua",
 		Commands:  append(p.scriptCommands(), p.functionCommands()...),
 		Libraries: p,
+		Unguarded: true,
 		Settings: []setting.Key{
 			{
 				Name: "busy-reply-threshold", Aliases: []string{"lua-time-limit"}, Value: p.busyAfter,

@@ -61,6 +61,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		},
 
 		DeclaredKeysOnly: true,
+		Unguarded:        true,
 	}
 }
 

@@ -8,6 +8,7 @@
 package sortedsets
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -15,6 +16,17 @@ import (
 	"github.com/troupekv/troupe/plugins/internal/zset"
 	"github.com/troupekv/troupe/plugins/setting"
 )
+
+// TypeName is the name of the sorted set type.
+const TypeName = zset.TypeName
+
+// Score returns the score of a member. v must be a sorted set, or not exist.
+func Score(v plugins.Value, member []byte) (score float64, found bool) {
+	return zset.Of(v).Score(member)
+}
+
+// Members yields the members of a sorted set with their scores, the lowest first.
+func Members(v plugins.Value) iter.Seq2[[]byte, float64] { return zset.Of(v).All() }
 
 type plugin struct{ maxEntries, maxValue *setting.Int }
 
@@ -41,6 +53,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		}},
 
 		DeclaredKeysOnly: true,
+		Unguarded:        true,
 	}
 }
 

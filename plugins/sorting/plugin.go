@@ -26,8 +26,9 @@ func (plugin) Manifest() plugins.Manifest {
 		categories = plugins.CategoryList | plugins.CategorySet | plugins.CategorySortedSet | plugins.CategoryDangerous
 	)
 	return plugins.Manifest{
-		Name:     "sorting",
-		Requires: []string{"lists"},
+		Unguarded: true,
+		Name:      "sorting",
+		Requires:  []string{"lists"},
 		Commands: []plugins.Command{{
 			Name: "sort", Syntax: syntax + " [STORE destination]",
 			Summary: "Puts the elements of a list, set or sorted set in order, and returns or stores them.",

@@ -4,10 +4,14 @@ package standard
 import (
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/bitmaps"
+	"github.com/troupekv/troupe/plugins/capture"
 	"github.com/troupekv/troupe/plugins/dashboard"
+	"github.com/troupekv/troupe/plugins/durable"
 	"github.com/troupekv/troupe/plugins/geo"
 	"github.com/troupekv/troupe/plugins/hashes"
 	"github.com/troupekv/troupe/plugins/hyperloglog"
+	"github.com/troupekv/troupe/plugins/index"
+	"github.com/troupekv/troupe/plugins/jobs"
 	"github.com/troupekv/troupe/plugins/keys"
 	"github.com/troupekv/troupe/plugins/lists"
 	"github.com/troupekv/troupe/plugins/lua"
@@ -37,6 +41,10 @@ func Plugins(more ...plugins.Plugin) []plugins.Plugin {
 		sorting.New(),
 		lua.New(),
 		throttle.New(),
+		durable.New(),
+		jobs.New(),
+		index.New(),
+		capture.New(),
 		rebalance.New(),
 		metrics.New(),
 		dashboard.New(),

@@ -7,7 +7,7 @@ import (
 
 // view returns nil if the key is missing.
 func view(c plugins.Call, key []byte) (*stream, error) {
-	v, err := c.Read(key, typeName)
+	v, err := c.Read(key, TypeName)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,7 @@ type editor struct {
 }
 
 func edit(c plugins.Call, key []byte) (editor, error) {
-	e, err := c.Write(key, typeName)
+	e, err := c.Write(key, TypeName)
 	if err != nil {
 		return editor{}, err
 	}

@@ -165,7 +165,7 @@ func xread(c plugins.Call) error {
 	if out.len == 0 && r.block {
 		args := withIDs(c.Args(), seen)
 		positions := fmt.Sprintf("%q", args[len(args)-2*len(seen):])
-		return c.Block(plugins.Wait{Keys: r.keys, Type: typeName, Timeout: r.timeout, Args: args, Class: positions})
+		return c.Block(plugins.Wait{Keys: r.keys, Type: TypeName, Timeout: r.timeout, Args: args, Class: positions})
 	}
 	out.end()
 	return nil

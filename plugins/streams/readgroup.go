@@ -57,7 +57,7 @@ func xreadgroup(c plugins.Call) error {
 }
 
 func (r *reading) groupWait() plugins.Wait {
-	wait := plugins.Wait{Keys: r.keys, Type: typeName, Timeout: r.timeout, WakeOnDelete: true, Class: "group " + string(r.group)}
+	wait := plugins.Wait{Keys: r.keys, Type: TypeName, Timeout: r.timeout, WakeOnDelete: true, Class: "group " + string(r.group)}
 	if r.claims {
 		const fewestMillis, mostMillis = 10, 100
 		wait.Class = fmt.Sprint("claim ", r.minIdle, r.keys, " ", wait.Class)

@@ -1,7 +1,6 @@
 package streams
 
 import (
-	"github.com/troupekv/troupe/keyspace/listpack"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -23,7 +22,7 @@ func rebuild(in *rdb.Value, key []byte, run func(*resp.Request)) error {
 		kind, version = rdb.ExtendedStream, rdb.Version14
 	}
 	payload := rdb.NewEncoder(nil, version)
-	payload.BeginPayload(kind, typeName)
+	payload.BeginPayload(kind, TypeName)
 	(&stream{groups: s.groups, producers: s.producers, added: s.added}).save(payload)
 	payload.EndValue()
 	_ = payload.Seal() // It has no writer that could fail.
@@ -67,20 +66,7 @@ func (s *stream) releaseBacklogs() map[*group][]item[delivery] {
 
 // addTo adds the entry's id, and its fields and values.
 func (e entry) addTo(command *resp.Request) *resp.Request {
-	var digits [20]byte
-	add := func(at int) (next int) {
-		var item listpack.Entry
-		item, next = e.node.lp.Read(at)
-		command.Bytes(item.Text(digits[:]))
-		return next
-	}
 	e.id.addTo(command)
-	at, usual := e.content, e.node.usualFields()
-	for range e.contentItems() {
-		if e.flags&flagUsualFields != 0 {
-			usual = add(usual)
-		}
-		at = add(at)
-	}
+	e.eachItem(func(item []byte) { command.Bytes(item) })
 	return command
 }

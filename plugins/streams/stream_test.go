@@ -46,7 +46,7 @@ func modelReply(records []record) string {
 
 func dump(t require.TestingT, s *stream, version int) []byte {
 	out := rdb.NewEncoder(nil, version)
-	out.BeginPayload(rdb.Stream, typeName)
+	out.BeginPayload(rdb.Stream, TypeName)
 	s.save(out)
 	out.EndValue()
 	require.NoError(t, out.Seal())

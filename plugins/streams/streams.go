@@ -14,8 +14,6 @@ import (
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
-const typeName = "stream"
-
 type plugin struct{ nodeEntries, nodeBytes, rememberSeconds, rememberEntries *setting.Int }
 
 // New returns the plugin.
@@ -32,8 +30,8 @@ func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "streams",
 		Commands: append(inCategory(append(p.entryCommands(), groupCommands()...)), xgroup(), xinfo()),
-		Types: []plugins.Type{{Name: typeName, Kind: rdb.Stream, Save: save, Load: load, Freeze: freeze, Rebuild: rebuild,
-			Encoding: func(plugins.Value) string { return typeName }}},
+		Types: []plugins.Type{{Name: TypeName, Kind: rdb.Stream, Save: save, Load: load, Freeze: freeze, Rebuild: rebuild,
+			Encoding: func(plugins.Value) string { return TypeName }}},
 		Settings: []setting.Key{
 			{Name: "stream-node-max-entries", Value: p.nodeEntries,
 				Doc: "The most entries in a node of a stream, the unit of approximate trimming; 0 is no limit."},
@@ -44,6 +42,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		},
 
 		DeclaredKeysOnly: true,
+		Unguarded:        true,
 	}
 }
 

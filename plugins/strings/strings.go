@@ -40,6 +40,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.String, Save: save, Load: load, Encoding: encoding, Verbatim: true, Rebuild: rebuild}},
 
 		DeclaredKeysOnly: true,
+		Unguarded:        true,
 	}
 }
 

@@ -26,9 +26,8 @@ func New() plugins.Plugin { return &plugin{} }
 
 func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{
-		Name:     "throttle",
-		Requires: []string{"keys"}, // for RESTORE
-		Types:    []plugins.Type{{Name: typeName, Kind: rdb.Module, Save: save, Load: load}},
+		Name:  "throttle",
+		Types: []plugins.Type{{Name: typeName, Kind: rdb.Module, Save: save, Load: load}},
 		Commands: []plugins.Command{{
 			Name: "cl.throttle", Syntax: "key max-burst count period [quantity]", Arity: -5,
 			Summary: "Takes tokens from a limiter that refills by count every period seconds.",
@@ -62,8 +61,6 @@ func (p *plugin) throttle(c plugins.Call) error {
 		until := now + v.booked
 		entry.Put(pack(until), roundUp(until, time.Millisecond))
 		entry.Changed(plugins.EventPlugin, "cl.throttle")
-		// A replica's clock differs, so it gets the result and not the command.
-		c.EffectStore(entry)
 	}
 	r.answer(c.Reply(), v)
 	return nil

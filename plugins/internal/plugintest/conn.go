@@ -51,7 +51,8 @@ func (c *Conn) Send(args ...string) {
 func (c *Conn) Receive() Reply {
 	c.t.Helper()
 	require.NoError(c.t, c.conn.SetReadDeadline(time.Now().Add(patience)))
-	reply, err := readReply(c.in)
+	parsed, err := resp.ReadReply(c.in)
+	reply := replyOf(parsed)
 	require.NoError(c.t, err)
 	return reply
 }

@@ -1,25 +1,17 @@
 package plugintest
 
 import (
-	"bufio"
-	"fmt"
-	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-// Reply is one RESP value.
+// Reply is a [resp.Reply] that tests can show and sort.
 type Reply struct {
-	// Kind is the value's first byte, such as '$' or '*'.
-	Kind byte
-	// Null is set for RESP3's null, and for RESP2's null string and null array.
-	Null bool
-	// Text is a scalar's content.
-	Text string
-	// Items are an aggregate's elements. A map's keys and values alternate.
+	Kind  byte
+	Null  bool
+	Text  string
 	Items []Reply
 }
 
@@ -66,43 +58,10 @@ func (r Reply) SortedBy(size int) Reply {
 	return r
 }
 
-func readReply(in *bufio.Reader) (Reply, error) {
-	line, err := in.ReadString('\n')
-	if err != nil {
-		return Reply{}, err
+func replyOf(parsed resp.Reply) Reply {
+	r := Reply{Kind: parsed.Kind, Null: parsed.Null, Text: parsed.Text}
+	for _, item := range parsed.Items {
+		r.Items = append(r.Items, replyOf(item))
 	}
-	if len(line) < 3 || !strings.HasSuffix(line, "\r\n") {
-		return Reply{}, fmt.Errorf("malformed line %q", line)
-	}
-	kind, text := line[0], line[1:len(line)-2]
-	if strings.IndexByte("+-:,#(_", kind) >= 0 {
-		return Reply{Kind: kind, Text: text, Null: kind == '_'}, nil
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 0 {
-		return Reply{Kind: kind, Null: true}, err
-	}
-	switch kind {
-	case '$', '=':
-		body := make([]byte, n+2)
-		_, err := io.ReadFull(in, body)
-		return Reply{Kind: kind, Text: string(body[:n])}, err
-	case '%':
-		return readItems(in, kind, 2*n)
-	case '*', '~', '>':
-		return readItems(in, kind, n)
-	}
-	return Reply{}, fmt.Errorf("unknown kind of reply %q", line)
-}
-
-func readItems(in *bufio.Reader, kind byte, n int) (Reply, error) {
-	r := Reply{Kind: kind}
-	for range n {
-		item, err := readReply(in)
-		if err != nil {
-			return r, err
-		}
-		r.Items = append(r.Items, item)
-	}
-	return r, nil
+	return r
 }

@@ -9,7 +9,6 @@ func (x *Index) Set() Set { return Set{large: &x.large} }
 // Size returns the bytes held.
 func (x *Index) Size() int { return x.large.Size() }
 
-
 // Put adds a member or changes its score, and returns the old score or 0.
 func (x *Index) Put(e Element) (old float64) { return x.large.put(e) }
 

@@ -20,7 +20,6 @@ func (l *large) Size() int {
 // Prefetch is like [dict.Dict.Prefetch].
 func (l *large) Prefetch(member []byte, step int) { l.scores.Prefetch(member, step) }
 
-
 // link puts an element into the order, and its score into the member's cell of the table.
 func (l *large) link(e Element, score *float64) {
 	if e.Score == 0 {

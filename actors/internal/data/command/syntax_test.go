@@ -56,7 +56,7 @@ func TestSyntaxBecomesATreeOfArguments(t *testing.T) {
 
 func TestUnbalancedSyntaxIsRefused(t *testing.T) {
 	for _, syntax := range []string{"key [count", "key count]", "<A | B]"} {
-		err := new(Table).Add("p", plugins.Command{Name: "c", Arity: 1, Syntax: syntax, Run: func(plugins.Call) error { return nil }})
+		err := new(Table).Add(&plugins.Manifest{Name: "p", Commands: []plugins.Command{{Name: "c", Arity: 1, Syntax: syntax, Run: func(plugins.Call) error { return nil }}}})
 		assert.EqualError(t, err, "plugin p: the brackets in the syntax of c do not match", syntax)
 	}
 }

@@ -26,6 +26,10 @@ type Spec struct {
 	OnlyKey int
 	// DeclaredKeysOnly is as in the manifest of the command's plugin.
 	DeclaredKeysOnly bool
+	// GuardedPlugin is Plugin, unless that is Unguarded.
+	GuardedPlugin string
+	// Intercepted tells that Run is an interceptor.
+	Intercepted bool
 }
 
 // Table holds a node's commands. Add must not run at the same time as anything else.
@@ -37,10 +41,16 @@ type Table struct {
 }
 
 // Add registers a plugin's commands. It fails if a name is taken or a declaration is unsound.
-func (t *Table) Add(plugin string, commands ...plugins.Command) error {
-	for _, c := range commands {
-		if err := t.add(plugin, c, nil); err != nil {
-			return fmt.Errorf("plugin %s: %w", plugin, err)
+func (t *Table) Add(manifest *plugins.Manifest) error {
+	first := len(t.all)
+	for _, c := range manifest.Commands {
+		if err := t.add(manifest.Name, c, nil); err != nil {
+			return fmt.Errorf("plugin %s: %w", manifest.Name, err)
+		}
+	}
+	for _, spec := range t.all[first:] {
+		if spec.DeclaredKeysOnly = manifest.DeclaredKeysOnly; !manifest.Unguarded {
+			spec.GuardedPlugin = manifest.Name
 		}
 	}
 	return nil

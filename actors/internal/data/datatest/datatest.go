@@ -49,12 +49,12 @@ func New(t testing.TB, further ...plugins.Plugin) *Plane {
 	}, func() int64 { return 1 << 20 }, workers.New(fatal))}
 	t.Cleanup(p.Close)
 	for _, name := range []string{"multi", "exec", "call"} {
-		require.NoError(t, p.Commands.Add("test", plugins.Command{Name: name, Arity: 1, Run: p.call}))
+		require.NoError(t, p.Commands.Add(&plugins.Manifest{Name: "test", Unguarded: true, Commands: []plugins.Command{{Name: name, Arity: 1, Run: p.call}}}))
 	}
 	for _, plugin := range append([]plugins.Plugin{stringsplugin.New(), keys.New()}, further...) {
 		m := plugin.Manifest()
-		require.NoError(t, p.Commands.Add(m.Name, m.Commands...))
-		require.NoError(t, p.Types.Add(m.Name, m.Types...))
+		require.NoError(t, p.Commands.Add(&m))
+		require.NoError(t, p.Types.Add(&m))
 		if starter, ok := plugin.(plugins.Starter); ok {
 			require.NoError(t, starter.Start(host{}))
 		}

@@ -23,25 +23,41 @@ type Table struct {
 	Libraries plugins.Libraries
 
 	all    []plugins.Type
-	owners []string
+	owners []owner
+}
+
+type owner struct {
+	plugin  string
+	guarded bool
+}
+
+// GuardedPlugin returns the name of a type's plugin, unless that is Unguarded.
+func (t *Table) GuardedPlugin(id uint8) string {
+	if t.owners[id].guarded {
+		return t.owners[id].plugin
+	}
+	return ""
 }
 
 // Add registers a plugin's types. It fails if a name or one of Redis's kinds is taken.
-func (t *Table) Add(plugin string, types ...plugins.Type) error {
-	for _, typ := range types {
+func (t *Table) Add(manifest *plugins.Manifest) error {
+	plugin := manifest.Name
+	for _, typ := range manifest.Types {
 		taken := slices.IndexFunc(t.all, func(other plugins.Type) bool {
 			return other.Name == typ.Name || other.Kind == typ.Kind && typ.Kind != rdb.Module
 		})
 		switch {
 		case typ.Name == "" || typ.Save == nil || typ.Load == nil:
 			return fmt.Errorf("plugin %s: type %q needs a name, Save and Load", plugin, typ.Name)
+		case typ.Version < 0 || typ.Version > rdb.MaxTypeVersion:
+			return fmt.Errorf("plugin %s: the version of type %s is not between 0 and %d", plugin, typ.Name, rdb.MaxTypeVersion)
 		case taken >= 0:
 			return fmt.Errorf("plugin %s: type %s has the name or the kind of type %s of plugin %s",
-				plugin, typ.Name, t.all[taken].Name, t.owners[taken])
+				plugin, typ.Name, t.all[taken].Name, t.owners[taken].plugin)
 		case len(t.all) == maxTypes:
 			return fmt.Errorf("plugin %s: type %s is one more than the %d that a node can hold", plugin, typ.Name, maxTypes)
 		}
-		t.all, t.owners = append(t.all, typ), append(t.owners, plugin)
+		t.all, t.owners = append(t.all, typ), append(t.owners, owner{plugin, !manifest.Unguarded})
 	}
 	return nil
 }
@@ -76,6 +92,9 @@ func (t *Table) Load(value *rdb.Value, d *Draft) (id uint8, err error) {
 	id, known := t.Of(value)
 	if !known {
 		return 0, MissingTypeError{value.TypeName()}
+	}
+	if typ := &t.all[id]; value.TypeVersion() > typ.Version {
+		return 0, fmt.Errorf("it has version %d of the type %q, and this node's plugin reads up to %d", value.TypeVersion(), typ.Name, typ.Version)
 	}
 	d.typ = t.all[id].Name
 	value.Fail(t.all[id].Load(value, d))
@@ -129,6 +148,7 @@ func (t *Table) Dump(value plugins.Value, format rdb.Format) []byte {
 		version = rdb.Version14
 	}
 	out := rdb.NewEncoder(nil, version)
+	out.TypeVersion = typ.Version
 	out.BeginPayload(kind, typ.Name)
 	typ.Save(out, value)
 	out.EndValue()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
@@ -17,6 +18,13 @@ import (
 
 // ErrDemoted ends a wait that only a master could have served.
 const ErrDemoted plugins.Error = "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"
+
+const (
+	// longestNap, in milliseconds, keeps a far Wait.Until from overflowing a timer.
+	longestNap = 3_600_000
+	// retryPause follows a time that has come without ending the wait, as while writes are paused.
+	retryPause = 10 * time.Millisecond
+)
 
 // waiter is a blocked client. It lives in its slot, whose turn alone decides
 // between delivery and timeout.
@@ -31,6 +39,9 @@ type waiter struct {
 	slot, database int
 	// polled is one of the keys of a client that also waits for time to pass.
 	polled []byte
+	// until is the latest Wait.Until, and postponed tells that it has changed.
+	until     atomic.Int64
+	postponed chan struct{}
 	// places is nil once the wait is over.
 	places slots.Places
 
@@ -76,8 +87,8 @@ func (r *Runner) block(c *call) *Pending {
 		w.slot = hashslot.Of(wait.Keys[0])
 	}
 	w.places = r.executor.Slots.Enqueue(w, w.database, wait.Keys)
-	if wait.Poll > 0 {
-		w.polled = bytes.Clone(wait.Keys[0])
+	if w.until.Store(wait.Until); len(wait.Keys) > 0 {
+		w.polled, w.postponed = bytes.Clone(wait.Keys[0]), make(chan struct{}, 1)
 	}
 	return &Pending{Keys: len(w.places), Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
 		r.await(ctx, w, wait.Timeout, wait.Poll)
@@ -110,9 +121,13 @@ func (r *Runner) await(ctx context.Context, w *waiter, timeout, poll time.Durati
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	for {
+	for pause := time.Duration(0); ; {
 		// The view may have changed since the command was routed, so check first.
-		viewChanged := r.executor.ViewChanged()
+		viewChanged, clockMoved := r.executor.ViewChanged(), *r.executor.clockMoved.Load()
+		var due <-chan time.Time
+		if until := w.until.Load(); until != 0 {
+			due = time.After(max(time.Duration(min(until-r.executor.Now(), longestNap))*time.Millisecond, pause))
+		}
 		if view := r.executor.View(); !view.Up() || !view.Serves(w.slot) {
 			r.interrupt(w, func() error { return r.reroute(w) })
 		}
@@ -120,6 +135,12 @@ func (r *Runner) await(ctx context.Context, w *waiter, timeout, poll time.Durati
 		case <-w.done:
 			return
 		case <-viewChanged:
+		case <-clockMoved:
+		case <-w.postponed:
+			pause = 0
+		case <-due:
+			r.executor.poll(w)
+			pause = retryPause
 		case <-polls:
 			r.executor.poll(w)
 		case <-ctx.Done():
@@ -134,7 +155,7 @@ func (e *Executor) poll(w *waiter) {
 	r := e.NewRunner(Client{})
 	r.Begin()
 	r.Visit(w.slot, func(t Turn) {
-		if w.places != nil && r.mayChange(t.index) && !t.slot().Holds(w.database, w.polled) && e.refusalOf(w.flags) == nil {
+		if w.places != nil && (r.mayChange(t.index) || w.flags&mayChange == 0) && !t.slot().Holds(w.database, w.polled) && e.refusalOf(w.flags) == nil {
 			r.markReady(t.slot().WaitQueue(w.database, w.polled), false)
 		}
 	})
@@ -243,6 +264,9 @@ func (r *Runner) serve(w *waiter) {
 		r.commit()
 	}
 	if errors.Is(err, errSuspended) {
+		if w.until.Swap(c.wait.Until) != c.wait.Until && len(w.postponed) == 0 {
+			w.postponed <- struct{}{}
+		}
 		return
 	}
 	if err != nil {

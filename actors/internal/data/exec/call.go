@@ -27,8 +27,11 @@ type call struct {
 	database int
 	progress
 
-	// effectsBefore and countBefore tell where this call's effects start.
-	effectsBefore, countBefore int
+	// guard names the plugin whose handler is running, unless that is Unguarded.
+	guard     string
+	proposals []proposal
+	// vouched is the reply that the handler beneath an interceptor wrote.
+	vouched span
 
 	wait plugins.Wait
 	// took is set when the call blocks.
@@ -46,6 +49,12 @@ type progress struct {
 	// exposed tells that the handler holds an Object that it may be changing.
 	exposed               bool
 	replicate, hasEffects bool
+	// flushed tells of a change to whole databases.
+	flushed bool
+	// recorded tells that the stream already has changes of this call, or of handlers inside it.
+	recorded bool
+	// beneath is set for the handler beneath an interceptor, and repeatable if that one is Unguarded.
+	beneath, repeatable   bool
 	invoked, errorCounted bool
 	// invokedWrite tells that it has run a write, whether or not that changed anything.
 	invokedWrite bool
@@ -65,6 +74,14 @@ func (c *call) Replicate() {
 	if c.flags&plugins.Write != 0 {
 		c.runner.tally.Changes++ // Save rules must notice a new function too.
 	}
+}
+
+func (c *call) AfterCommit(tell func()) {
+	r := c.runner
+	if slot := c.request.slot; slot >= 0 && !r.executor.IsReplica() {
+		r.dependOnSlot(slot) // The node's own work has not been admitted as a command is.
+	}
+	r.AfterCommit(0, tell)
 }
 
 func (c *call) Keyspace() plugins.Keyspace { return (*wholeKeyspace)(c) }
@@ -231,5 +248,14 @@ func (c *call) Defer(work func(context.Context, *resp.Writer) error) error {
 		return work(ctx, c.reply)
 	}
 	c.deferred = work
+	if e, plugin, name := c.runner.executor, c.guard, c.request.Spec.FullName; plugin != "" {
+		c.deferred = func(ctx context.Context, reply *resp.Writer) error {
+			start := reply.Len()
+			if err := work(ctx, reply); err != nil {
+				return err
+			}
+			return e.checkReply(plugin, name, reply, start)
+		}
+	}
 	return errSuspended
 }

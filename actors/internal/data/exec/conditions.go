@@ -9,12 +9,13 @@ import (
 // Condition is a state of the node in which it refuses some commands.
 type Condition uint8
 
-// The first three refuse writes, and Damaged refuses everything. Each of the
+// The first four refuse writes, and Damaged refuses everything. Each of the
 // next three refuses the commands that lack the flag of the same name.
 const (
 	SnapshotFailed Condition = iota
 	LogFailed
 	TooFewReplicas
+	FeedFull
 	Damaged
 	Stale
 	Loading
@@ -59,6 +60,7 @@ func (e *Executor) refusalOf(flags plugins.Flags) error {
 		SnapshotFailed: flags&plugins.Write != 0,
 		LogFailed:      flags&plugins.Write != 0,
 		TooFewReplicas: flags&plugins.Write != 0,
+		FeedFull:       flags&(plugins.Write|plugins.AllowOOM) == plugins.Write,
 		Damaged:        true,
 		Stale:          flags&plugins.Stale == 0,
 		Loading:        flags&plugins.Loading == 0,

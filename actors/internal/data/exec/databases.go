@@ -78,6 +78,9 @@ func (k *wholeKeyspace) Swap(other int) error {
 	if !e.HasDatabase(other) {
 		return plugins.ErrNoSuchDatabase
 	}
+	if r.isFed() && min(k.database, other) == 0 && other != k.database {
+		return errSwapsFeed
+	}
 	k.beginFlush(max(k.database, other))
 	both := []int{k.database, other}
 	for slot := 0; slot < hashslot.Count && other != k.database; slot++ {
@@ -87,10 +90,13 @@ func (k *wholeKeyspace) Swap(other int) error {
 		for _, database := range both {
 			e.Snapshots.PreserveTable(database, slot, &r.saving)
 			r.touchAll(database, slot)
+			r.observeLeaving(database, slot)
+			r.noteFlush(e.Slots.Table(database, slot), slot)
 		}
 		e.Slots.Store.Open(k.database, slot).Swap(e.Slots.Store.Open(other, slot))
 		for _, database := range both {
 			e.Snapshots.CreatedTable(database, slot)
+			r.observeArrival(r.cause(), database, slot)
 			r.touchAll(database, slot)
 		}
 	}
@@ -107,5 +113,5 @@ func (k *wholeKeyspace) beginFlush(database int) {
 	if err := k.runner.executor.mayStoreIn(database); err != nil && k.runner.source == fromClient {
 		panic(abort{err})
 	}
-	k.changed = true
+	k.changed, k.flushed = true, true
 }

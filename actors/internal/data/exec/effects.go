@@ -42,10 +42,16 @@ func (fx *effects) leave(list []byte, database int) []byte {
 	return commitlog.AppendSelect(list, fx.database)
 }
 
+// add appends a command, and empties it.
+func (fx *effects) add(database int, command *resp.Request) {
+	fx.commands = fx.leave(command.MoveTo(fx.enter(fx.commands, database)), database)
+	fx.count++
+}
+
 // recording reports whether this runner's effects are wanted. A master's
 // commands enter the stream as they came, and a file's are there already.
 func (r *Runner) recording() bool {
-	return (r.source == fromClient || r.source == fromImport) && r.executor.Stream.Active()
+	return (r.source == fromClient || r.source == fromImport) && (r.executor.Stream.Active() || r.isFed())
 }
 
 func (c *call) Effect(name string) *resp.Request {
@@ -53,6 +59,9 @@ func (c *call) Effect(name string) *resp.Request {
 	c.hasEffects = true
 	if !c.runner.recording() {
 		return nil
+	}
+	if c.guard != "" {
+		return c.propose(c.database).Text(name)
 	}
 	c.runner.effects.openIn = c.database
 	return c.runner.effects.open.Text(name)
@@ -64,33 +73,70 @@ func (r *Runner) flushEffect() {
 		return
 	}
 	if r.recording() {
-		fx.commands = fx.leave(fx.open.MoveTo(fx.enter(fx.commands, fx.openIn)), fx.openIn)
-		fx.count++
+		fx.add(fx.openIn, &fx.open)
 	}
 	fx.open.Reset()
 }
 
-// record adds the effects of a call that has returned.
-func (r *Runner) record(c *call) {
-	r.wrote = true
-	if c.hasEffects {
+// record adds the effects of a handler that has returned err. args are the arguments that it saw.
+func (r *Runner) record(c *call, args [][]byte, err error) {
+	failed := err != nil && err != errSuspended //nolint:errorlint // It is never wrapped.
+	if c.guard != "" {
+		r.assumeChanges(c, c.waits(err))
+	}
+	switch {
+	case c.guard == "" && c.hasEffects:
+		r.wrote = true
 		r.flushEffect()
-		return
+	case c.guard != "" || c.changed && (failed || c.recorded):
+		if repeats := c.replicate || c.flushed || c.repeatable && c.changed; repeats && !c.hasEffects && !c.recorded {
+			c.propose(c.request.database).Bytes(args...)
+		}
+		r.recordValues(c, failed)
+	case c.changed || c.replicate && !c.recorded:
+		r.wrote = true
+		r.recordCommand(c)
 	}
-	if !r.recording() {
-		return
+}
+
+// recordSoFar records a handler's own changes before another handler runs, so that the stream has them in order.
+func (r *Runner) recordSoFar(c *call) {
+	recorded := c.recorded
+	if c.guard != "" || c.changed || c.hasEffects {
+		c.recorded = true // From here on, running the command again would repeat too much.
+		r.record(c, nil, nil)
 	}
-	// Running the command again repeats whatever it invoked.
+	c.recorded = recorded || c.changed
+}
+
+// beginSegment follows another handler's run inside a call.
+func (c *call) beginSegment() {
+	c.hasEffects = false
+	for _, e := range c.runner.entries[:c.runner.opened] {
+		e.unrecorded = false
+	}
+}
+
+// recordCommand has a command replicated as it came.
+func (r *Runner) recordCommand(c *call) {
 	fx, req := &r.effects, c.request
-	fx.commands, fx.count = fx.commands[:c.effectsBefore], c.countBefore
-	if req.Raw != nil && r.depth == 0 && !r.job.transaction && len(fx.removals) == 0 && r.trial == nil {
+	switch {
+	case !r.recording():
+	case req.Raw != nil && r.depth == 0 && !r.job.transaction && !c.beneath && len(fx.removals) == 0 && r.trial == nil && !r.isFed():
 		r.appendRequest(req)
-		return
+	default:
+		fx.commands = fx.leave(resp.AppendCommand(fx.enter(fx.commands, req.database), req.Args...), req.database)
+		fx.count++
 	}
-	fx.commands = fx.leave(resp.AppendCommand(fx.enter(fx.commands, req.database), req.Args...), req.database)
+}
+
+func (r *Runner) recordDeletion(database int, key []byte) {
+	fx := &r.effects
+	fx.commands = fx.leave(r.executor.KeyEffects.AppendDelete(fx.enter(fx.commands, database), key), database)
 	fx.count++
 }
 
+// recordRemoval is recordDeletion for a key that no command asked to delete.
 func (r *Runner) recordRemoval(database int, key []byte) {
 	if fx := &r.effects; r.recording() {
 		fx.removals = fx.leave(r.executor.KeyEffects.AppendDelete(fx.enter(fx.removals, database), key), database)
@@ -100,7 +146,11 @@ func (r *Runner) recordRemoval(database int, key []byte) {
 // commit appends the turn's effects to the stream, as one transaction if there are several.
 func (r *Runner) commit() {
 	fx := &r.effects
-	if len(fx.commands) > LargeBuffer && !r.broken {
+	if r.isFed() && !r.carrying && !r.broken {
+		r.journal()
+	}
+	goesOut := !r.broken && r.executor.Stream.Active()
+	if len(fx.commands) > LargeBuffer && goesOut {
 		r.commitLarge()
 		return
 	}
@@ -112,7 +162,7 @@ func (r *Runner) commit() {
 		fx.removals = append(fx.removals, fx.commands...)
 		all = fx.removals
 	}
-	if !r.broken {
+	if goesOut {
 		r.appended(r.executor.Stream.AppendIn(fx.database, all))
 	}
 	fx.removals, fx.commands, fx.count = fx.removals[:0], fx.commands[:0], 0

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -20,6 +21,8 @@ type entry struct {
 	typ  string
 	// dirty tells of a change, and loud of one that may serve any blocked client.
 	dirty, loud bool
+	// unrecorded tells that the value may have changed since the call was last recorded.
+	unrecorded bool
 }
 
 func (r *Runner) seek(database, slot int, key []byte) *entry {
@@ -32,31 +35,34 @@ func (r *Runner) seekHashed(database, slot int, key []byte, hash uint32) *entry 
 	}
 	e := r.entries[r.opened]
 	r.opened++
-	e.database, e.index, e.call, e.dirty, e.loud = database, slot, nil, false, false
+	e.database, e.index, e.call, e.dirty, e.loud, e.unrecorded = database, slot, nil, false, false, false
 	r.executor.Slots.Table(database, slot).Seek(&e.item, key, hash)
 	return e
 }
 
 // settle closes the open entries, and tells everyone who cares of those that changed.
-func (r *Runner) settle() {
+func (r *Runner) settle(cause plugins.Cause) {
 	for _, e := range r.entries[:r.opened] {
 		if e.dirty {
 			e.item.Remeasure()
-			r.changed(e, r.client.Identity, false)
+			r.changed(e, r.client.Identity, cause)
 		}
 	}
 	r.opened = 0
 }
 
-func (r *Runner) changed(e *entry, by plugins.Client, byExpiry bool) {
+func (r *Runner) changed(e *entry, by plugins.Client, cause plugins.Cause) {
 	r.tally.Changes++
 	r.wrote = true
 	if s := e.slot(); !s.IsPlain() {
-		s.ViolateWatches(e.database, e.item.Key(), byExpiry)
+		s.ViolateWatches(e.database, e.item.Key(), !e.dirty && cause == plugins.ByExpiry)
 		r.markReady(s.WaitQueue(e.database, e.item.Key()), e.dirty && !e.loud)
 	}
 	for _, changed := range r.executor.Hooks.KeyChanged.List() {
 		(*changed)(e.item.Key(), by)
+	}
+	if r.isObserved() {
+		r.observeEntry(cause, e)
 	}
 }
 
@@ -75,6 +81,10 @@ func (e *entry) notify(class plugins.EventClass, event string) {
 	if len(e.runner.executor.Hooks.KeyEvent.List()) > 0 {
 		e.runner.notify(KeyEvent{class, event, e.database, e.item.Key()})
 	}
+}
+
+func (e *entry) is(database int, key []byte) bool {
+	return e.database == database && bytes.Equal(e.item.Key(), key)
 }
 
 // isHeld reports that the key is locked, or its slot paused.
@@ -122,7 +132,7 @@ func (e *entry) Size() int        { return e.item.Size() }
 func (e *entry) Object() plugins.Object {
 	object := e.item.Object()
 	if e.call != nil && object != nil {
-		e.call.exposed = true
+		e.call.exposed, e.unrecorded = true, true
 	}
 	return object
 }
@@ -212,7 +222,7 @@ func (e *entry) modify() {
 	if e.call == nil {
 		panic(abort{errNotWrite})
 	}
-	e.dirty, e.loud, e.call.changed = true, true, true
+	e.dirty, e.loud, e.unrecorded, e.call.changed = true, true, true, true
 }
 
 func (e *entry) created() {

@@ -68,7 +68,7 @@ type KeyEffects interface {
 	AppendDelete(stream, key []byte) []byte
 	Delete(c plugins.Call, key []byte)
 	Expire(key []byte, at int64) *resp.Request
-	Restore(c plugins.Call, key, payload []byte, expiresAt int64)
+	Restore(key, payload []byte, expiresAt int64) *resp.Request
 }
 
 // Executor is what the runners of a node share.
@@ -87,6 +87,10 @@ type Executor struct {
 	copyOf     atomic.Pointer[string]
 	conditions conditions
 	skew       atomic.Int64
+	// clockMoved is closed when the skew changes.
+	clockMoved atomic.Pointer[chan struct{}]
+	// mistakes holds those of plugins that the log has told of.
+	mistakes sync.Map
 	// Turns write to what follows, and only read what is above.
 	_      [64]byte
 	outbox commitlog.Outbox
@@ -99,6 +103,7 @@ type Executor struct {
 func New(parts Parts, options Options) *Executor {
 	e := &Executor{Parts: parts, Options: options, outbox: commitlog.Outbox{Gate: parts.Gate}}
 	e.spareClaims.New = func() any { return new(claims) }
+	e.clockMoved.Store(new(make(chan struct{})))
 	e.Hooks.SlowAfter.Store(math.MaxInt64)
 	e.Hooks.LargeAbove.Store(math.MaxInt64)
 	return e
@@ -108,4 +113,7 @@ func New(parts Parts, options Options) *Executor {
 func (e *Executor) Now() int64 { return time.Now().UnixMilli() + e.skew.Load() }
 
 // AdvanceClock moves the time by which keys expire.
-func (e *Executor) AdvanceClock(by time.Duration) { e.skew.Add(by.Milliseconds()) }
+func (e *Executor) AdvanceClock(by time.Duration) {
+	e.skew.Add(by.Milliseconds())
+	close(*e.clockMoved.Swap(new(make(chan struct{}))))
+}

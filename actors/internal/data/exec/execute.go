@@ -54,12 +54,11 @@ func (r *Runner) deferral(c *call) *Pending {
 
 // frame returns the Call for a request at the present depth of Invoke.
 func (r *Runner) frame(req *Request, flags plugins.Flags, reply *resp.Writer) *call {
-	if r.depth == len(r.frames) {
+	for r.depth >= len(r.frames) {
 		r.frames = append(r.frames, &call{runner: r})
 	}
 	c := r.frames[r.depth]
 	c.request, c.flags, c.reply, c.database, c.progress = req, flags, reply, req.database, progress{}
-	c.effectsBefore, c.countBefore = len(r.effects.commands), r.effects.count
 	if c.deferred != nil {
 		c.deferred = nil
 	}
@@ -116,13 +115,17 @@ func (r *Runner) finish(req *Request, cost Cost) {
 // runHandler runs a handler and records its changes. After an error the reply is as it was before.
 func (r *Runner) runHandler(c *call) error {
 	replyStart := c.reply.Len()
-	err := r.guarded(c)
+	c.guard, c.vouched.set = c.request.Spec.GuardedPlugin, false
+	err := r.recovering(c, c.request.Spec.Run)
 	if err != nil && errors.Is(err, plugins.ErrInterrupted) {
 		r.abandon(c, fmt.Errorf("command %s was interrupted", c.request.Spec.FullName))
 	}
-	r.settle()
-	if c.changed || c.replicate || c.hasEffects {
-		r.record(c)
+	if c.changed || c.replicate || c.hasEffects || c.guard != "" {
+		r.record(c, c.request.Args, err)
+	}
+	r.settle(r.cause())
+	if c.guard != "" && err == nil && r.source == fromClient {
+		err = c.checkReply(replyStart)
 	}
 	if err != nil {
 		c.reply.Truncate(replyStart)
@@ -135,7 +138,7 @@ func (r *Runner) runHandler(c *call) error {
 	return err
 }
 
-func (r *Runner) guarded(c *call) (err error) {
+func (r *Runner) recovering(c *call, handler plugins.Handler) (err error) {
 	depth, returned := r.depth, false
 	defer func() {
 		if !returned {
@@ -143,7 +146,7 @@ func (r *Runner) guarded(c *call) (err error) {
 			err = r.recovered(c, recover())
 		}
 	}()
-	err = c.request.Spec.Run(c)
+	err = handler(c)
 	returned = true
 	return err
 }
@@ -165,7 +168,7 @@ func (r *Runner) recovered(c *call, reason any) error {
 // abandon stops the node for a change that is half made. No client, file or replica gets to see it.
 func (r *Runner) abandon(c *call, cause error) {
 	e := r.executor
-	r.broken, r.opened, c.progress = true, 0, progress{}
+	r.broken, r.opened, c.progress, c.proposals = true, 0, progress{}, nil
 	e.Refuse(Damaged, errDamaged)
 	e.Gate.Close(commitlog.Writes)
 	e.Fatal(cause)

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/plugins"
@@ -57,7 +58,7 @@ func (r *Runner) remove(e *entry, class plugins.EventClass, event string) {
 			r.trial.removalNotices = append(r.trial.removalNotices, r.notices[earlier:]...)
 		}
 	}
-	r.changed(e, nil, class == plugins.EventExpired)
+	r.changed(e, nil, causeOfRemoval(class))
 }
 
 // ExpireSome deletes up to about budget expired keys of a slot, and parts of values,
@@ -80,6 +81,11 @@ func (r *Runner) ExpireSome(slot, budget int) (more bool) {
 	return more
 }
 
+// ownCall returns a Call for work of the node's own, which has no command.
+func (r *Runner) ownCall(database, slot int, work string) *call {
+	return &call{runner: r, request: &Request{Spec: &command.Spec{FullName: work}, database: database, slot: slot}, flags: plugins.Write, database: database}
+}
+
 // expireParts has the types of Timed values remove what is due, and reports whether more is.
 func (r *Runner) expireParts(database, slot, budget int) (more bool) {
 	// A type removes several parts in one call.
@@ -89,16 +95,18 @@ func (r *Runner) expireParts(database, slot, budget int) (more bool) {
 		if budget <= 0 {
 			return true
 		}
-		c, e := r.frame(&Request{database: database, slot: slot}, plugins.Write, nil), r.seek(database, slot, first.Key())
-		expire := e.dataType().Expire
+		e := r.seek(database, slot, first.Key())
+		c, expire := r.ownCall(database, slot, "expiry"), e.dataType().Expire
+		c.guard = r.executor.Types.GuardedPlugin(e.item.Type())
 		if expire == nil || c.unseal(e, plugins.Any) != nil {
 			return false // The key is being migrated, and comes up again in the next round.
 		}
 		if e.Exists() {
-			expire(c, e)
+			err := r.recovering(c, func(plugins.Call) error { expire(c, e); return nil })
+			c.hasEffects = true // There is no command to run again.
+			r.record(c, nil, err)
 		}
-		r.settle()
-		r.flushEffect()
+		r.settle(plugins.ByExpiry)
 	}
 	return false
 }

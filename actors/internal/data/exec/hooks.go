@@ -18,6 +18,10 @@ type Hooks struct {
 	KeyEvent Hook[func(r *Runner, event KeyEvent)]
 	// KeyChanged is told of every changed key. by is nil for the node's own changes.
 	KeyChanged Hook[func(key []byte, by plugins.Client)]
+	// Observers are told of the same, with the key's value, and of each key of a database that is deleted or replaced.
+	Observers Hook[func(plugins.Change)]
+	// Journal is told of a master's effects in a slot, just before they enter the stream.
+	Journal Hook[func(t Turn, writes []Write)]
 	// Concluded is told when a turn has made its last change.
 	Concluded Hook[func()]
 	// Flushed is told when whole databases are deleted or replaced.

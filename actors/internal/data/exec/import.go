@@ -172,9 +172,8 @@ func (im *importer) store(t Turn) {
 	c, e := r.frame(&im.request, plugins.Write, nil), r.seek(im.request.database, t.index, value.Key())
 	_ = c.unseal(e, value.Type()) // Only a client can be refused.
 	store(e, value.Bytes(), value.Object(), value.ExpiresAt())
-	r.settle()
+	r.settle(plugins.ByImport)
 	if r.recording() {
-		r.executor.KeyEffects.Restore(c, value.Key(), im.dump(), value.ExpiresAt())
-		r.flushEffect()
+		r.effects.add(im.request.database, r.executor.KeyEffects.Restore(value.Key(), im.dump(), value.ExpiresAt()))
 	}
 }

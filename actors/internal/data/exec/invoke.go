@@ -55,8 +55,9 @@ func (c *call) replyError(reply *resp.Writer, err error) {
 
 func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 	r, req := c.runner, &c.invocation
-	r.settle()
-	r.flushEffect()
+	r.recordSoFar(c)
+	r.settle(r.cause())
+	c.beginSegment()
 	c.invoked = true
 	req.Args, req.database = args, c.database
 	r.resolve(req)
@@ -75,6 +76,7 @@ func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 		c.database = inner.database
 	}
 	c.invokedChange = c.invokedChange || inner.Changed()
+	c.recorded = c.recorded || inner.Changed()
 	c.invokedWrite = c.invokedWrite || flags&plugins.Write != 0
 	return err
 }

@@ -95,6 +95,22 @@ func (k *wholeKeyspace) Hold(slot int, fn func(keys int)) {
 	k.runner.hold(slot, func(t Turn) { fn(t.In(k.database).Table().Len()) })
 }
 
+func (k *wholeKeyspace) Inspect(slot int, fn func(peek func(key []byte) plugins.Value)) {
+	r := k.runner
+	r.Visit(slot, func(Turn) {
+		if r.executor.View().IsForeign(slot) {
+			return
+		}
+		fn(func(key []byte) plugins.Value {
+			e := r.seek(k.database, slot, key)
+			if r.opened--; r.expired(e) {
+				return e.orMissing()
+			}
+			return e
+		})
+	})
+}
+
 func (r *Runner) hold(slot int, fn func(Turn)) {
 	// The caller may bring the slot back, and old keys must not come with it.
 	r.Purge(slot, func() bool { return true })

@@ -40,6 +40,7 @@ func (l *Lock) Delete(keys [][]byte, allowed func() bool) (offset int64, done bo
 		if done = !t.slot().IsPaused() && allowed(); !done {
 			return
 		}
+		r.carrying = isHalfMoved(r.executor.View(), l.slot)
 		for _, key := range keys {
 			if e := r.seek(l.database, l.slot, key); e.Exists() {
 				r.remove(e, plugins.EventGeneric, "del")

@@ -6,6 +6,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
 )
 
 // Install replaces all keys and functions with the staged ones, and calls then,
@@ -26,6 +27,7 @@ func (r *Runner) Install(staged *snapshot.Staged, then func()) (err error) {
 		}
 		r.freezeClock()
 		r.replaceAll(staged.Tables)
+		r.flushedSlots = nil
 		if then != nil {
 			then()
 		}
@@ -62,8 +64,11 @@ func (r *Runner) exchange(database, slot int, staged *keyspace.Table) *keyspace.
 	table := r.executor.Slots.Store.Open(database, slot)
 	r.tally.Changes += int64(table.Len())
 	r.touchAll(database, slot)
+	r.observeLeaving(database, slot)
+	r.noteFlush(table, slot)
 	table.Swap(staged)
 	r.touchAll(database, slot)
+	r.observeArrival(plugins.ByLoad, database, slot)
 	return staged
 }
 

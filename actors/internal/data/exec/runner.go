@@ -48,6 +48,10 @@ type Runner struct {
 	keyRefs []plugins.KeyRef
 	scratch []byte
 	effects effects
+	// flushedSlots and carrying are for the journal. carrying tells that the turn only moves keys between the ends of a slot's move.
+	flushedSlots []int
+	carrying     bool
+
 	ready   []*slots.WaitQueue
 	notices []commitlog.Notice
 	saving  snapshot.Scratch
@@ -318,7 +322,11 @@ func (r *Runner) perform() {
 	if j.slot >= 0 && r.source == fromClient {
 		r.executor.Slots.At(j.slot).Commands.Add(uint32(max(len(j.queued), 1)))
 	}
-	if view := r.executor.View(); len(view.Moves()) > 0 && r.needsTrial(view) {
+	view := r.executor.View()
+	if len(view.Moves()) > 0 {
+		r.carrying = j.flags&(plugins.Asking|plugins.Migrates) != 0 && !j.transaction && j.slot >= 0 && isHalfMoved(view, j.slot)
+	}
+	if len(view.Moves()) > 0 && r.needsTrial(view) {
 		j.err = r.try(view, j.lead, j.transactionRequests(), j.reply, r.performAdmitted)
 	} else {
 		r.performAdmitted()
@@ -343,7 +351,7 @@ func (r *Runner) conclude() {
 	if r.effects.count > 0 || len(r.effects.removals) > 0 {
 		r.commit()
 	}
-	if len(r.ready) > 0 {
+	if r.carrying = false; len(r.ready) > 0 {
 		r.serveWaiters()
 		r.waited = true
 	}

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
@@ -17,7 +18,7 @@ func (r *Runner) Exec(exec *Request, queued []Request, watch *slots.Watch, reply
 	// The transaction gets every flag that any of its commands has. But it is served
 	// while the node is loading or stale only if all of them are.
 	const tolerance = plugins.Loading | plugins.Stale
-	j.flags, j.roams = tolerance, false
+	j.flags, j.roams = tolerance, !exec.Spec.DeclaredKeysOnly
 	for i := range queued {
 		req := &queued[i]
 		flags := req.flags()
@@ -40,14 +41,14 @@ func (r *Runner) Exec(exec *Request, queued []Request, watch *slots.Watch, reply
 func (r *Runner) performTransaction() {
 	j := &r.job
 	start := r.elapsed
-	if j.watch != nil && j.watch.Violated(r.now) {
-		r.noteMidTurnRead()
-		j.reply.NullArray()
-	} else {
-		j.reply.Array(len(j.queued))
-		for i := 0; i < len(j.queued) && j.err == nil && !r.refusing(); i++ {
-			r.performQueued(&j.queued[i])
+	if j.lead.Spec.Intercepted && r.source == fromClient {
+		// The queued commands use the frames.
+		c := &call{runner: r, request: j.lead, flags: j.flags, database: j.lead.database, reply: j.reply}
+		if err := r.runHandler(c); err != nil && !r.refusing() {
+			c.replyError(j.reply, err)
 		}
+	} else {
+		r.performAllQueued(j.reply)
 	}
 	if r.source == fromClient {
 		j.lead.database = r.client.Database
@@ -63,11 +64,35 @@ func (r *Runner) performTransaction() {
 	}
 }
 
-func (r *Runner) performQueued(req *Request) {
+// RunQueued is the handler of EXEC. A transaction comes this way only if a plugin intercepts it.
+func RunQueued(c plugins.Call) error {
+	r := RunnerOf(c)
+	if !r.job.transaction {
+		return errors.New("EXEC without MULTI")
+	}
+	r.settle(r.cause())
+	r.performAllQueued(c.Reply())
+	return nil
+}
+
+func (r *Runner) performAllQueued(reply *resp.Writer) {
+	j := &r.job
+	if j.watch != nil && j.watch.Violated(r.now) {
+		r.noteMidTurnRead()
+		reply.NullArray()
+		return
+	}
+	reply.Array(len(j.queued))
+	for i := 0; i < len(j.queued) && j.err == nil && !r.refusing(); i++ {
+		r.performQueued(&j.queued[i], reply)
+	}
+}
+
+func (r *Runner) performQueued(req *Request, reply *resp.Writer) {
 	j := &r.job
 	if guard := r.client.Guard; guard != nil {
 		if err := guard.Check(req.Spec, req.Args, req.database, command.InTransaction, j.lead.Spec); err != nil {
-			r.Reject(req, err, j.reply)
+			r.Reject(req, err, reply)
 			return
 		}
 	}
@@ -76,11 +101,11 @@ func (r *Runner) performQueued(req *Request) {
 	if j.flags&mayChange == 0 {
 		flags &^= mayChange
 	}
-	c := r.frame(req, flags, j.reply)
+	c := r.frame(req, flags, reply)
 	switch err := r.execute(c); {
 	case err == nil, r.refusing():
 	case r.source == fromClient:
-		c.replyError(j.reply, err)
+		c.replyError(reply, err)
 	default:
 		j.err = fmt.Errorf("%s: %w", req.Spec.FullName, err)
 	}

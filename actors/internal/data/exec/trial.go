@@ -54,7 +54,7 @@ func (r *Runner) needsTrial(view *cluster.View) bool {
 		return false
 	}
 	if j.transaction {
-		return slices.ContainsFunc(j.queued, func(req Request) bool { return !req.Spec.DeclaredKeysOnly })
+		return !j.lead.Spec.DeclaredKeysOnly || slices.ContainsFunc(j.queued, func(req Request) bool { return !req.Spec.DeclaredKeysOnly })
 	}
 	return !j.lead.Spec.DeclaredKeysOnly
 }
@@ -133,10 +133,12 @@ func (r *Runner) keepOriginal(e *entry) error {
 }
 
 func (r *Runner) putBack(o *original) {
-	item := &r.seek(o.database, o.slot, o.Key()).item
+	e := r.seek(o.database, o.slot, o.Key())
+	item := &e.item
 	r.opened--
 	typ, _ := r.executor.Types.Named(o.Type())
 	o.PutInto(item, typ)
 	item.SetMarks(o.marks)
 	item.SetAccess(o.access)
+	r.observeEntry(plugins.ByClient, e)
 }

@@ -47,31 +47,41 @@ func (c *call) Replicable(key []byte, kind rdb.Kind) error {
 }
 
 func (c *call) EffectStore(value plugins.Value) {
-	r, e := c.runner, c.runner.executor
-	if c.hasEffects = true; !r.recording() {
+	r := c.runner
+	switch {
+	case c.guard != "":
+		c.proposals, c.repeatable = nil, false // The guard stores the value, unless an effect takes its place.
+	case r.recording():
+		r.flushEffect()
+		r.recordValue(c.database, value)
+	}
+	c.hasEffects = true
+}
+
+// recordValue adds the effects that give a key its present value and expiry.
+func (r *Runner) recordValue(database int, value plugins.Value) {
+	e, key := r.executor, value.Key()
+	add := func(command *resp.Request) { r.effects.add(database, command) }
+	if !value.Exists() {
+		r.recordDeletion(database, key)
 		return
 	}
 	id, _ := e.Types.Named(value.Type())
 	typ := e.Types.At(id)
 	if datatype.KindOf(typ, value.Object()) != rdb.TimedHash || typ.Rebuild == nil {
-		e.KeyEffects.Restore(c, value.Key(), e.dump(value), value.ExpiresAt())
+		add(e.KeyEffects.Restore(key, e.dump(value), value.ExpiresAt()))
 		return
 	}
-	e.KeyEffects.Delete(c, value.Key())
-	r.flushEffect()
-	add := func(command *resp.Request) {
-		fx := &r.effects
-		fx.commands, fx.count = fx.leave(command.AppendTo(fx.enter(fx.commands, c.database)), c.database), fx.count+1
-	}
+	r.recordDeletion(database, key)
 	saved, err := e.Types.Reopen(value)
 	if err == nil {
-		err = typ.Rebuild(saved, value.Key(), add)
+		err = typ.Rebuild(saved, key, add)
 	}
 	if err != nil {
 		panic(fmt.Errorf("type %s cannot read what it has saved: %w", typ.Name, err))
 	}
 	if value.ExpiresAt() != 0 {
-		add(e.KeyEffects.Expire(value.Key(), value.ExpiresAt()))
+		add(e.KeyEffects.Expire(key, value.ExpiresAt()))
 	}
 }
 

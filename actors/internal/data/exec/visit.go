@@ -58,6 +58,9 @@ func (t Turn) Databases() iter.Seq[Turn] {
 	}
 }
 
+// Slot is the slot's number.
+func (t Turn) Slot() int { return t.index }
+
 // Database is the one that the turn looks at.
 func (t Turn) Database() int { return t.database }
 
@@ -76,10 +79,10 @@ func (t Turn) Now() int64 { return t.runner.now }
 // MayRemove reports whether this node may now delete the slot's keys of its own accord.
 func (t Turn) MayRemove() bool { return t.runner.mayRemove(t.index) }
 
-// Remove deletes a key and replicates that, unless the key is being migrated.
+// Remove deletes a key and replicates that, unless the key is being migrated or must not be evicted.
 // The event may be "". The caller has checked that the node may write.
 func (t Turn) Remove(item *keyspace.Item, class plugins.EventClass, event string) bool {
-	if t.slot().Holds(t.database, item.Key()) {
+	if t.slot().Holds(t.database, item.Key()) || class == plugins.EventEvicted && t.runner.executor.Types.At(item.Type()).NeverEvicted {
 		return false
 	}
 	t.runner.remove(t.entry(item), class, event)

@@ -79,6 +79,7 @@ func (s *Snapshot) save(scratch *Scratch, slot int, item *keyspace.Item) {
 		}
 	}
 	out.Expiry(key.ExpiresAt())
+	out.TypeVersion = typ.Version
 	out.BeginKey(key.Key(), kind, typ.Name)
 	typ.Save(out, key)
 	out.EndValue()

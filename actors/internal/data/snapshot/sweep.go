@@ -97,6 +97,7 @@ func (w *sweeper) saveLarge(value largeValue) {
 		w.parts.Select(value.database)
 	}
 	w.parts.Expiry(value.expiresAt)
+	w.parts.TypeVersion = value.typ.Version
 	w.parts.BeginKey(value.key, value.kind, value.typ.Name)
 	value.save(w.parts, func(step func()) { w.takeTurn(value.slot, step) })
 	if w.parts.EndValue(); value.database != 0 {

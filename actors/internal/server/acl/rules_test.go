@@ -16,9 +16,9 @@ import (
 
 func newParser(t *testing.T) parser {
 	table := &command.Table{}
-	require.NoError(t, table.Add("acl", New(Options{}).commands()...))
+	require.NoError(t, table.Add(&plugins.Manifest{Name: "acl", Commands: New(Options{}).commands()}))
 	for _, plugin := range standard.Plugins() {
-		require.NoError(t, table.Add(plugin.Manifest().Name, plugin.Manifest().Commands...))
+		require.NoError(t, table.Add(new(plugin.Manifest())))
 	}
 	return parser{commands: table, databases: 2}
 }

@@ -65,23 +65,38 @@ func (i *Inbox) run(deliver func()) {
 
 // Subscribe returns the function that queues an event of size bytes for
 // deliver, and never blocks. Each subscriber has a bound of its own, so a
-// flood of one kind of event does not crowd out another.
+// flood of one kind of event does not crowd out another. Beyond the bound, each
+// event takes the place of the newest, which is thus there to tell of the loss.
 func Subscribe[E any](i *Inbox, deliver func(event E, missed int64)) (post func(event E, size int)) {
-	var held, missed int64 // guarded by the inbox's lock
+	type queued struct {
+		event        E
+		cost, missed int64
+	}
+	// These are guarded by the inbox's lock.
+	var (
+		held   int64
+		newest *queued
+	)
 	return func(event E, size int) {
 		i.mu.Lock()
 		defer i.mu.Unlock()
+		cost := int64(size + eventCost)
 		if held >= inboxBytes {
-			missed++
+			held += cost - newest.cost
+			*newest = queued{event, cost, newest.missed + 1}
 			return
 		}
-		cost, missedBefore := int64(size+eventCost), missed
-		held, missed = held+cost, 0
+		q := &queued{event: event, cost: cost}
+		held, newest = held+cost, q
 		i.pending = append(i.pending, func() {
 			i.mu.Lock()
-			held -= cost
+			taken := *q
+			held -= taken.cost
 			i.mu.Unlock()
-			deliver(event, missedBefore)
+			if taken.missed > 0 {
+				i.supervisor.log.Warn("a subscriber fell behind, and has missed events", "missed", taken.missed)
+			}
+			deliver(taken.event, taken.missed)
 		})
 		if !i.posted {
 			i.posted = true

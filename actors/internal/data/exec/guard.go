@@ -1,0 +1,151 @@
+package exec
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/troupekv/troupe/actors/internal/data/slots"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// This file keeps replicas right whatever a handler does. The stream gets the new
+// value of each key that the handler has changed. An effect that the handler gives
+// stands in for a value only where that is large, and the effect looks sound.
+
+// smallValue is the size up to which sending a value costs little more than sending a command.
+const smallValue = 4 << 10
+
+// proposal is an effect of a guarded call, which has yet to be checked.
+type proposal struct {
+	database int
+	command  *resp.Request
+	request  Request
+}
+
+func (c *call) propose(database int) *resp.Request {
+	command := new(resp.Request)
+	c.proposals = append(c.proposals, proposal{database: database, command: command})
+	return command
+}
+
+// recordValues records a call's changes by their results. failed tells that its effects cannot be trusted.
+func (r *Runner) recordValues(c *call, failed bool) {
+	changed, proposals := r.unrecorded(c), c.proposals
+	c.proposals = nil
+	if r.wrote = r.wrote || len(changed)+len(proposals) > 0; !r.recording() {
+		return
+	}
+	sound := r.areSound(c, proposals)
+	spares := func(e *entry) bool {
+		return sound && !failed && e.Size() > smallValue && slices.ContainsFunc(proposals, func(p proposal) bool { return r.names(&p.request, e) })
+	}
+	standIn := slices.ContainsFunc(changed, spares)
+	for i := range proposals {
+		if p := &proposals[i]; standIn || sound && !failed && c.goesBeyondKeys(&p.request, len(changed)) {
+			r.effects.add(p.database, p.command)
+		}
+	}
+	for _, e := range changed {
+		if !spares(e) {
+			r.recordValue(e.database, e)
+		}
+	}
+}
+
+// unrecorded returns the keys that a call has changed since it was last recorded, each once.
+func (r *Runner) unrecorded(c *call) (changed []*entry) {
+	seen := map[slots.Key]bool{}
+	for _, e := range r.entries[:r.opened] {
+		if e.call != c || !e.unrecorded {
+			continue
+		}
+		e.unrecorded = false
+		if key := (slots.Key{Database: e.database, Name: string(e.Key())}); (e.dirty || c.guard != "") && !seen[key] {
+			seen[key], changed = true, append(changed, e)
+		}
+	}
+	return changed
+}
+
+// assumeChanges takes each Object that a guarded call was given for writing as changed, since nothing shows whether it was.
+func (r *Runner) assumeChanges(c *call, waits bool) {
+	for _, e := range r.entries[:r.opened] {
+		switch {
+		case e.call != c || !e.unrecorded:
+		case waits && !e.dirty: // A change would wake the call itself, again and again.
+			e.item.Remeasure()
+		default:
+			e.modify()
+		}
+	}
+}
+
+// areSound resolves effects, and reports whether a replica can run them all on keys that the call has opened.
+func (r *Runner) areSound(c *call, proposals []proposal) bool {
+	for i := range proposals {
+		req, parser := &proposals[i].request, resp.Parser{MaxBulk: math.MaxInt}
+		req.Args, _, _ = parser.Next(proposals[i].command.AppendTo(nil), nil)
+		req.database = proposals[i].database
+		r.resolve(req)
+		if err := r.flawOf(c, req); err != nil {
+			r.executor.reportMistake(c.guard, fmt.Sprintf("its effect %.64q is ignored", req.Args[0]), err)
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Runner) flawOf(c *call, req *Request) (err error) {
+	switch {
+	case req.err != nil:
+		return req.err
+	case req.Spec.CheckArgs != nil && req.Spec.CheckArgs(req.Args) != nil:
+		return plugins.ErrSyntax
+	case c.goesBeyondKeys(req, 0):
+		return nil
+	case req.slot == noSlot:
+		return errUnfoundedEffect
+	}
+	r.eachKey(req, nil, func(database int, key []byte) {
+		if !slices.ContainsFunc(r.entries[:r.opened], func(e *entry) bool { return e.is(database, key) }) {
+			err = errUnfoundedEffect
+		}
+	})
+	return err
+}
+
+const errUnfoundedEffect plugins.Error = "ERR it would change keys that the command has not opened"
+
+// goesBeyondKeys reports whether an effect tells of something that no key's value does: a
+// message, a flush, or the plugin's own state. changedKeys is how many keys the call has changed.
+func (c *call) goesBeyondKeys(effect *Request, changedKeys int) bool {
+	own := effect.Spec.Plugin == c.guard
+	return c.flushed || isChannel(effect.Spec.Flags) || own && (effect.slot == noSlot || changedKeys == 0)
+}
+
+// names reports whether a key is among a request's.
+func (r *Runner) names(req *Request, e *entry) (found bool) {
+	r.eachKey(req, nil, func(database int, key []byte) { found = found || e.is(database, key) })
+	return found
+}
+
+// checkReply returns an error unless a plugin has written exactly one reply since start.
+func (e *Executor) checkReply(plugin, command string, reply *resp.Writer, start int) error {
+	count, whole := reply.Replies(start)
+	switch {
+	case count == 1 && whole, reply.Full():
+		return nil
+	case !whole:
+		return fmt.Errorf("plugin %s left its reply to '%s' unfinished", plugin, command)
+	}
+	return fmt.Errorf("plugin %s wrote %d replies to '%s', not one", plugin, count, command)
+}
+
+// reportMistake logs a plugin's mistake the first time that it is made.
+func (e *Executor) reportMistake(plugin, what string, cause error) {
+	if _, known := e.mistakes.LoadOrStore(plugin+cause.Error(), true); !known {
+		e.Logger.Error("a plugin made a mistake: "+what, "plugin", plugin, "cause", withoutPlainCode(cause))
+	}
+}

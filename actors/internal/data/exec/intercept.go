@@ -1,0 +1,84 @@
+package exec
+
+import (
+	"cmp"
+
+	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// Intercept puts a plugin's interceptor around a command, unless it declines.
+func Intercept(spec *command.Spec, manifest *plugins.Manifest) {
+	plain, next := spec.Run, spec.Run
+	if !manifest.Unguarded {
+		next = recordedApart(plain, spec.GuardedPlugin)
+	}
+	wrapped := manifest.Intercept(spec.FullName, spec.Command, next)
+	if wrapped == nil {
+		return
+	}
+	spec.Intercepted = true
+	if spec.Flags&(plugins.Migrates|plugins.Imports) == 0 {
+		spec.DeclaredKeysOnly = spec.DeclaredKeysOnly && manifest.DeclaredKeysOnly
+	}
+	spec.Run = func(outer plugins.Call) error {
+		// A replica must apply what its master accepted, whatever its own interceptors think.
+		if outer.Replaying() {
+			return plain(outer)
+		}
+		if !manifest.Unguarded {
+			unwrap(outer).guard = manifest.Name
+		}
+		return wrapped(outer)
+	}
+}
+
+// recordedApart returns the handler beneath a guarded interceptor. Replicas run
+// no interceptor, so what each of the two changes enters the stream by itself.
+func recordedApart(inner plugins.Handler, guardedPlugin string) plugins.Handler {
+	return func(outer plugins.Call) error {
+		c := unwrap(outer)
+		r, interceptor, replyStart := c.runner, c.guard, c.reply.Len()
+		r.recordSoFar(c)
+		before := c.progress
+		c.progress, c.guard = progress{canBlock: c.canBlock, beneath: true}, guardedPlugin
+		if outer != plugins.Call(c) {
+			// The handler may see other arguments and values than a replica would.
+			c.guard = cmp.Or(guardedPlugin, interceptor)
+			c.repeatable = guardedPlugin == ""
+		}
+		err := inner(outer)
+		r.record(c, outer.Args(), err)
+		if err == nil && guardedPlugin != "" && outer.Reply() == c.reply {
+			err = c.checkReply(replyStart)
+		}
+		after := c.progress
+		c.progress, c.guard = before, interceptor
+		c.absorb(after)
+		if c.beginSegment(); outer.Reply() == c.reply {
+			c.vouched = span{replyStart, c.reply.Len(), true}
+		}
+		return err
+	}
+}
+
+// absorb adds the progress of the handler beneath to that of its interceptor.
+func (p *progress) absorb(inner progress) {
+	p.changed, p.invokedChange, p.exposed = p.changed || inner.changed, p.invokedChange || inner.invokedChange, p.exposed || inner.exposed
+	p.invoked, p.invokedWrite = p.invoked || inner.invoked, p.invokedWrite || inner.invokedWrite
+	p.errorCounted, p.keepsDatabase, p.recorded = inner.errorCounted, inner.keepsDatabase, true
+}
+
+// span is a part of a reply's bytes.
+type span struct {
+	start, end int
+	set        bool
+}
+
+// checkReply returns an error unless a guarded call has written one reply, or left that to the handler beneath.
+func (c *call) checkReply(start int) error {
+	if c.vouched == (span{start, c.reply.Len(), true}) {
+		return nil
+	}
+	return c.runner.executor.checkReply(c.guard, c.request.Spec.FullName, c.reply, start)
+}

@@ -1,0 +1,221 @@
+package durable
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/troupekv/troupe/plugins"
+)
+
+// This file is the protocol by which a letter takes effect exactly once and in order.
+//
+// The sender stamps each letter with a number that only grows, and keeps it until the
+// receiver has committed it. The receiver keeps a receipt for each sender, with the last
+// stamp that it took, and so knows a letter that comes again. Each letter also names the
+// one before it, which the receiver must have taken.
+//
+// Once a sender has been quiet and says that it holds no letter, its receipt is forgotten,
+// and the receiver's horizon rises to its stamp. A letter without a receipt that is stamped
+// below the horizon may be a very late copy, so it is refused. If its sender does still
+// hold it, then it has never taken effect, and is sent again with a higher stamp.
+// No step trusts a clock.
+
+// A receiver answers one of these, or else its horizon.
+const (
+	taken    = 0
+	tryLater = -1
+)
+
+// maxTries is how often a receiver tries a letter before it sets it aside.
+const maxTries = 5
+
+var errNotCourier = errors.New("only nodes run this command")
+
+func (rt *runtime) mailCommands() plugins.Command {
+	command := func(name, syntax, summary string, flags plugins.Flags, run func(*visit, [][]byte) (int64, error)) plugins.Command {
+		return plugins.Command{
+			Name: name, Syntax: "key " + syntax, Summary: summary, Arity: 3 + len(strings.Fields(syntax)),
+			Flags: plugins.Write | plugins.NoScript | flags, Keys: keyAt(2, plugins.RW|plugins.Update), Run: rt.forCourier(run),
+		}
+	}
+	return plugins.Command{Name: "actor.mail", Summary: "Carries messages between actors. Only nodes run these.", Subcommands: []plugins.Command{
+		command("deliver", "sender stamp previous kind message body", "Has an actor take a letter, unless it has.", plugins.DenyOOM, deliver),
+		command("taken", "receiver stamp", "Drops the letters that a receiver has committed.", 0, dropTaken),
+		{Name: "patch", Syntax: "key changes", Summary: "Repeats a turn's changes on a replica.",
+			Arity: 4, Flags: plugins.Write | plugins.NoScript, Keys: keyAt(2, plugins.RW|plugins.Update), Run: rt.replay},
+		command("restamp", "receiver stamp horizon", "Sends letters again with stamps above a receiver's horizon.", 0, restamp),
+		command("return", "receiver stamp reason", "Sets aside a letter whose receiver is of another type.", 0, takeBack),
+		command("holds", "receiver", "Tells whether an actor holds a letter for another.", 0, holds),
+		command("forget", "sender stamp", "Drops the receipt for a sender that holds no letter.", 0, forget),
+	}}
+}
+
+func keyAt(index int, use plugins.KeyUse) []plugins.KeySpec {
+	return []plugins.KeySpec{{Use: use, Index: index}}
+}
+
+func (rt *runtime) forCourier(run func(*visit, [][]byte) (int64, error)) plugins.Handler {
+	return func(c plugins.Call) error {
+		if _, connected := c.Client().(plugins.Connection); connected || c.Replaying() {
+			return errNotCourier
+		}
+		v, err := rt.open(c, c.Args()[2])
+		if err != nil {
+			return err
+		}
+		defer v.close()
+		answer, err := run(v, c.Args()[3:])
+		c.Reply().Int(answer)
+		return err
+	}
+}
+
+func (rt *runtime) replay(c plugins.Call) error {
+	if !c.Replaying() {
+		return errNotCourier
+	}
+	v, err := rt.open(c, c.Args()[2])
+	if err != nil {
+		return err
+	}
+	defer v.close()
+	if err := v.record.apply(c.Args()[3], c.Now()); err != nil {
+		return err
+	}
+	v.changes = append(v.changes, c.Args()[3]...)
+	c.Reply().OK()
+	return nil
+}
+
+func number(arg []byte) int64 {
+	n, _ := plugins.Int(arg) // The courier wrote it.
+	return n
+}
+
+func deliver(v *visit, args [][]byte) (int64, error) {
+	sender, stamp, previous, message := string(args[0]), number(args[1]), number(args[2]), string(args[4])
+	if !v.isOf(args[3]) {
+		return 0, errOtherKind
+	}
+	kept, known := v.record.receipts[sender]
+	switch {
+	case known && stamp <= kept.last:
+		return taken, nil
+	case previous > kept.last, !known && len(v.record.receipts) >= maxReceipts:
+		return tryLater, nil
+	case !known && stamp <= v.record.horizon:
+		return v.record.horizon, nil
+	}
+	kind, err := v.kindNamed(args[3])
+	if err != nil {
+		return 0, err
+	}
+	answer, next := int64(taken), receipt{last: stamp}
+	_, err = v.run(kind, message, args[5], maxLetters)
+	v.claim(kind.Name)
+	if err == nil {
+		v.delivered.Add(1)
+	} else if kept.failures+1 < maxTries || !v.setLetterAside(Letter{v.key, kind.Name, message, string(args[5])}, sender, err.Error()) {
+		answer, next = tryLater, receipt{last: kept.last, failures: kept.failures + 1}
+		if !known {
+			next.last = v.record.horizon // Late copies of what was forgotten stay refused.
+		}
+	}
+	v.change(v.changes.receipt(sender, next))
+	return answer, nil
+}
+
+func dropTaken(v *visit, args [][]byte) (int64, error) {
+	if first := v.record.firstTo(string(args[0])); first != nil && first.stamp <= number(args[1]) {
+		v.change(v.changes.op(opTaken).bytes(args[0]).number(number(args[1])))
+	}
+	return 0, nil
+}
+
+// answered returns the letter that a receiver's refusal is about, unless the refusal is out of date.
+func (v *visit) answered(receiver, stamp []byte) *posted {
+	if first := v.record.firstTo(string(receiver)); first != nil && first.stamp == number(stamp) {
+		return first
+	}
+	return nil
+}
+
+func restamp(v *visit, args [][]byte) (int64, error) {
+	if v.answered(args[0], args[1]) == nil {
+		return 0, nil
+	}
+	v.change(v.changes.op(opRestamp).bytes(args[0]).number(max(v.record.clock, number(args[2])) + 1))
+	for i, letter := range v.record.outbox {
+		if letter.To == string(args[0]) {
+			v.send(i)
+		}
+	}
+	return 0, nil
+}
+
+func takeBack(v *visit, args [][]byte) (int64, error) {
+	if letter := v.answered(args[0], args[1]); letter != nil && v.setLetterAside(letter.Letter, v.key, string(args[2])) {
+		return dropTaken(v, args)
+	}
+	return 0, nil
+}
+
+func holds(v *visit, args [][]byte) (int64, error) {
+	if v.record.firstTo(string(args[0])) != nil {
+		return 1, nil
+	}
+	return 0, nil
+}
+
+func forget(v *visit, args [][]byte) (int64, error) {
+	if kept, known := v.record.receipts[string(args[0])]; known && kept.last == number(args[1]) {
+		v.change(v.changes.op(opForget).bytes(args[0]))
+	}
+	return 0, nil
+}
+
+// delivery takes a letter to its receiver, and the answer back.
+type delivery struct {
+	sender   string
+	letter   posted
+	previous int64
+}
+
+func (d *delivery) question() []string {
+	l := &d.letter
+	return []string{"ACTOR.MAIL", "DELIVER", l.To, d.sender, digits(l.stamp), digits(d.previous), l.Kind, l.Message, l.Body}
+}
+
+func (d *delivery) followUp(result plugins.Result) []string {
+	l := &d.letter
+	switch answer, _ := result.Reply.Int(); {
+	case isWrongType(result.Err):
+		return []string{"ACTOR.MAIL", "RETURN", d.sender, l.To, digits(l.stamp), result.Err.Error()}
+	case result.Err != nil || answer == tryLater:
+		return nil
+	case answer == taken:
+		return []string{"ACTOR.MAIL", "TAKEN", d.sender, l.To, digits(l.stamp)}
+	default:
+		return []string{"ACTOR.MAIL", "RESTAMP", d.sender, l.To, digits(l.stamp), digits(answer)}
+	}
+}
+
+// review asks a quiet sender whether its receipt is still needed.
+type review struct {
+	receiver, sender string
+	last             int64
+}
+
+func (r *review) question() []string { return []string{"ACTOR.MAIL", "HOLDS", r.sender, r.receiver} }
+
+func (r *review) followUp(result plugins.Result) []string {
+	if held, _ := result.Reply.Int(); result.Err == nil && held == 0 || isWrongType(result.Err) {
+		return []string{"ACTOR.MAIL", "FORGET", r.receiver, r.sender, digits(r.last)}
+	}
+	return nil
+}
+
+func isWrongType(err error) bool { return err != nil && strings.HasPrefix(err.Error(), "WRONGTYPE ") }
+
+func digits(n int64) string { return strconv.FormatInt(n, 10) }

@@ -1,0 +1,94 @@
+package durable
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// patch is a list of changes to a record. A turn changes a record only by applying
+// one, and sends replicas the same. A stored record is the patch that makes it from nothing.
+//
+// Each change is a letter and its fields. Numbers are varints, and texts follow their length.
+type patch []byte
+
+const (
+	opKind     = 'k' // name
+	opState    = 's' // JSON
+	opClock    = 'c' // stamp
+	opHorizon  = 'h' // stamp
+	opPost     = 'p' // stamp, letter
+	opTaken    = 't' // receiver, last stamp
+	opRestamp  = 'n' // receiver, first stamp
+	opReceipt  = 'r' // sender, stamp, failures
+	opForget   = 'f' // sender
+	opRemind   = 'm' // name, time, message, body
+	opSetAside = 'a' // letter, sender, reason, time
+	opClear    = 'e' // of what is set aside
+)
+
+var errMalformed = errors.New("the actor's record is malformed")
+
+func (p patch) op(op byte) patch { return append(p, op) }
+
+func (p patch) number(n int64) patch { return binary.AppendVarint(p, n) }
+
+func (p patch) text(text string) patch { return append(p.number(int64(len(text))), text...) }
+
+func (p patch) bytes(b []byte) patch { return append(p.number(int64(len(b))), b...) }
+
+func (p patch) letter(l Letter) patch { return p.text(l.To).text(l.Kind).text(l.Message).text(l.Body) }
+
+func (p patch) post(l posted) patch { return p.op(opPost).number(l.stamp).letter(l.Letter) }
+
+func (p patch) receipt(sender string, r receipt) patch {
+	return p.op(opReceipt).text(sender).number(r.last).number(r.failures)
+}
+
+func (p patch) remind(r Reminder) patch {
+	return p.op(opRemind).text(r.Name).number(r.At).text(r.Message).text(r.Body)
+}
+
+func (p patch) setAside(f failed) patch {
+	return p.op(opSetAside).letter(f.Letter).text(f.from).text(f.reason).number(f.at)
+}
+
+// reader takes a patch apart. After a flaw it returns zeros.
+type reader struct {
+	rest   patch
+	flawed bool
+}
+
+func (r *reader) op() byte {
+	op := r.rest[0]
+	r.rest = r.rest[1:]
+	return op
+}
+
+func (r *reader) fail() { r.rest, r.flawed = nil, true }
+
+func (r *reader) number() int64 {
+	n, length := binary.Varint(r.rest)
+	if length <= 0 || n < 0 {
+		r.fail()
+		return 0
+	}
+	r.rest = r.rest[length:]
+	return n
+}
+
+func (r *reader) bytes() []byte {
+	length := r.number()
+	if length > int64(len(r.rest)) {
+		r.fail()
+		return nil
+	}
+	b := r.rest[:length]
+	r.rest = r.rest[length:]
+	return b
+}
+
+func (r *reader) text() string { return string(r.bytes()) }
+
+func (r *reader) letter() Letter {
+	return Letter{To: r.text(), Kind: r.text(), Message: r.text(), Body: r.text()}
+}

@@ -1,0 +1,282 @@
+package durable
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// itemOverhead is about what a letter, a receipt or a reminder takes beside its texts.
+const itemOverhead = 96
+
+// record is all that an actor's key holds. That of an idle actor is stored packed, as a patch.
+type record struct {
+	kind, state []byte
+	// clock is the last stamp that the actor has given to a letter.
+	clock int64
+	// horizon is the highest stamp of a receipt that it has forgotten.
+	horizon int64
+
+	// outbox holds letters until their receivers have committed them.
+	outbox   []posted
+	receipts map[string]receipt
+	// reminders is ordered by time.
+	reminders []Reminder
+	failures  []failed
+	// mailBytes is the size of those four, and outboxBytes that of the first.
+	mailBytes, outboxBytes int
+
+	// The rest is each node's own. resendAt and reviewAt are when to see to the outbox and to the receipts.
+	resendAt, reviewAt int64
+	resends            int
+}
+
+type posted struct {
+	Letter
+	stamp int64
+}
+
+// receipt says which of one sender's letters have taken effect: those stamped up to last.
+type receipt struct {
+	last int64
+	// failures counts the tries of the next letter.
+	failures int64
+	// at is when the receipt last changed on this node.
+	at int64
+}
+
+// failed is a letter that has been set aside.
+type failed struct {
+	Letter
+	from, reason string
+	at           int64
+}
+
+func (l Letter) size() int {
+	return itemOverhead + len(l.To) + len(l.Kind) + len(l.Message) + len(l.Body)
+}
+
+func (r Reminder) size() int { return itemOverhead + len(r.Name) + len(r.Message) + len(r.Body) }
+
+// Size implements plugins.Object.
+func (r *record) Size() int { return 2*itemOverhead + cap(r.kind) + cap(r.state) + r.mailBytes }
+
+// NextExpiry implements plugins.Timed. The node's timers wake the actor then, so nothing polls it.
+func (r *record) NextExpiry() (at int64) {
+	consider := func(time int64) {
+		if time = max(time, 1); at == 0 || time < at {
+			at = time
+		}
+	}
+	if len(r.reminders) > 0 {
+		consider(r.reminders[0].At)
+	}
+	if len(r.outbox) > 0 {
+		consider(r.resendAt)
+	}
+	if len(r.receipts) > 0 {
+		consider(r.reviewAt)
+	}
+	return at
+}
+
+func (r *record) isIdle() bool { return r.mailBytes == 0 }
+
+// apply changes the record. now is 0 for one that is being loaded, whose mail is then due at once.
+func (r *record) apply(p patch, now int64) error {
+	in := reader{rest: p}
+	for len(in.rest) > 0 {
+		switch op := in.op(); op {
+		case opKind:
+			r.kind = append(r.kind[:0], in.bytes()...)
+		case opState:
+			r.state = append(r.state[:0], in.bytes()...)
+		case opClock:
+			r.clock = in.number()
+		case opHorizon:
+			r.horizon = in.number()
+		default:
+			r.applyToMail(op, &in, now)
+		}
+	}
+	if in.flawed || len(r.kind) == 0 {
+		return errMalformed
+	}
+	return nil
+}
+
+func (r *record) applyToMail(op byte, in *reader, now int64) {
+	switch op {
+	case opPost:
+		r.post(posted{stamp: in.number(), Letter: in.letter()}, now)
+	case opTaken:
+		r.dropTaken(in.bytes(), in.number(), now)
+	case opRestamp:
+		r.restamp(in.text(), in.number())
+	case opReceipt:
+		r.keepReceipt(in.text(), receipt{last: in.number(), failures: in.number(), at: now})
+	case opForget:
+		r.forget(in.text())
+	case opRemind:
+		r.remind(Reminder{Name: in.text(), At: in.number(), Message: in.text(), Body: in.text()})
+	case opSetAside:
+		f := failed{Letter: in.letter(), from: in.text(), reason: in.text(), at: in.number()}
+		r.failures, r.mailBytes = append(r.failures, f), r.mailBytes+f.size()
+	case opClear:
+		for _, f := range r.failures {
+			r.mailBytes -= f.size()
+		}
+		r.failures = nil
+	default:
+		in.fail()
+	}
+}
+
+func (r *record) post(l posted, now int64) {
+	if len(r.outbox) == 0 {
+		r.resendAt, r.resends = now+firstResend, 0
+	}
+	r.outbox, r.clock = append(r.outbox, l), max(r.clock, l.stamp)
+	r.mailBytes, r.outboxBytes = r.mailBytes+l.size(), r.outboxBytes+l.size()
+}
+
+func (r *record) dropTaken(receiver []byte, last, now int64) {
+	isTaken := func(l posted) bool { return l.stamp <= last && l.To == string(receiver) }
+	if len(r.outbox) > 0 && isTaken(r.outbox[0]) {
+		r.resendAt, r.resends = now+firstResend, 0
+	}
+	r.outbox = slices.DeleteFunc(r.outbox, func(l posted) bool {
+		taken := isTaken(l)
+		if taken {
+			r.mailBytes, r.outboxBytes = r.mailBytes-l.size(), r.outboxBytes-l.size()
+		}
+		return taken
+	})
+}
+
+// restamp gives the letters to a receiver the stamps from first on.
+func (r *record) restamp(receiver string, first int64) {
+	for i := range r.outbox {
+		if r.outbox[i].To == receiver {
+			r.outbox[i].stamp, r.clock = first, max(r.clock, first)
+			first++
+		}
+	}
+}
+
+// firstTo returns the oldest letter to a receiver, or nil.
+func (r *record) firstTo(receiver string) *posted {
+	if at := slices.IndexFunc(r.outbox, func(l posted) bool { return l.To == receiver }); at >= 0 {
+		return &r.outbox[at]
+	}
+	return nil
+}
+
+// stampBefore returns that of the letter before one of the outbox to the same receiver, or 0.
+func (r *record) stampBefore(index int) int64 {
+	for _, earlier := range slices.Backward(r.outbox[:index]) {
+		if earlier.To == r.outbox[index].To {
+			return earlier.stamp
+		}
+	}
+	return 0
+}
+
+func (r *record) keepReceipt(sender string, kept receipt) {
+	if len(r.receipts) == 0 {
+		r.receipts, r.reviewAt = map[string]receipt{}, kept.at+receiptLife
+	}
+	if _, known := r.receipts[sender]; !known {
+		r.mailBytes += itemOverhead + len(sender)
+	}
+	r.receipts[sender] = kept
+}
+
+func (r *record) forget(sender string) {
+	if kept, known := r.receipts[sender]; known {
+		r.horizon, r.mailBytes = max(r.horizon, kept.last), r.mailBytes-itemOverhead-len(sender)
+		delete(r.receipts, sender)
+	}
+}
+
+func (r *record) remind(reminder Reminder) {
+	if at := slices.IndexFunc(r.reminders, func(old Reminder) bool { return old.Name == reminder.Name }); at >= 0 {
+		r.mailBytes -= r.reminders[at].size()
+		r.reminders = slices.Delete(r.reminders, at, at+1)
+	}
+	if reminder.At != 0 {
+		// Reminders for the same time keep the order in which they were set.
+		at, _ := slices.BinarySearchFunc(r.reminders, reminder.At, func(old Reminder, at int64) int { return cmp.Or(cmp.Compare(old.At, at), -1) })
+		r.reminders, r.mailBytes = slices.Insert(r.reminders, at, reminder), r.mailBytes+reminder.size()
+	}
+}
+
+// appendTo appends the patch that makes the record.
+func (r *record) appendTo(p patch) patch {
+	if p = p.op(opKind).bytes(r.kind).op(opState).bytes(r.state); r.clock != 0 {
+		p = p.op(opClock).number(r.clock)
+	}
+	if r.horizon != 0 {
+		p = p.op(opHorizon).number(r.horizon)
+	}
+	if r.isIdle() {
+		return p
+	}
+	for _, l := range r.outbox {
+		p = p.post(l)
+	}
+	for _, sender := range slices.Sorted(maps.Keys(r.receipts)) {
+		p = p.receipt(sender, r.receipts[sender])
+	}
+	for _, reminder := range r.reminders {
+		p = p.remind(reminder)
+	}
+	for _, f := range r.failures {
+		p = p.setAside(f)
+	}
+	return p
+}
+
+// recordOf returns what a key holds. A packed record is unpacked into spare, whose buffers are used again.
+func recordOf(v plugins.Value, spare *record) *record {
+	if stored, ok := v.Object().(*record); ok {
+		return stored
+	}
+	*spare = record{kind: spare.kind[:0], state: spare.state[:0]}
+	_ = spare.apply(v.Bytes(), 0) // It was checked before it was stored.
+	return spare
+}
+
+// storeIn puts a changed record into its key, in the form that suits it. It returns room, which it may have used.
+func (r *record) storeIn(entry plugins.Entry, room patch) patch {
+	switch {
+	case r.isIdle():
+		room = r.appendTo(room[:0])
+		entry.SetBytes(room)
+	case entry.Object() != plugins.Object(r):
+		kept := *r
+		kept.kind, kept.state = slices.Clone(r.kind), slices.Clone(r.state)
+		entry.SetObject(&kept)
+	}
+	return room
+}
+
+func save(out *rdb.Encoder, v plugins.Value) {
+	if stored, ok := v.Object().(*record); ok {
+		out.Bytes(stored.appendTo(nil))
+	} else {
+		out.Bytes(v.Bytes())
+	}
+}
+
+func load(in *rdb.Value, entry plugins.Entry) error {
+	var r record
+	if err := r.apply(in.Bytes(), 0); err != nil {
+		return err
+	}
+	r.storeIn(entry, nil)
+	return nil
+}

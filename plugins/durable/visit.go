@@ -1,0 +1,182 @@
+package durable
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/plugins"
+)
+
+// The bounds of one actor's mail.
+const (
+	// A client may fill only a quarter of an outbox, so that actors which answer each other still can.
+	maxLetters, maxClientLetters = 4096, 1024
+	maxOutboxBytes               = 16 << 20
+	maxReminders                 = 1024
+	maxReceipts                  = 1 << 16
+	maxSetAside                  = 1024
+)
+
+const (
+	errMailboxFull  plugins.Error = "MAILBOXFULL The actor has too many messages that are not delivered yet"
+	errTooMuchAhead plugins.Error = "MAILBOXFULL The actor has too many reminders"
+	errOtherKind    plugins.Error = "WRONGTYPE The key holds another kind of actor"
+)
+
+var errOtherDatabase = errors.New("actors live in database 0")
+
+// visit is one command's work on one actor. Its buffers are used again by the next.
+type visit struct {
+	*runtime
+	call  plugins.Call
+	entry plugins.Entry
+	key   string
+	// record is either the key's Object, or spare.
+	record *record
+	spare  record
+	// changes has been applied to the record, and is what replicas get.
+	changes, room patch
+	// errands go to the courier once the changes are committed.
+	errands []errand
+	turn    Turn
+}
+
+// open begins a visit, which close must end.
+func (rt *runtime) open(c plugins.Call, key []byte) (*visit, error) {
+	if c.Database() != 0 && !c.Replaying() {
+		return nil, errOtherDatabase
+	}
+	entry, err := c.Write(key, typeName)
+	if err != nil {
+		return nil, err
+	}
+	return rt.begin(c, entry), nil
+}
+
+func (rt *runtime) begin(c plugins.Call, entry plugins.Entry) *visit {
+	v := rt.turns.Get().(*visit)
+	v.runtime, v.call, v.entry, v.key = rt, c, entry, string(entry.Key())
+	v.record, v.changes = recordOf(entry, &v.spare), v.changes[:0]
+	return v
+}
+
+// close stores and replicates what has changed.
+func (v *visit) close() {
+	if len(v.changes) > 0 {
+		v.room = v.record.storeIn(v.entry, v.room)
+		v.entry.Changed(plugins.EventPlugin, "actor")
+		v.call.Effect("ACTOR.MAIL").Text("PATCH").Bytes(v.entry.Key(), v.changes)
+	}
+	if errands, courier := v.errands, v.courier; len(errands) > 0 {
+		v.call.AfterCommit(func() { courier.take(errands) })
+	}
+	const largeBuffer = 64 << 10
+	if v.errands, v.record = nil, nil; cap(v.changes)+cap(v.spare.state)+cap(v.turn.Reply) < largeBuffer {
+		v.turns.Put(v)
+	}
+}
+
+// change applies what was appended to v.changes to make extended.
+func (v *visit) change(extended patch) {
+	_ = v.record.apply(extended[len(v.changes):], v.call.Now()) // It has just been encoded.
+	v.changes = extended
+}
+
+// claim makes sure that the record has its kind. Nothing is stored for a key until it has more.
+func (v *visit) claim(kind string) {
+	if len(v.record.kind) == 0 {
+		v.change(v.changes.op(opKind).text(kind))
+	}
+}
+
+func (v *visit) isOf(kind []byte) bool {
+	return len(v.record.kind) == 0 || plugins.Is(kind, string(v.record.kind))
+}
+
+// run has the actor take a message. After an error nothing has changed. room is how many letters the outbox may then hold.
+func (v *visit) run(kind *registered, message string, body []byte, room int) (reply []byte, err error) {
+	t, r := &v.turn, v.record
+	*t = Turn{Key: v.key, Now: time.UnixMilli(v.call.Now()), Exchange: Exchange{
+		Message: message, Body: body, State: r.state, NewState: t.NewState[:0], Reply: t.Reply[:0], Letters: t.Letters[:0],
+	}}
+	if err := v.runHandler(kind, t); err != nil {
+		return nil, err
+	}
+	switch {
+	case len(t.Letters) > 0 && (len(r.outbox)+len(t.Letters) > room || r.outboxBytes > maxOutboxBytes):
+		return nil, errMailboxFull
+	case len(r.reminders)+v.newReminders() > maxReminders:
+		return nil, errTooMuchAhead
+	case len(t.NewState)+len(t.Letters)+len(t.Reminders) == 0:
+		return t.Reply, nil
+	}
+	if v.claim(kind.Name); len(t.NewState) > 0 {
+		v.change(v.changes.op(opState).bytes(t.NewState))
+	}
+	for _, letter := range t.Letters {
+		v.post(letter)
+	}
+	for _, reminder := range t.Reminders {
+		v.change(v.changes.remind(reminder))
+	}
+	return t.Reply, nil
+}
+
+func (v *visit) newReminders() (count int) {
+	for _, set := range v.turn.Reminders {
+		if set.At != 0 && !slices.ContainsFunc(v.record.reminders, func(old Reminder) bool { return old.Name == set.Name }) {
+			count++
+		}
+	}
+	return count
+}
+
+// runHandler turns a panic into an error. The handler has only its own copy of the state, so nothing is half done.
+func (v *visit) runHandler(kind *registered, t *Turn) (err error) {
+	defer func() {
+		if reason := recover(); reason != nil {
+			v.log.Error("an actor panicked", "plugin", kind.plugin, "kind", kind.Name, "reason", fmt.Sprint(reason), "stack", string(debug.Stack()))
+			err = fmt.Errorf("plugin %s panicked: %.200s", kind.plugin, fmt.Sprint(reason))
+		}
+	}()
+	return kind.Run(t)
+}
+
+// tell has the actor take a message now. If that fails, or others are waiting, it becomes a letter to the actor itself.
+func (v *visit) tell(kind *registered, message string, body []byte) error {
+	if v.record.firstTo(v.key) == nil {
+		if _, err := v.run(kind, message, body, maxClientLetters); err == nil || errors.Is(err, ErrBadMessage) {
+			return err
+		}
+	}
+	if len(v.record.outbox) >= maxClientLetters || v.record.outboxBytes > maxOutboxBytes {
+		return errMailboxFull
+	}
+	v.claim(kind.Name)
+	v.post(Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(body)})
+	return nil
+}
+
+// post puts a letter into the outbox. Stamps follow the clock, so that they also grow across a deletion of the key.
+func (v *visit) post(letter Letter) {
+	v.change(v.changes.post(posted{letter, max(v.record.clock+1, time.Now().UnixNano())}))
+	v.send(len(v.record.outbox) - 1)
+}
+
+func (v *visit) send(index int) {
+	v.errands = append(v.errands, &delivery{v.key, v.record.outbox[index], v.record.stampBefore(index)})
+}
+
+// setLetterAside reports false if there is no room for it.
+func (v *visit) setLetterAside(letter Letter, from, reason string) bool {
+	if len(v.record.failures) >= maxSetAside {
+		return false
+	}
+	v.change(v.changes.setAside(failed{letter, from, reason, v.call.Now()}))
+	v.setAside.Add(1)
+	v.log.Warn("a message is set aside; see ACTOR INSPECT", "key", v.key, "from", from, "to", letter.To, "message", letter.Message, "reason", reason)
+	return true
+}
