@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/troupekv/troupe/actors/node/version"
 	"github.com/troupekv/troupe/actors/session"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -102,6 +103,7 @@ func (n *Node) serverFields(add func(name, value string)) {
 	executable, _ := os.Executable() // Unknown is empty.
 	add("redis_version", session.RedisVersion)
 	add("troupe_version", Version)
+	add("troupe_build", version.Build())
 	add("redis_mode", n.data.View().Mode())
 	add("os", runtime.GOOS+" "+runtime.GOARCH)
 	add("arch_bits", strconv.Itoa(strconv.IntSize))

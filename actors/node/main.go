@@ -10,6 +10,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/server/process"
 	"github.com/troupekv/troupe/actors/internal/workers"
+	"github.com/troupekv/troupe/actors/node/version"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -37,7 +38,7 @@ func run(program string, options Options) error {
 	if len(options.Args) > 0 {
 		switch options.Args[0] {
 		case "--version", "-v":
-			fmt.Println("Troupe", Version)
+			fmt.Println(version.Line())
 			return nil
 		case "--help", "-h":
 			fmt.Printf("Usage: %s [FILE] [--key value ...] [--check]\n\n"+

@@ -29,6 +29,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/actors/memory"
 	"github.com/troupekv/troupe/actors/migration"
+	"github.com/troupekv/troupe/actors/node/version"
 	"github.com/troupekv/troupe/actors/persistence"
 	"github.com/troupekv/troupe/actors/pubsub"
 	"github.com/troupekv/troupe/actors/replication"
@@ -38,8 +39,8 @@ import (
 	"github.com/troupekv/troupe/transport"
 )
 
-// Version is Troupe's version.
-const Version = "0.2.0"
+// Version is Troupe's release. [version.Build] tells its builds apart.
+const Version = version.Release
 
 // Options configures a node.
 type Options struct {

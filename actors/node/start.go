@@ -8,6 +8,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/node/version"
 	"github.com/troupekv/troupe/actors/slot"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -64,7 +65,7 @@ func (n *Node) join() error {
 // announce comes after the checks that can refuse a start, so that a refusal is the only line.
 func (n *Node) announce() error {
 	// Tools that wait for a server to start read this line and two later ones.
-	n.log.Info(fmt.Sprintf("Troupe %s is starting, PID: %d", Version, os.Getpid()))
+	n.log.Info(fmt.Sprintf("Troupe %s is starting, PID: %d", Version, os.Getpid()), "build", version.Build())
 	for _, notice := range n.notices {
 		n.log.Info(notice)
 	}

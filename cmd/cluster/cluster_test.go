@@ -252,6 +252,11 @@ func TestRunNamesWhyANodeDoesNotStart(t *testing.T) {
 	refuses(t, "no-such-key", "run", "-node", launchtest.Node(t), "--", "--no-such-key", "1")
 }
 
+func TestVersion(t *testing.T) {
+	out, _ := tool(t, exitOK, "--version")
+	assert.Regexp(t, `^Troupe \d+\.\d+\.\d+ \(build \S+\)\n$`, out)
+}
+
 func TestUsage(t *testing.T) {
 	for _, args := range [][]string{{}, {"explode"}, {"status"}, {"create"}, {"add", "x"}, {"drain", "x", ""}, {"rebalance", "-x"}, {"replace", "x", "y"}, {"backup", "x"}, {"restore", "x"}, {"import", "x"}, {"run", "-masters", "0"}} {
 		_, message := tool(t, exitUsage, args...)

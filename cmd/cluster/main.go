@@ -15,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/troupekv/troupe/actors/node/version"
 	"github.com/troupekv/troupe/cmd/internal/admin"
 )
 
@@ -77,6 +78,10 @@ func execute(ctx context.Context, args []string, c console) int {
 		printVerbs(c.out)
 		return exitOK
 	}
+	if slices.Contains([]string{"version", "-v", "-version", "--version"}, args[0]) {
+		fmt.Fprintln(c.out, version.Line())
+		return exitOK
+	}
 	fmt.Fprintf(c.progress, "troupe-cluster: unknown command %q\n", args[0])
 	printVerbs(c.progress)
 	return exitUsage
@@ -87,7 +92,7 @@ func printVerbs(w io.Writer) {
 	for _, v := range verbs() {
 		fmt.Fprintf(w, "  %-33s %s\n", v.name+" "+v.operands, v.summary)
 	}
-	fmt.Fprint(w, "\nADDRESS is the host:port of any node. COMMAND -h lists the flags.\n")
+	fmt.Fprint(w, "\nADDRESS is the host:port of any node. COMMAND -h lists the flags, and --version names this build.\n")
 }
 
 func (v verb) execute(ctx context.Context, args []string, c console) int {

@@ -2,10 +2,13 @@ package launch
 
 import (
 	"cmp"
+	"debug/buildinfo"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/troupekv/troupe/actors/node/version"
 )
 
 // A Tool is a program that is not built here, found by a variable or else on PATH.
@@ -32,8 +35,21 @@ func (t Tool) Find() (string, error) {
 	return path, nil
 }
 
-// NodeBinary is where troupe-node is expected: beside the running program.
+// NodeBinary finds the node beside the running program, and otherwise leaves it to PATH.
 func NodeBinary() string {
-	self, _ := os.Executable() // failing that, the bare name is looked up on PATH
-	return filepath.Join(filepath.Dir(self), "troupe-node")
+	self, _ := os.Executable() // failing that, the bare names are looked up on PATH
+	return nodeIn(filepath.Dir(self))
+}
+
+func nodeIn(dir string) string {
+	const name = "troupe-node"
+	if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
+		return path
+	}
+	// go install names the program "node", which is also the name of Node.js.
+	installed := filepath.Join(dir, "node")
+	if info, err := buildinfo.ReadFile(installed); err == nil && info.Path == version.Module+"/cmd/node" {
+		return installed
+	}
+	return name
 }
