@@ -4,11 +4,16 @@ GOLANGCI_LINT ?= golangci-lint
 FUZZTIME ?= 10m
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
 
-.PHONY: build quick test fuzz run bench chaos pgo dist lint
+VERSION = $(shell sed -n 's/^const Release = "\(.*\)"/\1/p' actors/node/version/version.go)
+# The commit. Set it by hand for sources that are not a clone.
+BUILD ?= $(shell test -e .git && git describe --always --dirty --abbrev=12 --exclude '*')
+STAMP = -X github.com/troupekv/troupe/actors/node/version.stamp=$(BUILD)
+
+.PHONY: build quick test fuzz run bench chaos pgo dist dist-files lint
 
 build: ## The node, the operator's tool and the benchmark, into bin/.
-	CGO_ENABLED=0 go build -o bin/troupe-node ./cmd/node
-	CGO_ENABLED=0 go build -o bin/troupe-cluster ./cmd/cluster
+	CGO_ENABLED=0 go build -ldflags '$(STAMP)' -o bin/troupe-node ./cmd/node
+	CGO_ENABLED=0 go build -ldflags '$(STAMP)' -o bin/troupe-cluster ./cmd/cluster
 	CGO_ENABLED=0 go build -o bin/troupe-bench ./cmd/bench
 
 # The node's profile is left out, or every package would be compiled a second time.
@@ -53,13 +58,20 @@ dist: ## Static archives and their checksums, into bin/dist/.
 		name=troupe-$$platform; echo "bin/dist/$$name.tar.gz"; \
 		for program in node cluster; do \
 			CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} \
-				go build -trimpath -ldflags '-s -w' -o bin/dist/$$name/troupe-$$program ./cmd/$$program; \
+				go build -trimpath -ldflags '-s -w $(STAMP)' -o bin/dist/$$name/troupe-$$program ./cmd/$$program; \
 		done; \
-		cp -R README.md docs cmd/node/dist/* bin/dist/$$name; \
+		$(MAKE) -s dist-files INTO=bin/dist/$$name; \
 		tar -C bin/dist -czf bin/dist/$$name.tar.gz $$name; \
 		rm -r bin/dist/$$name; \
 	done
 	cd bin/dist && shasum -a 256 *.tar.gz > SHA256SUMS
+
+# The sources that the manual links to come along, so that no link is dead.
+dist-files: ## All of an archive but its programs, into the folder INTO.
+	mkdir -p '$(INTO)'
+	cp cmd/node/dist/* '$(INTO)'
+	tar -cf - README.md docs $$(grep -oh '](\.\./[^)#]*' docs/*.md | cut -c6- | sort -u) | tar -xf - -C '$(INTO)'
+	echo 'Troupe $(VERSION) (build $(or $(BUILD),unknown))' > '$(INTO)/VERSION'
 
 # With these flags, the linters share their compiled packages with the tests.
 # Each checkout has its own cache of findings, since those name files by their full paths.
