@@ -40,9 +40,15 @@ func TestAReplicaTakesOverAndItsMasterComesBack(t *testing.T) {
 			do(t, master, "SET", "k", "before")
 			replica := c.AddNode(master)
 
+			client := connect(t, c)
+			served := func() bool { return client.Get(t.Context(), "k").Val() == "before" }
+			require.Eventually(t, served, time.Minute, 10*time.Millisecond)
+
 			fault[0](c, master)
 			c.Settle()
 			require.Same(t, replica, c.Owner("k"))
+			// With go-redis's defaults this takes a minute.
+			require.Eventually(t, served, 45*time.Second, 10*time.Millisecond)
 			require.Equal(t, "before", do(t, replica, "SET", "k", "after", "GET"))
 
 			fault[1](c, master)
@@ -94,12 +100,7 @@ func TestWhatARestartOfAWholeShardKeeps(t *testing.T) {
 			t.Parallel()
 			cluster := testcluster.Start(t, testcluster.Options{Replicas: 1, Transport: "tcp", Config: c.config})
 			do(t, cluster.Owner("k"), "SET", "k", "v")
-			for _, n := range cluster.Nodes() {
-				n.Kill()
-			}
-			for _, n := range cluster.Nodes() {
-				n.Restart()
-			}
+			cluster.RestartAll()
 			cluster.Settle()
 			require.Equal(t, c.want, do(t, cluster.Owner("k"), "GET", "k"))
 		})

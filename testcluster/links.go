@@ -43,6 +43,18 @@ func (l *links) blocked(a, b string) <-chan struct{} {
 	return nil
 }
 
+// touches reports whether a node is frozen, or parted from any other.
+func (l *links) touches(addr string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for pair, cut := range l.cut {
+		if cut && (pair[0] == addr || pair[1] == addr) {
+			return true
+		}
+	}
+	return false
+}
+
 func (l *links) dial(ctx context.Context, from, to string) (net.Conn, error) {
 	for changed := l.blocked(from, to); changed != nil; changed = l.blocked(from, to) {
 		select {

@@ -43,7 +43,7 @@ func (c *Cluster) migrate(from, to *Node, keys ...any) {
 	c.t.Helper()
 	host, port, _ := net.SplitHostPort(to.addr)
 	args := []any{"MIGRATE", host, port, "", 0, patience.Milliseconds()}
-	if password := c.options.Config["requirepass"]; password != "" {
+	if password := to.setting("requirepass"); password != "" {
 		args = append(args, "AUTH", password)
 	}
 	c.must(from, append(append(args, "KEYS"), keys...)...)

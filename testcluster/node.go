@@ -13,7 +13,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/troupekv/troupe/actors/node"
-	"github.com/troupekv/troupe/plugins/standard"
 	"github.com/troupekv/troupe/transport"
 	"github.com/troupekv/troupe/transport/ports"
 )
@@ -21,30 +20,32 @@ import (
 // Node is one node of a Cluster. Its address, id and directory outlast restarts.
 type Node struct {
 	cluster       *Cluster
+	index         int
 	addr, busAddr string
 	httpAddr      string
 	dir, id       string
 	claims        ports.Claims
 	log           logBuffer
+	// scratch marks a node outside the cluster, which only loads a master's files.
+	scratch  bool
+	dirShown atomic.Bool
 
 	running atomic.Pointer[node.Node]
-	client  atomic.Pointer[redis.Client]
-	thaw    func()
-	reboots int
+	shared  atomic.Pointer[Conn]
+	// config and pluginTypes are those of the last start.
+	config      atomic.Pointer[map[string]string]
+	pluginTypes []string
+	thaw        func()
+	reboots     int
 }
 
 func (c *Cluster) newNode() *Node {
-	n := &Node{cluster: c, dir: c.t.TempDir()}
+	n := &Node{cluster: c, index: len(c.Nodes()), dir: c.t.TempDir()}
 	c.t.Cleanup(func() {
-		if running := n.running.Load(); running != nil {
-			select {
-			case <-running.Done():
-				if err := running.Err(); err != nil {
-					c.t.Errorf("testcluster: node %s stopped: %v", n.addr, err)
-				}
-			default:
-			}
+		if _, cause := n.stoppedItself(); cause != nil {
+			c.t.Errorf("testcluster: node %s stopped: %v", n.addr, cause)
 		}
+		c.compared.Do(c.compareCopies) // Before the first node stops.
 		log := n.Log()
 		c.silence()
 		n.Kill()
@@ -57,6 +58,18 @@ func (c *Cluster) newNode() *Node {
 	defer c.mu.Unlock()
 	c.nodes = append(c.nodes, n)
 	return n
+}
+
+// stoppedItself reports a SHUTDOWN or, with its cause, a fatal error since the node's last start.
+func (n *Node) stoppedItself() (stopped bool, cause error) {
+	if running := n.running.Load(); running != nil {
+		select {
+		case <-running.Done():
+			return true, running.Err()
+		default:
+		}
+	}
+	return false, nil
 }
 
 // silence keeps the failovers of the clean-up out of the logs.
@@ -75,30 +88,19 @@ func (n *Node) URL() string { return "http://" + n.httpAddr }
 // ID is the node's id in the cluster.
 func (n *Node) ID() string { return n.id }
 
-// Dir is the directory of the node's files.
-func (n *Node) Dir() string { return n.dir }
+// Dir is the directory of the node's files. Since the test may change them, they are then not reloaded at its end.
+func (n *Node) Dir() string {
+	n.dirShown.Store(true)
+	return n.dir
+}
 
 // Log returns what the node has logged, in all its runs.
 func (n *Node) Log() string { return n.log.String() }
 
-// Do sends one command to this node in RESP2, without following redirects. The
-// result is an int64, a string, a []any or nil. Any goroutine may call it.
-func (n *Node) Do(args ...any) (any, error) {
-	client := n.client.Load()
-	if client == nil {
-		return nil, fmt.Errorf("node %s is not running", n.addr)
-	}
-	reply, err := client.Do(context.Background(), args...).Result()
-	if errors.Is(err, redis.Nil) {
-		return nil, nil
-	}
-	return reply, err
-}
-
 // Kill stops the node as a crash would: it saves nothing more and tells nobody.
 func (n *Node) Kill() {
 	if running := n.running.Swap(nil); running != nil {
-		n.client.Swap(nil).Close()
+		n.shared.Swap(nil).close()
 		running.Close()
 	}
 	n.Thaw()
@@ -120,19 +122,31 @@ func (n *Node) Reboot() {
 	n.Restart()
 }
 
+// RestartAll kills every node, and only then starts them all, so that none takes over
+// meanwhile. It does not wait for them to rejoin; Settle does.
+func (c *Cluster) RestartAll() {
+	c.t.Helper()
+	nodes := c.Nodes()
+	for _, n := range nodes {
+		n.Freeze()
+	}
+	for _, n := range nodes {
+		n.Kill()
+	}
+	c.inParallel(nodes, func(_ int, n *Node) error { return n.start() })
+}
+
 func (n *Node) start() error {
-	clients, err := n.listen(&n.addr)
+	clients, bus, err := n.listenForClientsAndPeers()
 	if err != nil {
 		return err
 	}
-	bus, err := n.listen(&n.busAddr)
-	if err != nil {
-		clients.Close()
-		return err
-	}
+	set, config := n.newPlugins(), n.newConfig()
+	n.pluginTypes = typeNames(set)
+	n.config.Store(&config)
 	c := n.cluster
 	options := node.Options{
-		Args: []string{"--dir", n.dir}, Plugins: standard.Plugins(), Log: &n.log, Listener: clients, BusListener: bus,
+		Args: n.args(config), Plugins: set, Log: &n.log, Listener: clients, BusListener: bus,
 		BootID: fmt.Sprint("boot ", n.reboots),
 		WrapBus: func(inner transport.Transport, o transport.Options) transport.Transport {
 			return c.faults.Wrap(n.busAddr, inner, o)
@@ -144,26 +158,17 @@ func (n *Node) start() error {
 			return errors.Join(err, clients.Close(), bus.Close())
 		}
 	}
-	for key, value := range c.options.Config {
-		options.Args = append(options.Args, "--"+key, value)
-	}
-	if c.options.Plugins != nil {
-		options.Plugins = append(options.Plugins, c.options.Plugins()...)
-	}
 	running, err := node.Start(options)
 	if err != nil {
 		return err
 	}
-	c.mu.Lock()
-	running.AdvanceClock(c.ahead)
-	c.mu.Unlock()
+	running.AdvanceClock(c.clockAhead())
 	if n.id == "" {
 		n.id = running.ID()
 	}
-	n.client.Store(redis.NewClient(&redis.Options{
-		Addr: n.addr, Password: c.options.Config["requirepass"], Protocol: 2, DisableIdentity: true,
-		MaxRetries: -1, ReadTimeout: patience, PoolSize: 64,
-	}))
+	shared := clientOptions(n.addr, patience)
+	shared.Password, shared.PoolSize = config["requirepass"], 64
+	n.shared.Store(&Conn{redis.NewClient(shared)})
 	n.running.Store(running)
 	return nil
 }

@@ -20,3 +20,14 @@ func (n *Node) listen(addr *string) (listener net.Listener, err error) {
 	}
 	return listener, err
 }
+
+func (n *Node) listenForClientsAndPeers() (clients, bus net.Listener, err error) {
+	if clients, err = n.listen(&n.addr); err != nil {
+		return nil, nil, err
+	}
+	if bus, err = n.listen(&n.busAddr); err != nil {
+		clients.Close()
+		return nil, nil, err
+	}
+	return clients, bus, nil
+}

@@ -3,7 +3,8 @@
 // The nodes run in the test's process and listen on free loopback ports, so
 // any Redis Cluster client can use them. They stop when the test ends, and
 // their logs are shown only if it failed. Clusters of parallel tests are
-// independent.
+// independent. Before they stop, every replica and a reload of every master's
+// files are compared with the master, and a key that differs fails the test.
 //
 // Methods that change the cluster wait for the change and fail the test if it
 // does not come, so call them from the test's goroutine.
@@ -48,6 +49,12 @@ type Options struct {
 	// the node timeout is two seconds, no data goes to disk, a full sync starts
 	// at once, DEBUG is enabled and masterauth is requirepass.
 	Config map[string]string
+	// NodePlugins and NodeConfig add to Plugins and override Config for one node, whose index is
+	// its place in Cluster.Nodes. They are called at every start, so a restart can change a node.
+	NodePlugins func(index int) []plugins.Plugin
+	NodeConfig  func(index int) map[string]string
+	// SkipComparison leaves out the comparison of replicas and files with their masters when the test ends.
+	SkipComparison bool
 }
 
 // Cluster is a running cluster.
@@ -56,6 +63,11 @@ type Cluster struct {
 	options Options
 	faults  *membus.Faults
 	links   *links
+
+	formed          bool
+	compared        sync.Once
+	comparePatience time.Duration
+	note            func(string)
 
 	mu    sync.Mutex
 	nodes []*Node
@@ -70,12 +82,9 @@ func Start(t testing.TB, options Options) *Cluster {
 		"cluster-transport": cmp.Or(options.Transport, "nats"), "cluster-node-timeout": "2000",
 		"save": "", "repl-diskless-sync-delay": "0", "enable-debug-command": "yes",
 	}
-	if password := options.Config["requirepass"]; password != "" {
-		config["masterauth"] = password
-	}
 	maps.Copy(config, options.Config)
 	options.Config = config
-	c := &Cluster{t: t, options: options, faults: membus.NewFaults(1), links: newLinks()}
+	c := &Cluster{t: t, options: options, faults: membus.NewFaults(1), links: newLinks(), comparePatience: comparePatience, note: notesFor(t)}
 	for range masters * (1 + options.Replicas) {
 		c.newNode()
 	}
@@ -89,6 +98,7 @@ func Start(t testing.TB, options Options) *Cluster {
 		c.formCluster(masters)
 	}
 	c.Settle()
+	c.formed = true
 	return c
 }
 
@@ -126,13 +136,17 @@ func (c *Cluster) startWithSeeds() {
 
 func (c *Cluster) inParallel(nodes []*Node, do func(i int, n *Node) error) {
 	c.t.Helper()
+	c.check(errors.Join(concurrently(nodes, do)...))
+}
+
+func concurrently(nodes []*Node, do func(i int, n *Node) error) []error {
 	errs := make([]error, len(nodes))
 	var running sync.WaitGroup
 	for i, n := range nodes {
 		running.Go(func() { errs[i] = do(i, n) })
 	}
 	running.Wait()
-	c.check(errors.Join(errs...))
+	return errs
 }
 
 func (c *Cluster) check(err error) {
@@ -188,6 +202,12 @@ func (c *Cluster) AdvanceClock(by time.Duration) {
 			running.AdvanceClock(by)
 		}
 	}
+}
+
+func (c *Cluster) clockAhead() time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.ahead
 }
 
 // Slot returns the hash slot of a key.

@@ -13,29 +13,14 @@ import (
 	"github.com/troupekv/troupe/transport/nodelist"
 )
 
-// patience is how long a wait may take on a machine that is short of CPU.
-const patience = time.Minute
-
-// await retries check until it passes, and returns its last error if it never does.
-func await(check func() error) error {
-	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; ; pause = min(pause+pause/4, 50*time.Millisecond) {
-		if err := check(); err == nil || time.Now().After(deadline) {
-			return err
-		}
-		time.Sleep(pause)
-	}
-}
-
-func (n *Node) text(args ...any) (string, error) {
-	reply, err := n.Do(args...)
-	text, _ := reply.(string)
-	return text, err
-}
+func (n *Node) text(args ...any) (string, error) { return asText(n.Do(args...)) }
 
 // members returns the cluster as the node sees it, by id.
 func (n *Node) members() (map[string]nodelist.Node, error) {
-	text, err := n.text("CLUSTER", "NODES")
+	return parseMembers(n.text("CLUSTER", "NODES"))
+}
+
+func parseMembers(text string, err error) (map[string]nodelist.Node, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -52,13 +37,7 @@ func (n *Node) Info(field string) string { return n.info("default")[field] }
 
 func (n *Node) info(section string) map[string]string {
 	text, _ := n.text("INFO", section)
-	fields := map[string]string{}
-	for line := range strings.SplitSeq(text, "\r\n") {
-		if name, value, ok := strings.Cut(line, ":"); ok {
-			fields[name] = value
-		}
-	}
-	return fields
+	return infoFields(text)
 }
 
 // Settle waits until the running nodes, or the larger side of a partition,
@@ -66,9 +45,28 @@ func (n *Node) info(section string) map[string]string {
 // replica is in sync: a member of its shard's in-sync set or, if the shard's
 // promise is off, linked to its master. After a Kill, it waits for the failover,
 // and until the cluster would survive the next.
+//
+// If that cannot come, as when a master without a replica is gone, it fails the test with the cause.
 func (c *Cluster) Settle() {
 	c.t.Helper()
-	c.check(await(c.unsettled))
+	// What the test has set going, such as a forced failover, may yet remove an obstacle.
+	const grace = time.Second
+	var blockedSince time.Time
+	c.check(await(func() error {
+		err := c.unsettled()
+		if err == nil {
+			return nil
+		}
+		switch obstacle := c.obstacle(); {
+		case obstacle == nil:
+			blockedSince = time.Time{}
+		case blockedSince.IsZero():
+			blockedSince = time.Now()
+		case time.Since(blockedSince) > grace:
+			return final{fmt.Errorf("the cluster cannot settle: %w", obstacle)}
+		}
+		return err
+	}))
 }
 
 func (c *Cluster) unsettled() error {

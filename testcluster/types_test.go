@@ -42,7 +42,7 @@ func TestCheckTypeNamesTheJourneyThatChangedAValue(t *testing.T) {
 	inner := new(exampleT)
 	defer inner.end()
 	defer func() { require.Contains(t, recover(), "after replication") }()
-	options := testcluster.Options{Transport: "tcp", Plugins: func() []plugins.Plugin { return []plugins.Plugin{dice{}} }}
+	options := testcluster.Options{Transport: "tcp", SkipComparison: true, Plugins: func() []plugins.Plugin { return []plugins.Plugin{dice{}} }}
 	testcluster.CheckType(inner, options, "k", [][]any{{"ROLL", "k"}}, [][]any{{"DUMP", "k"}})
 }
 
