@@ -67,6 +67,10 @@ func (s survivors) has(id string) bool {
 	return found
 }
 
+func (s survivors) waitsForOthers(report health.Report) bool {
+	return len(report.WaitingFor) > 0 && !slices.ContainsFunc(report.WaitingFor, s.has)
+}
+
 func (s survivors) obstacleSeenBy(n *Node) error {
 	if n.cluster.options.Standalone {
 		return s.shardObstacleSeenBy(n)
@@ -80,7 +84,7 @@ func (s survivors) obstacleSeenBy(n *Node) error {
 		if masters++; s.has(m.ID) {
 			continue
 		}
-		if gone++; s.mayBeTakingSlotsFrom(m.ID) {
+		if gone++; s.movedSlotsWith(m.ID) {
 			return nil
 		}
 		if !slices.ContainsFunc(s.nodes, func(heir *Node) bool { return s.mayReplace(members[heir.id], m, members) }) {
@@ -100,7 +104,7 @@ func (s survivors) shardObstacleSeenBy(n *Node) error {
 	if len(s.nodes) == 1 {
 		return errors.New("the master is gone, and one node is no majority for a failover")
 	}
-	if report := s.reports[n.id]; report.Promise == health.Waiting && (!report.InSync || strings.Contains(report.Reason, "majority")) {
+	if report := s.reports[n.id]; s.waitsForOthers(report) && (!report.InSync || strings.Contains(report.Reason, "majority")) {
 		return errors.New(report.Reason)
 	}
 	return nil
@@ -113,15 +117,10 @@ func (s survivors) mayReplace(heir, gone nodelist.Node, members map[string]nodel
 	return follows && !heir.Is("nofailover") && (report.InSync || report.Promise != health.Waiting)
 }
 
-// mayBeTakingSlotsFrom allows for an atomic move, whose target can finish it without the source.
-func (s survivors) mayBeTakingSlotsFrom(id string) bool {
+// movedSlotsWith allows for an atomic move, whose slots may still change hands without that end.
+func (s survivors) movedSlotsWith(id string) bool {
 	return slices.ContainsFunc(s.nodes, func(n *Node) bool {
-		reply, _ := n.Do("CLUSTER", "GETSLOTMIGRATIONS")
-		moves, _ := reply.([]any)
-		return slices.ContainsFunc(moves, func(move any) bool {
-			text := fmt.Sprint(move)
-			return strings.Contains(text, "source_node "+id) && !strings.Contains(text, "state success")
-		})
+		return strings.Contains(fmt.Sprint(n.Do("CLUSTER", "GETSLOTMIGRATIONS")), id)
 	})
 }
 
@@ -130,7 +129,7 @@ func (s survivors) missingCopy() error {
 	for _, n := range s.nodes {
 		report := s.reports[n.id]
 		forgetsInTime := n.setting("cluster-forget-after") != ""
-		if strings.Contains(report.Reason, "may lack writes") && !slices.ContainsFunc(report.WaitingFor, s.has) && !forgetsInTime {
+		if strings.Contains(report.Reason, "may lack writes") && s.waitsForOthers(report) && !forgetsInTime {
 			return fmt.Errorf("node %s waits for %s: %s", n.addr, strings.Join(report.WaitingFor, ", "), report.Reason)
 		}
 	}

@@ -57,6 +57,8 @@ func (p *probe) copyFiles(into string) (position, error) {
 		switch before, err = p.readInfo("replication", "persistence"); {
 		case err != nil:
 			return final{err}
+		case before["role"] != "master":
+			return final{errors.New("it has been replaced")}
 		case before["aof_last_write_status"] != "ok" || before["aof_last_bgrewrite_status"] != "ok":
 			return final{errors.New("its disk fails")}
 		case before["aof_rewrite_in_progress"] != "0" || before["rdb_bgsave_in_progress"] != "0" || before["commit_lag_bytes"] != "0":
