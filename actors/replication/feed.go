@@ -190,12 +190,17 @@ func (f *feed) send(ctx context.Context) (err error) {
 	f.replication.Workers.Go("lag watcher", func() {
 		select {
 		case <-f.cursor.Dropped():
-			f.cancel(errors.New("it fell behind by more than client-output-buffer-limit, or the data was replaced"))
+			f.cancel(errDropped)
 		case <-ctx.Done():
 		}
 	})
-	return f.sendStream(ctx)
+	if err = f.sendStream(ctx); errors.Is(err, commitlog.ErrBehind) {
+		return errDropped
+	}
+	return err
 }
+
+var errDropped = errors.New("it fell behind by more than client-output-buffer-limit, or the data was replaced")
 
 // Write sends to the replica, and fails if it takes nothing for repl-timeout.
 func (f *feed) Write(data []byte) (int, error) {

@@ -60,6 +60,13 @@ func (w *world) awaitGoal() {
 	w.advance(3 * w.config.NodeTimeout)
 	isDown := func(n *node) bool { return !n.running() }
 	w.await(convergenceBound, func() bool { return !slices.ContainsFunc(w.nodes, isDown) && w.agreed() })
+	// A move that began before the last change of the goal is finished first, and may then be undone.
+	for _, n := range w.nodes {
+		if n.running() && n.process.end != nil {
+			early := n.process.end
+			w.await(goalBound, func() bool { return !n.running() || n.process.end != early })
+		}
+	}
 	w.layouts = map[string]bool{}
 	if _, ok := w.await(goalBound, func() bool { return w.shortfall() == "" }); !ok {
 		w.violate("the planners do not reach their goal: %s", w.shortfall())
