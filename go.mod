@@ -15,6 +15,7 @@ require (
 	github.com/redis/go-redis/v9 v9.24.0
 	github.com/segmentio/encoding v0.5.4
 	github.com/stretchr/testify v1.12.1
+	github.com/tetratelabs/wazero v1.12.0
 	github.com/vmihailenco/msgpack/v5 v5.4.1
 	github.com/zeebo/xxh3 v1.2.1
 	go.uber.org/goleak v1.3.0

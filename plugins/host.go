@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/transport/resp"
@@ -52,13 +51,7 @@ type Host interface {
 	// on all of them if nodeID is empty. It arrives at most once, and in order.
 	Send(nodeID string, payload []byte) error
 
-	// Spawn starts a supervised actor. After a panic it is made anew by
-	// producer, following a pause that grows while the panics go on. It stops
-	// with the node. Send to it through ActorSystem().Root. While 4,096 messages
-	// wait, further ones are dead letters: a request fails at once, and the
-	// system's EventStream gets an actor.DeadLetterEvent.
-	Spawn(name string, producer actor.Producer) (*actor.PID, error)
-	ActorSystem() *actor.ActorSystem
+	Spawner
 
 	// Topology returns the cluster as this node sees it.
 	Topology() Topology

@@ -16,8 +16,6 @@
 package plugins
 
 import (
-	"net/http"
-
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -101,6 +99,9 @@ type Type struct {
 	Version int
 	// NeverEvicted keeps the type's keys whatever the maxmemory-policy.
 	NeverEvicted bool
+	// Label, if set, is what TYPE answers for a value in place of Name. HasLabel then tells which SCAN may ask for.
+	Label    func(Value) string
+	HasLabel func(string) bool
 	// Encoding, if set, answers OBJECT ENCODING.
 	Encoding func(Value) string
 
@@ -150,21 +151,6 @@ type InfoSection struct {
 	Name string
 	// Fields calls add for each field. It may run at any time.
 	Fields func(add func(name, value string))
-}
-
-// Route is an HTTP endpoint, served on http-port if that is set.
-//
-// Handlers run from the time when the node loads its data. They must return
-// when the request's context ends, because a closing node waits for them. A
-// request has 30 seconds, unless [http.ResponseController] extends them, and a
-// body of at most 1 MiB.
-type Route struct {
-	// Pattern is as for [http.ServeMux], such as "GET /metrics".
-	Pattern string
-	Handler http.Handler
-	// Public routes ask for no credentials. The others, on a node that has any,
-	// ask by Basic authentication for those of a user who may run INFO.
-	Public bool
 }
 
 // Libraries is the store of function libraries, which snapshots carry beside the keys.

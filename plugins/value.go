@@ -7,6 +7,8 @@ type Value interface {
 	Key() []byte
 	// Type is the name of the value's type, or "" if the key does not exist.
 	Type() string
+	// Label is what TYPE answers, which is Type unless that has a [Type.Label].
+	Label() string
 	// Bytes returns a packed value, or nil.
 	Bytes() []byte
 	// Object returns a value that is not packed, or nil.

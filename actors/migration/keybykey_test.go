@@ -131,7 +131,7 @@ type boulder struct{ saving func() }
 
 func (b boulder) Manifest() plugins.Manifest {
 	return plugins.Manifest{
-		Name: "boulder",
+		Name: "boulder", Unguarded: true,
 		Types: []plugins.Type{{Name: "boulder", Kind: rdb.Module,
 			Save: func(out *rdb.Encoder, v plugins.Value) {
 				b.saving()

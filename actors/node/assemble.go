@@ -71,6 +71,7 @@ func assemble(options Options) (*Node, error) {
 	n.hub = n.newHub()
 	n.acl, n.sentinel = n.newACL(), n.newSentinel()
 	n.web, n.clusterwide = n.newWeb(), n.newClusterwide()
+	n.sandbox = n.newSandbox()
 	n.replication = n.newReplication()
 	n.migration = n.newMigration()
 
@@ -99,6 +100,7 @@ func (n *Node) services() []plugins.Plugin {
 		sessionService{n.sessions},
 		n.acl,
 		n.clusterwide,
+		n.sandbox,
 		persistenceService{n.persistence, n},
 		n.memory,
 		n.shutdown,

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
 	"github.com/troupekv/troupe/actors/internal/server/hosting"
@@ -107,17 +109,20 @@ func (g *guests) Stop() {
 	}
 }
 
-// intercept wraps every command in the plugins' interceptors, the first plugin's outermost.
 func (n *Node) intercept() error {
-	for i := len(n.parts) - 1; i >= 0; i-- {
-		m := &n.parts[i].manifest
-		for _, spec := range n.data.Commands.All() {
-			if m.Intercept != nil && spec.Run != nil {
-				exec.Intercept(spec, m)
-			}
-		}
+	for _, spec := range n.data.Commands.All() {
+		n.interceptOne(spec)
 	}
 	return n.checkMetrics()
+}
+
+// interceptOne wraps a command in the plugins' interceptors, the first plugin's outermost.
+func (n *Node) interceptOne(spec *command.Spec) {
+	for _, p := range slices.Backward(n.parts) {
+		if p.manifest.Intercept != nil && spec.Run != nil {
+			exec.Intercept(spec, &p.manifest)
+		}
+	}
 }
 
 func (n *Node) checkMetrics() error {

@@ -32,6 +32,9 @@ var rows = [][]string{
 	{"cmd", "testcluster", "plugins/internal/plugintest", "actors/internal/data/datatest"},
 }
 
+// pluginAPIs are the packages under plugins that are no plugin.
+var pluginAPIs = []string{"plugins/setting", "plugins/durable", "plugins/wasm/abi"}
+
 // actorOf returns the folder directly under actors that a package is in, or "" if that is not an actor's.
 func actorOf(pkg string) string {
 	rest, ok := strings.CutPrefix(pkg, "actors/")
@@ -91,7 +94,7 @@ func checkImport(t *testing.T, pkg, imported string) {
 	case actorOf(imported) != "" && !slices.Contains([]string{"", "node", actorOf(imported)}, actorOf(pkg)):
 		t.Errorf("the actor %s imports the actor %s", pkg, imported)
 	case pkg == "actors/node" && (imported == "plugins/basics" || imported == "plugins/keys"):
-	case strings.HasPrefix(pkg, "actors/") && !strings.HasSuffix(pkg, "test") && strings.HasPrefix(imported, "plugins/") && imported != "plugins/setting":
+	case strings.HasPrefix(pkg, "actors/") && !strings.HasSuffix(pkg, "test") && strings.HasPrefix(imported, "plugins/") && !slices.Contains(pluginAPIs, imported):
 		t.Errorf("%s imports the concrete plugin %s", pkg, imported)
 	case strings.HasPrefix(pkg, "plugins/") && strings.HasPrefix(imported, "actors/"):
 		t.Errorf("plugin %s goes around the public API to %s", pkg, imported)

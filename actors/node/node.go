@@ -26,6 +26,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/server/logging"
 	"github.com/troupekv/troupe/actors/internal/server/process"
 	"github.com/troupekv/troupe/actors/internal/server/relay"
+	"github.com/troupekv/troupe/actors/internal/server/sandbox"
 	"github.com/troupekv/troupe/actors/internal/server/secure"
 	"github.com/troupekv/troupe/actors/internal/server/sentinel"
 	"github.com/troupekv/troupe/actors/internal/workers"
@@ -100,6 +101,7 @@ type Node struct {
 	memory          *memory.Keeper
 	guests          *guests
 	relay           *relay.Relay
+	sandbox         *sandbox.Service
 	feeds           *feed.Service
 	hub             *pubsub.Hub
 	acl             *acl.Service

@@ -32,7 +32,7 @@ func (v versioned) Manifest() plugins.Manifest {
 			return nil
 		}}
 	}
-	m := plugins.Manifest{Name: "versioned", Commands: []plugins.Command{write("checked", "string"), write("unchecked", "string")}}
+	m := plugins.Manifest{Name: "versioned", Unguarded: true, Commands: []plugins.Command{write("checked", "string"), write("unchecked", "string")}}
 	m.Commands[0].CheckArgs = check
 	if v.newer {
 		m.Commands = append(m.Commands, write("novel", "novel"))

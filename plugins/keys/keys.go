@@ -165,7 +165,7 @@ func touch(c plugins.Call) error {
 
 func typeOf(c plugins.Call) error {
 	if v := c.Peek(c.Args()[1]); v.Exists() {
-		c.Reply().Status(v.Type())
+		c.Reply().Status(v.Label())
 	} else {
 		c.Reply().Status("none")
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/troupekv/troupe/plugins/bitmaps"
 	"github.com/troupekv/troupe/plugins/capture"
 	"github.com/troupekv/troupe/plugins/dashboard"
-	"github.com/troupekv/troupe/plugins/durable"
+	"github.com/troupekv/troupe/plugins/durable/actorhost"
 	"github.com/troupekv/troupe/plugins/geo"
 	"github.com/troupekv/troupe/plugins/hashes"
 	"github.com/troupekv/troupe/plugins/hyperloglog"
@@ -41,7 +41,7 @@ func Plugins(more ...plugins.Plugin) []plugins.Plugin {
 		sorting.New(),
 		lua.New(),
 		throttle.New(),
-		durable.New(),
+		actorhost.New(),
 		jobs.New(),
 		index.New(),
 		capture.New(),

@@ -3,8 +3,6 @@ package slab
 import (
 	"fmt"
 	"sync"
-
-	"golang.org/x/sys/unix"
 )
 
 // smallHeap is how far a heap grows on ordinary pages. Beyond it, huge pages
@@ -88,7 +86,7 @@ func pop(pages *[]*page) *page {
 }
 
 func mapArena(index int) *arena {
-	memory, err := unix.Mmap(-1, 0, arenaSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	memory, err := mapMemory(arenaSize)
 	if err != nil {
 		panic(fmt.Sprintf("slab: out of memory: mapping %d bytes: %v", arenaSize, err))
 	}
@@ -110,16 +108,10 @@ func (a *arena) release(memory []byte) {
 	discard(memory)
 }
 
-func discard(memory []byte) {
-	_ = unix.Madvise(memory, adviseRelease) // on failure the memory merely stays resident
-}
-
 func (a *arena) reclaim() {
 	if a.released--; a.released == 0 {
 		allowHugePages(a.hugeable, true)
 	}
 }
 
-func (a *arena) unmap() {
-	_ = unix.Munmap(a.memory) // fails only for a range that Mmap did not return
-}
+func (a *arena) unmap() { unmapMemory(a.memory) }

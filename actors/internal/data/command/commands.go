@@ -65,7 +65,7 @@ func (t *Table) list(c plugins.Call) error {
 		return err
 	}
 	var names []string
-	for _, s := range t.all {
+	for _, s := range t.All() {
 		if wanted(s) {
 			names = append(names, s.FullName)
 		}

@@ -11,10 +11,10 @@ import (
 	"github.com/troupekv/troupe/plugins"
 )
 
-// Spec is a registered command or subcommand. It does not change once the node has started.
+// Spec is a registered command or subcommand. It does not change once clients can find it.
 type Spec struct {
 	plugins.Command
-	// ID is the spec's index in Table.At, and in Table.All if it is there.
+	// ID is the spec's index in Table.At, and in Table.Fixed if it is there.
 	ID int
 	// FullName is "config|get" for a subcommand.
 	FullName string
@@ -26,8 +26,12 @@ type Spec struct {
 	OnlyKey int
 	// DeclaredKeysOnly is as in the manifest of the command's plugin.
 	DeclaredKeysOnly bool
+	// Confined is the same, whatever its interceptors do.
+	Confined bool
 	// GuardedPlugin is Plugin, unless that is Unguarded.
 	GuardedPlugin string
+	// Installed tells that the command came while the node was running, and may go.
+	Installed bool
 	// Intercepted tells that Run is an interceptor.
 	Intercepted bool
 }
@@ -37,7 +41,8 @@ type Table struct {
 	all     []*Spec
 	buckets [1024][]*Spec
 	// replayed holds the commands that no client sees.
-	replayed *Table
+	replayed  *Table
+	installed installed
 }
 
 // Add registers a plugin's commands. It fails if a name is taken or a declaration is unsound.
@@ -49,7 +54,7 @@ func (t *Table) Add(manifest *plugins.Manifest) error {
 		}
 	}
 	for _, spec := range t.all[first:] {
-		if spec.DeclaredKeysOnly = manifest.DeclaredKeysOnly; !manifest.Unguarded {
+		if spec.DeclaredKeysOnly, spec.Confined = manifest.DeclaredKeysOnly, manifest.DeclaredKeysOnly; !manifest.Unguarded {
 			spec.GuardedPlugin = manifest.Name
 		}
 	}
@@ -138,24 +143,44 @@ func (t *Table) ResolveForReplay(args [][]byte) (*Spec, error) {
 	return cmp.Or(t.replayed, t).Resolve(args)
 }
 
-// Len is the number of IDs.
-func (t *Table) Len() int { return len(cmp.Or(t.replayed, t).all) }
+// Len is the number of IDs, with those that are kept for Install.
+func (t *Table) Len() int { return t.fixedIDs() + maxInstalled }
 
-// At returns the command with the given ID.
-func (t *Table) At(id int) *Spec { return cmp.Or(t.replayed, t).all[id] }
+func (t *Table) fixedIDs() int { return len(cmp.Or(t.replayed, t).all) }
 
-// All returns every command and subcommand that clients see, by ID.
-func (t *Table) All() []*Spec { return t.all }
+// At returns the command that has or last had the given ID.
+func (t *Table) At(id int) *Spec {
+	if id >= t.fixedIDs() {
+		return t.installed.byID[id-t.fixedIDs()].Load()
+	}
+	return cmp.Or(t.replayed, t).all[id]
+}
+
+// Fixed returns the commands and subcommands that the node started with and clients see, by ID.
+func (t *Table) Fixed() []*Spec { return t.all }
+
+// All returns those and the installed ones.
+func (t *Table) All() []*Spec {
+	if late := t.installed.table.Load(); late != nil {
+		return slices.Concat(t.all, late.all)
+	}
+	return t.all
+}
 
 // TopLevel returns the commands without their subcommands, by name.
 func (t *Table) TopLevel() []*Spec {
-	top := slices.DeleteFunc(slices.Clone(t.all), func(s *Spec) bool { return s.Parent != nil })
+	top := slices.DeleteFunc(slices.Clone(t.All()), func(s *Spec) bool { return s.Parent != nil })
 	slices.SortFunc(top, func(a, b *Spec) int { return strings.Compare(a.Name, b.Name) })
 	return top
 }
 
 // Find returns the top-level command of that name in any letter case, or nil.
-func (t *Table) Find(name []byte) *Spec { return named(t.buckets[t.bucket(name)], name) }
+func (t *Table) Find(name []byte) *Spec {
+	if spec := named(t.buckets[t.bucket(name)], name); spec != nil {
+		return spec
+	}
+	return t.installed.find(name)
+}
 
 // FindFull is Find for names such as "config|get".
 func (t *Table) FindFull(name string) *Spec {

@@ -52,6 +52,7 @@ func (d *Draft) Exists() bool           { return d.exists }
 func (d *Draft) Key() []byte            { return d.key }
 func (d *Draft) Object() plugins.Object { return d.object }
 func (d *Draft) ExpiresAt() int64       { return d.expiresAt }
+func (d *Draft) Label() string          { return d.Type() }
 func (d *Draft) Encoding() string       { return "raw" }
 func (d *Draft) Size() int              { return len(d.packed) }
 func (d *Draft) Idle() (int64, bool)    { return 0, false }

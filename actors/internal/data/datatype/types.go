@@ -75,6 +75,11 @@ func (t *Table) Named(name string) (uint8, bool) {
 	return 0, false
 }
 
+// HasLabel reports whether TYPE may answer with a name.
+func (t *Table) HasLabel(name string) bool {
+	return slices.ContainsFunc(t.all, func(typ plugins.Type) bool { return typ.Name == name || typ.HasLabel != nil && typ.HasLabel(name) })
+}
+
 // MissingTypeError is data that none of the node's plugins can hold.
 type MissingTypeError struct{ Name string }
 

@@ -40,6 +40,9 @@ func ClientOf(c plugins.Call) *Client { return RunnerOf(c).client }
 // RunnerOf returns the Runner of a call, for the node's own commands.
 func RunnerOf(c plugins.Call) *Runner { return unwrap(c).runner }
 
+// SpecOf returns the command of a call.
+func SpecOf(c plugins.Call) *command.Spec { return unwrap(c).request.Spec }
+
 // unwrap returns the call beneath those that interceptors have put around it, which all pass on its keyspace.
 func unwrap(c plugins.Call) *call { return (*call)(c.Keyspace().(*wholeKeyspace)) }
 

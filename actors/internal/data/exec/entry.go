@@ -144,6 +144,13 @@ func (e *entry) Type() string {
 	return e.dataType().Name
 }
 
+func (e *entry) Label() string {
+	if e.item.Exists() && e.dataType().Label != nil {
+		return e.dataType().Label(e)
+	}
+	return e.Type()
+}
+
 func (e *entry) Encoding() string {
 	if e.item.Exists() {
 		return datatype.EncodingOf(e.dataType(), e)

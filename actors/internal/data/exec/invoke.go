@@ -55,9 +55,7 @@ func (c *call) replyError(reply *resp.Writer, err error) {
 
 func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 	r, req := c.runner, &c.invocation
-	r.recordSoFar(c)
-	r.settle(r.cause())
-	c.beginSegment()
+	c.closeEntries()
 	c.invoked = true
 	req.Args, req.database = args, c.database
 	r.resolve(req)
@@ -79,6 +77,14 @@ func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 	c.recorded = c.recorded || inner.Changed()
 	c.invokedWrite = c.invokedWrite || flags&plugins.Write != 0
 	return err
+}
+
+// closeEntries ends a call's use of the keys that it has open.
+func (c *call) closeEntries() {
+	r := c.runner
+	r.recordSoFar(c)
+	r.settle(r.cause())
+	c.beginSegment()
 }
 
 func (c *call) admitInvocation(req *Request) (plugins.Flags, error) {

@@ -145,7 +145,6 @@ func (k *wholeKeyspace) Flush() {
 }
 
 func (k *wholeKeyspace) HasType(name string) bool {
-	_, exact := k.runner.executor.Types.Named(name)
-	_, lower := k.runner.executor.Types.Named(strings.ToLower(name))
-	return exact || lower
+	types := k.runner.executor.Types
+	return types.HasLabel(name) || types.HasLabel(strings.ToLower(name))
 }

@@ -28,6 +28,8 @@ type trial struct {
 	originals  map[slots.Key]original
 	// removalNotices tell of keys that expired meanwhile, which stay deleted.
 	removalNotices []commitlog.Notice
+	// These tell what the turn had before the trial.
+	effectsBefore, countBefore, noticesBefore int
 
 	// final is set once the job has done something that cannot be undone.
 	final   bool
@@ -61,21 +63,56 @@ func (r *Runner) needsTrial(view *cluster.View) bool {
 
 // try runs a command or a transaction as a trial. After an error, run has left no trace.
 func (r *Runner) try(view *cluster.View, lead *Request, queued []Request, reply *resp.Writer, run func()) error {
-	t := &trial{view: view, answerable: map[slots.Key]bool{}, originals: map[slots.Key]original{}}
-	r.eachKey(lead, queued, func(database int, key []byte) { t.answerable[slots.Key{Database: database, Name: string(key)}] = true })
-	replyStart, notices := reply.Len(), len(r.notices)
-	r.trial = t
+	t, replyStart := r.beginTrial(view, lead, queued), reply.Len()
 	defer func() { r.trial = nil }()
 	if run(); !t.refused {
 		return nil
 	}
+	r.undo(t)
+	reply.Truncate(replyStart)
+	return plugins.ErrSlotMoving
+}
+
+func (r *Runner) beginTrial(view *cluster.View, lead *Request, queued []Request) *trial {
+	t := &trial{
+		view: view, answerable: map[slots.Key]bool{}, originals: map[slots.Key]original{},
+		effectsBefore: len(r.effects.commands), countBefore: r.effects.count, noticesBefore: len(r.notices),
+	}
+	r.eachKey(lead, queued, func(database int, key []byte) { t.answerable[slots.Key{Database: database, Name: string(key)}] = true })
+	r.trial = t
+	return t
+}
+
+func (r *Runner) undo(t *trial) {
 	for _, o := range t.originals {
 		r.putBack(&o)
 	}
-	reply.Truncate(replyStart)
-	r.effects.commands, r.effects.count = r.effects.commands[:0], 0
-	r.notices = append(slices.Delete(r.notices, notices, len(r.notices)), t.removalNotices...)
-	return plugins.ErrSlotMoving
+	r.effects.commands, r.effects.count = r.effects.commands[:t.effectsBefore], t.countBefore
+	r.notices = append(slices.Delete(r.notices, t.noticesBefore, len(r.notices)), t.removalNotices...)
+}
+
+// Tentatively makes what a call changes from now on a trial. The call must run end before it returns, with
+// the error that it is going to return. Unless that is nil, the changes are undone. The call's Values are invalid after either.
+func Tentatively(outer plugins.Call) (end func(error) error) {
+	c := unwrap(outer)
+	r := c.runner
+	c.closeEntries()
+	if enclosing := r.trial; enclosing != nil {
+		return func(err error) error {
+			enclosing.refused = enclosing.refused || err != nil && !c.waits(err)
+			return err
+		}
+	}
+	t := r.beginTrial(r.executor.View(), c.request, nil)
+	return func(err error) error {
+		if c.closeEntries(); t.refused {
+			err = plugins.ErrSlotMoving
+		}
+		if r.trial = nil; err != nil && !c.waits(err) {
+			r.undo(t)
+		}
+		return err
+	}
 }
 
 // refusing reports whether the running job is going to be undone.

@@ -48,6 +48,7 @@ type stored struct {
 }
 
 func (v *stored) Type() string           { return v.typ.Name }
+func (v *stored) Label() string          { return v.Type() }
 func (v *stored) Encoding() string       { return datatype.EncodingOf(v.typ, v) }
 func (v *stored) Idle() (int64, bool)    { return 0, false }
 func (v *stored) Frequency() (int, bool) { return 0, false }

@@ -28,6 +28,8 @@ const defaultUser = "default"
 // Options are what access control needs from the node.
 type Options struct {
 	Commands *command.Table
+	// Installs, if set, reports whether the node takes sandboxed plugins.
+	Installs func() bool
 	// Databases returns how many the node has.
 	Databases func() int
 	// Sessions lists the open connections.

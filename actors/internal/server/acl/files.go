@@ -143,7 +143,7 @@ func (c *configured) Append(words []string, included bool) error {
 	if earlier, ok := c.lines[name]; ok && (included || !earlier.included) {
 		return errDuplicate(name)
 	}
-	if _, err := (parser{commands: c.service.options.Commands}).define(name, rules); err != nil {
+	if _, err := (parser{installs: true, commands: c.service.options.Commands}).define(name, rules); err != nil {
 		return err
 	}
 	if c.lines == nil {

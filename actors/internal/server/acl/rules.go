@@ -61,6 +61,8 @@ func (e *ruleError) forSender() error {
 
 // parser makes users from rules.
 type parser struct {
+	// installs tells that the node takes sandboxed plugins.
+	installs bool
 	commands *command.Table
 	// databases is how many the node has.
 	databases int
@@ -98,7 +100,7 @@ func (p parser) edit(old *user, words []string) (*user, error) {
 		}
 		at += length
 	}
-	u.selectors[0].compile(p.commands.All())
+	u.selectors[0].compile(p.commands.Fixed())
 	u.unrestricted = slices.ContainsFunc(u.selectors, func(s selector) bool { return s.allowsEverything() })
 	return &u, nil
 }
@@ -167,7 +169,7 @@ func (p parser) addSelector(u *user, rules []string) error {
 			return err
 		}
 	}
-	s.compile(p.commands.All())
+	s.compile(p.commands.Fixed())
 	u.selectors = append(u.selectors, s)
 	return nil
 }
@@ -248,19 +250,34 @@ func (s *selector) addChannels(pattern string) error {
 func (p parser) addCommands(s *selector, rule commandRule) error {
 	if category, ok := strings.CutPrefix(rule.name, "@"); ok {
 		rule.category = command.Category(category)
+	} else if p.isInstallable(rule.name) {
+		s.addRule(rule)
+		return nil
 	} else if rule.spec = p.commands.FindFull(ownName(rule.name)); rule.spec == nil && rule.allow && !isForeign(rule.name) {
 		if err := p.findFirstArg(&rule); err != nil {
 			return err
 		}
 	}
-	if rule.category == 0 && rule.spec == nil && !isForeign(rule.name) {
+	if rule.category == 0 && rule.spec == nil && !isForeign(rule.name) || rule.spec != nil && rule.spec.Installed {
 		return errUnknownName
 	}
-	// Dropping the rules that this one overrides keeps the list from growing for ever.
+	s.addRule(rule)
+	return nil
+}
+
+// isInstallable reports whether a name is left to sandboxed plugins. It needs a dot, so
+// that a rule can still be read when the plugin has gone, or has yet to come.
+func (p parser) isInstallable(name string) bool {
+	top, _, _ := strings.Cut(name, "|")
+	spec := p.commands.Find([]byte(top))
+	return p.installs && strings.Contains(top, ".") && !strings.ContainsAny(name, " ()\x00") && (spec == nil || spec.Installed)
+}
+
+// addRule drops the rules that this one overrides, which keeps the list from growing for ever.
+func (s *selector) addRule(rule commandRule) {
 	s.rules = append(slices.DeleteFunc(s.rules, func(old commandRule) bool {
 		return old.name == rule.name || rule.firstArg == "" && strings.HasPrefix(old.name, rule.name+"|")
 	}), rule)
-	return nil
 }
 
 // findFirstArg completes a rule such as +select|0.

@@ -57,23 +57,33 @@ func (s selector) clone() selector {
 	return s
 }
 
-// compile works out commands, in which a later rule overrides an earlier one.
-func (s *selector) compile(all []*command.Spec) {
-	s.commands = make([]grant, len(all))
-	for id, spec := range all {
-		g := grant{always: s.allCommands}
-		for _, rule := range s.rules {
-			switch {
-			case rule.firstArg != "":
-				if rule.spec == spec {
-					g.firstArgs = append(g.firstArgs, rule.firstArg)
-				}
-			case rule.category&spec.Categories != 0, rule.spec == spec, rule.spec != nil && rule.spec == spec.Parent:
-				g = grant{always: rule.allow}
-			}
-		}
-		s.commands[id] = g
+// compile works out commands.
+func (s *selector) compile(fixed []*command.Spec) {
+	s.commands = make([]grant, len(fixed))
+	for id, spec := range fixed {
+		s.commands[id] = s.grantOf(spec)
 	}
+}
+
+// grantOf applies the rules, of which a later one overrides an earlier.
+func (s *selector) grantOf(spec *command.Spec) grant {
+	g := grant{always: s.allCommands}
+	for _, rule := range s.rules {
+		switch {
+		case rule.firstArg != "":
+			if rule.names(spec) {
+				g.firstArgs = append(g.firstArgs, rule.firstArg)
+			}
+		case rule.category&spec.Categories != 0, rule.names(spec), spec.Parent != nil && rule.names(spec.Parent):
+			g = grant{always: rule.allow}
+		}
+	}
+	return g
+}
+
+// names goes by the name for an installed command, which may have come after the rule.
+func (r commandRule) names(spec *command.Spec) bool {
+	return r.spec == spec || spec.Installed && r.name == spec.FullName
 }
 
 func (s *selector) allowsEverything() bool {
@@ -97,7 +107,12 @@ func (s *selector) check(spec *command.Spec, args [][]byte, selected int) verdic
 }
 
 func (s *selector) allowsCommand(spec *command.Spec, args [][]byte) bool {
-	g := &s.commands[spec.ID]
+	var g grant
+	if spec.Installed {
+		g = s.grantOf(spec)
+	} else {
+		g = s.commands[spec.ID]
+	}
 	return g.always || len(args) > 1 && slices.ContainsFunc(g.firstArgs, func(arg string) bool { return plugins.Is(args[1], arg) })
 }
 

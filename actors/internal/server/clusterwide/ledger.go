@@ -21,6 +21,7 @@ const (
 	settingKind kind = "setting"
 	userKind    kind = "user"
 	libraryKind kind = "library"
+	pluginKind  kind = "plugin"
 )
 
 type subject struct {

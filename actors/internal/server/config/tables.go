@@ -31,7 +31,7 @@ func inertKeys() map[string]string {
 			ignore-warnings= rdb-key-save-delay=0 key-load-delay=0`,
 		"the node always reports itself as Redis 7.2": `extended-redis-compatibility=no`,
 		"it belongs to a feature that Troupe refuses to turn on": `
-			syslog-facility=local0 syslog-ident=redis oom-score-adj-values=0,200,800 enable-module-command=disabled
+			syslog-facility=local0 syslog-ident=redis oom-score-adj-values=0,200,800
 			rdma-completion-vector=-1 rdma-rx-size=1048576`,
 		"it belongs to a command or type that Troupe lacks": `
 			key-memory-histograms=no

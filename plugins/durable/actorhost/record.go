@@ -1,4 +1,4 @@
-package durable
+package actorhost
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/durable"
 )
 
 // itemOverhead is about what a letter, a receipt or a reminder takes beside its texts.
@@ -24,7 +25,7 @@ type record struct {
 	outbox   []posted
 	receipts map[string]receipt
 	// reminders is ordered by time.
-	reminders []Reminder
+	reminders []durable.Reminder
 	failures  []failed
 	// mailBytes is the size of those four, and outboxBytes that of the first.
 	mailBytes, outboxBytes int
@@ -35,7 +36,7 @@ type record struct {
 }
 
 type posted struct {
-	Letter
+	durable.Letter
 	stamp int64
 }
 
@@ -50,16 +51,18 @@ type receipt struct {
 
 // failed is a letter that has been set aside.
 type failed struct {
-	Letter
+	durable.Letter
 	from, reason string
 	at           int64
 }
 
-func (l Letter) size() int {
+func letterSize(l durable.Letter) int {
 	return itemOverhead + len(l.To) + len(l.Kind) + len(l.Message) + len(l.Body)
 }
 
-func (r Reminder) size() int { return itemOverhead + len(r.Name) + len(r.Message) + len(r.Body) }
+func reminderSize(r durable.Reminder) int {
+	return itemOverhead + len(r.Name) + len(r.Message) + len(r.Body)
+}
 
 // Size implements plugins.Object.
 func (r *record) Size() int { return 2*itemOverhead + cap(r.kind) + cap(r.state) + r.mailBytes }
@@ -121,13 +124,13 @@ func (r *record) applyToMail(op byte, in *reader, now int64) {
 	case opForget:
 		r.forget(in.text())
 	case opRemind:
-		r.remind(Reminder{Name: in.text(), At: in.number(), Message: in.text(), Body: in.text()})
+		r.remind(durable.Reminder{Name: in.text(), At: in.number(), Message: in.text(), Body: in.text()})
 	case opSetAside:
 		f := failed{Letter: in.letter(), from: in.text(), reason: in.text(), at: in.number()}
-		r.failures, r.mailBytes = append(r.failures, f), r.mailBytes+f.size()
+		r.failures, r.mailBytes = append(r.failures, f), r.mailBytes+letterSize(f.Letter)
 	case opClear:
 		for _, f := range r.failures {
-			r.mailBytes -= f.size()
+			r.mailBytes -= letterSize(f.Letter)
 		}
 		r.failures = nil
 	default:
@@ -140,7 +143,7 @@ func (r *record) post(l posted, now int64) {
 		r.resendAt, r.resends = now+firstResend, 0
 	}
 	r.outbox, r.clock = append(r.outbox, l), max(r.clock, l.stamp)
-	r.mailBytes, r.outboxBytes = r.mailBytes+l.size(), r.outboxBytes+l.size()
+	r.mailBytes, r.outboxBytes = r.mailBytes+letterSize(l.Letter), r.outboxBytes+letterSize(l.Letter)
 }
 
 func (r *record) dropTaken(receiver []byte, last, now int64) {
@@ -151,7 +154,7 @@ func (r *record) dropTaken(receiver []byte, last, now int64) {
 	r.outbox = slices.DeleteFunc(r.outbox, func(l posted) bool {
 		taken := isTaken(l)
 		if taken {
-			r.mailBytes, r.outboxBytes = r.mailBytes-l.size(), r.outboxBytes-l.size()
+			r.mailBytes, r.outboxBytes = r.mailBytes-letterSize(l.Letter), r.outboxBytes-letterSize(l.Letter)
 		}
 		return taken
 	})
@@ -202,15 +205,15 @@ func (r *record) forget(sender string) {
 	}
 }
 
-func (r *record) remind(reminder Reminder) {
-	if at := slices.IndexFunc(r.reminders, func(old Reminder) bool { return old.Name == reminder.Name }); at >= 0 {
-		r.mailBytes -= r.reminders[at].size()
+func (r *record) remind(reminder durable.Reminder) {
+	if at := slices.IndexFunc(r.reminders, func(old durable.Reminder) bool { return old.Name == reminder.Name }); at >= 0 {
+		r.mailBytes -= reminderSize(r.reminders[at])
 		r.reminders = slices.Delete(r.reminders, at, at+1)
 	}
 	if reminder.At != 0 {
 		// Reminders for the same time keep the order in which they were set.
-		at, _ := slices.BinarySearchFunc(r.reminders, reminder.At, func(old Reminder, at int64) int { return cmp.Or(cmp.Compare(old.At, at), -1) })
-		r.reminders, r.mailBytes = slices.Insert(r.reminders, at, reminder), r.mailBytes+reminder.size()
+		at, _ := slices.BinarySearchFunc(r.reminders, reminder.At, func(old durable.Reminder, at int64) int { return cmp.Or(cmp.Compare(old.At, at), -1) })
+		r.reminders, r.mailBytes = slices.Insert(r.reminders, at, reminder), r.mailBytes+reminderSize(reminder)
 	}
 }
 

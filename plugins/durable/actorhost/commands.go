@@ -1,9 +1,10 @@
-package durable
+package actorhost
 
 import (
 	"strconv"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/durable"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -101,7 +102,7 @@ func inspect(c plugins.Call) error {
 	w.BulkString("senders")
 	w.Int(int64(len(r.receipts)))
 	writeList(w, "outbox", r.outbox, func(l posted) []string { return []string{"to", l.To, "message", l.Message, "body", l.Body} })
-	writeList(w, "reminders", r.reminders, func(r Reminder) []string {
+	writeList(w, "reminders", r.reminders, func(r durable.Reminder) []string {
 		return []string{"name", r.Name, "at", digits(r.At), "message", r.Message, "body", r.Body}
 	})
 	writeList(w, "set-aside", r.failures, func(f failed) []string {

@@ -1,9 +1,10 @@
-package durable
+package actorhost
 
 import (
 	"time"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/durable"
 )
 
 // These are in milliseconds.
@@ -49,20 +50,20 @@ func (rt *runtime) wake(c plugins.Call, entry plugins.Entry) {
 }
 
 // fire has the actor take a reminder. One that fails is tried again as a letter.
-func (v *visit) fire(due Reminder) {
+func (v *visit) fire(due durable.Reminder) {
 	r := v.record
 	if len(r.outbox) >= maxLetters {
 		due.At = v.call.Now() + lastResend
 		v.change(v.changes.remind(due))
 		return
 	}
-	v.change(v.changes.remind(Reminder{Name: due.Name}))
+	v.change(v.changes.remind(durable.Reminder{Name: due.Name}))
 	kind, err := v.kindNamed(r.kind)
 	if err == nil {
 		_, err = v.run(kind, due.Message, []byte(due.Body), maxLetters)
 	}
 	if err != nil {
-		v.post(Letter{To: v.key, Kind: string(r.kind), Message: due.Message, Body: due.Body})
+		v.post(durable.Letter{To: v.key, Kind: string(r.kind), Message: due.Message, Body: due.Body})
 	}
 }
 

@@ -1,4 +1,4 @@
-package durable
+package actorhost
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/durable"
 )
 
 // This file is the protocol by which a letter takes effect exactly once and in order.
@@ -116,7 +117,7 @@ func deliver(v *visit, args [][]byte) (int64, error) {
 	v.claim(kind.Name)
 	if err == nil {
 		v.delivered.Add(1)
-	} else if kept.failures+1 < maxTries || !v.setLetterAside(Letter{v.key, kind.Name, message, string(args[5])}, sender, err.Error()) {
+	} else if kept.failures+1 < maxTries || !v.setLetterAside(durable.Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(args[5])}, sender, err.Error()) {
 		answer, next = tryLater, receipt{last: kept.last, failures: kept.failures + 1}
 		if !known {
 			next.last = v.record.horizon // Late copies of what was forgotten stay refused.

@@ -1,4 +1,4 @@
-package durable
+package actorhost
 
 import (
 	"context"

@@ -1,8 +1,10 @@
-package durable
+package actorhost
 
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/troupekv/troupe/plugins/durable"
 )
 
 // patch is a list of changes to a record. A turn changes a record only by applying
@@ -36,7 +38,9 @@ func (p patch) text(text string) patch { return append(p.number(int64(len(text))
 
 func (p patch) bytes(b []byte) patch { return append(p.number(int64(len(b))), b...) }
 
-func (p patch) letter(l Letter) patch { return p.text(l.To).text(l.Kind).text(l.Message).text(l.Body) }
+func (p patch) letter(l durable.Letter) patch {
+	return p.text(l.To).text(l.Kind).text(l.Message).text(l.Body)
+}
 
 func (p patch) post(l posted) patch { return p.op(opPost).number(l.stamp).letter(l.Letter) }
 
@@ -44,7 +48,7 @@ func (p patch) receipt(sender string, r receipt) patch {
 	return p.op(opReceipt).text(sender).number(r.last).number(r.failures)
 }
 
-func (p patch) remind(r Reminder) patch {
+func (p patch) remind(r durable.Reminder) patch {
 	return p.op(opRemind).text(r.Name).number(r.At).text(r.Message).text(r.Body)
 }
 
@@ -89,6 +93,6 @@ func (r *reader) bytes() []byte {
 
 func (r *reader) text() string { return string(r.bytes()) }
 
-func (r *reader) letter() Letter {
-	return Letter{To: r.text(), Kind: r.text(), Message: r.text(), Body: r.text()}
+func (r *reader) letter() durable.Letter {
+	return durable.Letter{To: r.text(), Kind: r.text(), Message: r.text(), Body: r.text()}
 }

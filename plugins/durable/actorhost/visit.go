@@ -1,4 +1,4 @@
-package durable
+package actorhost
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/durable"
 )
 
 // The bounds of one actor's mail.
@@ -41,7 +42,7 @@ type visit struct {
 	changes, room patch
 	// errands go to the courier once the changes are committed.
 	errands []errand
-	turn    Turn
+	turn    durable.Turn
 }
 
 // open begins a visit, which close must end.
@@ -99,7 +100,7 @@ func (v *visit) isOf(kind []byte) bool {
 // run has the actor take a message. After an error nothing has changed. room is how many letters the outbox may then hold.
 func (v *visit) run(kind *registered, message string, body []byte, room int) (reply []byte, err error) {
 	t, r := &v.turn, v.record
-	*t = Turn{Key: v.key, Now: time.UnixMilli(v.call.Now()), Exchange: Exchange{
+	*t = durable.Turn{Key: v.key, Now: time.UnixMilli(v.call.Now()), Exchange: durable.Exchange{
 		Message: message, Body: body, State: r.state, NewState: t.NewState[:0], Reply: t.Reply[:0], Letters: t.Letters[:0],
 	}}
 	if err := v.runHandler(kind, t); err != nil {
@@ -127,7 +128,7 @@ func (v *visit) run(kind *registered, message string, body []byte, room int) (re
 
 func (v *visit) newReminders() (count int) {
 	for _, set := range v.turn.Reminders {
-		if set.At != 0 && !slices.ContainsFunc(v.record.reminders, func(old Reminder) bool { return old.Name == set.Name }) {
+		if set.At != 0 && !slices.ContainsFunc(v.record.reminders, func(old durable.Reminder) bool { return old.Name == set.Name }) {
 			count++
 		}
 	}
@@ -135,7 +136,7 @@ func (v *visit) newReminders() (count int) {
 }
 
 // runHandler turns a panic into an error. The handler has only its own copy of the state, so nothing is half done.
-func (v *visit) runHandler(kind *registered, t *Turn) (err error) {
+func (v *visit) runHandler(kind *registered, t *durable.Turn) (err error) {
 	defer func() {
 		if reason := recover(); reason != nil {
 			v.log.Error("an actor panicked", "plugin", kind.plugin, "kind", kind.Name, "reason", fmt.Sprint(reason), "stack", string(debug.Stack()))
@@ -148,7 +149,7 @@ func (v *visit) runHandler(kind *registered, t *Turn) (err error) {
 // tell has the actor take a message now. If that fails, or others are waiting, it becomes a letter to the actor itself.
 func (v *visit) tell(kind *registered, message string, body []byte) error {
 	if v.record.firstTo(v.key) == nil {
-		if _, err := v.run(kind, message, body, maxClientLetters); err == nil || errors.Is(err, ErrBadMessage) {
+		if _, err := v.run(kind, message, body, maxClientLetters); err == nil || errors.Is(err, durable.ErrBadMessage) {
 			return err
 		}
 	}
@@ -156,12 +157,12 @@ func (v *visit) tell(kind *registered, message string, body []byte) error {
 		return errMailboxFull
 	}
 	v.claim(kind.Name)
-	v.post(Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(body)})
+	v.post(durable.Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(body)})
 	return nil
 }
 
 // post puts a letter into the outbox. Stamps follow the clock, so that they also grow across a deletion of the key.
-func (v *visit) post(letter Letter) {
+func (v *visit) post(letter durable.Letter) {
 	v.change(v.changes.post(posted{letter, max(v.record.clock+1, time.Now().UnixNano())}))
 	v.send(len(v.record.outbox) - 1)
 }
@@ -171,7 +172,7 @@ func (v *visit) send(index int) {
 }
 
 // setLetterAside reports false if there is no room for it.
-func (v *visit) setLetterAside(letter Letter, from, reason string) bool {
+func (v *visit) setLetterAside(letter durable.Letter, from, reason string) bool {
 	if len(v.record.failures) >= maxSetAside {
 		return false
 	}

@@ -1,0 +1,195 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/wasm/abi"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// bridge is the node's side of one run of a module's command. It trusts nothing that the module says.
+type bridge struct {
+	*Service
+	module *module
+	call   plugins.Call
+	// keys are those that the command declares.
+	keys []plugins.KeyRef
+	// endTrial is set once the module has invoked a command, whose changes may have to be undone.
+	endTrial func(error) error
+	changes  []abi.Change
+	entries  []plugins.Entry
+}
+
+func (s *Service) handler(m *module, index int64) plugins.Handler {
+	return func(c plugins.Call) error {
+		if c.Replaying() {
+			return errors.New("a sandboxed command is not replayed")
+		}
+		return m.use(func(in *instance) (err error) {
+			x := &in.bridge
+			x.Service, x.module, x.call, x.keys = s, m, c, exec.SpecOf(c).KeysIn(c.Args(), x.keys[:0])
+			defer func() {
+				if x.endTrial != nil {
+					err = x.endTrial(err)
+				}
+				x.call, x.endTrial = nil, nil
+			}()
+			client := c.Client()
+			request := in.next[:0].Int(abi.Command).Int(index).Int(c.Now()).Bool(c.Reply().RESP3).Bool(c.CanBlock()).Int(int64(c.Database())).Int(client.ID()).Text(client.User())
+			kind, outcome, err := in.run(abi.List(request, c.Args(), abi.Message.Bytes))
+			if err != nil {
+				return err
+			}
+			return x.finish(kind, &outcome)
+		})
+	}
+}
+
+func (x *bridge) finish(kind int64, outcome *abi.Reader) error {
+	x.changes = abi.ReadList(outcome, x.changes[:0], (*abi.Reader).Change)
+	if kind != abi.Blocked {
+		x.call.Reply().Raw(outcome.Bytes())
+		return x.apply(outcome)
+	}
+	wait := outcome.Wait()
+	for i, key := range wait.Keys {
+		if wait.Keys[i] = x.declared(key); wait.Keys[i] == nil {
+			return x.strayKey(key)
+		}
+	}
+	if slices.Contains(x.module.Types, wait.Type) {
+		wait.Type = typeName
+	}
+	if err := x.apply(outcome); err != nil {
+		return err
+	}
+	return x.call.Block(wait)
+}
+
+// declared returns the argument that is a given key, or nil.
+func (x *bridge) declared(key []byte) []byte {
+	for _, ref := range x.keys {
+		if arg := x.call.Args()[ref.Index]; bytes.Equal(arg, key) {
+			return arg
+		}
+	}
+	return nil
+}
+
+func (x *bridge) strayKey(key []byte) error {
+	return fmt.Errorf("plugin %s may use only the keys that its command declares, and not %.64q", x.module.name, key)
+}
+
+func failure(answer abi.Message, err error) abi.Message { return answer.Text(plugins.ErrorText(err)) }
+
+func (x *bridge) open(answer abi.Message, question *abi.Reader) abi.Message {
+	named, writing := question.Bytes(), question.Bool()
+	var (
+		value plugins.Value
+		err   error
+	)
+	switch key := x.declared(named); {
+	case key == nil:
+		err = x.strayKey(named)
+	case writing:
+		value, err = x.call.Write(key, plugins.Any)
+	default:
+		value, err = x.call.Read(key, plugins.Any)
+	}
+	if err != nil {
+		return failure(answer, err)
+	}
+	return answer.Text("").Stored(storedOf(value))
+}
+
+// apply makes all of the changes that a message began with, or none. The message must have been read to its end.
+func (x *bridge) apply(message *abi.Reader) error {
+	if err := message.Err(); err != nil {
+		return fmt.Errorf("plugin %s sent %w", x.module.name, err)
+	}
+	x.entries = x.entries[:0]
+	for _, change := range x.changes {
+		entry, err := x.prepare(change)
+		if err != nil {
+			return err
+		}
+		x.entries = append(x.entries, entry)
+	}
+	for i, change := range x.changes {
+		store(x.call, x.entries[i], change)
+	}
+	return nil
+}
+
+func (x *bridge) prepare(change abi.Change) (plugins.Entry, error) {
+	key, typ := x.declared(change.Key), typeName
+	switch {
+	case key == nil:
+		return nil, x.strayKey(change.Key)
+	case int64(len(change.Value)) > x.host.MaxBulkLen() || change.ExpiresAt < 0:
+		return nil, fmt.Errorf("plugin %s stores a value above proto-max-bulk-len, or a negative expiry", x.module.name)
+	case string(change.Type) == abi.StringType && x.hasStrings:
+		typ = abi.StringType
+	case len(change.Type) > 0 && !slices.Contains(x.module.Types, string(change.Type)):
+		return nil, fmt.Errorf("plugin %s has no type %.64q", x.module.name, change.Type)
+	}
+	entry, err := x.call.Write(key, typ)
+	if errors.Is(err, plugins.ErrWrongType) {
+		err = nil // The module has had its say on that.
+	}
+	return entry, err
+}
+
+// invoke takes a copy of the message, since the invoked command may keep its arguments.
+func (x *bridge) invoke(answer, message abi.Message) abi.Message {
+	question := abi.Read(message)
+	question.Int()
+	x.changes = abi.ReadList(&question, x.changes[:0], (*abi.Reader).Change)
+	reply := resp.Writer{RESP3: question.Bool(), Limit: int(x.module.limits.memory)}
+	args := abi.ReadList(&question, nil, (*abi.Reader).Bytes)
+	if x.endTrial == nil {
+		x.endTrial = exec.Tentatively(x.call)
+	}
+	// The module has closed its entries, so it could not go on without their changes.
+	if err := x.apply(&question); err != nil {
+		panic(err)
+	}
+	err := x.checkInvocation(args)
+	if err == nil {
+		err = x.call.Invoke(&reply, args)
+	}
+	if err != nil {
+		return failure(answer, err)
+	}
+	return answer.Text("").Bytes(reply.Bytes()).Bool(x.call.Changed())
+}
+
+// checkInvocation allows PUBLISH and its kin, and the commands that use only keys of the module's own.
+func (x *bridge) checkInvocation(args [][]byte) error {
+	if len(args) == 0 {
+		return plugins.ErrUnknownCommand
+	}
+	spec, err := x.Data.Commands.Resolve(args)
+	if err != nil {
+		return err
+	}
+	keys, flags := spec.KeysIn(args, nil), spec.FlagsOf(args)
+	const publishes, beyond = plugins.PubSub | plugins.MayWrite, plugins.NodeWide | plugins.Exclusive | plugins.Migrates | plugins.Admin
+	if flags&publishes == publishes {
+		return nil
+	}
+	if len(keys) == 0 || flags&beyond != 0 || spec.Databases != nil || spec.Installed || !spec.Confined {
+		return fmt.Errorf("plugin %s cannot invoke '%s', which may reach beyond its keys", x.module.name, spec.FullName)
+	}
+	for _, ref := range keys {
+		if x.declared(args[ref.Index]) == nil {
+			return x.strayKey(args[ref.Index])
+		}
+	}
+	return nil
+}

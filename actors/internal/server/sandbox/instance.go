@@ -1,0 +1,192 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tetratelabs/wazero/api"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/durable"
+	"github.com/troupekv/troupe/plugins/wasm/abi"
+)
+
+const (
+	// fuel is how many steps an instance takes between looks at the time.
+	fuel = 50_000
+	// A run may log so many lines, each cut at maxLine.
+	maxLines, maxLine = 16, 1 << 10
+)
+
+var (
+	errTimeLimit = errors.New("it ran for longer than plugin-time-limit")
+	errNoOutcome = errors.New("it returned without an outcome")
+	errPointer   = errors.New("it passed a pointer outside its memory")
+)
+
+// instance is one copy of a module, with a memory of its own.
+type instance struct {
+	*module
+	ctx         context.Context
+	guest       api.Module
+	entry       api.Function
+	description abi.Description
+	lastWords   lastWords
+	broken      bool
+
+	// The rest belongs to the present run. The deadline is zero until the time is first looked at, which a short run never does.
+	deadline time.Time
+	lines    int
+	// next waits to be received, and outcome is the module's last message.
+	next, outcome abi.Message
+	// bridge is what may answer the module's questions.
+	bridge bridge
+	stack  [1]uint64
+}
+
+type instanceKey struct{}
+
+func instanceOf(ctx context.Context) *instance { return ctx.Value(instanceKey{}).(*instance) }
+
+func (in *instance) close() { _ = in.guest.Close(context.Background()) } // It only frees memory.
+
+func (in *instance) checkTime() {
+	if now := time.Now(); in.deadline.IsZero() {
+		in.deadline = now.Add(in.limits.time())
+	} else if now.After(in.deadline) {
+		panic(errTimeLimit)
+	}
+}
+
+func (in *instance) tick(_ api.Memory, stack []uint64) {
+	in.checkTime()
+	stack[0] = fuel
+}
+
+func (in *instance) receive(memory api.Memory, stack []uint64) {
+	if !memory.Write(uint32(stack[0]), in.next) {
+		panic(errPointer)
+	}
+	in.next = in.next[:0]
+}
+
+func (in *instance) send(memory api.Memory, stack []uint64) {
+	message, ok := memory.Read(uint32(stack[0]), uint32(stack[1]))
+	if !ok {
+		panic(errPointer)
+	}
+	// The node's work for a module is not metered. Opening a small key is too quick to matter.
+	question, quick := abi.Read(message), len(message)+cap(in.next) < 4<<10
+	kind := question.Int()
+	if !quick || kind == abi.Invoke {
+		in.checkTime()
+	}
+	switch in.next = in.next[:0]; {
+	case kind == abi.Log:
+		in.logLine(question.Bytes())
+	case kind == abi.Open && in.bridge.call != nil:
+		in.next = in.bridge.open(in.next, &question)
+	case kind == abi.Invoke && in.bridge.call != nil:
+		in.next = in.bridge.invoke(in.next, bytes.Clone(message))
+	default:
+		in.outcome = append(in.outcome[:0], message...)
+	}
+	stack[0] = uint64(len(in.next))
+}
+
+func (in *instance) logLine(line []byte) {
+	if in.lines++; in.lines <= maxLines {
+		in.log.Info("a sandboxed plugin says", "plugin", in.name, "line", string(bytes.TrimSpace(line[:min(len(line), maxLine)])))
+	}
+}
+
+// run passes a message, which was built on in.next, and returns the kind of the outcome and its fields.
+func (in *instance) run(message abi.Message) (kind int64, outcome abi.Reader, err error) {
+	in.next, in.outcome, in.lines, in.lastWords = message, in.outcome[:0], 0, in.lastWords[:0]
+	in.stack[0], in.broken = uint64(len(message)), true
+	err = in.entry.CallWithStack(in.ctx, in.stack[:])
+	if in.deadline = (time.Time{}); err == nil && len(in.outcome) == 0 {
+		err = errNoOutcome
+	}
+	if err != nil {
+		return 0, outcome, fmt.Errorf("plugin %s failed: %w", in.name, in.explain(err))
+	}
+	const largeBuffer = 1 << 20
+	if in.broken, outcome = false, abi.Read(in.outcome); cap(in.next)+cap(in.outcome) > largeBuffer {
+		in.next, in.outcome = nil, nil
+	}
+	if kind = outcome.Int(); kind == abi.Failed {
+		err = failureOf(&outcome)
+	}
+	return kind, outcome, err
+}
+
+func failureOf(outcome *abi.Reader) error {
+	text, badMessage := cmp.Or(outcome.Text(), "ERR"), outcome.Bool()
+	if _, cause, _ := strings.Cut(text, durable.ErrBadMessage.Error()); badMessage {
+		return fmt.Errorf("%w%s", durable.ErrBadMessage, cause)
+	}
+	if plugins.Error(text) == plugins.ErrWrongArity {
+		return plugins.ErrWrongArity
+	}
+	return plugins.Error(text)
+}
+
+// explain gives a trap's cause in one line. Go's runtime writes it to stderr before it gives up.
+func (in *instance) explain(trap error) error {
+	cause, _, _ := strings.Cut(trap.Error(), "\n")
+	for line := range strings.Lines(string(in.lastWords)) {
+		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
+			cause = strings.TrimSpace(line)
+		}
+	}
+	if errors.Is(trap, errTimeLimit) {
+		return errTimeLimit
+	}
+	return errors.New(strings.TrimSuffix(cause, " (recovered by wazero)"))
+}
+
+// lastWords keeps the start of what a run writes to stderr.
+type lastWords []byte
+
+func (w *lastWords) Write(text []byte) (int, error) {
+	*w = append(*w, text[:min(len(text), maxLine-len(*w))]...)
+	return len(text), nil
+}
+
+func (in *instance) describe() error {
+	in.entry = in.guest.ExportedFunction(abi.Run)
+	if in.entry == nil || !slices.Equal(in.entry.Definition().ParamTypes(), []api.ValueType{api.ValueTypeI32}) || in.guest.ExportedMemory("memory") == nil {
+		return errors.New("it lacks the exports of the package plugins/wasm; build it with -buildmode=c-shared")
+	}
+	_, outcome, err := in.run(abi.Message{}.Int(abi.Describe))
+	if err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "ERR "))
+	}
+	in.description = outcome.Description()
+	return outcome.Err()
+}
+
+// kinds returns the module's kinds of actor.
+func (m *module) kinds() (kinds []durable.Kind) {
+	for index, name := range m.Kinds {
+		kinds = append(kinds, durable.Kind{Name: name, Run: func(t *durable.Turn) error {
+			return m.use(func(in *instance) error {
+				turn := in.next[:0].Int(abi.Turn).Int(int64(index)).Text(t.Key).Int(t.Now.UnixMilli()).Text(t.Message).Bytes(t.Body).Bytes(t.State)
+				_, outcome, err := in.run(turn)
+				if err != nil {
+					return err
+				}
+				outcome.Outcome(&t.Exchange)
+				return outcome.Err()
+			})
+		}})
+	}
+	return kinds
+}

@@ -1,0 +1,98 @@
+package wasm
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/durable"
+	"github.com/troupekv/troupe/plugins/wasm/abi"
+)
+
+// served is the module's one plugin, since an export can reach nothing but package variables.
+var served guest
+
+// Serve makes a plugin that of the module. Call it from init.
+func Serve(plugin plugins.Plugin) { served.plugin = plugin }
+
+// guest answers the node's messages.
+type guest struct {
+	plugin   plugins.Plugin
+	handlers []plugins.Handler
+	types    []plugins.Type
+	kinds    []durable.Kind
+
+	call call
+	// heard holds all that the node has said in this run, and out is the next message to it.
+	heard, out abi.Message
+}
+
+func (g *guest) run(length uint32) {
+	const largeBuffer = 1 << 20
+	if g.heard = g.heard[:0]; cap(g.heard)+cap(g.out)+cap(g.call.reply.Bytes()) > largeBuffer {
+		g.heard, g.out, g.call = nil, nil, call{}
+	}
+	in := abi.Read(g.receive(length))
+	if err := g.dispatch(&in); err != nil {
+		g.out = g.begin(abi.Failed).Text(plugins.ErrorText(err)).Bool(errors.Is(err, durable.ErrBadMessage))
+	}
+	sendFrom(&g.out[0], uint32(len(g.out)))
+}
+
+// refusal is panicked by a method that cannot return an error.
+type refusal struct{ error }
+
+func unsupported(what string) refusal {
+	return refusal{fmt.Errorf("%s is unsupported in a sandboxed plugin", what)}
+}
+
+// dispatch leaves the outcome in g.out, unless it fails.
+func (g *guest) dispatch(in *abi.Reader) (err error) {
+	defer func() {
+		switch reason := recover().(type) {
+		case nil:
+		case refusal:
+			err = reason.error
+		default:
+			panic(reason) // The node drops the instance, whose own state may be half changed.
+		}
+	}()
+	switch in.Int() {
+	case abi.Command:
+		return g.call.run(g, in)
+	case abi.Turn:
+		return g.takeTurn(in)
+	}
+	return g.describe()
+}
+
+func (g *guest) begin(kind int64) abi.Message { return g.out[:0].Int(kind) }
+
+func (g *guest) receive(length uint32) abi.Message {
+	start := len(g.heard)
+	if g.heard = slices.Grow(g.heard, int(length))[:start+int(length)]; length > 0 {
+		receiveInto(&g.heard[start], length)
+	}
+	return g.heard[start:]
+}
+
+// ask sends a question, and returns the answer, which is valid until the run ends.
+func (g *guest) ask(question abi.Message) (abi.Reader, error) {
+	g.out = question
+	answer := abi.Read(g.receive(sendFrom(&question[0], uint32(len(question)))))
+	if failure := answer.Bytes(); len(failure) > 0 {
+		return answer, plugins.Error(failure)
+	}
+	return answer, nil
+}
+
+func (g *guest) takeTurn(in *abi.Reader) error {
+	kind := g.kinds[in.Int()]
+	turn := durable.Turn{Key: in.Text(), Now: time.UnixMilli(in.Int())}
+	turn.Message, turn.Body, turn.State = in.Text(), in.Bytes(), in.Bytes()
+	err := kind.Run(&turn)
+	g.out = g.begin(abi.Done).Outcome(&turn.Exchange)
+	return err
+}
