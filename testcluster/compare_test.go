@@ -69,7 +69,8 @@ func (quirks) Manifest() plugins.Manifest {
 			}}
 	}
 	return plugins.Manifest{
-		Name: "quirks",
+		Unguarded: true,
+		Name:      "quirks",
 		Types: []plugins.Type{{
 			Name: "bag", Kind: rdb.Module,
 			Save: func(out *rdb.Encoder, v plugins.Value) {

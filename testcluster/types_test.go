@@ -20,7 +20,8 @@ type dice struct{}
 
 func (dice) Manifest() plugins.Manifest {
 	return plugins.Manifest{
-		Name: "dice",
+		Unguarded: true,
+		Name:      "dice",
 		Types: []plugins.Type{{
 			Name: "dice", Kind: rdb.Module,
 			Save: func(out *rdb.Encoder, v plugins.Value) { out.Bytes(v.Bytes()) },

@@ -30,6 +30,8 @@ func standardGroups() []group {
 		{"sets", "SADD, ZADD and ZRANGE", (*bench).sets},
 		{"streams", "XADD", (*bench).streams},
 		{"lua", "a job queue's script", (*bench).lua},
+		{"actors", "asking a durable actor, and messages between actors; it builds a node", (*bench).actors},
+		{"wasm", "a sandboxed command; it builds a module", (*bench).wasm},
 		{"shapes", "one hot key, large values, 1,000 connections", (*bench).shapes},
 		{"latency", "tail latency at half of Valkey's top rate", (*bench).latency},
 		{"snapshot", "latency and memory during a snapshot, RDB load, full sync", (*bench).snapshot},

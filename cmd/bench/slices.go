@@ -17,6 +17,7 @@ type trial struct {
 	load.Work
 	connections int                 // the standard number if zero
 	prepare     func(*server) error // before each slice, untimed
+	onTroupe    *load.Op            // in place of the work's, if set
 }
 
 // A sample is one slice of one server.
@@ -60,6 +61,9 @@ func (f *fleet) runSlice(ctx context.Context, t trial, s *server, c *load.Client
 	}
 	if err := errors.Join(f.each(func(s *server) error { return s.awaitFiles(ctx) }), s.awaitInSync(ctx)); err != nil {
 		return sample{}, err
+	}
+	if t.onTroupe != nil && s == f.servers[troupe] {
+		t.Op = *t.onTroupe
 	}
 	before, err1 := cpuTime(s.PID())
 	result, err := c.Run(ctx, t.Work)

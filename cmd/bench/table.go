@@ -29,6 +29,7 @@ type goal struct {
 
 func atLeast(ratio float64) goal { return goal{ratio, "≥", false} }
 func atMost(ratio float64) goal  { return goal{ratio, "≤", false} }
+func over(figure float64) goal   { return goal{figure, "≥", true} }
 func under(figure float64) goal  { return goal{figure, "≤", true} }
 
 func (g goal) verdict(r row) string {

@@ -28,7 +28,7 @@ import (
 
 // notRecipes are the pages and sections whose blocks are pictures, or commands that build and test Troupe itself.
 var notRecipes = []string{
-	"architecture.md", "compatibility.md", "performance.md", "simulation.md", "plugins.md",
+	"architecture.md", "compatibility.md", "performance.md", "simulation.md", "plugins.md", "sandbox.md",
 	"cluster-tool.md: A local cluster", "cluster-tool.md: Status", "persistence.md: The append-only directory",
 }
 

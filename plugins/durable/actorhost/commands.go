@@ -8,14 +8,17 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
+// congestionPause is after how many milliseconds a client that waits for the courier looks again.
+const congestionPause = 5
+
 func (rt *runtime) clientCommands() plugins.Command {
 	const sends, syntax = plugins.Write | plugins.DenyOOM, "kind key message [json]"
 	changed := func(index int) []plugins.KeySpec { return keyAt(index, plugins.RW|plugins.Access|plugins.Update) }
 	return plugins.Command{Name: "actor", Summary: "Talks to durable actors.", Subcommands: []plugins.Command{
 		{Name: "ask", Syntax: syntax, Summary: "Has an actor take a message now, and answers its reply as JSON.",
-			Arity: -5, Flags: sends, Keys: changed(3), Run: rt.withMessage(ask)},
+			Arity: -5, Flags: sends | plugins.Blocking, Keys: changed(3), Run: rt.withMessage(ask)},
 		{Name: "tell", Syntax: syntax, Summary: "Gives an actor a message, which is tried again if it fails.",
-			Arity: -5, Flags: sends, Keys: changed(3), Run: rt.withMessage(tell)},
+			Arity: -5, Flags: sends | plugins.Blocking, Keys: changed(3), Run: rt.withMessage(tell)},
 		{Name: "inspect", Syntax: "key", Summary: "Shows an actor's state, its mail and the messages that it has set aside.",
 			Arity: 3, Flags: plugins.ReadOnly, Keys: keyAt(2, plugins.RO|plugins.Access), Run: inspect},
 		{Name: "failed", Syntax: "cursor", Summary: "Scans this node for actors that have set messages aside.",
@@ -45,6 +48,10 @@ func (rt *runtime) withMessage(run func(v *visit, kind *registered, message stri
 		defer v.close()
 		if !v.isOf(args[2]) {
 			return errOtherKind
+		}
+		// Clients could otherwise take the time that the courier needs, until every mailbox was full.
+		if mail := v.record.outbox; len(mail) > 0 && c.CanBlock() && rt.courier.isBehind(mail[len(mail)-1].To) {
+			return c.Block(plugins.Wait{Keys: args[3:4], Type: typeName, WakeOnDelete: true, Until: c.Now() + congestionPause})
 		}
 		var body []byte
 		if len(args) == 6 {

@@ -2,6 +2,7 @@ package actorhost
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -14,9 +15,11 @@ const (
 	// laneCount is for how many shards a node has mail under way independently. One that is down holds up only its lane.
 	laneCount = 16
 	// A lane drops what comes beyond maxQueued. The actor that it came from sends it again later.
-	maxQueued = 1 << 15
+	maxQueued = 1 << 16
+	// With so many queued, clients wait before they have an actor add more.
+	congested = 1 << 10
 	// A batch ends at so many errands or bytes.
-	batchErrands, batchBytes = 1024, 1 << 20
+	batchErrands, batchBytes = 1 << 12, 1 << 20
 )
 
 // errand is a command for another actor's node, and the command that follows from its result.
@@ -73,6 +76,14 @@ func (c *courier) take(errands []errand) {
 	}
 }
 
+// isBehind reports whether the lane to a key is congested.
+func (c *courier) isBehind(key string) bool {
+	shard := c.cluster.ShardOf(key)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.laneOf[shard] != nil && len(c.laneOf[shard].queue) >= congested
+}
+
 func (c *courier) enqueue(shard string, q queued) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -119,11 +130,22 @@ func (l *lane) run(batch []queued) {
 		commands[i] = q.command
 	}
 	results := l.cluster.Pipeline(l.life, commands)
+	// Word that a letter was taken covers the earlier ones between the same two actors.
+	type pair struct{ sender, receiver string }
+	covered := map[pair]bool{}
 	commands = commands[:0]
-	for i, q := range batch {
+	for i, q := range slices.Backward(batch) {
+		if d, ok := q.errand.(*delivery); ok && isTaken(results[i]) {
+			between := pair{d.sender, d.letter.To}
+			if covered[between] {
+				continue
+			}
+			covered[between] = true
+		}
 		if next := q.followUp(results[i]); next != nil {
 			commands = append(commands, next)
 		}
 	}
+	slices.Reverse(commands)
 	l.cluster.Pipeline(l.life, commands)
 }

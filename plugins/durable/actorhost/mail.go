@@ -147,11 +147,7 @@ func restamp(v *visit, args [][]byte) (int64, error) {
 		return 0, nil
 	}
 	v.change(v.changes.op(opRestamp).bytes(args[0]).number(max(v.record.clock, number(args[2])) + 1))
-	for i, letter := range v.record.outbox {
-		if letter.To == string(args[0]) {
-			v.send(i)
-		}
-	}
+	v.resend(func(receiver string) bool { return receiver == string(args[0]) })
 	return 0, nil
 }
 
@@ -193,10 +189,10 @@ func (d *delivery) followUp(result plugins.Result) []string {
 	switch answer, _ := result.Reply.Int(); {
 	case isWrongType(result.Err):
 		return []string{"ACTOR.MAIL", "RETURN", d.sender, l.To, digits(l.stamp), result.Err.Error()}
+	case isTaken(result):
+		return []string{"ACTOR.MAIL", "TAKEN", d.sender, l.To, digits(l.stamp)}
 	case result.Err != nil || answer == tryLater:
 		return nil
-	case answer == taken:
-		return []string{"ACTOR.MAIL", "TAKEN", d.sender, l.To, digits(l.stamp)}
 	default:
 		return []string{"ACTOR.MAIL", "RESTAMP", d.sender, l.To, digits(l.stamp), digits(answer)}
 	}
@@ -215,6 +211,11 @@ func (r *review) followUp(result plugins.Result) []string {
 		return []string{"ACTOR.MAIL", "FORGET", r.receiver, r.sender, digits(r.last)}
 	}
 	return nil
+}
+
+func isTaken(result plugins.Result) bool {
+	answer, ok := result.Reply.Int()
+	return ok && answer == taken
 }
 
 func isWrongType(err error) bool { return err != nil && strings.HasPrefix(err.Error(), "WRONGTYPE ") }

@@ -178,11 +178,12 @@ func (r *record) firstTo(receiver string) *posted {
 	return nil
 }
 
-// stampBefore returns that of the letter before one of the outbox to the same receiver, or 0.
-func (r *record) stampBefore(index int) int64 {
-	for _, earlier := range slices.Backward(r.outbox[:index]) {
-		if earlier.To == r.outbox[index].To {
-			return earlier.stamp
+
+// lastStampTo returns that of the newest letter to a receiver, or 0.
+func (r *record) lastStampTo(receiver string) int64 {
+	for i := len(r.outbox) - 1; i >= 0; i-- {
+		if r.outbox[i].To == receiver {
+			return r.outbox[i].stamp
 		}
 	}
 	return 0

@@ -1,6 +1,7 @@
 package actorhost
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -94,7 +95,7 @@ func (v *visit) claim(kind string) {
 }
 
 func (v *visit) isOf(kind []byte) bool {
-	return len(v.record.kind) == 0 || plugins.Is(kind, string(v.record.kind))
+	return len(v.record.kind) == 0 || bytes.EqualFold(kind, v.record.kind)
 }
 
 // run has the actor take a message. After an error nothing has changed. room is how many letters the outbox may then hold.
@@ -163,12 +164,19 @@ func (v *visit) tell(kind *registered, message string, body []byte) error {
 
 // post puts a letter into the outbox. Stamps follow the clock, so that they also grow across a deletion of the key.
 func (v *visit) post(letter durable.Letter) {
-	v.change(v.changes.post(posted{letter, max(v.record.clock+1, time.Now().UnixNano())}))
-	v.send(len(v.record.outbox) - 1)
+	stamped := posted{letter, max(v.record.clock+1, time.Now().UnixNano())}
+	v.errands = append(v.errands, &delivery{v.key, stamped, v.record.lastStampTo(letter.To)})
+	v.change(v.changes.post(stamped))
 }
 
-func (v *visit) send(index int) {
-	v.errands = append(v.errands, &delivery{v.key, v.record.outbox[index], v.record.stampBefore(index)})
+// resend sends the letters to the chosen receivers again.
+func (v *visit) resend(chosen func(receiver string) bool) {
+	previous := map[string]int64{}
+	for _, letter := range v.record.outbox {
+		if chosen(letter.To) {
+			v.errands, previous[letter.To] = append(v.errands, &delivery{v.key, letter, previous[letter.To]}), letter.stamp
+		}
+	}
 }
 
 // setLetterAside reports false if there is no room for it.

@@ -32,9 +32,7 @@ func (rt *runtime) wake(c plugins.Call, entry plugins.Entry) {
 	if len(r.outbox) > 0 && r.resendAt < now {
 		r.resends++
 		r.resendAt = now + min(int64(firstResend)<<min(r.resends, 8), lastResend)
-		for i := range r.outbox {
-			v.send(i)
-		}
+		v.resend(func(string) bool { return true })
 	}
 	if len(r.receipts) > 0 && r.reviewAt < now {
 		r.reviewAt = now + receiptLife

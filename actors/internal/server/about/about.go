@@ -8,7 +8,7 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-var errNoModules = errors.New("C modules are unsupported: Troupe is extended with Go plugins, which are compiled into the node")
+var errNoModules = errors.New("C modules are unsupported: Troupe is extended with Go plugins, which are compiled into the node or loaded with PLUGIN LOAD")
 
 // Service describes a node.
 type Service struct {

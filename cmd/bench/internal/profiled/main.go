@@ -14,12 +14,13 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/troupekv/troupe/actors/node"
+	"github.com/troupekv/troupe/plugins/durable/bank"
 	"github.com/troupekv/troupe/plugins/standard"
 )
 
 func main() {
 	go func() { log.Fatal(profile(os.Getenv("TROUPE_PROFILES"))) }()
-	node.Main(standard.Plugins()...)
+	node.Main(standard.Plugins(bank.New())...)
 }
 
 func profile(dir string) error {
