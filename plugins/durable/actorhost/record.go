@@ -178,7 +178,6 @@ func (r *record) firstTo(receiver string) *posted {
 	return nil
 }
 
-
 // lastStampTo returns that of the newest letter to a receiver, or 0.
 func (r *record) lastStampTo(receiver string) int64 {
 	for i := len(r.outbox) - 1; i >= 0; i-- {
