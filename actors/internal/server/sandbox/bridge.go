@@ -12,6 +12,9 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
+// maxRefusedOpens is how often a module may ask for a key beyond once to read it and once to write it.
+const maxRefusedOpens = 1000
+
 // bridge is the node's side of one run of a module's command. It trusts nothing that the module says.
 type bridge struct {
 	*Service
@@ -19,6 +22,8 @@ type bridge struct {
 	call   plugins.Call
 	// keys are those that the command declares.
 	keys []plugins.KeyRef
+	// opened counts the module's questions since its entries were last closed. Each takes memory until then.
+	opened int
 	// endTrial is set once the module has invoked a command, whose changes may have to be undone.
 	endTrial func(error) error
 	changes  []abi.Change
@@ -32,7 +37,7 @@ func (s *Service) handler(m *module, index int64) plugins.Handler {
 		}
 		return m.use(func(in *instance) (err error) {
 			x := &in.bridge
-			x.Service, x.module, x.call, x.keys = s, m, c, exec.SpecOf(c).KeysIn(c.Args(), x.keys[:0])
+			x.Service, x.module, x.call, x.opened, x.keys = s, m, c, 0, exec.SpecOf(c).KeysIn(c.Args(), x.keys[:0])
 			defer func() {
 				if x.endTrial != nil {
 					err = x.endTrial(err)
@@ -93,9 +98,12 @@ func (x *bridge) open(answer abi.Message, question *abi.Reader) abi.Message {
 		value plugins.Value
 		err   error
 	)
+	x.opened++
 	switch key := x.declared(named); {
 	case key == nil:
 		err = x.strayKey(named)
+	case x.opened > 2*len(x.keys)+maxRefusedOpens:
+		err = fmt.Errorf("plugin %s opens its keys again and again", x.module.name)
 	case writing:
 		value, err = x.call.Write(key, plugins.Any)
 	default:
@@ -109,8 +117,8 @@ func (x *bridge) open(answer abi.Message, question *abi.Reader) abi.Message {
 
 // apply makes all of the changes that a message began with, or none. The message must have been read to its end.
 func (x *bridge) apply(message *abi.Reader) error {
-	if err := message.Err(); err != nil {
-		return fmt.Errorf("plugin %s sent %w", x.module.name, err)
+	if message.Err() != nil || len(x.changes) > len(x.keys) {
+		return fmt.Errorf("plugin %s sent %w", x.module.name, abi.ErrMalformed)
 	}
 	x.entries = x.entries[:0]
 	for _, change := range x.changes {
@@ -161,7 +169,7 @@ func (x *bridge) invoke(answer, message abi.Message) abi.Message {
 	}
 	err := x.checkInvocation(args)
 	if err == nil {
-		err = x.call.Invoke(&reply, args)
+		x.opened, err = 0, x.call.Invoke(&reply, args)
 	}
 	if err != nil {
 		return failure(answer, err)

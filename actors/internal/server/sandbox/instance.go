@@ -40,7 +40,7 @@ type instance struct {
 	lastWords   lastWords
 	broken      bool
 
-	// The rest belongs to the present run. The deadline is zero until the time is first looked at, which a short run never does.
+	// The rest belongs to the present run. The deadline is zero until the time is first looked at.
 	deadline time.Time
 	lines    int
 	// next waits to be received, and outcome is the module's last message.
@@ -81,12 +81,9 @@ func (in *instance) send(memory api.Memory, stack []uint64) {
 	if !ok {
 		panic(errPointer)
 	}
-	// The node's work for a module is not metered. Opening a small key is too quick to matter.
-	question, quick := abi.Read(message), len(message)+cap(in.next) < 4<<10
+	in.checkTime() // The node's work for a module is not metered.
+	question := abi.Read(message)
 	kind := question.Int()
-	if !quick || kind == abi.Invoke {
-		in.checkTime()
-	}
 	switch in.next = in.next[:0]; {
 	case kind == abi.Log:
 		in.logLine(question.Bytes())
