@@ -92,10 +92,10 @@ func (it *Item) retime(b *box) {
 }
 
 func (t *Table) dropTimer(b *box) {
-	ts := t.boxes.timers
 	if b.timer == nil {
 		return
 	}
+	ts := t.boxes.timers
 	t.account(-timerOverhead - len(b.timer.key))
 	t.timed.Add(-1)
 	t.noteCount()

@@ -41,13 +41,17 @@ type Handler[S any] struct {
 // On makes a Handler of a method. Its result is the reply to ACTOR ASK.
 func On[S, M, R any](method func(*S, *Turn, M) (R, error)) Handler[S] {
 	return Handler[S]{nameOf[M](), func(state *S, t *Turn) error {
-		var message M
-		if err := decodeMessage(t.Body, &message); err != nil {
+		// One allocation holds both.
+		var exchanged struct {
+			message M
+			reply   R
+		}
+		err := decodeMessage(t.Body, &exchanged.message)
+		if err != nil {
 			return fmt.Errorf("%w: it is no %s: %w", ErrBadMessage, nameOf[M](), err)
 		}
-		reply, err := method(state, t, message)
-		if err == nil {
-			t.Reply, err = json.Append(t.Reply, &reply, 0)
+		if exchanged.reply, err = method(state, t, exchanged.message); err == nil {
+			t.Reply, err = json.Append(t.Reply, &exchanged.reply, 0)
 		}
 		return err
 	}}
@@ -98,8 +102,8 @@ func (h Handler[S]) take(t *Turn, initial []byte) (err error) {
 			return fmt.Errorf("the stored state is no %s: %w", nameOf[S](), err)
 		}
 	}
-	if err := errors.Join(h.run(&state, t), t.failure); err != nil {
-		return err
+	if err := h.run(&state, t); err != nil || t.failure != nil {
+		return errors.Join(err, t.failure)
 	}
 	if t.NewState, err = json.Append(t.NewState[:0], &state, json.SortMapKeys); bytes.Equal(t.NewState, before) {
 		t.NewState = t.NewState[:0]

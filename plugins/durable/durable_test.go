@@ -172,6 +172,26 @@ func TestToldMessagesKeepTheirOrderAndAMailboxIsBounded(t *testing.T) {
 	f.await("a", `["bad","after"]`)
 }
 
+func TestAClientWaitsWhileTheMailIsBehind(t *testing.T) {
+	f := start(t, testcluster.Options{Masters: 2, Config: map[string]string{"cluster-node-timeout": "60000"}})
+	const senders, each = 12, 500
+	dictation := `{"To":"b","Words":[` + strings.Repeat(`"",`, each-1) + `""]}`
+	f.do("b", "CLIENT", "PAUSE", patience.Milliseconds(), "WRITE")
+	for i := range senders {
+		f.ask(fmt.Sprint("{a}", i), "dictate", strings.Replace(dictation, `"b"`, fmt.Sprintf(`"{b}%d"`, i), 1))
+	}
+	sender, answered := f.Owner("a"), make(chan error, 1)
+	go func() {
+		_, err := sender.Do("ACTOR", "TELL", "diary", "{a}0", "note")
+		answered <- err
+	}()
+	require.Eventually(t, func() bool { return sender.Info("blocked_clients") == "1" }, patience, poll)
+	f.do("b", "CLIENT", "UNPAUSE")
+	require.NoError(t, <-answered)
+	receiver := f.Owner("b")
+	require.Eventually(t, func() bool { return receiver.Info("actor_messages_delivered") == fmt.Sprint(senders*each) }, patience, poll)
+}
+
 func TestRemindersFollowTheClockThroughAFailover(t *testing.T) {
 	f := start(t, testcluster.Options{Masters: 3, Replicas: 1})
 	for _, alarm := range []string{`"late","Hours":100`, `"soon","Hours":50`, `"never","Hours":1`, `"never"`, `"soon","Hours":2`} {

@@ -57,7 +57,7 @@ func (rt *runtime) withMessage(run func(v *visit, kind *registered, message stri
 		if len(args) == 6 {
 			body = args[5]
 		}
-		return run(v, kind, string(args[4]), body)
+		return run(v, kind, v.messageNamed(args[4]), body)
 	}
 }
 

@@ -95,7 +95,7 @@ func number(arg []byte) int64 {
 }
 
 func deliver(v *visit, args [][]byte) (int64, error) {
-	sender, stamp, previous, message := string(args[0]), number(args[1]), number(args[2]), string(args[4])
+	sender, stamp, previous, message := string(args[0]), number(args[1]), number(args[2]), v.messageNamed(args[4])
 	if !v.isOf(args[3]) {
 		return 0, errOtherKind
 	}

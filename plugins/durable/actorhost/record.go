@@ -248,7 +248,9 @@ func recordOf(v plugins.Value, spare *record) *record {
 	if stored, ok := v.Object().(*record); ok {
 		return stored
 	}
-	*spare = record{kind: spare.kind[:0], state: spare.state[:0]}
+	if spare.kind, spare.state, spare.clock, spare.horizon = spare.kind[:0], spare.state[:0], 0, 0; !spare.isIdle() {
+		*spare = record{} // Its mail belongs to a stored copy by now.
+	}
 	_ = spare.apply(v.Bytes(), 0) // It was checked before it was stored.
 	return spare
 }

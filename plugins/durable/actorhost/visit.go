@@ -94,6 +94,14 @@ func (v *visit) claim(kind string) {
 	}
 }
 
+// messageNamed spares an allocation if the name is that of the last turn's message.
+func (v *visit) messageNamed(name []byte) string {
+	if v.turn.Message == string(name) {
+		return v.turn.Message
+	}
+	return string(name)
+}
+
 func (v *visit) isOf(kind []byte) bool {
 	return len(v.record.kind) == 0 || bytes.EqualFold(kind, v.record.kind)
 }

@@ -28,7 +28,8 @@ type call struct {
 	progress
 
 	// guard names the plugin whose handler is running, unless that is Unguarded.
-	guard     string
+	guard string
+
 	proposals []proposal
 	// vouched is the reply that the handler beneath an interceptor wrote.
 	vouched span

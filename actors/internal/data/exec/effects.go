@@ -94,7 +94,6 @@ func (r *Runner) record(c *call, args [][]byte, err error) {
 		}
 		r.recordValues(c, failed)
 	case c.changed || c.replicate && !c.recorded:
-		r.wrote = true
 		r.recordCommand(c)
 	}
 }
@@ -119,15 +118,19 @@ func (c *call) beginSegment() {
 
 // recordCommand has a command replicated as it came.
 func (r *Runner) recordCommand(c *call) {
-	fx, req := &r.effects, c.request
-	switch {
-	case !r.recording():
-	case req.Raw != nil && r.depth == 0 && !r.job.transaction && !c.beneath && len(fx.removals) == 0 && r.trial == nil && !r.isFed():
-		r.appendRequest(req)
-	default:
-		fx.commands = fx.leave(resp.AppendCommand(fx.enter(fx.commands, req.database), req.Args...), req.database)
-		fx.count++
+	if r.wrote = true; r.recording() {
+		r.appendCommand(c)
 	}
+}
+
+func (r *Runner) appendCommand(c *call) {
+	fx, req := &r.effects, c.request
+	if req.Raw != nil && r.depth == 0 && !r.job.transaction && !c.beneath && len(fx.removals) == 0 && r.trial == nil && !r.isFed() {
+		r.appendRequest(req)
+		return
+	}
+	fx.commands = fx.leave(resp.AppendCommand(fx.enter(fx.commands, req.database), req.Args...), req.database)
+	fx.count++
 }
 
 func (r *Runner) recordDeletion(database int, key []byte) {

@@ -115,18 +115,23 @@ func (r *Runner) finish(req *Request, cost Cost) {
 // runHandler runs a handler and records its changes. After an error the reply is as it was before.
 func (r *Runner) runHandler(c *call) error {
 	replyStart := c.reply.Len()
-	c.guard, c.vouched.set = c.request.Spec.GuardedPlugin, false
-	err := r.recovering(c, c.request.Spec.Run)
+	spec := c.request.Spec
+	if spec.GuardedPlugin != "" {
+		c.guard = spec.GuardedPlugin
+	}
+	err := r.recovering(c, spec.Run)
 	if err != nil && errors.Is(err, plugins.ErrInterrupted) {
 		r.abandon(c, fmt.Errorf("command %s was interrupted", c.request.Spec.FullName))
 	}
-	if c.changed || c.replicate || c.hasEffects || c.guard != "" {
+	switch {
+	case c.guard != "":
+		err = r.recordGuarded(c, err, replyStart)
+	case c.changed && err == nil && !c.hasEffects && !c.recorded: // As record would, for the most common write.
+		r.recordCommand(c)
+	case c.changed || c.replicate || c.hasEffects:
 		r.record(c, c.request.Args, err)
 	}
-	r.settle(r.cause())
-	if c.guard != "" && err == nil && r.source == fromClient {
-		err = c.checkReply(replyStart)
-	}
+	r.settle(byCommand)
 	if err != nil {
 		c.reply.Truncate(replyStart)
 		if errors.Is(err, plugins.ErrWrongArity) {

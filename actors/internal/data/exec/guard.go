@@ -30,6 +30,15 @@ func (c *call) propose(database int) *resp.Request {
 	return command
 }
 
+// recordGuarded ends a guarded call, and returns its error or that for a wrong number of replies.
+func (r *Runner) recordGuarded(c *call, err error, replyStart int) error {
+	if r.record(c, c.request.Args, err); err == nil && r.source == fromClient {
+		err = c.checkReply(replyStart)
+	}
+	c.guard, c.vouched = "", span{}
+	return err
+}
+
 // recordValues records a call's changes by their results. failed tells that its effects cannot be trusted.
 func (r *Runner) recordValues(c *call, failed bool) {
 	changed, proposals := r.unrecorded(c), c.proposals

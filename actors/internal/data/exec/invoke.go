@@ -83,7 +83,7 @@ func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 func (c *call) closeEntries() {
 	r := c.runner
 	r.recordSoFar(c)
-	r.settle(r.cause())
+	r.settle(byCommand)
 	c.beginSegment()
 }
 

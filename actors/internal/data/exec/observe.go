@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/troupekv/troupe/actors/internal/data/datatype"
@@ -21,6 +22,9 @@ func (e *Executor) Observe(plugin string, observer func(plugins.Change)) {
 }
 
 func (r *Runner) isObserved() bool { return len(r.executor.Hooks.Observers.List()) > 0 }
+
+// byCommand stands for the runner's cause, which is worked out only for observers.
+const byCommand plugins.Cause = ""
 
 // cause says why the runner's commands change keys.
 func (r *Runner) cause() plugins.Cause {
@@ -56,7 +60,7 @@ func (r *Runner) observe(cause plugins.Cause, database, slot int, value plugins.
 func (r *Runner) observeEntry(cause plugins.Cause, e *entry) {
 	writer := e.call
 	e.call = nil // An observer may only read.
-	r.observe(cause, e.database, e.index, e, !e.Exists() && r.executor.Slots.Len(e.index) == 0)
+	r.observe(cmp.Or(cause, r.cause()), e.database, e.index, e, !e.Exists() && r.executor.Slots.Len(e.index) == 0)
 	e.call = writer
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/counters"
 	"github.com/troupekv/troupe/actors/internal/data/slots"
@@ -322,12 +323,8 @@ func (r *Runner) perform() {
 	if j.slot >= 0 && r.source == fromClient {
 		r.executor.Slots.At(j.slot).Commands.Add(uint32(max(len(j.queued), 1)))
 	}
-	view := r.executor.View()
-	if len(view.Moves()) > 0 {
-		r.carrying = j.flags&(plugins.Asking|plugins.Migrates) != 0 && !j.transaction && j.slot >= 0 && isHalfMoved(view, j.slot)
-	}
-	if len(view.Moves()) > 0 && r.needsTrial(view) {
-		j.err = r.try(view, j.lead, j.transactionRequests(), j.reply, r.performAdmitted)
+	if view := r.executor.View(); len(view.Moves()) > 0 {
+		r.performDuringMoves(view)
 	} else {
 		r.performAdmitted()
 	}
@@ -336,6 +333,16 @@ func (r *Runner) perform() {
 		r.wrote = true
 	}
 	r.conclude()
+}
+
+func (r *Runner) performDuringMoves(view *cluster.View) {
+	j := &r.job
+	r.carrying = j.flags&(plugins.Asking|plugins.Migrates) != 0 && !j.transaction && j.slot >= 0 && isHalfMoved(view, j.slot)
+	if r.needsTrial(view) {
+		j.err = r.try(view, j.lead, j.transactionRequests(), j.reply, r.performAdmitted)
+	} else {
+		r.performAdmitted()
+	}
 }
 
 func (r *Runner) performAdmitted() {

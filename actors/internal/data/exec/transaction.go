@@ -70,7 +70,7 @@ func RunQueued(c plugins.Call) error {
 	if !r.job.transaction {
 		return errors.New("EXEC without MULTI")
 	}
-	r.settle(r.cause())
+	r.settle(byCommand)
 	r.performAllQueued(c.Reply())
 	return nil
 }
