@@ -37,10 +37,11 @@ func (t *table) dropOvertakenImports(winner *member, gained *cluster.SlotSet) {
 	})
 }
 
-// redirectMoves points open migrations at the successor of their other end.
+// redirectMoves points open migrations at the successor of their other end. The record of this
+// node's own handover stays as it is, or it would read as a migration if the two became different shards.
 func (t *table) redirectMoves(from, to *member) {
 	for slot, move := range t.moves {
-		if move.Peer == from.ID {
+		if move.Peer == from.ID && from != t.me {
 			move.Peer = to.ID
 			t.moves[slot] = move
 		}
