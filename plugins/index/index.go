@@ -32,7 +32,7 @@ type plugin struct {
 func New() plugins.Plugin { return &plugin{setting: setting.NewString("", nil)} }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	// The names of keys are no business of a user who is kept to some of them.
+	// The commands are dangerous as KEYS is: they show keys whatever a user's key patterns say.
 	const flags, category = plugins.ReadOnly | plugins.NodeWide, plugins.CategoryHash | plugins.CategoryDangerous
 	return plugins.Manifest{
 		Name: "index", Requires: []string{"hashes"},

@@ -2,7 +2,7 @@
 //
 // A queue is a sorted set of its jobs, scored by the time at which each is due.
 // Taking a job puts that time off by a lease, so a job comes again unless its
-// worker reports it done. The plugin needs no timer and no word on replication.
+// worker reports it done. A waiting worker is woken by plugins.Wait.Until.
 package jobs
 
 import (

@@ -33,7 +33,7 @@ type runtime struct {
 
 	registering sync.Mutex
 	kinds       atomic.Pointer[[]registered]
-	turns       sync.Pool
+	visits      sync.Pool
 
 	delivered, setAside atomic.Int64
 }
@@ -42,7 +42,7 @@ type runtime struct {
 func New() plugins.Plugin {
 	rt := &runtime{stop: func() {}}
 	rt.kinds.Store(new([]registered))
-	rt.turns.New = func() any { return new(visit) }
+	rt.visits.New = func() any { return new(visit) }
 	return rt
 }
 

@@ -63,7 +63,7 @@ func newCourier(life context.Context, host plugins.Host) (c *courier, err error)
 	for i := 0; i < laneCount && err == nil; i++ {
 		l := &c.lanes[i]
 		l.courier = c
-		l.pid, err = host.Spawn("courier-"+strconv.Itoa(i), func() actor.Actor { return l })
+		l.pid, err = host.Spawn("couriers/"+strconv.Itoa(i), func() actor.Actor { return l })
 	}
 	return c, err
 }

@@ -59,7 +59,7 @@ func (rt *runtime) open(c plugins.Call, key []byte) (*visit, error) {
 }
 
 func (rt *runtime) begin(c plugins.Call, entry plugins.Entry) *visit {
-	v := rt.turns.Get().(*visit)
+	v := rt.visits.Get().(*visit)
 	v.runtime, v.call, v.entry, v.key = rt, c, entry, string(entry.Key())
 	v.record, v.changes = recordOf(entry, &v.spare), v.changes[:0]
 	return v
@@ -77,7 +77,7 @@ func (v *visit) close() {
 	}
 	const largeBuffer = 64 << 10
 	if v.errands, v.record = nil, nil; cap(v.changes)+cap(v.spare.state)+cap(v.turn.Reply) < largeBuffer {
-		v.turns.Put(v)
+		v.visits.Put(v)
 	}
 }
 
