@@ -17,8 +17,11 @@ build: ## The node, the operator's tool and the benchmark, into bin/.
 	CGO_ENABLED=0 go build -o bin/troupe-bench ./cmd/bench
 
 # The node's profile is left out, or every package would be compiled a second time.
-test: ## Every test, under the race detector.
-	GORACE=atexit_sleep_ms=0 go test -race -pgo=off -vet=off -timeout 8m $(ARGS) ./...
+# The simulator has one goroutine, so the race detector would only make it ten times slower.
+SIM = ./actors/node/sim ./actors/node/sim/search
+test: ## Every test, under the race detector but for the simulator's.
+	GORACE=atexit_sleep_ms=0 go test -race -pgo=off -vet=off -timeout 8m $(ARGS) $$(go list -pgo=off ./... | grep -v /actors/node/sim)
+	go test -pgo=off -vet=off -timeout 8m $(ARGS) $(SIM)
 
 QUICK = ./actors/internal/cluster/... ./actors/internal/data/... ./actors/internal/workers ./actors/topology ./actors/gossip \
 	./actors/failure ./actors/planner ./actors/election ./actors/migration/protocol ./actors/slot ./actors/session ./actors/pubsub ./actors/node/sim ./keyspace/... ./transport/...

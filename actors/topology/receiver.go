@@ -151,6 +151,10 @@ func (r *receiver) heartbeat(l *link, p *member, heard msg.Heard) {
 	in := heard.Message
 	r.role.followShard()
 	r.records.learn(p, in.Extensions.Registers)
+	// The end of a ban is told only once, so it counts even if a later packet has overtaken this one.
+	for _, id := range in.Extensions.Unbanned {
+		r.bans.Lift(r.now, id)
+	}
 	if !heard.Outdated {
 		r.membership.learnAddress(l, p, in)
 		r.claims.learnRole(p, in)
@@ -199,9 +203,6 @@ func (r *receiver) learnExtensions(p *member, in *bus.Message) {
 	}
 	if key := cluster.PublicKey(e.PublicKey); key != (cluster.PublicKey{}) && key != p.PublicKey {
 		p.PublicKey, r.unshown = key, true
-	}
-	for _, id := range e.Unbanned {
-		r.bans.Lift(r.now, id)
 	}
 	for _, ban := range e.Forgotten {
 		r.membership.learnBan(ban)

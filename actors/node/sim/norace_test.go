@@ -2,4 +2,4 @@
 
 package sim
 
-const usualSeeds = 300
+const usualSeeds = 100

@@ -48,7 +48,7 @@ func build(t testing.TB, program string) string {
 	root := strings.TrimSpace(Run(t, "go", "list", "-m", "-f", "{{.Dir}}"))
 	path := filepath.Join(root, "bin", "test", "troupe-"+program)
 	defer lock(t, path+".lock")()
-	out, err := exec.Command("go", "build", "-C", root, "-buildvcs=false", "-o", path, "./cmd/"+program).CombinedOutput()
+	out, err := exec.Command("go", "build", "-C", root, "-buildvcs=false", "-pgo=off", "-o", path, "./cmd/"+program).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	built.Store(program, path)
 	return path
