@@ -152,9 +152,9 @@ func (e *Executor) checkReply(plugin, command string, reply *resp.Writer, start 
 	return fmt.Errorf("plugin %s wrote %d replies to '%s', not one", plugin, count, command)
 }
 
-// reportMistake logs a plugin's mistake the first time that it is made.
+// reportMistake logs a plugin's mistake the first time that it is made. Its cause may hold users' data, and so differ without end.
 func (e *Executor) reportMistake(plugin, what string, cause error) {
-	if _, known := e.mistakes.LoadOrStore(plugin+cause.Error(), true); !known {
+	if _, known := e.mistakes.LoadOrStore(plugin+what, true); !known {
 		e.Logger.Error("a plugin made a mistake: "+what, "plugin", plugin, "cause", withoutPlainCode(cause))
 	}
 }
