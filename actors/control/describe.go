@@ -136,8 +136,8 @@ func (p *Plane) listLinks(c plugins.Call) error {
 		if info.Link.Inbound() {
 			direction = "from"
 		}
-		if l := p.bus.link(info.Link); l != nil && l.Queued() > 0 {
-			events, queued = "rw", l.Queued()
+		if n := p.bus.find(info.Link); n != nil && n.link.Queued() > 0 {
+			events, queued = "rw", n.link.Queued()
 		}
 		writeMap(w, []entry{
 			{key: "direction", text: direction}, {key: "node", text: info.Peer},

@@ -9,15 +9,15 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// handler takes the events of one dialled link, or with a zero id of all accepted ones.
+// handler takes the events of one dialled link, or without one those of all accepted ones.
 type handler struct {
 	*links
-	dialled msg.LinkID
+	dialled *numbered
 }
 
-// id returns zero for an accepted link that never came up.
-func (h handler) id(l transport.Link) msg.LinkID {
-	if h.dialled != 0 {
+// numberedOf returns nil for an accepted link that never came up.
+func (h handler) numberedOf(l transport.Link) *numbered {
+	if h.dialled != nil {
 		return h.dialled
 	}
 	h.mu.RLock()
@@ -31,15 +31,15 @@ func (h handler) Up(l transport.Link) {
 	case <-h.plane.life.Done():
 		return
 	}
-	id := h.dialled
-	if id == 0 {
+	n := h.dialled
+	if n == nil {
 		h.mu.Lock()
 		h.lastInbound--
-		id = h.lastInbound
-		h.inbound[l], h.byID[id] = id, l
+		n = &numbered{id: h.lastInbound, link: l}
+		h.inbound[l], h.byID[n.id] = n, n
 		h.mu.Unlock()
 	}
-	h.plane.tell(msg.Topology, msg.LinkUp{Link: id, LocalIP: ipText(l.LocalIP()), RemoteIP: ipText(l.RemoteIP())})
+	h.plane.tell(msg.Topology, msg.LinkUp{Link: n.id, LocalIP: ipText(l.LocalIP()), RemoteIP: ipText(l.RemoteIP())})
 }
 
 func ipText(ip netip.Addr) string {
@@ -50,7 +50,11 @@ func ipText(ip netip.Addr) string {
 }
 
 func (h handler) Frame(l transport.Link, frame []byte) {
-	message, err := bus.Decode(frame)
+	n := h.numberedOf(l)
+	if n == nil {
+		return
+	}
+	message, err := n.codec.Decode(frame)
 	if err != nil {
 		h.plane.log.Warn("closes a bus link", "peer", l.RemoteIP(), "reason", err)
 		l.Close()
@@ -66,7 +70,7 @@ func (h handler) Frame(l transport.Link, frame []byte) {
 	}
 	select {
 	case h.waiting <- struct{}{}:
-		h.plane.tell(msg.Topology, msg.Packet{Link: h.id(l), Message: message})
+		h.plane.tell(msg.Topology, msg.Packet{Link: n.id, Message: message})
 	case <-h.plane.life.Done():
 	}
 }
@@ -76,10 +80,8 @@ func (h handler) Down(l transport.Link, err error) {
 		h.overflowed.Add(1)
 	}
 	h.audit.forget(l)
-	id := h.id(l)
-	if id == 0 {
-		return
+	if n := h.numberedOf(l); n != nil {
+		h.drop(n.id, l)
+		h.plane.tell(msg.Topology, msg.LinkDown{Link: n.id, Err: err})
 	}
-	h.drop(id, l)
-	h.plane.tell(msg.Topology, msg.LinkDown{Link: id, Err: err})
 }

@@ -13,6 +13,13 @@ import (
 // maxWaitingPackets bounds topology's mailbox. Beyond it, links wait.
 const maxWaitingPackets = 1024
 
+// numbered is a link as topology knows it.
+type numbered struct {
+	id    msg.LinkID
+	link  transport.Link
+	codec bus.Codec
+}
+
 // links connects topology's numbered links to the transport's.
 type links struct {
 	plane *Plane
@@ -21,8 +28,8 @@ type links struct {
 	waiting chan struct{}
 
 	mu          sync.RWMutex
-	byID        map[msg.LinkID]transport.Link
-	inbound     map[transport.Link]msg.LinkID
+	byID        map[msg.LinkID]*numbered
+	inbound     map[transport.Link]*numbered
 	lastInbound msg.LinkID
 	// routes holds each peer's route. It is replaced, never changed.
 	routes atomic.Pointer[map[string]*route]
@@ -35,14 +42,14 @@ type links struct {
 func newLinks(p *Plane) *links {
 	b := &links{
 		plane: p, ready: make(chan struct{}), waiting: make(chan struct{}, maxWaitingPackets),
-		byID: map[msg.LinkID]transport.Link{}, inbound: map[transport.Link]msg.LinkID{},
+		byID: map[msg.LinkID]*numbered{}, inbound: map[transport.Link]*numbered{},
 		audit: audit{plane: p, byLink: map[transport.Link]*tally{}, bySender: map[string]*tally{}},
 	}
 	b.routes.Store(&map[string]*route{})
 	return b
 }
 
-func (b *links) link(id msg.LinkID) transport.Link {
+func (b *links) find(id msg.LinkID) *numbered {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
 	return b.byID[id]
@@ -52,14 +59,15 @@ func (b *links) dial(e msg.Dial) {
 	// The lock keeps the link's Down from running before it is registered.
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.byID[e.Link] = b.plane.opts.Transport.Dial(e.Addr, handler{b, e.Link})
+	n := &numbered{id: e.Link}
+	n.link, b.byID[e.Link] = b.plane.opts.Transport.Dial(e.Addr, handler{b, n}), n
 }
 
 func (b *links) route(e msg.Route) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if l := b.byID[e.Link]; l != nil {
-		b.ensureRoute(e.Peer).use(l)
+	if n := b.byID[e.Link]; n != nil {
+		b.ensureRoute(e.Peer).use(n.link)
 	}
 }
 
@@ -97,8 +105,8 @@ func (b *links) drop(id msg.LinkID, l transport.Link) {
 }
 
 func (b *links) send(e msg.Send) {
-	if l := b.link(e.Link); l != nil {
-		b.sendFrame(l, e.Message.Type, e.Message.Encode(), transport.Control)
+	if n := b.find(e.Link); n != nil {
+		b.sendFrame(n.link, e.Message.Type, n.codec.Encode(e.Message), transport.Control)
 	}
 }
 
@@ -108,8 +116,8 @@ func (b *links) sendFrame(l transport.Link, kind bus.Type, frame []byte, class t
 }
 
 func (b *links) hangUp(id msg.LinkID) {
-	if l := b.link(id); l != nil {
-		l.Close()
+	if n := b.find(id); n != nil {
+		n.link.Close()
 	}
 }
 

@@ -8,7 +8,8 @@ import (
 
 // sample returns the gossip of a routine heartbeat. It names every suspected member, since those are failure reports.
 func (s *sender) sample(to *member) []bus.Gossip {
-	picked := news.Sample(s.env.Rand, s.members, func(p *member) bool {
+	knowsAll := to != nil && to.Is(cluster.Troupe) && to.roster == s.roster
+	picked := news.Sample(s.env.Rand, s.members, news.SampleSize(len(s.members), knowsAll), func(p *member) bool {
 		return p != s.me && p != to && !p.Is(cluster.Suspected|cluster.Handshake|cluster.NoAddress)
 	})
 	return s.describe(append(picked, s.silent...))

@@ -31,8 +31,8 @@ type member struct {
 	readsExtensions, readsClientAddress bool
 	// warned is set from a logged fault of the member's link until its next answer.
 	warned bool
-	// rosterSent is the digest of the last whole roster sent to the member.
-	rosterSent uint32
+	// roster is the digest of the ids that the member knows, and rosterSent that of the last whole roster sent to it.
+	roster, rosterSent uint32
 
 	heard, pingSent, pongReceived time.Time
 	offset                        int64

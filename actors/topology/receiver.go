@@ -130,7 +130,7 @@ func (r *receiver) noteContact(l *link, p *member, heard msg.Heard) {
 	r.setForeign(p, !in.Troupe.Has(bus.KeepsRecords))
 	if !heard.Outdated {
 		r.unshown = r.unshown || (p.marks^in.Troupe.Marks)&(bus.Excluded|bus.Recovering|bus.Stalled) != 0
-		p.offset, p.marks = in.Offset, in.Troupe.Marks
+		p.offset, p.marks, p.roster = in.Offset, in.Troupe.Marks, in.Troupe.Roster
 		r.unshown = r.unshown || p.unsynced() != p.Is(cluster.Unsynced)
 	}
 	if l.id.Inbound() && !in.Troupe.Has(bus.Transient) {
@@ -151,7 +151,7 @@ func (r *receiver) heartbeat(l *link, p *member, heard msg.Heard) {
 	in := heard.Message
 	r.role.followShard()
 	r.records.learn(p, in.Extensions.Registers)
-	// The end of a ban is told only once, so it counts even if a later packet has overtaken this one.
+	// The end of a ban is not in every heartbeat, so it counts even if a later packet has overtaken this one.
 	for _, id := range in.Extensions.Unbanned {
 		r.bans.Lift(r.now, id)
 	}
@@ -177,6 +177,10 @@ func (r *receiver) heartbeat(l *link, p *member, heard msg.Heard) {
 	if in.Type != bus.Pong {
 		pong := r.sender.heartbeat(bus.Pong, p, r.sender.gossipFor(p, in))
 		pong.Troupe.Echo = in.Troupe.Seq
+		if p.Is(cluster.Troupe) {
+			// It missed the end of those bans, perhaps because it was itself forgotten at the time.
+			pong.Extensions.Unbanned = r.bans.Outlived(r.now, in.Extensions.Forgotten)
+		}
 		pong.Extensions.Registers = r.records.Answer(pong.Extensions.Registers, in.Extensions.Registers)
 		if !stale && p.in == l {
 			pong.Troupe.Promise = r.lease.promise(p)

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -46,6 +47,16 @@ func (r *reader) number(size uint32) (v uint64) {
 func (r *reader) u16() uint16 { return uint16(r.number(2)) }
 func (r *reader) u32() uint32 { return uint32(r.number(4)) }
 func (r *reader) u64() uint64 { return r.number(8) }
+
+func (r *reader) uvarint() uint32 {
+	v, n := binary.Uvarint(r.buf)
+	if n <= 0 || v > math.MaxUint32 {
+		r.fail(errShort)
+		return 0
+	}
+	r.take(uint32(n))
+	return uint32(v)
+}
 
 func (r *reader) cString(width uint32) string {
 	text, _, _ := bytes.Cut(r.take(width), []byte{0})
@@ -149,7 +160,7 @@ func decodeTroupe(reserved []byte) Troupe {
 	return Troupe{
 		Marks: Marks(r.u16()) | IsTroupe,
 		Run:   r.u32(), Seq: r.u32(), Echo: r.u32(), Roster: r.u32(),
-		Promise: time.Duration(r.u32()) * time.Millisecond,
+		Promise: time.Duration(r.u32()) * time.Millisecond, readsDeltas: r.number(1) != 0,
 	}
 }
 

@@ -15,7 +15,7 @@ const (
 	briefType = 0x4000
 
 	headerLen = 2256
-	briefLen  = 14 + IDLen
+	briefLen  = prefixLen + IDLen
 	gossipLen = 104
 	slotsLen  = 2048
 	ipLen     = 46
@@ -156,6 +156,7 @@ func (w *writer) troupe(t Troupe) {
 		w.u32(t.Echo)
 		w.u32(t.Roster)
 		w.u32(uint32(min(t.Promise.Milliseconds(), math.MaxUint32)))
+		w.buf = append(w.buf, bit(t.readsDeltas, 1))
 	}
 	w.zeros(end - len(w.buf))
 }

@@ -131,6 +131,9 @@ type Troupe struct {
 	// Promise, in a pong, is how long its sender will not vote to replace the
 	// pinger. It is zero when the sender renews no lease.
 	Promise time.Duration
+
+	// readsDeltas tells that the sender's end of the link has a Codec.
+	readsDeltas bool
 }
 
 // Marks are Troupe's header flags.

@@ -48,6 +48,17 @@ func (b Bans) Lift(now time.Time, id string) {
 	}
 }
 
+// Outlived returns the nodes of which a peer tells a ban that began before this node lifted it.
+func (b Bans) Outlived(now time.Time, told []bus.Ban) (ids []string) {
+	for _, ban := range told {
+		// What is left was rounded down, and a ban that began afterwards must stand.
+		if ban.Seconds < uint64(BanTime/time.Second) && now.Add(time.Duration(ban.Seconds+1)*time.Second).Before(b.lifted[ban.ID]) {
+			ids = append(ids, ban.ID)
+		}
+	}
+	return ids
+}
+
 // Clear drops every ban, for CLUSTER RESET.
 func (b Bans) Clear() { clear(b.until) }
 

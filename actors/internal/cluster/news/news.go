@@ -13,9 +13,18 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// Sample picks the nodes that a routine heartbeat tells of: a tenth of all, and at least three, among those that are wanted.
-func Sample[N comparable](random *rand.Rand, all []N, wanted func(N) bool) []N {
-	size := max(len(all)/10, 3)
+// SampleSize is how many nodes a routine heartbeat tells of: a tenth, and at least three.
+// Three are enough for a peer that knows them all, since it can learn only of a new address.
+func SampleSize(nodes int, peerKnowsAll bool) int {
+	const least = 3
+	if peerKnowsAll {
+		return least
+	}
+	return max(nodes/10, least)
+}
+
+// Sample picks up to size nodes among those that are wanted.
+func Sample[N comparable](random *rand.Rand, all []N, size int, wanted func(N) bool) []N {
 	picked, start := make([]N, 0, size), random.IntN(len(all))
 	for i := 0; i < len(all) && len(picked) < size; i++ {
 		if n := all[(start+i)%len(all)]; wanted(n) {

@@ -19,7 +19,7 @@ func TestASampleIsATenthButAtLeastThreeAndReachesEveryWantedNode(t *testing.T) {
 	for nodes, size := range map[int]int{2: 1, 10: 3, 200: 20} {
 		all, seen := random.Perm(nodes), map[int]bool{}
 		for range 200 {
-			picked := news.Sample(random, all, func(n int) bool { return n != 0 })
+			picked := news.Sample(random, all, news.SampleSize(nodes, false), func(n int) bool { return n != 0 })
 			require.Len(t, picked, size)
 			for _, n := range picked {
 				seen[n] = true
@@ -61,4 +61,16 @@ func TestABanSpreadsWithTheTimeThatIsLeftAndIsNotRenewed(t *testing.T) {
 	there.Lift(later, "a")
 	require.False(t, there.Hear(later, told[0], true), "the peer has not heard that the node is back")
 	require.Empty(t, there.ToTell(later))
+}
+
+func TestOnlyABanFromBeforeItsEndIsOutlived(t *testing.T) {
+	stale, fresh, here := news.NewBans(), news.NewBans(), news.NewBans()
+	stale.Add("a", now.Add(news.BanTime))
+	lifted := now.Add(2 * time.Second)
+	here.Lift(lifted, "a")
+	fresh.Add("a", lifted.Add(time.Millisecond+news.BanTime))
+	for at := lifted.Add(time.Millisecond); at.Before(lifted.Add(10 * time.Second)); at = at.Add(70 * time.Millisecond) {
+		require.Equal(t, []string{"a"}, here.Outlived(at, stale.ToTell(at)))
+		require.Empty(t, here.Outlived(at, fresh.ToTell(at)))
+	}
 }
