@@ -2,13 +2,10 @@ package keyspace
 
 import "github.com/troupekv/troupe/keyspace/internal/slab"
 
-// Prefetch asks the processor to load the cache line at addr. It never faults.
-func Prefetch(addr uintptr) { slab.Prefetch(addr) }
-
-// PrefetchAt is Prefetch for a variable.
+// PrefetchAt asks the processor to load the cache line of a variable.
 func PrefetchAt[T any](p *T) { slab.Prefetch(slab.AddressOf(p)) }
 
-// PrefetchAll is Prefetch for each cache line of a slice.
+// PrefetchAll is PrefetchAt for each cache line of a slice.
 func PrefetchAll[T any](all []T) {
 	if len(all) == 0 {
 		return

@@ -22,7 +22,7 @@ const closeAfterPanic = 5 * time.Second
 func Main(set ...plugins.Plugin) {
 	process.CopyArgs()
 	program := filepath.Base(os.Args[0])
-	if err := run(program, Options{Args: os.Args[1:], Plugins: set, environ: os.Environ(), eager: true}); err != nil {
+	if err := run(program, Options{Args: os.Args[1:], Plugins: set, environ: os.Environ()}); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
 		os.Exit(1)
 	}

@@ -68,8 +68,6 @@ type Options struct {
 
 	// environ holds the variables that may set keys.
 	environ []string
-	// eager spawns every slot's actor at start, and not on first use.
-	eager bool
 	// tunePersistence lets tests put faults into the file system.
 	tunePersistence func(*persistence.Options)
 }

@@ -129,7 +129,7 @@ func (n *Node) spawn() error {
 }
 
 func (n *Node) spawnSlots(ctx actor.Context) error {
-	if err := slot.Spawn(ctx, n.data, n.options.eager); err != nil {
+	if err := slot.Spawn(ctx, n.data); err != nil {
 		return err
 	}
 	n.onClose(n.data.Workers.Stop)

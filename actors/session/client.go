@@ -128,7 +128,7 @@ func setInfo(s *Session, c plugins.Call) error {
 
 // publishNow lets a command that describes sessions see its own as it is.
 func (s *Session) publishNow(c plugins.Call) {
-	s.publish(&round{began: time.Now(), last: s.server.data.Commands.Find(c.Args()[0]).Child(c.Args()[1])})
+	s.publish(&outcome{began: time.Now(), last: s.server.data.Commands.Find(c.Args()[0]).Child(c.Args()[1])})
 }
 
 func clientInfo(s *Session, c plugins.Call) error {

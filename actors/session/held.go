@@ -43,8 +43,8 @@ func (w *commitWaiter) Settled(error) {
 			w.server.awaitThaw()
 			w.mailbox.Run(settled{})
 		})
-	case !w.mailbox.TryRun(settled{}):
-		w.mailbox.PostUserMessage(settled{})
+	default:
+		(*Session)(w).tell(settled{})
 	}
 }
 

@@ -61,22 +61,22 @@ func (s *Session) SetFlag(letter byte, on bool) {
 	})
 }
 
-// publish makes a round's outcome visible to other goroutines.
-func (s *Session) publish(round *round) {
+// publish makes the outcome of work visible to other goroutines.
+func (s *Session) publish(outcome *outcome) {
 	t, o := &s.transaction, &s.output
 	s.mu.Lock()
 	info := &s.info
-	if round.last != nil {
-		info.LastCommand = round.last
+	if outcome.last != nil {
+		info.LastCommand = outcome.last
 	}
-	info.Active, info.Queued = round.began, -1
+	info.Active, info.Queued = outcome.began, -1
 	if t.open {
 		info.Queued = len(t.queued)
 	}
 	info.Watched, info.Spoiled, info.QueuedBytes = t.watch.Len(), t.watch.Changed(), t.size
 	info.ReadOnly, info.NoTouch, info.ImportSource = s.runner.Client.ReadOnly, s.runner.Client.NoTouch, s.runner.Client.ImportSource
 	info.Database, info.Unparsed = s.runner.Client.Database, int64(len(s.space.unread()))
-	info.Commands += round.commands
+	info.Commands += outcome.commands
 	info.BytesIn += o.bytesIn
 	info.BytesOut = o.bytesOut + int64(s.reply.Len())
 	o.bytesIn = 0

@@ -11,6 +11,8 @@ const (
 	// maxPooledBuffer and maxPooledArgs keep one huge request from pinning its memory.
 	maxPooledBuffer = exec.LargeBuffer
 	maxPooledArgs   = 4096
+	// shortCommand is the longest that waits for a round.
+	shortCommand = 2 << 10
 )
 
 // workspace is the memory of a session that has work in hand. Idle sessions
@@ -128,15 +130,44 @@ func (s *Session) readSocket(event *readable) {
 	defer s.socket.done()
 	n, more, open := s.socket.read(event.fd, s.room(bufferSize/4))
 	w.in, event.more = w.in[:len(w.in)+n], more
-	if n > 0 {
+	switch {
+	case n > 0 && !more && n == len(w.unread()) && s.joinRound():
+		s.output.bytesIn += int64(n)
+	case n > 0 || s.inRound && !open:
 		s.took(n)
-	} else {
+	default:
 		s.giveBack()
 	}
 	if !open {
 		s.Close()
 	}
 	event.more = event.more && !s.closing
+}
+
+// joinRound leaves the input to a dispatcher, if the server is busy and the input is one short command on one key.
+func (s *Session) joinRound() bool {
+	w, d := s.space, s.dispatcher
+	if len(w.unread()) > shortCommand || s.inRound || s.suspended != nil || s.transaction.open || !d.isBusy() {
+		return false
+	}
+	parser := resp.Parser{MaxBulk: shortCommand}
+	args, n, _ := parser.Next(w.unread(), w.args[:0])
+	if w.args = args; n < len(w.unread()) || len(args) == 0 {
+		return false
+	}
+	var hint exec.Hint
+	if hint, s.inRound = s.runner.Foresee(args); s.inRound {
+		d.enter(entrant{s, hint})
+	}
+	return s.inRound
+}
+
+// runInRound leaves the answer to the next turn, unless the session is not to get one.
+func (s *Session) runInRound() {
+	s.inRound = false
+	if s.space != nil && s.runInput() && s.toAwait != nil {
+		s.answer()
+	}
 }
 
 func (s *Session) accept(data []byte) {

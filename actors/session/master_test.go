@@ -109,7 +109,7 @@ func (m *master) serve() {
 	spawned := make(chan struct{})
 	system.Root.Spawn(actor.PropsFromFunc(func(ctx actor.Context) {
 		if _, ok := ctx.Message().(*actor.Started); ok {
-			if slot.Spawn(ctx, m.Plane, false) != nil || m.server.Spawn(ctx) != nil {
+			if slot.Spawn(ctx, m.Plane) != nil || m.server.Spawn(ctx) != nil {
 				m.t.Error("the actors did not start")
 			}
 			close(spawned)

@@ -73,9 +73,7 @@ func (c *couriers) post(s *Session) {
 
 func (c *couriers) run() {
 	for s := c.next(); s != nil; s = c.next() {
-		if !s.mailbox.TryRun(pushed{}) {
-			s.mailbox.PostUserMessage(pushed{})
-		}
+		s.tell(pushed{})
 	}
 }
 

@@ -57,6 +57,7 @@ type Server struct {
 	mailbox     mailbox.Mailbox
 	root        *actor.RootContext
 	workers     *workers.Group
+	dispatchers []dispatcher
 	pause       pause
 	counters    counters
 	// thawed is set while the server is frozen.
@@ -128,6 +129,7 @@ func (v *Server) Spawn(ctx actor.Context) error {
 	v.sessionProps = actor.PropsFromProducer(func() actor.Actor { return v.newest },
 		actor.WithMailbox(func() actor.Mailbox { return &v.newest.mailbox }))
 	_, err := ctx.SpawnNamed(v.mailbox.Props(v), "sessions")
+	v.startDispatchers()
 	v.workers.Every("patrol", time.Second, v.patrol)
 	return err
 }
@@ -181,7 +183,7 @@ func (v *Server) Serve(listener net.Listener) {
 
 func (v *Server) handle(conn net.Conn) {
 	s := v.newSession(conn)
-	s.socket = newSocket(conn)
+	s.socket, s.dispatcher = newSocket(conn), &v.dispatchers[s.id%int64(len(v.dispatchers))]
 	if tcp, ok := withoutTLS(conn).(*net.TCPConn); ok {
 		period := time.Duration(v.settings.keepAlive.Get()) * time.Second
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: period > 0, Idle: period, Interval: period / 3, Count: 3})

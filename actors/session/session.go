@@ -36,12 +36,13 @@ var errGone = errors.New("the client has gone")
 // Session is one client's connection. Unless a method says that any goroutine
 // may call it, only the client's own commands may.
 type Session struct {
-	server  *Server
-	conn    net.Conn
-	socket  *socket // nil where only net.Conn will do
-	mailbox mailbox.Mailbox
-	pid     *actor.PID
-	id      int64
+	server     *Server
+	conn       net.Conn
+	socket     *socket // nil where only net.Conn will do
+	mailbox    mailbox.Mailbox
+	dispatcher *dispatcher
+	pid        *actor.PID
+	id         int64
 
 	// These belong to the actor's turn.
 	runner      *exec.Runner
@@ -53,6 +54,11 @@ type Session struct {
 	replyMode   replyMode
 	sequence    uint64
 	suspended   *exec.Pending
+	// inRound is set while a dispatcher owes the session a turn for its input.
+	inRound bool
+	// unanswered is set from runInput until answer, and toAwait if the last command has to wait.
+	unanswered bool
+	toAwait    *exec.Pending
 	// stall is the last wait for the client to read.
 	stall *exec.Pending
 	held  *heldReplies
@@ -83,6 +89,9 @@ type (
 	}
 	// received is input that was read through net.Conn.
 	received []byte
+	// dispatched is a round's turn to run the input, and roundOver its turn to answer.
+	dispatched struct{}
+	roundOver  struct{}
 	// pushed tells that out-of-band messages wait.
 	pushed struct{}
 	// overdue tells that many do. Their sender runs it, perhaps inside a slot's turn.
@@ -104,7 +113,12 @@ func sessionOf(c plugins.Call) *Session {
 }
 
 func (s *Session) Receive(ctx actor.Context) {
+	if s.unanswered {
+		s.answer() // Any message does for this, so that none finds the work half done.
+	}
 	switch message := ctx.Message().(type) {
+	case dispatched:
+		s.runInRound()
 	case *readable:
 		s.readSocket(message)
 	case received:
@@ -126,6 +140,13 @@ func (s *Session) Receive(ctx actor.Context) {
 	case *ended:
 		s.closing, message.released = true, s.released()
 		s.interrupt(errGone, true)
+	}
+}
+
+// tell has the session handle a message, at once if it is idle. The caller waits for no other turn.
+func (s *Session) tell(message any) {
+	if !s.mailbox.TryRun(message) {
+		s.mailbox.PostUserMessage(message)
 	}
 }
 

@@ -19,16 +19,16 @@ type socket struct {
 	raw     syscall.RawConn
 	control [32]byte
 
-	// A turn makes one call at a time, so all share a header. The socket is on
-	// the heap, where the header's address is stable.
+	// The socket is on the heap, where the header's address is stable.
 	header        unix.Msghdr
 	buffer        unix.Iovec
 	headerAddress uintptr
 
 	// fd is the descriptor during a turn that began with input, and otherwise -1.
 	fd        int
+	outgoing  []byte
 	written   int
-	writeOnce func(fd uintptr) bool
+	writeOnce func(fd uintptr)
 }
 
 func newSocket(conn net.Conn) *socket {
@@ -47,12 +47,12 @@ func newSocket(conn net.Conn) *socket {
 	k.header.Iov, k.header.Control = &k.buffer, &k.control[0]
 	k.header.SetIovlen(1)
 	k.headerAddress = reflect.ValueOf(&k.header).Pointer()
-	k.writeOnce = func(fd uintptr) bool {
+	k.writeOnce = func(fd uintptr) {
 		// The queue's writer meets any error again.
-		if n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, fd, k.headerAddress, unix.MSG_NOSIGNAL); errno == 0 {
+		address, size := reflect.ValueOf(&k.outgoing[0]).Pointer(), uintptr(len(k.outgoing))
+		if n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, fd, address, size, unix.MSG_NOSIGNAL, 0, 0); errno == 0 {
 			k.written = int(n)
 		}
-		return true
 	}
 	return k
 }
@@ -84,7 +84,9 @@ func (k *socket) await() {
 // read may be followed by writes that use its descriptor, until done.
 func (k *socket) read(fd int, buf []byte) (n int, more, open bool) {
 	k.fd = fd
-	k.aim(buf, len(k.control))
+	k.buffer.Base = &buf[0]
+	k.buffer.SetLen(len(buf))
+	k.header.SetControllen(len(k.control))
 	count, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), k.headerAddress, 0)
 	k.buffer.Base = nil
 	switch {
@@ -101,18 +103,11 @@ func (k *socket) done() { k.fd = -1 }
 
 // write writes what the kernel takes at once.
 func (k *socket) write(data []byte) int {
-	k.aim(data, 0)
-	if k.written = 0; k.fd >= 0 {
+	if k.outgoing, k.written = data, 0; k.fd >= 0 {
 		k.writeOnce(uintptr(k.fd))
 	} else {
-		_ = k.raw.Write(k.writeOnce)
+		_ = k.raw.Control(k.writeOnce)
 	}
-	k.buffer.Base = nil
+	k.outgoing = nil
 	return k.written
-}
-
-func (k *socket) aim(buf []byte, controlLen int) {
-	k.buffer.Base = &buf[0]
-	k.buffer.SetLen(len(buf))
-	k.header.SetControllen(controlLen)
 }

@@ -27,38 +27,55 @@ const (
 
 // work runs the commands that have arrived, and sends their replies and any pushes.
 func (s *Session) work() {
-	s.server.awaitThaw()
-	if s.closing || s.killed.Load() {
-		return
-	}
-	w := s.borrow()
-	var round round
-	switch {
-	case s.suspended == nil:
-		round.began = s.runner.Begin()
-		s.parser.MaxBulk = int(s.server.settings.maxBulk.Get())
-		s.reply.Limit = cmp.Or(s.hardLimit(), maxReply)
-		if s.output.size() >= flushSize && len(w.unread()) > 0 {
-			round.pending = s.backPressure()
-		}
-		for round.pending == nil && len(w.unread()) > 0 && s.runBatch(w, &round) {
-		}
-		s.publish(&round)
-		s.flush()
-		if s.output.hasPushes.Load() {
-			s.sendPushes(round.pending)
-		}
-	case s.suspended == s.stall && !s.backedUp():
-		s.interrupt(nil, true)
-	}
-	s.giveBack()
-	if round.pending != nil {
-		s.suspend(round.pending)
+	if s.runInput() {
+		s.answer()
 	}
 }
 
-// round is what one call of work has done.
-type round struct {
+// runInput runs the commands that have arrived, and reports whether answer must follow.
+func (s *Session) runInput() bool {
+	s.server.awaitThaw()
+	if s.closing || s.killed.Load() {
+		return false
+	}
+	w := s.borrow()
+	if s.suspended != nil {
+		if s.suspended == s.stall && !s.backedUp() {
+			s.interrupt(nil, true)
+		}
+		s.giveBack()
+		return false
+	}
+	outcome := outcome{began: s.runner.Begin()}
+	s.parser.MaxBulk = int(s.server.settings.maxBulk.Get())
+	s.reply.Limit = cmp.Or(s.hardLimit(), maxReply)
+	if s.output.size() >= flushSize && len(w.unread()) > 0 {
+		outcome.pending = s.backPressure()
+	}
+	for outcome.pending == nil && len(w.unread()) > 0 && s.runBatch(w, &outcome) {
+	}
+	s.publish(&outcome)
+	s.endBatch()
+	s.unanswered, s.toAwait = true, outcome.pending
+	return true
+}
+
+// answer sends the replies of runInput and any pushes, and suspends the session if a command has to wait.
+func (s *Session) answer() {
+	pending := s.toAwait
+	s.unanswered, s.toAwait = false, nil
+	s.send(s.runner.Ticket())
+	if s.output.hasPushes.Load() {
+		s.sendPushes(pending)
+	}
+	s.giveBack()
+	if pending != nil {
+		s.suspend(pending)
+	}
+}
+
+// outcome is what one call of work has done.
+type outcome struct {
 	began    time.Time
 	last     *command.Spec
 	commands int64
@@ -66,7 +83,7 @@ type round struct {
 }
 
 // runBatch runs up to a batch of commands, and reports whether to go on.
-func (s *Session) runBatch(w *workspace, round *round) bool {
+func (s *Session) runBatch(w *workspace, outcome *outcome) bool {
 	var ends [exec.BatchSize]int
 	batch, err := s.parse(w, &ends)
 	if len(batch) == 0 {
@@ -84,16 +101,16 @@ func (s *Session) runBatch(w *workspace, round *round) bool {
 		}
 	}
 	for i := range batch {
-		if round.pending = s.run(&batch[i]); round.pending == nil || !round.pending.Retry {
+		if outcome.pending = s.run(&batch[i]); outcome.pending == nil || !outcome.pending.Retry {
 			w.start = ends[i]
-			round.commands++
+			outcome.commands++
 		}
-		round.last = batch[i].Spec
-		if round.pending == nil && s.reply.Len() >= flushSize {
+		outcome.last = batch[i].Spec
+		if outcome.pending == nil && s.reply.Len() >= flushSize {
 			s.flush()
-			round.pending = s.backPressure()
+			outcome.pending = s.backPressure()
 		}
-		if round.pending != nil || s.closing || s.killed.Load() {
+		if outcome.pending != nil || s.closing || s.killed.Load() {
 			s.parser = resp.Parser{Guest: s.parser.Guest}
 			return false
 		}
@@ -202,10 +219,14 @@ func allowedWhileSubscribed(spec *command.Spec) bool {
 
 // flush sends the replies so far, or holds them until what they depend on is committed.
 func (s *Session) flush() {
+	s.endBatch()
+	s.send(s.runner.Ticket())
+}
+
+func (s *Session) endBatch() {
 	if err := s.runner.End(); err != nil {
 		s.Drop(err.Error())
 	}
-	s.send(s.runner.Ticket())
 }
 
 // suspend waits for a command on another goroutine, which then resumes the session.

@@ -12,23 +12,14 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/troupekv/troupe/actors/internal/data"
-	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/mailbox"
-	"github.com/troupekv/troupe/actors/internal/data/slots"
-	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
-// slotActor is every slot's behaviour. All share one value, which stays in cache.
+// slotActor is every slot's behaviour. It needs no cases, since each message
+// to a slot, an exec.Runner or a slots.Visit, is a mailbox.Turner.
 type slotActor struct{}
 
-func (slotActor) Receive(ctx actor.Context) {
-	switch message := ctx.Message().(type) {
-	case *exec.Runner:
-		message.Turn()
-	case *slots.Visit:
-		message.Turn()
-	}
-}
+func (slotActor) Receive(actor.Context) {}
 
 // supervisor is the parent of the slots' actors.
 type supervisor struct {
@@ -39,36 +30,28 @@ type supervisor struct {
 	spawning int
 }
 
-// spawn asks for the actors of a range of slots.
-type spawn struct{ first, last int }
+// spawn asks for the actor of a slot.
+type spawn int
 
-// Spawn starts the slots' supervisor as a child of ctx's actor. Unless eager,
-// a slot's actor starts on first use, which suits many short-lived nodes.
-func Spawn(ctx actor.Context, e *data.Plane, eager bool) error {
+// Spawn starts the slots' supervisor as a child of ctx's actor. A slot's actor starts on
+// first use, so a node pays only for the slots that it serves.
+func Spawn(ctx actor.Context, e *data.Plane) error {
 	s := &supervisor{data: e}
 	s.props = actor.PropsFromProducer(func() actor.Actor { return slotActor{} },
 		actor.WithMailbox(func() actor.Mailbox { return &e.Slots.At(s.spawning).Mailbox }))
+	e.Slots.SetSpawner(func(slot int) { s.mailbox.Run(spawn(slot)) })
 	_, err := ctx.SpawnNamed(s.mailbox.Props(s), "slots")
-	if err != nil {
-		return err
-	}
-	e.Slots.SetSpawner(func(slot int) { s.mailbox.Run(spawn{slot, slot}) })
-	if eager {
-		s.mailbox.Run(spawn{0, hashslot.Count - 1})
-	}
-	return nil
+	return err
 }
 
 func (s *supervisor) Receive(ctx actor.Context) {
-	request, ok := ctx.Message().(spawn)
-	for slot := request.first; ok && slot <= request.last; slot++ {
-		if s.data.Slots.At(slot).Mailbox.Started() {
-			continue
-		}
-		s.spawning = slot
-		if _, err := ctx.SpawnNamed(s.props, strconv.Itoa(slot)); err != nil {
-			panic(err)
-		}
+	slot, ok := ctx.Message().(spawn)
+	if !ok || s.data.Slots.At(int(slot)).Mailbox.Started() {
+		return
+	}
+	s.spawning = int(slot)
+	if _, err := ctx.SpawnNamed(s.props, strconv.Itoa(s.spawning)); err != nil {
+		panic(err)
 	}
 }
 

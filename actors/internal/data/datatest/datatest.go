@@ -64,7 +64,7 @@ func New(t testing.TB, further ...plugins.Plugin) *Plane {
 		Ranges: []cluster.Range{{Last: hashslot.Count - 1, Owner: "me"}},
 	}))
 	p.system = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }))
-	p.Spawn(t, func(ctx actor.Context) error { return slot.Spawn(ctx, p.Plane, false) })
+	p.Spawn(t, func(ctx actor.Context) error { return slot.Spawn(ctx, p.Plane) })
 	return p
 }
 

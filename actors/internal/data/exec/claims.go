@@ -5,7 +5,6 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
-	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -115,8 +114,7 @@ func (r *Runner) listSlots() {
 	r.eachKey(j.lead, j.transactionRequests(), func(database int, key []byte) {
 		slot := hashslot.Of(key)
 		if r.claims.add(slot); len(places) < 2*BatchSize {
-			keyspace.Prefetch(r.slotsAddress + uintptr(slot)*r.slotSize)
-			store.PrefetchTable(database, slot, j.flags&mayChange != 0)
+			r.prefetchSlot(database, slot, j.flags)
 			places = append(places, place{key, database, slot, store.Hash(key)})
 		}
 	})

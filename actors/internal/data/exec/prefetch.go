@@ -8,28 +8,54 @@ import (
 	"github.com/troupekv/troupe/plugins"
 )
 
+// Hint says where a command's key lies.
+type Hint struct {
+	database, slot int
+	hash           uint32
+}
+
+// Foresee begins to load what a command will read, and returns the hint with
+// which Prefetch goes on. It reports false unless the command has just one key.
+func (r *Runner) Foresee(args [][]byte) (Hint, bool) {
+	req := Request{Args: args}
+	if r.resolve(&req); req.err != nil || req.Spec.OnlyKey == 0 {
+		return Hint{}, false
+	}
+	r.prefetchSlot(r.client.Database, req.slot, req.Spec.Flags)
+	return Hint{r.client.Database, req.slot, req.hash}, true
+}
+
+// Prefetch is Prepare's loading for the commands of several runners. Any goroutine may call it.
+func (e *Executor) Prefetch(hints []Hint) {
+	for _, h := range hints {
+		e.Slots.Store.PrefetchBucket(h.database, h.slot, h.hash)
+	}
+	for _, h := range hints {
+		e.Slots.Store.PrefetchRecord(h.database, h.slot, h.hash)
+	}
+}
+
+func (r *Runner) prefetchSlot(database, slot int, flags plugins.Flags) {
+	keyspace.PrefetchAt(r.executor.Slots.At(slot))
+	r.executor.Slots.Store.PrefetchTable(database, slot, flags&mayChange != 0)
+}
+
 // Prepare finds the command and slot of each request, and has the processor start
 // loading the memory that they will read, so that their cache misses overlap.
 //
 // That takes a pass over the batch for each pointer on the way to a key: the slot
-// and its table, then the actor and the key's bucket, then the key's record.
+// and its table, then the key's bucket, then the key's record.
 func (r *Runner) Prepare(batch []Request) {
 	store, database, deep := r.executor.Slots.Store, r.client.Database, 0
 	for i := range batch {
 		req := &batch[i]
 		r.resolve(req)
 		if req.slot >= 0 {
-			keyspace.Prefetch(r.slotsAddress + uintptr(req.slot)*r.slotSize)
-			store.PrefetchTable(database, req.slot, req.Spec.Flags&plugins.Write != 0)
+			r.prefetchSlot(database, req.slot, req.Spec.Flags)
 		}
 	}
 	for i := range batch {
 		if req := &batch[i]; req.slot >= 0 {
-			if mailbox := &r.executor.Slots.At(req.slot).Mailbox; mailbox.Started() {
-				context := mailbox.ContextAddress()
-				keyspace.Prefetch(context)
-				keyspace.Prefetch(context + 80) // A turn also reads the context's second cache line.
-			}
 			store.PrefetchBucket(database, req.slot, req.hash)
 		}
 	}

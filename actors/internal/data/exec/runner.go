@@ -73,8 +73,6 @@ type Runner struct {
 	lastNotice int64
 	// wrote and leaseUsed describe the batch so far.
 	wrote, leaseUsed, broken bool
-
-	slotsAddress, slotSize uintptr
 }
 
 // job is the work of one turn: a command, or a transaction.
@@ -105,7 +103,6 @@ type job struct {
 func (e *Executor) NewRunner(client Client) *Runner {
 	r := &Runner{executor: e, Client: client, slot: noSlot}
 	r.client, r.ticket = &r.Client, commitlog.Ticket{Tenure: e.Watermark.Tenure(), Position: commitlog.Nothing}
-	r.slotsAddress, r.slotSize = e.Slots.Layout()
 	r.tally = e.Counters.NewTally(e.Commands.Len())
 	return r
 }

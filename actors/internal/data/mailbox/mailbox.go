@@ -8,7 +8,6 @@
 package mailbox
 
 import (
-	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -43,6 +42,10 @@ type Mailbox struct {
 	invoker actor.MessageInvoker
 	last    *letter // of a circular list
 }
+
+// Turner is a message that knows what its turn does. It bypasses the actor's
+// context, which for one of thousands of actors would be a cache miss.
+type Turner interface{ Turn() }
 
 type letter struct {
 	next    *letter
@@ -154,9 +157,6 @@ func (m *Mailbox) Start() { m.life.Or(started) }
 // Started reports whether the actor has been spawned.
 func (m *Mailbox) Started() bool { return m.life.Load()&started != 0 }
 
-// ContextAddress is where a started actor's context lies, for prefetching.
-func (m *Mailbox) ContextAddress() uintptr { return reflect.ValueOf(m.invoker).Pointer() }
-
 // UserMessageCount is the number of messages that wait.
 func (m *Mailbox) UserMessageCount() int {
 	if m.state.Load() != queued {
@@ -245,7 +245,11 @@ func (m *Mailbox) deliver(message any, system bool) (handled bool) {
 	if m.life.Load()&stopped != 0 {
 		return false
 	}
-	m.invoker.InvokeUserMessage(message)
+	if turner, ok := message.(Turner); ok {
+		turner.Turn()
+	} else {
+		m.invoker.InvokeUserMessage(message)
+	}
 	return true
 }
 

@@ -8,7 +8,6 @@ package slots
 
 import (
 	"fmt"
-	"reflect"
 	"sync/atomic"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -72,11 +71,6 @@ func (s *Set) CheckDatabase(database int) error {
 		key = "databases"
 	}
 	return fmt.Errorf("it is in database %d, and this node has %s %d", database, key, s.Databases)
-}
-
-// Layout says where the slots lie, for prefetching.
-func (s *Set) Layout() (address, size uintptr) {
-	return reflect.ValueOf(s.slots).Pointer(), reflect.TypeFor[Slot]().Size()
 }
 
 // LastWrite is the position that a read of the slot has to wait for.

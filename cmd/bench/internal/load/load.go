@@ -16,6 +16,9 @@ import (
 // stallLimit is how long a server may answer nothing before a run fails.
 const stallLimit = 30 * time.Second
 
+// mostSwept is the most connections for which failed reads cost less than polling.
+const mostSwept = 64
+
 // Work is what to send. It ends at Duration or Count, whichever is set and first.
 type Work struct {
 	Op
@@ -24,6 +27,9 @@ type Work struct {
 	Pipeline int  // requests in one batch
 	Duration time.Duration
 	Count    int
+	// Spin keeps the client from sleeping, where it has a core to itself. Waking
+	// it would cost the server more than many commands do.
+	Spin bool
 
 	// Rate, if set, sends this many requests a second whether or not earlier
 	// ones were answered, and times each from the moment when it was due.
@@ -151,9 +157,12 @@ func (r *run) sendDue() error {
 }
 
 func (r *run) poll() error {
+	if r.Spin && r.Rate == 0 && len(r.conns) <= mostSwept {
+		return r.sweep()
+	}
 	timeoutMillis := 100
-	if r.Rate > 0 {
-		timeoutMillis = 0 // a sleep would be far longer than the gap between requests
+	if r.Spin || r.Rate > 0 {
+		timeoutMillis = 0 // with a rate, a sleep would be far longer than the gap between requests
 	}
 	ready, err := unix.Poll(r.polls, timeoutMillis)
 	r.now = time.Since(r.start)
@@ -177,9 +186,27 @@ func (r *run) poll() error {
 	return nil
 }
 
+// sweep reads every connection without asking which are ready. When the client is the limit, all are.
+func (r *run) sweep() error {
+	r.now = time.Since(r.start)
+	for i, c := range r.conns {
+		if err := r.receive(c); err != nil {
+			return err
+		}
+		if err := r.refill(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (r *run) receive(c *conn) error {
+	had := len(c.in)
 	if err := c.fill(); err != nil {
 		return fmt.Errorf("reading replies: %w", err)
+	}
+	if len(c.in) == had {
+		return nil
 	}
 	r.heard = r.now
 	unread := c.in
