@@ -12,7 +12,7 @@ import (
 	"github.com/troupekv/troupe/cmd/internal/launch"
 )
 
-// The first two contenders. Ratios are the first's figure over the second's.
+// The first two contenders. Redis may follow.
 const (
 	troupe = iota
 	valkey
@@ -62,6 +62,9 @@ func findContenders(o options) (contenders []contender, err error) {
 		}
 	}
 	contenders = []contender{{name: "Troupe", path: o.troupe}, {name: "Valkey", path: o.valkey}}
+	if o.redis == "" {
+		o.redis, _ = launch.Redis8Server.Find() // Without it, Valkey is the only peer.
+	}
 	if o.redis != "" {
 		contenders = append(contenders, contender{name: "Redis", path: o.redis})
 	}

@@ -7,14 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"math/rand/v2"
 	"net"
 	"strconv"
 	"syscall"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/troupekv/troupe/cmd/bench/internal/chaos"
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
@@ -50,7 +47,7 @@ func (b *bench) withPair(ctx context.Context, c contender, flags []string, work 
 }
 
 func (b *bench) publish(ctx context.Context) error {
-	rows := []row{{name: "PUBLISH to another node, pipeline 16", unit: "msg/s"}}
+	rows := []row{{name: "PUBLISH to another node, pipeline 16", unit: "msg/s", goal: atLeast(1)}}
 	return b.perTransport(rows, func(c contender, flags ...string) ([]float64, error) {
 		var rates []float64
 		err := b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) error {
@@ -100,58 +97,6 @@ func deliveryRate(ctx context.Context, s *server, peer *launch.Process, messages
 	}
 	err = <-delivered
 	return float64(messages) / time.Since(start).Seconds(), err
-}
-
-func (b *bench) migrate(ctx context.Context) error {
-	name := "MIGRATESLOTS of " + count(b.keys) + " keys"
-	rows := []row{{name: name, unit: "s", goal: atMost(1)}, {name: name + ", longest pause", unit: "ms", goal: under(50)}}
-	return b.perTransport(rows, func(c contender, flags ...string) (figures []float64, err error) {
-		if c.name == "Redis" {
-			return []float64{math.NaN(), math.NaN()}, nil // it has no MIGRATESLOTS
-		}
-		// The source stays a master, so that it does not sync from the target.
-		flags = append(flags, "--cluster-allow-replica-migration", "no")
-		err = b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) error {
-			if err = s.fill(ctx, set(value), b.keys); err == nil {
-				figures, err = moveEverything(ctx, s.Process, peer)
-			}
-			return cmp.Or(err, expectKeys(ctx, peer, b.keys+1))
-		})
-		return figures, err
-	})
-}
-
-// moveEverything times a move of all slots, until a client that follows MOVED
-// has written to the target, and that client's longest wait.
-func moveEverything(ctx context.Context, source, target *launch.Process) ([]float64, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	slots := make(admin.Slots, hashslot.Count)
-	for i := range slots {
-		slots[i] = i
-	}
-	id, start := target.Client.ClusterMyID(ctx).Val(), time.Now()
-	go func() {
-		if err := admin.MoveSlots(ctx, source.Client, slots, id); err != nil {
-			cancel(err)
-		}
-	}()
-	var longest time.Duration
-	for writes := int64(1); ; writes++ {
-		began := time.Now()
-		got, err := source.Client.Incr(ctx, "probe").Result()
-		moved := redis.HasErrorPrefix(err, "MOVED")
-		for redis.HasErrorPrefix(err, "MOVED") {
-			got, err = target.Client.Incr(ctx, "probe").Result()
-		}
-		if longest = max(longest, time.Since(began)); err == nil && got != writes {
-			err = fmt.Errorf("the counter is at %d after %d INCRs", got, writes)
-		}
-		if err := cmp.Or(context.Cause(ctx), err); err != nil || moved {
-			return []float64{time.Since(start).Seconds(), millis(longest)}, err
-		}
-		time.Sleep(probeInterval)
-	}
 }
 
 // keyOf returns a key in the given shard of a newly formed cluster.

@@ -16,7 +16,7 @@ func counted(args ...string) load.Op { return load.Command(args...).Starts(":") 
 
 // command adds a row for an op at the usual pipeline.
 func (f *fleet) command(ctx context.Context, name string, t trial) {
-	f.throughput(ctx, name+", pipeline 16", atLeast(1), t)
+	f.throughput(ctx, name+", pipeline 16", atLeast(1.1), t)
 }
 
 // repeat returns a command with n groups of arguments after head.
@@ -155,7 +155,7 @@ func (b *bench) lua(ctx context.Context) error {
 		})
 		if err == nil {
 			op := counted("EVALSHA", sha, "1", "{"+collection+"}", `{"name":"`+value+`","attempts":3}`)
-			f.throughput(ctx, "A job queue's script, pipeline 16", goal{}, pipelined(op, b.keys))
+			f.throughput(ctx, "A job queue's script, pipeline 16", atLeast(1.1), pipelined(op, b.keys))
 		}
 		return err
 	})

@@ -17,7 +17,7 @@ type group struct {
 // standardGroups are what "all" stands for.
 func standardGroups() []group {
 	return []group{
-		{"strings", "SET and GET at pipelines 1, 16 and 64", (*bench).strings},
+		{"strings", "SET and GET at pipelines 1, 16 and 64, and one client's round trip", (*bench).strings},
 		{"replica", "SET and GET with a replica, which only Troupe waits for", (*bench).withReplica},
 		{"defaults", "SET on Troupe's defaults, with a replica and alone", (*bench).defaults},
 		{"ttl", "SET and GET on keys that expire", (*bench).withTTLs},
@@ -32,7 +32,7 @@ func standardGroups() []group {
 		{"lua", "a job queue's script", (*bench).lua},
 		{"actors", "asking a durable actor, and messages between actors; it builds a node", (*bench).actors},
 		{"wasm", "a sandboxed command; it builds a module", (*bench).wasm},
-		{"shapes", "one hot key, large values, 1,000 connections", (*bench).shapes},
+		{"shapes", "one hot key, one hash tag, large values, 1,000 connections", (*bench).shapes},
 		{"latency", "tail latency at half of Valkey's top rate", (*bench).latency},
 		{"snapshot", "latency and memory during a snapshot, RDB load, full sync", (*bench).snapshot},
 		{"memory", "resident bytes per string key", (*bench).memory},
@@ -41,6 +41,7 @@ func standardGroups() []group {
 		{"churn", "memory after mass deletion and under maxmemory", (*bench).churn},
 		{"publish", "PUBLISH from one node to another", (*bench).publish},
 		{"migrate", "an atomic slot move and its pause", (*bench).migrate},
+		{"reshard", "redis-cli --cluster reshard, which must be on PATH", (*bench).reshard},
 		{"failover", "time without writes after a crash, a freeze and SIGTERM", (*bench).failover},
 		{"holds", "how long writes wait for a replica that is killed or frozen", (*bench).holds},
 	}

@@ -1,5 +1,5 @@
-// Command bench measures Troupe beside a real Valkey, and prints a Markdown
-// table of both and their ratio. It needs Linux, taskset and two cores.
+// Command bench measures Troupe beside a real Valkey and Redis, and prints a Markdown
+// table with its ratio to the better of them. It needs Linux, taskset and two cores.
 //
 // Servers run on one core and the client on another. They take turns in short,
 // shuffled slices, of which the median counts, so that a noisy machine is as
@@ -53,7 +53,7 @@ func main() {
 func (o *options) declare(flags *flag.FlagSet) {
 	flags.StringVar(&o.troupe, "troupe", launch.NodeBinary(), "Troupe's `binary`")
 	flags.StringVar(&o.valkey, "valkey", "", "Valkey's `binary` (default: $TROUPE_VALKEY_SERVER, or valkey-server on PATH)")
-	flags.StringVar(&o.redis, "redis", "", "a Redis `binary` to measure as well")
+	flags.StringVar(&o.redis, "redis", "", "Redis's `binary` (default: $TROUPE_REDIS8_SERVER, or none)")
 	flags.StringVar(&o.rows, "rows", "strings,memory", "the `groups` of rows to measure, with commas between")
 	flags.IntVar(&o.keys, "keys", 1_000_000, "the number of keys; other sizes scale with it")
 	flags.IntVar(&o.slices, "slices", 9, "the turns that each server gets in a row")
@@ -64,7 +64,7 @@ func (o *options) declare(flags *flag.FlagSet) {
 	flags.StringVar(&o.fleets, "fleets", strings.Join(fleetNames, ","), "the `clusters` that chaos runs: Troupe on either transport, and the others")
 	flags.StringVar(&o.faults, "faults", strings.Join(chaos.Kinds(), ","), "the `kinds` of fault in chaos")
 	flags.Usage = func() {
-		fmt.Fprint(flags.Output(), "Usage: troupe-bench [FLAGS]\nMeasures Troupe beside Valkey.\n\n")
+		fmt.Fprint(flags.Output(), "Usage: troupe-bench [FLAGS]\nMeasures Troupe beside Valkey and Redis.\n\n")
 		flags.PrintDefaults()
 		printGroups(flags.Output())
 	}

@@ -66,7 +66,7 @@ func (b *bench) idle(ctx context.Context) error {
 			after, err3 := cpuTime(s.PID())
 			bytes, err4 := resident(s.PID())
 			return []float64{bytes / 1e6, 100 * (after - before).Seconds() / watched.Seconds()}, errors.Join(err1, err2, err3, err4)
-		}, row{name: "Idle node, memory", unit: "MB", goal: under(40)}, row{name: "Idle node, CPU", unit: "%", goal: under(1)})
+		}, row{name: "Idle node, memory", unit: "MB", goal: under(25)}, row{name: "Idle node, CPU", unit: "%", goal: under(1)})
 		return nil
 	})
 }
@@ -118,7 +118,7 @@ func (b *bench) eviction(ctx context.Context) error {
 			err := s.fill(ctx, set(valueOf(1000)), 3*limit/1000)
 			now, err2 := resident(s.PID())
 			return []float64{now / float64(limit)}, errors.Join(err, err2)
-		}, row{name: fmt.Sprintf("Memory after writing thrice a maxmemory of %sB", count(limit)), unit: "× limit"})
+		}, row{name: fmt.Sprintf("Memory after writing thrice a maxmemory of %sB", count(limit)), unit: "× limit", goal: under(1.2)})
 		return nil
 	}, "--maxmemory", strconv.Itoa(limit), "--maxmemory-policy", "allkeys-lru")
 }

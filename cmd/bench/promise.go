@@ -76,11 +76,13 @@ func (b *bench) defaults(ctx context.Context) error {
 			if err == nil && replicated {
 				err = f.addReplicas(ctx)
 			}
-			if err == nil {
-				name := fmt.Sprintf("SET, pipeline 16, defaults, %s; others with appendfsync %s", name, appendfsync)
-				f.throughput(ctx, name, atLeast(1.2), pipelined(set(value), b.keys))
+			if err != nil {
+				return err
 			}
-			return err
+			name := fmt.Sprintf("defaults, %s; others with appendfsync %s", name, appendfsync)
+			f.throughput(ctx, "SET, pipeline 1, "+name, atLeast(1), pipelined(set(value), b.keys).depth(1))
+			f.throughput(ctx, "SET, pipeline 16, "+name, atLeast(1.2), pipelined(set(value), b.keys))
+			return nil
 		})
 	}
 	return errors.Join(measure("with a replica", "everysec", true), measure("alone", "always", false))

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ type sample struct {
 func (f *fleet) sample(ctx context.Context, name string, t trial) ([][]sample, error) {
 	clients := make([]*load.Client, len(f.servers))
 	for i, s := range f.servers {
-		c, err := load.Dial(s.Addr, max(t.connections, connections))
+		c, err := load.Dial(s.Addr, cmp.Or(t.connections, connections))
 		if err != nil {
 			return nil, err
 		}
@@ -65,6 +66,7 @@ func (f *fleet) runSlice(ctx context.Context, t trial, s *server, c *load.Client
 	if t.onTroupe != nil && s == f.servers[troupe] {
 		t.Op = *t.onTroupe
 	}
+	t.Spin = len(s.peers) == 0 || f.cores.spare != f.cores.client
 	before, err1 := cpuTime(s.PID())
 	result, err := c.Run(ctx, t.Work)
 	if err == nil && len(s.peers) > 0 {
@@ -100,6 +102,18 @@ func (f *fleet) throughput(ctx context.Context, name string, g goal, t trial) {
 		values: medians(samples, sample.PerSecond),
 		perCPU: medians(samples, func(s sample) float64 { return float64(s.Ops) / s.cpu.Seconds() }),
 	})
+}
+
+// roundTrip adds a row of the time that a lone client waits for each reply.
+func (f *fleet) roundTrip(ctx context.Context, name string, op load.Op) {
+	t := pipelined(op, f.keys).depth(1)
+	t.connections = 1
+	samples, err := f.sample(ctx, name, t)
+	if err != nil {
+		f.table.fail(name, err)
+		return
+	}
+	f.table.add(row{name: name, unit: "µs", goal: atMost(1), values: medians(samples, func(s sample) float64 { return 1e6 / s.PerSecond() })})
 }
 
 // pipelined is an op on random keys, at the usual depth.

@@ -42,9 +42,10 @@ func (b *bench) withKeys(ctx context.Context, op load.Op, work func(*fleet) erro
 func (b *bench) strings(ctx context.Context) error {
 	return b.withKeys(ctx, set(value), func(f *fleet) error {
 		sets := pipelined(set(value), b.keys)
-		f.setAndGet(ctx, "pipeline 1", atLeast(1), sets.depth(1), value)
-		f.setAndGet(ctx, "pipeline 16", atLeast(1.5), sets, value)
-		f.setAndGet(ctx, "pipeline 64", atLeast(2), sets.depth(64), value)
+		f.setAndGet(ctx, "pipeline 1", atLeast(1.1), sets.depth(1), value)
+		f.setAndGet(ctx, "pipeline 16", atLeast(1.6), sets, value)
+		f.setAndGet(ctx, "pipeline 64", atLeast(2.1), sets.depth(64), value)
+		f.roundTrip(ctx, "One client's SET", set(value))
 		return nil
 	})
 }
@@ -61,6 +62,7 @@ func (b *bench) withTTLs(ctx context.Context) error {
 func (b *bench) withAOF(ctx context.Context) error {
 	return b.withKeys(ctx, set(value), func(f *fleet) error {
 		f.setAndGet(ctx, "pipeline 16, AOF everysec", atLeast(1.3), pipelined(set(value), b.keys), value)
+		f.roundTrip(ctx, "One client's SET, AOF everysec", set(value))
 		return nil
 	}, "--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-percentage", "0")
 }
@@ -69,15 +71,21 @@ func (b *bench) shapes(ctx context.Context) error {
 	return b.withKeys(ctx, set(value), func(f *fleet) error {
 		sets := pipelined(set(value), b.keys)
 		sets.connections = 1000
-		f.setAndGet(ctx, "pipeline 16, 1,000 connections", atLeast(1), sets, value)
-		f.setAndGet(ctx, "pipeline 16, one hot key", atLeast(1), pipelined(set(value), 1), value)
+		f.setAndGet(ctx, "pipeline 16, 1,000 connections", atLeast(1.1), sets, value)
+		f.setAndGet(ctx, "pipeline 16, one hot key", atLeast(1.1), pipelined(set(value), 1), value)
+		tagged := load.Command("SET", "{t}:############", value)
+		if err := f.fill(ctx, tagged, b.keys); err != nil {
+			return err
+		}
+		f.throughput(ctx, "SET, pipeline 16, one hash tag", atLeast(1.1), pipelined(tagged, b.keys))
+		f.throughput(ctx, "GET, pipeline 16, one hash tag", atLeast(1.1), pipelined(load.Command("GET", "{t}:############").Returns(value), b.keys))
 		for _, size := range []struct{ kilobytes, pipeline int }{{1, 16}, {100, 1}} {
 			large, keys := valueOf(size.kilobytes<<10), b.keys/10/size.kilobytes
 			if err := f.fill(ctx, set(large), keys); err != nil {
 				return err
 			}
 			name := fmt.Sprintf("pipeline %d, %d KB values", size.pipeline, size.kilobytes)
-			f.setAndGet(ctx, name, atLeast(1), pipelined(set(large), keys).depth(size.pipeline), large)
+			f.setAndGet(ctx, name, atLeast(1.1), pipelined(set(large), keys).depth(size.pipeline), large)
 		}
 		return nil
 	})

@@ -20,7 +20,21 @@ type row struct {
 	perCPU []float64 // operations for each second of the server's CPU, if measured
 }
 
-// A goal bounds Troupe's own figure or its ratio to Valkey's. Zero is no goal.
+// peer is the best figure of the others: the highest of a rate, and otherwise the lowest.
+func (r row) peer() float64 { return best(r.values, strings.HasSuffix(r.unit, "/s")) }
+
+func best(values []float64, highest bool) float64 {
+	peers := slices.DeleteFunc(slices.Clone(values[valkey:]), math.IsNaN)
+	switch {
+	case len(peers) == 0:
+		return math.NaN()
+	case highest:
+		return slices.Max(peers)
+	}
+	return slices.Min(peers)
+}
+
+// A goal bounds Troupe's own figure or its ratio to the better peer's. Zero is no goal.
 type goal struct {
 	bound       float64
 	sign        string
@@ -36,7 +50,7 @@ func (g goal) verdict(r row) string {
 	if g.sign == "" || math.IsNaN(r.values[troupe]) {
 		return ""
 	}
-	got, text := r.values[troupe]/r.values[valkey], fmt.Sprintf("%s %g×", g.sign, g.bound)
+	got, text := r.values[troupe]/r.peer(), fmt.Sprintf("%s %g×", g.sign, g.bound)
 	if g.isOwnFigure {
 		got, text = r.values[troupe], fmt.Sprintf("%s %g", g.sign, g.bound)
 	}
@@ -88,9 +102,10 @@ func (t *table) add(r row) {
 	}
 	perCPU := ""
 	if r.perCPU != nil {
-		perCPU = fmt.Sprintf("%s / %s = %s", figure(r.perCPU[troupe]), figure(r.perCPU[valkey]), ratio(r.perCPU))
+		own, peer := r.perCPU[troupe], best(r.perCPU, true)
+		perCPU = fmt.Sprintf("%s / %s = %s", figure(own), figure(peer), ratio(own, peer))
 	}
-	t.print(append(cells, ratio(r.values), perCPU, r.goal.verdict(r)))
+	t.print(append(cells, ratio(r.values[troupe], r.peer()), perCPU, r.goal.verdict(r)))
 }
 
 // addAll adds rows, for each of which every contender has one figure.
@@ -112,11 +127,11 @@ func (t *table) fail(name string, err error) {
 	t.print(cells)
 }
 
-func ratio(values []float64) string {
-	if values[valkey] <= 0 || math.IsNaN(values[troupe]+values[valkey]) {
+func ratio(own, peer float64) string {
+	if peer <= 0 || math.IsNaN(own+peer) {
 		return ""
 	}
-	return fmt.Sprintf("%.2f×", values[troupe]/values[valkey])
+	return fmt.Sprintf("%.2f×", own/peer)
 }
 
 // figure keeps three significant digits, which is more than the noise allows.

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"io"
+	"math"
 	"regexp"
 	"strings"
 	"testing"
@@ -33,4 +34,10 @@ func TestChooseGroups(t *testing.T) {
 	assert.Len(t, chosen, len(standardGroups())+1)
 	_, err = chooseGroups("strings,strngs")
 	assert.ErrorContains(t, err, `"strngs"`)
+}
+
+func TestARatioIsToTheBetterPeer(t *testing.T) {
+	assert.InDelta(t, 30, row{unit: "ops/s", values: []float64{40, 20, 30}}.peer(), 0)
+	assert.InDelta(t, 20, row{unit: "ms", values: []float64{10, 20, 30}}.peer(), 0)
+	assert.InDelta(t, 20, row{unit: "s", values: []float64{10, 20, math.NaN()}}.peer(), 0)
 }
