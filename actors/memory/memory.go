@@ -96,7 +96,7 @@ func (k *Keeper) apply() error {
 	k.inherited.Store(k.data.Used())
 	switch limited := k.limit.Get() > 0; {
 	case limited && k.unhook == nil:
-		k.unhook = k.data.Exec.Hooks.Reclaim.Add(k.reclaim)
+		k.unhook = k.data.Exec.Hooks.Reclaim.Add(exec.Reclaimer{OverLimit: k.overLimit, Evict: k.reclaim})
 	case !limited && k.unhook != nil:
 		k.unhook()
 		k.unhook = nil

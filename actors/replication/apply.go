@@ -30,7 +30,7 @@ func (l *link) applyStream(ctx context.Context, acks *acknowledger) error {
 	defer cancel(nil)
 
 	applier, asked := r.Data.Exec.NewApplier(exec.FromMaster), false
-	applier.KeepsBuffers = true
+	applier.KeepsBuffers, applier.Workers = true, r.Workers
 	applier.Control = func(args [][]byte) (bool, error) {
 		if plugins.Is(args[0], "replconf") {
 			asked = true

@@ -32,8 +32,8 @@ type dispatcher struct {
 	solo   atomic.Int32
 	wake   chan struct{}
 
-	mu      sync.Mutex
-	waiting []entrant
+	mu          sync.Mutex
+	waiting     []entrant
 	smallStreak int
 	// current is the round in progress. Its worker is the only one that takes the next.
 	current  *round

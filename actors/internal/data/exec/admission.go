@@ -40,11 +40,21 @@ func (r *Runner) admit() error {
 	}
 	r.overMemory = false
 	if j.flags&mayChange != 0 || j.dry {
-		for _, reclaim := range e.Hooks.Reclaim.List() {
-			r.overMemory = !(*reclaim)()
-		}
+		r.overMemory = !r.reclaim()
 	}
 	return nil
+}
+
+// reclaim has keys evicted if need be, and reports whether memory is within its limit.
+func (r *Runner) reclaim() bool {
+	for _, reclaimer := range r.executor.Hooks.Reclaim.List() {
+		if reclaimer.OverLimit() {
+			if r.releaseKept(); !reclaimer.Evict() {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // admitInTurn decides, in the turn, whether the job runs, is refused, or waits.

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -44,8 +46,11 @@ type Applier struct {
 	// KeepsBuffers lets it keep a buffer beyond LargeBuffer of which it has applied more than half.
 	// The caller must then not write to that buffer again.
 	KeepsBuffers bool
+	// Workers, if set, lets it apply a master's commands on different slots in parallel.
+	Workers *workers.Group
 
 	runner  *Runner
+	lanes   []*lane
 	parser  resp.Parser
 	args    [][]byte
 	batch   []Request
@@ -102,8 +107,12 @@ func (a *Applier) applyBatch(ctx context.Context, buf []byte, size int) (applied
 	if a.scanned > 0 {
 		return a.applyTransaction(ctx, buf)
 	}
+	most := BatchSize
+	if a.mayShare(len(buf)) {
+		most = longestStretch
+	}
 	a.args, a.batch = a.args[:0], a.batch[:0]
-	for parsed := 0; len(a.batch) < BatchSize; {
+	for parsed := 0; len(a.batch) < most; {
 		req, err := a.next(buf[parsed:])
 		if len(a.batch) == 0 && req.Raw != nil && plugins.Is(req.Args[0], "multi") {
 			a.scanned = len(req.Raw)
@@ -118,16 +127,44 @@ func (a *Applier) applyBatch(ctx context.Context, buf []byte, size int) (applied
 		}
 		a.batch, parsed = append(a.batch, req), parsed+len(req.Raw)
 	}
-	a.runner.Prepare(a.batch)
-	for i := range a.batch {
-		// Not so in a transaction, which enters the stream after it has run: it may have changed a value by then.
-		if a.KeepsBuffers {
-			a.batch[i].OfferBuffer(size)
+	for rest := a.batch; len(rest) > 0; {
+		n, some := 0, rest[:min(len(rest), BatchSize)]
+		if len(rest) >= shortestStretch {
+			some = rest[:max(len(a.stretchOf(rest)), BatchSize)]
 		}
-		if err := a.applyCommand(ctx, &a.batch[i]); err != nil {
+		n, err = a.applySome(ctx, some, buf[applied:], size)
+		if applied, rest = applied+n, rest[len(some):]; err != nil {
 			return applied, err
 		}
-		applied += len(a.batch[i].Raw)
+	}
+	return applied, nil
+}
+
+// applySome applies requests that are a stretch or no more than a batch, and with which buf begins.
+func (a *Applier) applySome(ctx context.Context, requests []Request, buf []byte, size int) (applied int, err error) {
+	if len(requests) >= shortestStretch {
+		length := 0
+		for i := range requests {
+			length += len(requests[i].Raw)
+		}
+		if done, err := a.applyStretch(requests, buf[:length]); err != nil {
+			return 0, err
+		} else if done {
+			return length, nil
+		}
+	}
+	for batch := range slices.Chunk(requests, BatchSize) {
+		a.runner.Prepare(batch)
+		for i := range batch {
+			// Not so in a transaction, which enters the stream after it has run: it may have changed a value by then.
+			if a.KeepsBuffers {
+				batch[i].OfferBuffer(size)
+			}
+			if err := a.applyCommand(ctx, &batch[i]); err != nil {
+				return applied, err
+			}
+			applied += len(batch[i].Raw)
+		}
 	}
 	return applied, nil
 }

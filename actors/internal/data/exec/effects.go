@@ -166,13 +166,14 @@ func (r *Runner) commit() {
 		all = fx.removals
 	}
 	if goesOut {
-		r.appended(r.executor.Stream.AppendIn(fx.database, all))
+		r.appendCommands(fx.database, all)
 	}
 	fx.removals, fx.commands, fx.count = fx.removals[:0], fx.commands[:0], 0
 }
 
 // commitLarge is commit without a copy: the stream keeps the buffers.
 func (r *Runner) commitLarge() {
+	r.appendGathered()
 	fx := r.effects
 	r.effects.removals, r.effects.commands, r.effects.count = nil, nil, 0
 	if fx.count > 1 {

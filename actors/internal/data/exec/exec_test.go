@@ -119,7 +119,7 @@ func BenchmarkCores(b *testing.B) {
 		keys = append(keys, fmt.Appendf(nil, "key:%012d", i))
 		datatest.Do(r, fmt.Sprintf("SET %s 0123456789abcdef", keys[i]))
 	}
-	run := func(format string) func(*testing.B) {
+	run := func(format string, keyCount int) func(*testing.B) {
 		return func(b *testing.B) {
 			b.RunParallel(func(pb *testing.PB) {
 				r, reply, batch := p.NewRunner(), resp.Writer{}, make([]exec.Request, exec.BatchSize)
@@ -144,10 +144,26 @@ func BenchmarkCores(b *testing.B) {
 			b.ReportMetric(float64(b.N*exec.BatchSize)/b.Elapsed().Seconds(), "commands/s")
 		}
 	}
-	b.Run("GET", run("GET %s"))
-	b.Run("SET", run("SET %s fedcba9876543210"))
+	b.Run("GET", run("GET %s", keyCount))
+	b.Run("SET", run("SET %s fedcba9876543210", keyCount))
 	p.Stream.Activate()
-	b.Run("SET-recorded", run("SET %s fedcba9876543210"))
+	b.Run("SET-recorded", run("SET %s fedcba9876543210", keyCount))
+	b.Run("SET-recorded-one-key", run("SET %s fedcba9876543210", 1))
+
+	var stream []byte
+	for range keyCount {
+		stream = resp.AppendCommand(stream, []byte("SET"), keys[rand.IntN(keyCount)], []byte("fedcba9876543210"))
+	}
+	b.Run("SET-applied", func(b *testing.B) {
+		const perRead = 4096
+		applier, read := p.Exec.NewApplier(exec.FromMaster), len(stream)/keyCount*perRead
+		applier.Workers = p.Workers
+		for i := range b.N {
+			_, err := applier.Apply(b.Context(), stream[i*read%len(stream):][:read])
+			require.NoError(b, err)
+		}
+		b.ReportMetric(float64(b.N*perRead)/b.Elapsed().Seconds(), "commands/s")
+	})
 }
 
 func TestAReplayedCommandMayHaveKeysOfSeveralSlots(t *testing.T) {

@@ -33,6 +33,7 @@ func (r *Runner) performCommand() {
 	case c.deferred != nil:
 		j.pending = r.deferral(c)
 	default:
+		r.appendGathered() // The waiter takes over the client's position.
 		j.pending = r.block(c)
 	}
 }

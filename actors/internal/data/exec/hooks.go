@@ -36,9 +36,15 @@ type Hooks struct {
 	// Delay is told, from any goroutine, how long work other than a command held up clients.
 	Delay Hook[func(event string, took time.Duration)]
 
-	// Reclaim runs outside any turn, before a client's command that may write.
-	// It evicts keys, and reports whether memory is within its limit.
-	Reclaim Hook[func() bool]
+	// Reclaim is asked before a client's command that may write.
+	Reclaim Hook[Reclaimer]
+}
+
+// Reclaimer keeps memory within a limit.
+type Reclaimer struct {
+	OverLimit func() bool
+	// Evict runs outside any turn, and reports whether commands may take more memory.
+	Evict func() bool
 }
 
 // The events of Hooks.Delay.

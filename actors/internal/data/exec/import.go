@@ -53,7 +53,7 @@ func (e *Executor) Import(ctx context.Context, in *bufio.Reader, slots *cluster.
 
 // HasRoom evicts keys as a client's write would, and reports whether memory is within its limit.
 func (e *Executor) HasRoom() bool {
-	return !slices.ContainsFunc(e.Hooks.Reclaim.List(), func(reclaim *func() bool) bool { return !(*reclaim)() })
+	return !slices.ContainsFunc(e.Hooks.Reclaim.List(), func(r *Reclaimer) bool { return r.OverLimit() && !r.Evict() })
 }
 
 // importer's turn is bound once and talks through fields, to spare an allocation for each key.

@@ -36,9 +36,10 @@ func (r *Runner) appendRequest(req *Request) {
 		}
 	}
 	if req.offered == 0 {
-		r.appended(stream.AppendIn(database, req.Raw))
+		r.appendCommands(database, req.Raw)
 		return
 	}
+	r.appendGathered()
 	r.takeBuffer(req)
 	r.appended(stream.Adopt(database, req.Raw))
 }

@@ -42,15 +42,21 @@ func (r *Runner) prefetchSlot(database, slot int, flags plugins.Flags) {
 
 // Prepare finds the command and slot of each request, and has the processor start
 // loading the memory that they will read, so that their cache misses overlap.
-//
-// That takes a pass over the batch for each pointer on the way to a key: the slot
-// and its table, then the key's bucket, then the key's record.
 func (r *Runner) Prepare(batch []Request) {
+	r.releaseKept()
+	r.gathered.allowed = len(batch) > 1 && r.source == fromClient && r.executor.Stream.Active()
+	for i := range batch {
+		r.resolve(&batch[i])
+	}
+	r.prefetch(batch)
+}
+
+// prefetch makes a pass over the batch for each pointer on the way to a key: the slot
+// and its table, then the key's bucket, then the key's record.
+func (r *Runner) prefetch(batch []Request) {
 	store, database, deep := r.executor.Slots.Store, r.client.Database, 0
 	for i := range batch {
-		req := &batch[i]
-		r.resolve(req)
-		if req.slot >= 0 {
+		if req := &batch[i]; req.slot >= 0 {
 			r.prefetchSlot(database, req.slot, req.Spec.Flags)
 		}
 	}
@@ -100,7 +106,7 @@ func (r *Runner) prefetchObjects(batch []Request) {
 		} else if !slices.Contains(borrowed, req.slot) {
 			continue
 		}
-		if e.Gate.Closed()&commitlog.Exclusive != 0 {
+		if e.Gate.Closed()&commitlog.Exclusive != 0 && !r.inLane {
 			return
 		}
 		if table := e.Slots.Table(r.client.Database, req.slot); table.HasLargeValues() {

@@ -35,20 +35,23 @@ type Runner struct {
 	// slot is the slot whose turn the runner has, or noSlot.
 	slot      int
 	exclusive bool
-	reach     reach
+	// inLane is set if an Applier holds the gate for the runner, and appends its commands.
+	inLane bool
+	reach  reach
 	// claims is set while the turn holds more than its own slot, or may.
 	claims   *claims
 	soleSlot [1]int
 	// trial is set while a job runs that may have to be undone.
 	trial *trial
 
-	frames  []*call
-	depth   int
-	entries []*entry
-	opened  int
-	keyRefs []plugins.KeyRef
-	scratch []byte
-	effects effects
+	frames   []*call
+	depth    int
+	entries  []*entry
+	opened   int
+	keyRefs  []plugins.KeyRef
+	scratch  []byte
+	effects  effects
+	gathered gathered
 	// flushedSlots and carrying are for the journal. carrying tells that the turn only moves keys between the ends of a slot's move.
 	flushedSlots []int
 	carrying     bool
@@ -109,6 +112,7 @@ func (e *Executor) NewRunner(client Client) *Runner {
 
 // Begin starts a batch, and returns the time.
 func (r *Runner) Begin() time.Time {
+	r.releaseKept() // A panic may have ended the last batch.
 	r.began = time.Now()
 	r.beganAt, r.elapsed, r.leases, r.waited = r.began.UnixNano(), 0, leases{}, false
 	r.ticket = commitlog.Ticket{Tenure: r.executor.Watermark.Tenure(), Position: commitlog.Nothing}
@@ -118,6 +122,8 @@ func (r *Runner) Begin() time.Time {
 // End finishes a batch. Its replies may be sent only if the error is nil,
 // and once the runner's Ticket is committed.
 func (r *Runner) End() error {
+	r.releaseKept()
+	r.gathered.allowed = false
 	r.tally.Flush()
 	r.shed()
 	r.waited = true // Commands may follow once the replies have been sent.
@@ -205,12 +211,16 @@ func (r *Runner) invalid(req *Request) error {
 func (r *Runner) dispatch() *Pending {
 	j := &r.job
 	j.pending, j.nodeWide, j.sawMidTurn = nil, false, false
+	if !r.mayGather() {
+		r.releaseKept()
+	}
 	if j.err == nil && r.source == fromClient {
 		j.err = r.admit()
 	}
 	switch {
 	case j.err != nil || j.pending != nil:
 	case j.flags&plugins.Exclusive != 0 && !j.dry:
+		r.releaseKept()
 		r.Exclusively(r.perform)
 	case j.slot >= 0:
 		r.takeTurn(j.slot, r.reachOfJob())
@@ -219,6 +229,7 @@ func (r *Runner) dispatch() *Pending {
 		r.perform()
 	}
 	if j.nodeWide {
+		r.releaseKept()
 		r.dependOnAll()
 	}
 	if j.err != nil && r.source == fromClient {
@@ -253,6 +264,8 @@ func (r *Runner) takeTurn(index int, reach reach) {
 	r.send()
 	if r.job.turnedAway {
 		r.waited = true
+		r.releaseKept()
+		r.gathered.allowed = false
 		r.executor.Gate.Shared(r.send)
 	}
 	r.slot = noSlot
@@ -263,12 +276,17 @@ func (r *Runner) send() {
 		r.sendToOne()
 	}
 	if r.reach != ownSlot {
+		r.releaseKept()
 		r.sendToSeveral()
 	}
 }
 
 func (r *Runner) sendToOne() {
 	box := r.executor.Slots.Actor(r.slot)
+	if r.visit == nil && r.mayGather() && r.gatherTurn(box) {
+		return
+	}
+	r.releaseKept()
 	var handled bool
 	if box.TryClaim() {
 		handled = box.RunClaimed(r)
@@ -282,7 +300,7 @@ func (r *Runner) sendToOne() {
 // Turn is what a slot's actor does with the runner.
 func (r *Runner) Turn() {
 	switch {
-	case r.executor.Gate.Closed()&commitlog.Exclusive != 0:
+	case r.executor.Gate.Closed()&commitlog.Exclusive != 0 && !r.inLane:
 		r.job.turnedAway = true
 	case r.reach != anySlot && r.meetsRoamers():
 		r.reach = anySlot
@@ -325,7 +343,7 @@ func (r *Runner) perform() {
 	} else {
 		r.performAdmitted()
 	}
-	if r.source == fromMaster && j.err == nil {
+	if r.source == fromMaster && j.err == nil && !r.inLane {
 		r.appendRequest(j.lead)
 		r.wrote = true
 	}
@@ -355,6 +373,10 @@ func (r *Runner) conclude() {
 	if r.effects.count > 0 || len(r.effects.removals) > 0 {
 		r.commit()
 	}
+	concluded := r.executor.Hooks.Concluded.List()
+	if len(r.ready)+len(r.notices)+len(concluded) > 0 {
+		r.appendGathered() // Whoever is told of a write needs its position.
+	}
 	if r.carrying = false; len(r.ready) > 0 {
 		r.serveWaiters()
 		r.waited = true
@@ -363,8 +385,8 @@ func (r *Runner) conclude() {
 		r.postNotices()
 	}
 	if r.wrote {
-		for _, concluded := range r.executor.Hooks.Concluded.List() {
-			(*concluded)()
+		for _, tell := range concluded {
+			(*tell)()
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"reflect"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,8 +19,7 @@ func newSet(t *testing.T) *Set {
 }
 
 func TestASlotFillsOneCacheLine(t *testing.T) {
-	_, size := newSet(t).Layout()
-	require.LessOrEqual(t, size, uintptr(64))
+	require.LessOrEqual(t, reflect.TypeFor[Slot]().Size(), uintptr(64))
 }
 
 type blocked struct{ name, class string }
