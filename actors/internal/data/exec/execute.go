@@ -75,10 +75,10 @@ func (r *Runner) execute(c *call) error {
 	for _, starting := range hooks.Starting.List() {
 		(*starting)(r.describe(c.request))
 	}
-	start, replyStart := r.elapsed, c.reply.Len()
+	start, replyStart := r.clock.Elapsed(), c.reply.Len()
 	err := r.runHandler(c)
-	r.tick()
-	took := r.elapsed - start
+	r.clock.Lap()
+	took := r.clock.Elapsed() - start
 	r.tally.Ran(c.request.Spec.ID, took)
 	if err != nil && err != errSuspended { //nolint:errorlint // It is never wrapped.
 		r.tally.Failed(c.request.Spec.ID)

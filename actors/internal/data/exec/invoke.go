@@ -67,7 +67,7 @@ func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 		return err
 	}
 	r.depth++
-	r.tick()
+	r.clock.Lap()
 	inner := r.frame(req, flags, reply)
 	err = r.execute(inner)
 	if r.depth--; inner.keepsDatabase {

@@ -9,6 +9,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/counters"
 	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+	"github.com/troupekv/troupe/keyspace/stopwatch"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -61,9 +62,8 @@ type Runner struct {
 	saving  snapshot.Scratch
 	tally   counters.Tally
 
-	began   time.Time
+	clock   stopwatch.Watch
 	beganAt int64 // Unix nanoseconds
-	elapsed time.Duration
 	// waited tells that the clock is stale: the runner has queued for its turn, or
 	// done other work that must not count as the next command's time.
 	waited bool
@@ -113,10 +113,10 @@ func (e *Executor) NewRunner(client Client) *Runner {
 // Begin starts a batch, and returns the time.
 func (r *Runner) Begin() time.Time {
 	r.releaseKept() // A panic may have ended the last batch.
-	r.began = time.Now()
-	r.beganAt, r.elapsed, r.leases, r.waited = r.began.UnixNano(), 0, leases{}, false
+	began := r.clock.Start()
+	r.beganAt, r.leases, r.waited = began.UnixNano(), leases{}, false
 	r.ticket = commitlog.Ticket{Tenure: r.executor.Watermark.Tenure(), Position: commitlog.Nothing}
-	return r.began
+	return began
 }
 
 // End finishes a batch. Its replies may be sent only if the error is nil,
@@ -144,7 +144,7 @@ func (r *Runner) End() error {
 	if t := r.ticket.Tenure; t != r.executor.Watermark.Tenure() && t.Committed() > r.executor.Stream.Offset() {
 		return commitlog.ErrUncommitted
 	}
-	if leaseUsed && !r.executor.Lease(r.began.Add(time.Since(r.began))) {
+	if leaseUsed && !r.executor.Lease(r.clock.Began().Add(time.Since(r.clock.Began()))) {
 		return ErrLeaseLost
 	}
 	return nil
@@ -329,7 +329,7 @@ func (r *Runner) perform() {
 	j := &r.job
 	if r.waited {
 		r.waited, r.leases = false, leases{}
-		r.tick()
+		r.clock.Read()
 	}
 	r.freezeClock()
 	if j.pending, j.err = r.admitInTurn(); j.err != nil || j.pending != nil || j.dry {
@@ -396,8 +396,6 @@ func (r *Runner) Clock() time.Time {
 	return time.Now().Add(time.Duration(r.executor.skew.Load()) * time.Millisecond)
 }
 
-func (r *Runner) tick() { r.elapsed = time.Since(r.began) }
-
 func (r *Runner) freezeClock() {
-	r.now = (r.beganAt+int64(r.elapsed))/int64(time.Millisecond) + r.executor.skew.Load()
+	r.now = (r.beganAt+int64(r.clock.Elapsed()))/int64(time.Millisecond) + r.executor.skew.Load()
 }

@@ -40,7 +40,7 @@ func (r *Runner) Exec(exec *Request, queued []Request, watch *slots.Watch, reply
 
 func (r *Runner) performTransaction() {
 	j := &r.job
-	start := r.elapsed
+	start := r.clock.Elapsed()
 	if j.lead.Spec.Intercepted && r.source == fromClient {
 		// The queued commands use the frames.
 		c := &call{runner: r, request: j.lead, flags: j.flags, database: j.lead.database, reply: j.reply}
@@ -56,7 +56,7 @@ func (r *Runner) performTransaction() {
 	for _, starting := range r.executor.Hooks.Starting.List() {
 		(*starting)(r.describe(j.lead))
 	}
-	r.tally.Ran(j.lead.Spec.ID, r.elapsed-start)
+	r.tally.Ran(j.lead.Spec.ID, r.clock.Elapsed()-start)
 	if len(r.executor.Hooks.Finished.List()) > 0 {
 		frame := *j.lead
 		frame.slot = j.slot

@@ -31,7 +31,7 @@ func (r *Runner) Visit(slot int, fn func(Turn)) {
 		// The turn may run on another client's goroutine.
 		defer func() { panicked = recover() }()
 		opened := r.opened
-		r.tick()
+		r.clock.Read()
 		r.freezeClock()
 		fn(turn)
 		r.opened = opened

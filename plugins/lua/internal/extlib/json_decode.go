@@ -82,8 +82,12 @@ func (d *jsonDecoder) value(depth int) vm.Value {
 }
 
 func (d *jsonDecoder) object(depth int) vm.Value {
-	t := d.th.NewTable(0, 0)
 	d.advance()
+	fields := 0
+	if d.kind != tokenObjectEnd {
+		fields = 2 // Most have more than one.
+	}
+	t := d.th.NewTable(0, fields)
 	for first := true; d.kind != tokenObjectEnd; first = false {
 		if !first {
 			d.expect(tokenComma, "comma or object end")
@@ -110,28 +114,49 @@ func (d *jsonDecoder) array(depth int) vm.Value {
 
 func (d *jsonDecoder) advance() {
 	d.th.Charge(vm.StepCost + d.at - d.start)
-	rest := strings.TrimLeft(d.input[d.at:], " \t\r\n")
-	d.at = len(d.input) - len(rest)
+	d.at += span(d.input[d.at:], space, space)
 	d.start, d.scalar = d.at, vm.Nil()
-	if rest == "" || rest[0] == 0 { // cjson reads a C string.
+	switch rest := d.input[d.at:]; {
+	case rest == "" || rest[0] == 0: // cjson reads a C string.
 		d.kind = tokenEnd
-	} else if i := strings.IndexByte("{}[]:,", rest[0]); i >= 0 {
-		d.kind = [...]string{tokenObject, tokenObjectEnd, tokenArray, tokenArrayEnd, tokenColon, tokenComma}[i]
+	case punctuation[rest[0]] != "":
+		d.kind = punctuation[rest[0]]
 		d.at++
-	} else if rest[0] == '"' {
+	case rest[0] == '"':
 		d.kind = d.text()
-	} else {
+	default:
 		d.kind = d.word(rest)
 	}
+}
+
+var punctuation = [256]string{'{': tokenObject, '}': tokenObjectEnd, '[': tokenArray, ']': tokenArrayEnd, ':': tokenColon, ',': tokenComma}
+
+// The roles that a byte may have.
+const (
+	space uint8 = 1 << iota
+	endsWord
+	endsText
+)
+
+var roles = [256]uint8{
+	' ': space | endsWord, '\t': space | endsWord, '\r': space | endsWord, '\n': space | endsWord,
+	'{': endsWord, '}': endsWord, '[': endsWord, ']': endsWord, ':': endsWord, ',': endsWord,
+	'"': endsWord | endsText, 0: endsWord | endsText, '\\': endsText,
+}
+
+// span counts the first bytes that have a role, if want is that role, or that lack it, if want is zero.
+func span(text string, role, want uint8) (n int) {
+	for n < len(text) && roles[text[n]]&role == want {
+		n++
+	}
+	return n
 }
 
 // leadingScalar finds a scalar that other letters follow at once. It is slow, but that is an error anyway.
 var leadingScalar = regexp.MustCompile(`^(true|false|null|(?i)[-+]?(inf(inity)?|nan|0x[\da-f]+|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?))`)
 
 func (d *jsonDecoder) word(rest string) (kind string) {
-	if end := strings.IndexAny(rest, " \t\r\n{}[]:,\"\x00"); end >= 0 {
-		rest = rest[:end]
-	}
+	rest = rest[:span(rest, endsWord, 0)]
 	if kind = d.readScalar(rest); kind == "" {
 		kind = d.readScalar(leadingScalar.FindString(rest))
 	}
@@ -173,10 +198,7 @@ func (d *jsonDecoder) text() (kind string) {
 	var unescaped []byte
 	for d.at++; ; {
 		rest := d.input[d.at:]
-		end := strings.IndexAny(rest, "\"\\\x00")
-		if end < 0 {
-			end = len(rest)
-		}
+		end := span(rest, endsText, 0)
 		if d.at += end; end == len(rest) || rest[end] == 0 {
 			d.start = d.at
 			return "unexpected end of string"

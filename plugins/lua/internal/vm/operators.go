@@ -234,14 +234,25 @@ func (th *Thread) concat(first, last int32) Value {
 }
 
 func (th *Thread) join(values []Value) Value {
-	var few [8]string
-	parts, size := few[:0], 0
+	const longestNumber = 24
+	size := 0
 	for _, value := range values {
-		text, _ := value.ToString()
-		parts, size = append(parts, text), size+len(text)
+		text, isString := value.AsString()
+		if size += len(text); !isString {
+			size += longestNumber
+		}
 	}
 	th.Allocate(stringSize + size)
-	return String(strings.Join(parts, ""))
+	var joined strings.Builder
+	joined.Grow(size)
+	for _, value := range values {
+		if text, isString := value.AsString(); isString {
+			joined.WriteString(text)
+		} else {
+			joined.Write(appendNumber(make([]byte, 0, longestNumber), value.number))
+		}
+	}
+	return String(joined.String())
 }
 
 func (th *Thread) concatByHandler(leftAt, rightAt int32) Value {

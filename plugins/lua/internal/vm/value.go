@@ -218,20 +218,22 @@ func (v Value) hash() uint32 {
 }
 
 // FormatNumber is C's "%.14g", which Lua 5.1 uses for numbers.
-func FormatNumber(f float64) string {
+func FormatNumber(f float64) string { return string(appendNumber(make([]byte, 0, 32), f)) }
+
+func appendNumber(dst []byte, f float64) []byte {
 	switch {
 	case f != 0 && math.Abs(f) < 1e14 && f == math.Trunc(f):
-		return strconv.FormatInt(int64(f), 10)
+		return strconv.AppendInt(dst, int64(f), 10)
 	case math.IsNaN(f) && math.Signbit(f):
-		return "-nan"
+		return append(dst, "-nan"...)
 	case math.IsNaN(f):
-		return "nan"
+		return append(dst, "nan"...)
 	case math.IsInf(f, 1):
-		return "inf"
+		return append(dst, "inf"...)
 	case math.IsInf(f, -1):
-		return "-inf"
+		return append(dst, "-inf"...)
 	}
-	return strconv.FormatFloat(f, 'g', 14, 64)
+	return strconv.AppendFloat(dst, f, 'g', 14, 64)
 }
 
 // Truncate casts a number to an integer as C does on x86, on any processor.
