@@ -118,10 +118,10 @@ func (a *appender) close() {
 
 // work is run by two goroutines, so that one can write while the other syncs or sends replies.
 func (a *appender) work() {
-	j := a.journal
+	j, clients := a.journal, newPoller()
+	defer clients.close()
 	for !a.isLost() {
-		// Clients that are ready to run get their writes into the same batch.
-		runtime.Gosched()
+		a.awaitWriters(clients)
 		if idle := a.flush(); !idle {
 			signal(a.more)
 		}
@@ -144,6 +144,22 @@ func (a *appender) work() {
 				a.due.Store(true)
 			}
 		case <-a.stop:
+			return
+		}
+	}
+}
+
+// awaitWriters lets the writes that are arriving join the batch, since a sync takes as long for few as for many.
+func (a *appender) awaitWriters(clients *poller) {
+	const mostLooks = 4
+	runtime.Gosched()
+	if !a.journal.Data.Watermark.SyncWanted() {
+		return
+	}
+	stream := a.journal.Data.Stream
+	for range mostLooks {
+		before := stream.Offset()
+		if clients.yield(); stream.Offset() == before {
 			return
 		}
 	}
