@@ -3,7 +3,6 @@ package control
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -65,11 +64,35 @@ func (c *confFile) save(data []byte) error {
 	return nil
 }
 
+// replace is aof.ReplaceFile that keeps the old file to write the next one in. Making
+// and freeing a file would be half of the time of a save, and a reshard makes thousands.
 func (c *confFile) replace(data []byte) error {
-	return aof.ReplaceFile(c.disk, c.path, func(out io.Writer) error {
-		_, err := out.Write(data)
+	spare := aof.TemporaryPath(c.path)
+	if !isPrivate(spare) {
+		_ = c.disk.Remove(spare) // Opening it tells of any trouble.
+	}
+	file, err := c.disk.OpenFile(spare, os.O_WRONLY|os.O_CREATE)
+	if err != nil {
 		return err
-	})
+	}
+	if _, err = file.Write(data); err == nil {
+		err = errors.Join(file.Truncate(int64(len(data))), file.Sync())
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	if exchange(spare, c.path) != nil {
+		if err := c.disk.Rename(spare, c.path); err != nil {
+			return err
+		}
+	}
+	return aof.SyncDir(c.disk, filepath.Dir(c.path))
+}
+
+// isPrivate reports that a file is as a save makes it, and no link to an operator's copy.
+func isPrivate(path string) bool {
+	var info unix.Stat_t
+	return unix.Lstat(path, &info) == nil && info.Mode == unix.S_IFREG|0o600 && info.Nlink == 1
 }
 
 // halveReserve reports whether it freed any room. It keeps some, since another writer may take what it frees.

@@ -70,3 +70,22 @@ func TestNodesConfIsSavedOnAFullDisk(t *testing.T) {
 	assert.ErrorIs(t, conf.save(make([]byte, 1<<20)), syscall.ENOSPC)
 	assert.Equal(t, text, saved())
 }
+
+func TestEachSaveLeavesJustItsTextAndALinkedCopyAlone(t *testing.T) {
+	dir := t.TempDir()
+	path, backup := filepath.Join(dir, "nodes.conf"), filepath.Join(dir, "backup")
+	require.NoError(t, os.WriteFile(backup, []byte("old"), 0o600))
+	require.NoError(t, os.Link(backup, path))
+	conf, _, err := openConf(dir, "nodes.conf")
+	require.NoError(t, err)
+	for _, text := range []string{"a long one", "a longer one", "short", "s", "the longest of them"} {
+		require.NoError(t, conf.save([]byte(text)))
+		saved, err := os.ReadFile(path)
+		require.NoError(t, err)
+		require.Equal(t, text, string(saved))
+	}
+	conf.close()
+	kept, err := os.ReadFile(backup)
+	require.NoError(t, err)
+	require.Equal(t, "old", string(kept))
+}
