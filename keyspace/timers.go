@@ -53,6 +53,17 @@ func (t *Table) FirstTimed(it *Item) int64 {
 	return first.at
 }
 
+// Postpone has the first Timed value, if it has this key, come up at a later time. Its next change undoes that.
+func (t *Table) Postpone(key []byte, until int64) {
+	if t.HasTimed() && bytes.Equal(t.boxes.timers.order[0].key, key) {
+		ts := t.boxes.timers
+		ts.order[0].at = until
+		heap.Fix(ts, 0)
+		t.nextTimer.Store(ts.order[0].at)
+		t.shard.noteExpiry(until)
+	}
+}
+
 // HasTimed reports whether a part of any value has an expiry.
 func (t *Table) HasTimed() bool { return t.nextTimer.Load() != never }
 

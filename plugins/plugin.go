@@ -108,6 +108,7 @@ type Type struct {
 	// Expire is needed if an Object of the type is [Timed]. A master calls it once a part
 	// has expired, again and again until none has. It removes a few such parts, and
 	// may give an Effect for that. The Call has no arguments and takes no reply.
+	// If it panics before it has changed anything, the value is tried again a minute later.
 	Expire func(Call, Entry)
 
 	// The rest is optional, and keeps a large value from holding up other clients.

@@ -103,7 +103,7 @@ func TestAModuleCannotHurtItsNode(t *testing.T) {
 		{"/etc/hostname", []any{"file"}, 0}, {"dial", []any{"dial", node.Addr}, 0},
 		{"only the keys that its command declares", []any{"stray", "sum"}, 0}, {"only the keys", []any{"invoke", "DEL", "sum"}, 0},
 		{"cannot invoke 'keys'", []any{"invoke", "KEYS", "*"}, 0}, {"cannot invoke 'eval'", []any{"invoke", "EVAL", "return 1", 1, "text"}, 0},
-		{"Keyspace is unsupported", []any{"scan"}, 0},
+		{"Keyspace is unsupported", []any{"scan"}, 0}, {"standalone is true", []any{"mode"}, 0},
 	} {
 		send(t, node, "config set plugin-time-limit", cmp.Or(c.limit, 60_000))
 		assert.Contains(t, refusalOf(t, node, append([]any{"rogue.run", "text", "list"}, c.deed...)...), c.want)

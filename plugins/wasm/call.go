@@ -136,6 +136,11 @@ func (c *call) Block(wait plugins.Wait) error {
 	return nil
 }
 
+func (c *call) Standalone() bool {
+	answer := must(c.guest.ask(c.guest.begin(abi.Standalone)))
+	return answer.Bool()
+}
+
 func (c *call) Changed() bool {
 	return c.changed || slices.ContainsFunc(c.entries[:c.opened], (*entry).hasChanged)
 }
@@ -175,7 +180,6 @@ func (*call) Replicable([]byte, rdb.Kind) error { return nil }
 
 // The rest reaches beyond the call's keys.
 
-func (*call) Standalone() bool                        { return false }
 func (*call) Select(int) error                        { return unsupported("Select") }
 func (*call) Permitted([][]byte) error                { return unsupported("Permitted") }
 func (*call) Copy(plugins.Entry, plugins.Value) error { return unsupported("Copy") }

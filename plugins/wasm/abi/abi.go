@@ -45,6 +45,8 @@ const (
 	Done
 	// Blocked ends a Command. It has Changes and a Wait.
 	Blocked
+	// Standalone has no fields. Its answer is a truth value.
+	Standalone
 )
 
 // ErrMalformed is for a message that lacks a field.

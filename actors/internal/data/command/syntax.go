@@ -28,10 +28,11 @@ type argument struct {
 	children                          []argument
 }
 
+var spaceBrackets = strings.NewReplacer("[", " [ ", "]", " ] ", "<", " < ", ">", " > ", "|", " | ")
+
 // arguments parses the spec's Syntax.
 func (s *Spec) arguments() ([]argument, error) {
-	spaced := strings.NewReplacer("[", " [ ", "]", " ] ", "<", " < ", ">", " > ", "|", " | ").Replace(s.Syntax)
-	p := syntaxParser{words: strings.Fields(spaced)}
+	p := syntaxParser{words: strings.Fields(spaceBrackets.Replace(s.Syntax))}
 	root := p.group("")
 	if p.unbalanced {
 		return nil, fmt.Errorf("the brackets in the syntax of %s do not match", s.FullName)

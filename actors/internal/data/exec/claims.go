@@ -84,7 +84,7 @@ func (r *Runner) sendToSeveral() {
 	r.claims = e.spareClaims.Get().(*claims)
 	defer r.dropClaims()
 	r.claims.add(r.slot)
-	if r.visit == nil {
+	if r.visit.work == nil {
 		r.listSlots()
 	}
 	box := e.Slots.Actor(r.slot)

@@ -1,6 +1,9 @@
 package exec
 
 import (
+	"errors"
+	"time"
+
 	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/keyspace"
@@ -95,18 +98,34 @@ func (r *Runner) expireParts(database, slot, budget int) (more bool) {
 		if budget <= 0 {
 			return true
 		}
-		e := r.seek(database, slot, first.Key())
-		c, expire := r.ownCall(database, slot, "expiry"), e.dataType().Expire
+		key := first.Key()
+		e := r.seek(database, slot, key)
+		c, typ := r.ownCall(database, slot, "expiry"), e.dataType()
 		c.guard = r.executor.Types.GuardedPlugin(e.item.Type())
-		if expire == nil || c.unseal(e, plugins.Any) != nil {
+		if c.unseal(e, plugins.Any) != nil {
 			return false // The key is being migrated, and comes up again in the next round.
 		}
+		var err error
 		if e.Exists() {
-			err := r.recovering(c, func(plugins.Call) error { expire(c, e); return nil })
+			err = r.recovering(c, func(plugins.Call) error { return expire(typ, c, e) })
 			c.hasEffects = true // There is no command to run again.
 			r.record(c, nil, err)
 		}
-		r.settle(plugins.ByExpiry)
+		if r.settle(plugins.ByExpiry); err != nil {
+			r.executor.reportMistake(c.guard, "the type "+typ.Name+" cannot expire a value's parts", err)
+			r.executor.Slots.Table(database, slot).Postpone(key, r.now+retryFailedExpiry.Milliseconds())
+		}
 	}
 	return false
+}
+
+// retryFailedExpiry keeps a value whose type fails from holding up the others.
+const retryFailedExpiry = time.Minute
+
+func expire(typ *plugins.Type, c plugins.Call, e plugins.Entry) error {
+	if typ.Expire == nil {
+		return errors.New("it has no Expire")
+	}
+	typ.Expire(c, e)
+	return nil
 }

@@ -32,7 +32,7 @@ type Runner struct {
 	source Source
 
 	job   job
-	visit func()
+	visit visit
 	// slot is the slot whose turn the runner has, or noSlot.
 	slot      int
 	exclusive bool
@@ -283,7 +283,7 @@ func (r *Runner) send() {
 
 func (r *Runner) sendToOne() {
 	box := r.executor.Slots.Actor(r.slot)
-	if r.visit == nil && r.mayGather() && r.gatherTurn(box) {
+	if r.visit.work == nil && r.mayGather() && r.gatherTurn(box) {
 		return
 	}
 	r.releaseKept()
@@ -304,8 +304,8 @@ func (r *Runner) Turn() {
 		r.job.turnedAway = true
 	case r.reach != anySlot && r.meetsRoamers():
 		r.reach = anySlot
-	case r.visit != nil:
-		r.visit()
+	case r.visit.work != nil:
+		r.performVisit()
 	default:
 		r.perform()
 	}

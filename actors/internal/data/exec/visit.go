@@ -18,30 +18,36 @@ type Turn struct {
 // that cannot reach the slot, it ends that command with an error.
 // A slot's actor that has stopped runs nothing, so callers must end before it does.
 func (r *Runner) Visit(slot int, fn func(Turn)) {
-	turn := Turn{runner: r, index: slot}
 	if r.exclusive || r.reaches(slot) {
-		fn(turn)
+		fn(Turn{runner: r, index: slot})
 		return
 	}
 	if r.slot != noSlot {
 		panic(abort{errNeedsAll})
 	}
-	var panicked any
-	r.visit = func() {
-		// The turn may run on another client's goroutine.
-		defer func() { panicked = recover() }()
-		opened := r.opened
-		r.clock.Read()
-		r.freezeClock()
-		fn(turn)
-		r.opened = opened
-		r.conclude()
-	}
+	r.visit.work = fn
 	r.takeTurn(slot, ownSlot)
-	r.visit = nil
-	if panicked != nil {
+	panicked := r.visit.panicked
+	if r.visit = (visit{}); panicked != nil {
 		panic(panicked)
 	}
+}
+
+// visit is work in a slot's turn that is no command.
+type visit struct {
+	work     func(Turn)
+	panicked any
+}
+
+func (r *Runner) performVisit() {
+	// The turn may run on another client's goroutine.
+	defer func() { r.visit.panicked = recover() }()
+	opened := r.opened
+	r.clock.Read()
+	r.freezeClock()
+	r.visit.work(Turn{runner: r, index: r.slot})
+	r.opened = opened
+	r.conclude()
 }
 
 // In returns the same turn for another database.

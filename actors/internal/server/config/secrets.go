@@ -22,9 +22,11 @@ func (k *key) fromFile() bool { return k.file != nil && k.file.path.Get() != "" 
 func (r *Registry) offerFile(k *key) {
 	if name := k.Name + "-file"; k.Secret && !k.isDirective() && r.keys[name] == nil {
 		k.file = &secretFile{path: setting.NewString("", nil)}
-		r.index(&key{isOffered: true, Key: setting.Key{
-			Name: name, Value: k.file.path, Immutable: true, Doc: "A file that holds " + k.Name + ", and is read again when it changes.",
-		}})
+		doc := "A file that holds " + k.Name + ", and is read again when it changes."
+		if k.Immutable {
+			doc = "A file that holds " + k.Name + ". It is read at the start."
+		}
+		r.index(&key{isOffered: true, Key: setting.Key{Name: name, Value: k.file.path, Immutable: true, Doc: doc}})
 	}
 }
 

@@ -91,6 +91,8 @@ func (in *instance) send(memory api.Memory, stack []uint64) {
 		in.next = in.bridge.open(in.next, &question)
 	case kind == abi.Invoke && in.bridge.call != nil:
 		in.next = in.bridge.invoke(in.next, bytes.Clone(message))
+	case kind == abi.Standalone && in.bridge.call != nil:
+		in.next = in.next.Text("").Bool(in.bridge.call.Standalone())
 	default:
 		in.outcome = append(in.outcome[:0], message...)
 	}

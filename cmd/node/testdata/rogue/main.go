@@ -47,6 +47,8 @@ func run(c plugins.Call) error {
 	switch string(args[3]) {
 	case "fail":
 		err = errors.New("as asked")
+	case "mode":
+		err = plugins.Errorf("standalone is %t", c.Standalone())
 	case "panic":
 		panic("as asked")
 	case "exit":
