@@ -12,18 +12,24 @@ var ErrPayload = errors.New("DUMP payload version or checksum are wrong")
 // OpenPayload verifies a DUMP payload and returns its value, which reads from
 // payload in place. Close the value after Load.
 func OpenPayload(payload []byte) (*Value, error) {
-	body, version, err := unseal(payload)
-	if err != nil {
+	v := new(Value)
+	if err := v.Open(payload); err != nil {
 		return nil, err
 	}
-	v := &Value{in: source{window: body}, version: version, payload: true}
+	return v, nil
+}
+
+// Open is OpenPayload that uses v again.
+func (v *Value) Open(payload []byte) error {
+	body, version, err := unseal(payload)
+	if err != nil {
+		return err
+	}
+	*v = Value{in: source{window: body}, version: version, payload: true, typeName: v.typeName}
 	if empty := v.begin(v.in.byte()); empty {
 		v.in.fail(errEmpty)
 	}
-	if v.in.err != nil {
-		return nil, v.in.err
-	}
-	return v, nil
+	return v.in.err
 }
 
 // OpenFunctions verifies a FUNCTION DUMP payload and returns its libraries' sources.

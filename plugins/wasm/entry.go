@@ -14,6 +14,7 @@ type entry struct {
 	call   *call
 	key    []byte
 	stored abi.Stored
+	saved  rdb.Value
 	// typ is that of the present value, or empty, and stores that of the next.
 	typ, stores string
 	value       packed.Draft
@@ -66,8 +67,8 @@ func (e *entry) load(want string) error {
 }
 
 func (e *entry) loadOwn(typ *plugins.Type) error {
-	saved, err := rdb.OpenPayload(e.stored.Value)
-	if err != nil {
+	saved := &e.saved
+	if err := saved.Open(e.stored.Value); err != nil {
 		return err
 	}
 	if saved.TypeVersion() > typ.Version {

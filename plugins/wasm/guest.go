@@ -25,6 +25,7 @@ type guest struct {
 	kinds    []durable.Kind
 
 	call call
+	in   abi.Reader
 	// heard holds all that the node has said in this run, and out is the next message to it.
 	heard, out abi.Message
 }
@@ -34,8 +35,8 @@ func (g *guest) run(length uint32) {
 	if g.heard = g.heard[:0]; cap(g.heard)+cap(g.out)+cap(g.call.reply.Bytes()) > largeBuffer {
 		g.heard, g.out, g.call = nil, nil, call{}
 	}
-	in := abi.Read(g.receive(length))
-	if err := g.dispatch(&in); err != nil {
+	g.in = abi.Read(g.receive(length))
+	if err := g.dispatch(&g.in); err != nil {
 		g.out = g.begin(abi.Failed).Text(plugins.ErrorText(err)).Bool(errors.Is(err, durable.ErrBadMessage))
 	}
 	sendFrom(&g.out[0], uint32(len(g.out)))

@@ -81,6 +81,9 @@ func List[T any](m Message, items []T, add func(Message, T) Message) Message {
 	return m
 }
 
+// shortest has the bits of the varints of 0 to 63.
+const shortest = 0x7e
+
 // Reader takes a message apart. After a flaw it returns zeros, and Err tells.
 type Reader struct {
 	rest   Message
@@ -100,6 +103,11 @@ func (r *Reader) Err() error {
 
 // Int reads a number.
 func (r *Reader) Int() int64 {
+	if len(r.rest) > 0 && r.rest[0]&^shortest == 0 { // Calls are dear in a module.
+		n := r.rest[0] >> 1
+		r.rest = r.rest[1:]
+		return int64(n)
+	}
 	n, length := binary.Varint(r.rest)
 	if length <= 0 {
 		r.rest, r.flawed = nil, true
@@ -124,7 +132,12 @@ func (r *Reader) Len() int {
 
 // Bytes reads a text, which points into the message.
 func (r *Reader) Bytes() []byte {
-	n := r.Len()
+	var n int
+	if len(r.rest) > 0 && r.rest[0]&^shortest == 0 && int(r.rest[0]>>1) < len(r.rest) {
+		n, r.rest = int(r.rest[0]>>1), r.rest[1:]
+	} else {
+		n = r.Len()
+	}
 	b := r.rest[:n:n]
 	r.rest = r.rest[n:]
 	return b

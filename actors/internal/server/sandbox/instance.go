@@ -41,8 +41,8 @@ type instance struct {
 	broken      bool
 
 	// The rest belongs to the present run. The deadline is zero until the time is first looked at.
-	deadline time.Time
-	lines    int
+	deadline    time.Time
+	lines, sent int
 	// next waits to be received, and outcome is the module's last message.
 	next, outcome abi.Message
 	// bridge is what may answer the module's questions.
@@ -81,9 +81,12 @@ func (in *instance) send(memory api.Memory, stack []uint64) {
 	if !ok {
 		panic(errPointer)
 	}
-	in.checkTime() // The node's work for a module is not metered.
 	question := abi.Read(message)
 	kind := question.Int()
+	// The node's work for a module is not metered. Most runs only open a key and give their outcome.
+	if in.sent++; in.sent > 2 || kind == abi.Invoke {
+		in.checkTime()
+	}
 	switch in.next = in.next[:0]; {
 	case kind == abi.Log:
 		in.logLine(question.Bytes())
@@ -108,7 +111,7 @@ func (in *instance) logLine(line []byte) {
 // run passes a message, which was built on in.next, and returns the kind of the outcome and its fields.
 func (in *instance) run(message abi.Message) (kind int64, outcome abi.Reader, err error) {
 	in.next, in.outcome, in.lines, in.lastWords = message, in.outcome[:0], 0, in.lastWords[:0]
-	in.stack[0], in.broken = uint64(len(message)), true
+	in.stack[0], in.broken, in.sent = uint64(len(message)), true, 0
 	err = in.entry.CallWithStack(in.ctx, in.stack[:])
 	if in.deadline = (time.Time{}); err == nil && len(in.outcome) == 0 {
 		err = errNoOutcome

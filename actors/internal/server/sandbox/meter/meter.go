@@ -4,6 +4,7 @@
 // check leaves that code at every turn of a loop, which costs many times the work. So the
 // module gets a counter. Each call, each turn of a loop and each few bytes of a copy lower
 // it, and at zero the module calls an import, which refills it or ends the run.
+// The rewriter also shortens the module's jumps.
 package meter
 
 import (
@@ -164,4 +165,12 @@ func (r *reader) uint() (n uint64) {
 			return n
 		}
 	}
+}
+
+// int reads a signed number.
+func (r *reader) int() int64 {
+	before := len(r.rest)
+	n := r.uint()
+	unused := max(64-7*(before-len(r.rest)), 0)
+	return int64(n) << unused >> unused
 }
