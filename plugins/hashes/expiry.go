@@ -32,7 +32,7 @@ func (p *plugin) expiryCommands() []plugins.Command {
 	updates, last := plugins.FirstKey(plugins.RW|plugins.Update), dict.PrefetchArgument(-1)
 	expire := func(name, time, summary string, unit option) plugins.Command {
 		return plugins.Command{Name: name, Syntax: "key " + time + " [NX | XX | GT | LT] " + fieldList, Summary: summary,
-			Arity: -6, Flags: write, Keys: updates, Run: p.expire(unit), Prefetch: prefetchExpiry}
+			Arity: -6, Flags: write, Keys: updates, Run: p.expire(unit), Prefetch: prefetchNewExpiry}
 	}
 	tell := func(name, summary string, unit option) plugins.Command {
 		return plugins.Command{Name: name, Syntax: "key " + fieldList, Summary: summary,
@@ -50,18 +50,11 @@ func (p *plugin) expiryCommands() []plugins.Command {
 		{Name: "hpersist", Syntax: "key " + fieldList, Summary: "Takes the expiry from fields.",
 			Arity: -5, Flags: write, Keys: updates, Run: p.hpersist, Prefetch: last},
 		{Name: "hgetex", Syntax: "key [" + times + " | PERSIST] " + fieldList, Summary: "Reads fields and changes their expiry.",
-			Arity: -5, Flags: write, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: p.hgetex, Prefetch: last},
+			Arity: -5, Flags: write, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: p.hgetex, Prefetch: prefetchRenewal(1)},
 		{Name: "hsetex", Syntax: "key [NX | XX] [FNX | FXX] [" + times + " | KEEPTTL] FIELDS numfields field value [field value ...]",
 			Summary: "Writes fields with an expiry, if the key and all the fields meet the conditions.",
-			Arity:   -6, Flags: write | plugins.DenyOOM, Keys: updates, Run: p.hsetex, Prefetch: dict.PrefetchArgument(-2),
+			Arity:   -6, Flags: write | plugins.DenyOOM, Keys: updates, Run: p.hsetex, Prefetch: prefetchRenewal(2),
 			CheckArgs: func(args [][]byte) error { _, err := parse(args[2:], hsetexOptions, 2); return err }},
-	}
-}
-
-// prefetchExpiry is for a command that needs no more of a field which has an expiry.
-func prefetchExpiry(object plugins.Object, args [][]byte, step int) {
-	if t, ok := object.(*timed); ok {
-		t.expiries.Prefetch(args[len(args)-1], step)
 	}
 }
 

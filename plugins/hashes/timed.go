@@ -45,6 +45,10 @@ func (t *timed) Clone() plugins.Object {
 // Prefetch is like [dict.Dict.Prefetch].
 func (t *timed) Prefetch(field []byte, step int) {
 	t.expiries.Prefetch(field, step)
+	t.prefetchValue(field, step)
+}
+
+func (t *timed) prefetchValue(field []byte, step int) {
 	if table, ok := t.fields.Object().(*dict.Strings); ok {
 		table.Prefetch(field, step)
 	}

@@ -1,5 +1,7 @@
 package lists
 
+import "github.com/troupekv/troupe/keyspace"
+
 // chain is the form of a large list: linked chunks, none of them empty. An
 // element too large for any chunk has one to itself.
 type chain struct {
@@ -172,5 +174,27 @@ func (l *chain) join(left, right *chunk) {
 		l.last = left
 	} else {
 		right.prev = left
+	}
+}
+
+// prefetchEnd returns the Prefetch of a command that works at an end. It loads the chunk there, and then its edge.
+func prefetchEnd(at end) func(keyspace.Object, [][]byte, int) {
+	return func(object keyspace.Object, _ [][]byte, step int) {
+		l, ok := object.(*chain)
+		if !ok || l.first == nil {
+			return
+		}
+		c := l.first
+		if at == tail {
+			c = l.last
+		}
+		switch {
+		case step == 0:
+			keyspace.PrefetchAt(c)
+		case at == tail:
+			keyspace.PrefetchAt(&c.buf[len(c.buf)-1])
+		default:
+			keyspace.PrefetchAt(&c.buf[max(c.start-1, 0)])
+		}
 	}
 }

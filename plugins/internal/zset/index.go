@@ -12,9 +12,6 @@ func (x *Index) Size() int { return x.large.Size() }
 // Put adds a member or changes its score, and returns the old score or 0.
 func (x *Index) Put(e Element) (old float64) { return x.large.put(e) }
 
-// Prefetch is like [dict.Dict.Prefetch].
-func (x *Index) Prefetch(member []byte, step int) { x.large.Prefetch(member, step) }
-
 // Remove deletes a member, and reports whether it was there.
 func (x *Index) Remove(member []byte) bool { return x.large.remove(member) }
 

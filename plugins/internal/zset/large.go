@@ -17,9 +17,6 @@ func (l *large) Size() int {
 	return header + l.scores.Size() + (l.order.count*slotSize+l.memberBytes)*3/2
 }
 
-// Prefetch is like [dict.Dict.Prefetch].
-func (l *large) Prefetch(member []byte, step int) { l.scores.Prefetch(member, step) }
-
 // link puts an element into the order, and its score into the member's cell of the table.
 func (l *large) link(e Element, score *float64) {
 	if e.Score == 0 {
