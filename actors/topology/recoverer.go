@@ -58,9 +58,9 @@ func (re *recoverer) noteReport(p *member, heard msg.Heard) {
 	if r == nil || in.MasterID != re.me.ID {
 		return
 	}
-	// A Troupe replica names its history once it knows that this node reads it.
+	// A Troupe replica names its history once it knows that it is talking to its master, and that this reads it.
 	e := &in.Extensions
-	if p.Is(cluster.Troupe) && e.ShardID == "" {
+	if p.Is(cluster.Troupe) && e.History == "" {
 		return
 	}
 	if quorum.Guards(r.record) && !p.Is(cluster.Foreign) && (len(e.Registers) == 0 || quorum.Compare(e.Registers[0].Record, r.record) != 0) {

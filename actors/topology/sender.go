@@ -93,9 +93,13 @@ func (s *sender) ping(p *member) uint32 {
 	if p.meet {
 		kind = bus.Meet
 	}
-	packet := s.heartbeat(kind, p, s.sample(p))
+	var packet *bus.Message
 	if p.Is(cluster.Handshake | cluster.NoAddress) {
+		// Whoever answers there would take what is meant for the member as its own.
+		packet = s.heartbeat(kind, nil, s.sample(p))
 		packet.Troupe.Marks |= bus.Transient
+	} else {
+		packet = s.heartbeat(kind, p, s.sample(p))
 	}
 	l := p.out
 	if len(l.pings) == maxPings {

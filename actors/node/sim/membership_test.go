@@ -51,8 +51,8 @@ func TestAWholeClusterComesBackFromDisk(t *testing.T) {
 	require.True(t, n[3].follows(n[0]))
 }
 
-func TestGossipCoversATenthOfTheNodesAndEverySuspect(t *testing.T) {
-	for size, wanted := range map[int]int{6: 3, 40: 4} {
+func TestGossipToAPeerThatKnowsAllCoversThreeNodesAndEverySuspect(t *testing.T) {
+	for _, size := range []int{6, 40} {
 		s, n := begin(t, 3, size-3)
 		dead := n[size-1]
 		dead.kill()
@@ -61,7 +61,7 @@ func TestGossipCoversATenthOfTheNodesAndEverySuspect(t *testing.T) {
 		s.advance(timeout / 2)
 		require.NotEmpty(t, s.packetsOf(bus.Ping))
 		for _, ping := range s.packetsOf(bus.Ping) {
-			require.Len(t, ping.Gossip, wanted+1)
+			require.Len(t, ping.Gossip, 3+1)
 			require.True(t, slices.ContainsFunc(ping.Gossip, func(g bus.Gossip) bool { return g.ID == dead.id && g.Flags&bus.Suspected != 0 }))
 			require.Equal(t, ping.from.me().MasterID, ping.MasterID)
 		}

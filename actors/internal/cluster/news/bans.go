@@ -15,7 +15,8 @@ const BanTime = 60 * time.Second
 // Bans holds the nodes that were lately forgotten.
 type Bans struct {
 	until map[string]time.Time
-	// lifted keeps a ban from being renewed by peers that have not heard that it is over.
+	// lifted is when a ban would end that began as the last one was lifted. A peer
+	// that tells of one which ends no later has not heard that it is over.
 	lifted map[string]time.Time
 }
 
@@ -33,10 +34,11 @@ func (b Bans) Add(id string, until time.Time) {
 
 // Hear takes over a peer's ban, and reports whether it is news. There is always room for that of a known node.
 func (b Bans) Hear(now time.Time, ban bus.Ban, known bool) bool {
-	if b.Has(now, ban.ID) || now.Before(b.lifted[ban.ID]) || !known && len(b.until) >= cluster.MaxNodes {
+	until := now.Add(time.Duration(min(ban.Seconds, uint64(BanTime/time.Second))) * time.Second)
+	if b.Has(now, ban.ID) || !until.After(b.lifted[ban.ID]) || !known && len(b.until) >= cluster.MaxNodes {
 		return false
 	}
-	b.Add(ban.ID, now.Add(time.Duration(min(ban.Seconds, uint64(BanTime/time.Second)))*time.Second))
+	b.Add(ban.ID, until)
 	return true
 }
 

@@ -61,6 +61,7 @@ func TestABanSpreadsWithTheTimeThatIsLeftAndIsNotRenewed(t *testing.T) {
 	there.Lift(later, "a")
 	require.False(t, there.Hear(later, told[0], true), "the peer has not heard that the node is back")
 	require.Empty(t, there.ToTell(later))
+	require.True(t, there.Hear(later.Add(2*time.Second), bus.Ban{ID: "a", Seconds: 59}, true), "it has been forgotten again")
 }
 
 func TestOnlyABanFromBeforeItsEndIsOutlived(t *testing.T) {
