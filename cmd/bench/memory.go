@@ -65,8 +65,10 @@ func (b *bench) idle(ctx context.Context) error {
 			err2 := pause(ctx, watched)
 			after, err3 := cpuTime(s.PID())
 			bytes, err4 := resident(s.PID())
-			return []float64{bytes / 1e6, 100 * (after - before).Seconds() / watched.Seconds()}, errors.Join(err1, err2, err3, err4)
-		}, row{name: "Idle node, memory", unit: "MB", goal: under(25)}, row{name: "Idle node, CPU", unit: "%", goal: under(1)})
+			own, err5 := residentWithoutFiles(s.PID())
+			return []float64{bytes / 1e6, own / 1e6, 100 * (after - before).Seconds() / watched.Seconds()}, errors.Join(err1, err2, err3, err4, err5)
+		}, row{name: "Idle node, memory", unit: "MB", goal: under(25)}, row{name: "Idle node, memory without the program's file", unit: "MB"},
+			row{name: "Idle node, CPU", unit: "%", goal: under(1)})
 		return nil
 	})
 }

@@ -50,6 +50,11 @@ func resident(pid int) (float64, error) {
 	return kilobytes(fmt.Sprintf("/proc/%d/status", pid), "VmRSS:")
 }
 
+// residentWithoutFiles leaves out the pages that the system can drop, and that processes share.
+func residentWithoutFiles(pid int) (float64, error) {
+	return kilobytes(fmt.Sprintf("/proc/%d/status", pid), "RssAnon:")
+}
+
 // residentWithForks adds the pages that a process's children do not share with it.
 func residentWithForks(pid int) (float64, error) {
 	total, err := resident(pid)

@@ -44,8 +44,12 @@ func TestReleasedClusterUpgradesOneNodeAtATime(t *testing.T) {
 	for _, p := range c.members {
 		awaitText(t, p, `(?s)reply_promise:on\r.*in_sync:1\r`, "info", "replication")
 	}
-	for _, p := range c.masters {
+	// The last to take over may never have been without the promise.
+	for _, p := range c.masters[:len(c.masters)-1] {
 		assert.Contains(t, p.Log(), "undone is on")
+	}
+	for _, p := range c.members {
+		assert.NotContains(t, p.Log(), "bad type-", "the released node was sent a packet that it cannot read")
 	}
 
 	// From now on a crash loses nothing either.

@@ -160,7 +160,7 @@ func decodeTroupe(reserved []byte) Troupe {
 	return Troupe{
 		Marks: Marks(r.u16()) | IsTroupe,
 		Run:   r.u32(), Seq: r.u32(), Echo: r.u32(), Roster: r.u32(),
-		Promise: time.Duration(r.u32()) * time.Millisecond, readsDeltas: r.number(1) != 0,
+		Promise: time.Duration(r.u32()) * time.Millisecond,
 	}
 }
 

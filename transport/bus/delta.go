@@ -36,7 +36,9 @@ func (c *Codec) Encode(m *Message) []byte {
 		return m.Encode()
 	}
 	inviting := *m
-	inviting.Troupe.readsDeltas = true
+	if inviting.Troupe.Marks != 0 {
+		inviting.Troupe.Marks |= readsDeltas
+	}
 	base, frame := c.sent, inviting.Encode()
 	if !c.peerReadsDeltas.Load() {
 		c.sent = nil
@@ -57,7 +59,8 @@ func (c *Codec) Decode(frame []byte) (*Message, error) {
 		}
 	}
 	m, err := Decode(frame)
-	if err == nil && m.Type.Heartbeat() && m.Troupe.readsDeltas {
+	if err == nil && m.Type.Heartbeat() && m.Troupe.Has(readsDeltas) {
+		m.Troupe.Marks &^= readsDeltas
 		c.received = frame
 		c.peerReadsDeltas.Store(true)
 	}

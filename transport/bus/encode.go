@@ -156,7 +156,6 @@ func (w *writer) troupe(t Troupe) {
 		w.u32(t.Echo)
 		w.u32(t.Roster)
 		w.u32(uint32(min(t.Promise.Milliseconds(), math.MaxUint32)))
-		w.buf = append(w.buf, bit(t.readsDeltas, 1))
 	}
 	w.zeros(end - len(w.buf))
 }

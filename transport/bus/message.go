@@ -131,9 +131,6 @@ type Troupe struct {
 	// Promise, in a pong, is how long its sender will not vote to replace the
 	// pinger. It is zero when the sender renews no lease.
 	Promise time.Duration
-
-	// readsDeltas tells that the sender's end of the link has a Codec.
-	readsDeltas bool
 }
 
 // Marks are Troupe's header flags.
@@ -154,6 +151,7 @@ const (
 	Stalled            // a master that cannot commit
 	Dropping           // a master that has proposed a smaller in-sync set, which is not saved yet
 	Standalone         // the sender has cluster-enabled no
+	readsDeltas        // the sender's end of the link has a Codec, and only that sees the mark
 )
 
 // Has reports whether any of the marks is set.
