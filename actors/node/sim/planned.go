@@ -83,7 +83,10 @@ func (w *world) checkProgress(p *process, next *cluster.View) {
 	var layout strings.Builder
 	for _, n := range w.nodes {
 		me := is
-		if n != p.node && n.process != nil {
+		if n.process == nil {
+			clear(w.layouts) // A graceful stop has ended late, and may undo a step.
+			return
+		} else if n != p.node {
 			me = n.process.view.Myself()
 		}
 		fmt.Fprintln(&layout, me.MasterID, me.SlotCount)
