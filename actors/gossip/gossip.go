@@ -22,6 +22,9 @@ const (
 	extraPing = time.Second
 	// seedRetry is how often the seeds are tried while a known node is out of reach, or the shard has yet to form.
 	seedRetry = 500 * time.Millisecond
+	// seedRound is how often a cluster that runs itself tries them anyway. A seed that
+	// it has forgotten may be back without its files, and know of no other node.
+	seedRound = time.Minute
 )
 
 type peer struct {
@@ -46,6 +49,7 @@ type Machine struct {
 	byID      map[string]*peer
 	nextExtra time.Time
 	nextSeeds time.Time
+	nextRound time.Time
 }
 
 // New returns a machine that waits for its first view.
@@ -190,6 +194,12 @@ func (m *Machine) pingLongestQuiet(now time.Time) {
 }
 
 func (m *Machine) trySeeds(now time.Time) {
+	if c := m.env.Config; c.HasSeeds && c.Plans() && !now.Before(m.nextRound) {
+		if !m.nextRound.IsZero() {
+			m.out.Add(msg.FindSeeds{})
+		}
+		m.nextRound = now.Add(seedRound)
+	}
 	forming := m.env.Config.Plans() && m.view.Size() == 0
 	outOfReach := func(p *peer) bool { return !p.linked && !p.node.Is(cluster.Handshake) }
 	if !m.env.Config.HasSeeds || !forming && !slices.ContainsFunc(m.peers, outOfReach) {

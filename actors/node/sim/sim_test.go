@@ -76,7 +76,7 @@ func TestSeedsWithAMovingSlotThatOnceFailed(t *testing.T) {
 }
 
 func TestSeedsOfAClusterThatRunsItselfThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{17, 39, 50, 14632, 15278, 36539, 37015, 37758, 40088, 82223, 203897, 211943, 215784, 240240} {
+	for _, seed := range []uint64{17, 39, 50, 14632, 15278, 36539, 37015, 37758, 40088, 82223, 203897, 211943, 215784, 240240, 257393} {
 		_, err := Run(Options{Seed: seed, Planned: true})
 		require.NoError(t, err)
 	}
