@@ -13,6 +13,8 @@ const (
 	maxPooledArgs   = 4096
 	// shortCommand is the longest that waits for a round.
 	shortCommand = 2 << 10
+	// longReply is the size from which a round's replies would not fit in the cache together.
+	longReply = 16 << 10
 )
 
 // workspace is the memory of a session that has work in hand. Idle sessions
@@ -147,7 +149,7 @@ func (s *Session) readSocket(event *readable) {
 // joinRound leaves the input to a dispatcher, if the server is busy and the input is one short command on one key.
 func (s *Session) joinRound() bool {
 	w, d := s.space, s.dispatcher
-	if len(w.unread()) > shortCommand || s.inRound || s.suspended != nil || s.transaction.open || !d.isBusy() {
+	if len(w.unread()) > shortCommand || s.gotLongReply || s.inRound || s.suspended != nil || s.transaction.open || !d.isBusy() {
 		return false
 	}
 	parser := resp.Parser{MaxBulk: shortCommand}

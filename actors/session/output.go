@@ -66,6 +66,9 @@ func (s *Session) send(ticket commitlog.Ticket) {
 	if s.reply.Full() {
 		s.overflow()
 	}
+	if s.reply.Len() > 0 {
+		s.gotLongReply = s.reply.Len() >= longReply
+	}
 	if s.reply.Len() > resp.SegmentSize {
 		s.sendLarge(ticket)
 		return

@@ -56,6 +56,8 @@ type Session struct {
 	suspended   *exec.Pending
 	// inRound is set while a dispatcher owes the session a turn for its input.
 	inRound bool
+	// gotLongReply keeps the next command out of a round.
+	gotLongReply bool
 	// unanswered is set from runInput until answer, and toAwait if the last command has to wait.
 	unanswered bool
 	toAwait    *exec.Pending
