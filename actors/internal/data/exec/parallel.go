@@ -18,6 +18,8 @@ const (
 	neighbours = 16
 )
 
+var errWouldWait = errors.New("its slot is locked")
+
 // lane applies the commands of a stretch that fall to one core. A slot's all go to the same lane, in order.
 type lane struct {
 	runner  *Runner
@@ -52,7 +54,7 @@ func (a *Applier) applyStretch(stretch []Request, raw []byte) (applied bool, err
 		return false, nil
 	}
 	a.runner.Exclusively(func() {
-		if blocking, _ := e.Slots.BlockingKeys(); blocking > 0 || e.Slots.AnyObstacle() != nil {
+		if blocking, _ := e.Slots.BlockingKeys(); blocking > 0 || a.meetsLock(stretch) {
 			return
 		}
 		if err = a.runLanes(stretch); err == nil {
@@ -61,6 +63,16 @@ func (a *Applier) applyStretch(stretch []Request, raw []byte) (applied bool, err
 		}
 	})
 	return applied, err
+}
+
+// meetsLock reports whether a command would have to wait for a MIGRATE, which the gate would keep from ending.
+func (a *Applier) meetsLock(stretch []Request) bool {
+	for i := range stretch {
+		if a.runner.executor.Slots.At(stretch[i].slot).AnyLock() != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (a *Applier) runLanes(stretch []Request) error {
@@ -102,7 +114,9 @@ func (a *Applier) runLane(l *lane, stretch []Request, index, count int) error {
 		r.prefetch(batch)
 		l.replies.Truncate(0)
 		for i := range batch {
-			if r.Run(&batch[i], &l.replies); r.job.err != nil {
+			if r.Run(&batch[i], &l.replies) != nil {
+				return a.cannotApply(&batch[i], errWouldWait)
+			} else if r.job.err != nil {
 				return a.cannotApply(&batch[i], r.job.err)
 			}
 		}

@@ -7,12 +7,14 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/data/datatest"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 func parallelApplier(t *testing.T, p *datatest.Plane) *exec.Applier {
@@ -90,4 +92,26 @@ func TestAFailureAmongParallelCommandsLeavesTheOffsetAndSaysSo(t *testing.T) {
 	require.ErrorContains(t, err, `cannot apply "INCR"`)
 	require.Zero(t, applied)
 	require.Zero(t, p.Stream.Offset())
+}
+
+func TestAStretchWaitsForALockedKeyAndSkipsNothing(t *testing.T) {
+	p := datatest.New(t)
+	p.Stream.Activate()
+	var stream []byte
+	for i := range 1000 {
+		stream = append(stream, datatest.Request(fmt.Sprint("INCR k", i)).Raw...)
+	}
+	key, unlocked := []byte("k500"), make(chan struct{})
+	slot := hashslot.Of(key)
+	p.Slots.Visit(slot, func() { p.Slots.At(slot).Lock(0, key, unlocked) })
+	applier, done := parallelApplier(t, p), make(chan error, 1)
+	go func() {
+		_, err := applier.Apply(t.Context(), stream)
+		done <- err
+	}()
+	require.Eventually(t, func() bool { return p.Stream.Offset() > 0 }, time.Minute, time.Millisecond)
+	p.Slots.Visit(slot, func() { p.Slots.At(slot).Unlock(0, key) })
+	close(unlocked)
+	require.NoError(t, <-done)
+	require.Len(t, p.Contents(), 1000)
 }
