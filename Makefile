@@ -42,7 +42,7 @@ fuzz: ## Each fuzz target in turn, for FUZZTIME.
 run: build ## Three shards that form and run themselves, until Ctrl-C.
 	@bin/troupe-cluster run -self-running $(ARGS)
 
-bench: build ## Troupe beside Valkey.
+bench: build ## Troupe beside Valkey and Redis.
 	@bin/troupe-bench $(ARGS)
 
 chaos: build ## Troupe and Valkey under kills, freezes, partitions and reshards, checked for linearizability.

@@ -47,8 +47,8 @@ func (w *Watch) Start() time.Time {
 	return w.began
 }
 
-// Began is the time of Start.
-func (w *Watch) Began() time.Time { return w.began }
+// Time is that of the last Lap or Read.
+func (w *Watch) Time() time.Time { return w.began.Add(w.elapsed) }
 
 // Elapsed is the time from Start to the last Lap or Read.
 func (w *Watch) Elapsed() time.Duration { return w.elapsed }

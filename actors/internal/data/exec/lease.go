@@ -29,7 +29,7 @@ func (r *Runner) checkLeases(view *cluster.View) (*Pending, error) {
 	if !r.hasMajority() {
 		return nil, errDown(view)
 	}
-	if changed := e.Unreplaced(r.clock.Began().Add(r.clock.Elapsed())); changed != nil {
+	if changed := e.Unreplaced(r.clock.Time()); changed != nil {
 		return e.retryAfterEither(changed, view), nil
 	}
 	// The batch has outlasted its tenure, which knows nothing of the present log.
@@ -55,7 +55,7 @@ func (j *job) needsNoLease(view *cluster.View, staleReadsAllowed bool) bool {
 
 func (r *Runner) hasMajority() bool {
 	if !r.leases.majority {
-		r.leases.majority = r.executor.Lease(r.clock.Began().Add(r.clock.Elapsed()))
+		r.leases.majority = r.executor.Lease(r.clock.Time())
 	}
 	return r.leases.majority
 }

@@ -144,8 +144,10 @@ func (r *Runner) End() error {
 	if t := r.ticket.Tenure; t != r.executor.Watermark.Tenure() && t.Committed() > r.executor.Stream.Offset() {
 		return commitlog.ErrUncommitted
 	}
-	if leaseUsed && !r.executor.Lease(r.clock.Began().Add(time.Since(r.clock.Began()))) {
-		return ErrLeaseLost
+	if leaseUsed {
+		if r.clock.Read(); !r.executor.Lease(r.clock.Time()) {
+			return ErrLeaseLost
+		}
 	}
 	return nil
 }
