@@ -18,7 +18,11 @@ func parseKind(name string) (clients.Kind, bool) {
 func (s *Session) ID() int64 { return s.id }
 
 // User is the name of the client's ACL user. Any goroutine may call it.
-func (s *Session) User() string { return s.Info().User }
+func (s *Session) User() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.info.User
+}
 
 // TLS reports whether the client came over TLS.
 func (s *Session) TLS() bool { return s.runner.Client.TLS }

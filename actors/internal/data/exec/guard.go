@@ -41,7 +41,7 @@ func (r *Runner) recordGuarded(c *call, err error, replyStart int) error {
 
 // recordValues records a call's changes by their results. failed tells that its effects cannot be trusted.
 func (r *Runner) recordValues(c *call, failed bool) {
-	changed, proposals := r.unrecorded(c), c.proposals
+	changed, proposals := r.unrecorded(c, make([]*entry, 0, 4)), c.proposals
 	c.proposals = nil
 	if r.wrote = r.wrote || len(changed)+len(proposals) > 0; !r.recording() {
 		return
@@ -63,19 +63,25 @@ func (r *Runner) recordValues(c *call, failed bool) {
 	}
 }
 
-// unrecorded returns the keys that a call has changed since it was last recorded, each once.
-func (r *Runner) unrecorded(c *call) (changed []*entry) {
-	seen := map[slots.Key]bool{}
+// unrecorded appends the keys that a call has changed since it was last recorded, each once.
+func (r *Runner) unrecorded(c *call, changed []*entry) []*entry {
 	for _, e := range r.entries[:r.opened] {
-		if e.call != c || !e.unrecorded {
-			continue
-		}
-		e.unrecorded = false
-		if key := (slots.Key{Database: e.database, Name: string(e.Key())}); (e.dirty || c.guard != "") && !seen[key] {
-			seen[key], changed = true, append(changed, e)
+		if e.call == c && e.unrecorded {
+			if e.unrecorded = false; e.dirty || c.guard != "" {
+				changed = append(changed, e)
+			}
 		}
 	}
-	return changed
+	if len(changed) < 2 {
+		return changed
+	}
+	seen := map[slots.Key]bool{}
+	return slices.DeleteFunc(changed, func(e *entry) bool {
+		key := slots.Key{Database: e.database, Name: string(e.Key())}
+		again := seen[key]
+		seen[key] = true
+		return again
+	})
 }
 
 // assumeChanges takes each Object that a guarded call was given for writing as changed, since nothing shows whether it was.
