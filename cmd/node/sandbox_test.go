@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/internal/launch"
 	"github.com/troupekv/troupe/cmd/internal/launch/launchtest"
+	"github.com/troupekv/troupe/plugins/wasm/abi"
 )
 
 // These tests run real processes, since the race detector makes the compiling of a module many times slower.
@@ -89,6 +91,17 @@ func TestAModuleCannotHurtItsNode(t *testing.T) {
 	assert.EqualValues(t, 1, send(t, node, "tally.add sum 1"))
 	loadModule(t, node, module)
 	assert.EqualValues(t, 2, send(t, node, "tally.add sum 1"), "the new version has the old one's data")
+
+	// Its inner payload has a checksum, which modules no longer write.
+	send(t, node, "restore old 0", "\a\x81\xb6\xba.\xa5\xef\xa9\x94\x00\x05\tsandboxed\x05%tally \a\x81\xb6\xba.\xa5\xef\xa9\x94\x00\x05\x05tally\x02p9\x00\n\x00\x8f\xcd\xa9\xf8\xc5\x92<\xcf\x00\n\x001u\x0c\x85\x94\x8e\xa98")
+	assert.EqualValues(t, 12346, send(t, node, "tally.add old 1"))
+
+	for _, size := range []int{abi.InboxSize / 2, abi.InboxSize - 200, 2 << 20} {
+		text := strings.Repeat("t", size)
+		send(t, node, "set long", text)
+		send(t, node, "rogue.run long texts", text)
+		require.True(t, send(t, node, "get long") == text+"!" && send(t, node, "rpop texts") == text, "%d bytes", size)
+	}
 
 	send(t, node, "rogue.run text list once")
 	digest := send(t, node, "debug digest")

@@ -16,28 +16,23 @@ var errBlocked = errors.New("the command has not finished")
 
 // call implements plugins.Call. It works on copies of keys, and tells the node of their changes at its end.
 type call struct {
-	guest *guest
-	args  [][]byte
-	reply resp.Writer
-	wait  plugins.Wait
-
-	now, database, clientID int64
-	user                    []byte
-	canBlock, changed       bool
+	guest   *guest
+	given   abi.Call
+	reply   resp.Writer
+	wait    plugins.Wait
+	changed bool
 
 	entries []*entry
 	opened  int
 	scratch []byte
-	encoder *rdb.Encoder
+	encoder rdb.Encoder
 }
 
 func (c *call) run(g *guest, in *abi.Reader) error {
-	handler := g.handlers[in.Int()]
-	c.guest, c.opened, c.changed = g, 0, false
+	in.Call(&c.given)
+	c.guest, c.opened, c.changed, c.reply.RESP3 = g, 0, false, c.given.RESP3
 	c.reply.Truncate(0)
-	c.now, c.reply.RESP3, c.canBlock, c.database, c.clientID, c.user = in.Int(), in.Bool(), in.Bool(), in.Int(), in.Int(), in.Bytes()
-	c.args = abi.ReadList(in, c.args[:0], (*abi.Reader).Bytes)
-	err := handler(c)
+	err := g.handlers[c.given.Handler](c)
 	switch {
 	case err == nil:
 		g.out = c.closeEntries(abi.Done).Bytes(c.reply.Bytes())
@@ -58,7 +53,7 @@ func (c *call) closeEntries(kind int64) abi.Message {
 	m := c.guest.begin(kind).Int(count)
 	for _, e := range c.entries[:c.opened] {
 		if e.hasChanged() {
-			m = m.Change(e.change())
+			m = e.appendChange(m)
 		}
 	}
 	c.opened, c.changed = 0, c.changed || count > 0
@@ -97,7 +92,7 @@ func (c *call) Write(key []byte, typ string) (plugins.Entry, error) {
 	if err == nil {
 		err = e.load(typ)
 	}
-	e.stores = typ
+	e.willStore(typ)
 	return e, err
 }
 
@@ -105,7 +100,7 @@ func (c *call) Peek(key []byte) plugins.Value { return must(c.Read(key, plugins.
 
 func (c *call) Overwrite(key []byte, typ string) plugins.Entry {
 	e := must(c.Write(key, plugins.Any))
-	e.(*entry).stores = typ
+	e.(*entry).willStore(typ)
 	return e
 }
 
@@ -129,7 +124,7 @@ func (c *call) Block(wait plugins.Wait) error {
 	if wait.Args != nil {
 		return unsupported("Wait.Args")
 	}
-	if c.wait = wait; c.canBlock {
+	if c.wait = wait; c.given.CanBlock {
 		return errBlocked
 	}
 	c.reply.NullArray()
@@ -151,24 +146,31 @@ func (c *call) Scratch(n int) []byte {
 }
 
 func (c *call) Dump(v plugins.Value) []byte {
-	if c.guest.typeNamed(v.Type()) == nil {
+	own := v.(*entry).own()
+	if own == nil {
 		panic(unsupported("Dump of a built-in type"))
 	}
-	return slices.Clone(v.(*entry).save())
+	out := rdb.NewEncoder(nil, rdb.Version10)
+	out.TypeVersion = own.Version
+	out.BeginPayload(rdb.Module, own.Name)
+	v.(*entry).save(own, out)
+	out.EndValue()
+	_ = out.Seal() // It has no writer that could fail.
+	return out.Buffered()
 }
 
-func (c *call) Args() [][]byte          { return c.args }
+func (c *call) Args() [][]byte          { return c.given.Args }
 func (c *call) Reply() *resp.Writer     { return &c.reply }
-func (c *call) Now() int64              { return c.now }
-func (c *call) Database() int           { return int(c.database) }
-func (c *call) CanBlock() bool          { return c.canBlock }
-func (c *call) HasPassed(at int64) bool { return at != 0 && at <= c.now }
+func (c *call) Now() int64              { return c.given.Now }
+func (c *call) Database() int           { return int(c.given.Database) }
+func (c *call) CanBlock() bool          { return c.given.CanBlock }
+func (c *call) HasPassed(at int64) bool { return at != 0 && at <= c.given.Now }
 func (c *call) Client() plugins.Client  { return (*client)(c) }
 
 type client call
 
-func (c *client) ID() int64    { return c.clientID }
-func (c *client) User() string { return string(c.user) }
+func (c *client) ID() int64    { return c.given.ClientID }
+func (c *client) User() string { return string(c.given.User) }
 
 // Replicas get the values that a module leaves, and never run it.
 

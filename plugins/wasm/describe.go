@@ -22,13 +22,14 @@ func (g *guest) describe() error {
 		return unsupported("Intercept or Libraries")
 	}
 	var d abi.Description
-	for _, typ := range manifest.Types {
+	for i, typ := range manifest.Types {
 		if typ.Kind != rdb.Module || typ.Expire != nil || typ.Save == nil || typ.Load == nil {
 			return unsupported("a type that is no rdb.Module with Save and Load, or that has Expire,")
 		}
 		d.Types = append(d.Types, typ.Name)
+		g.types = append(g.types, ownType{typ, abi.FirstOwn + abi.Type(i), rdb.NewEnvelope(typ.Name, typ.Version)})
 	}
-	g.types, d.Commands = manifest.Types, g.declare(manifest.Commands)
+	d.Commands = g.declare(manifest.Commands)
 	if starter, ok := g.plugin.(plugins.Starter); ok {
 		if err := starter.Start(host{guest: g}); err != nil {
 			return err

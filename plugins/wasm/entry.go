@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
@@ -15,8 +16,9 @@ type entry struct {
 	key    []byte
 	stored abi.Stored
 	saved  rdb.Value
-	// typ is that of the present value, or empty, and stores that of the next.
-	typ, stores string
+	// typ is that of the present value, and stores that of the next, whose name is storesName.
+	typ, stores abi.Type
+	storesName  string
 	value       packed.Draft
 	expiresAt   int64
 	events      []abi.Event
@@ -26,90 +28,106 @@ type entry struct {
 	replaced, touched bool
 }
 
-func (g *guest) typeNamed(name string) *plugins.Type {
-	for i := range g.types {
-		if g.types[i].Name == name {
-			return &g.types[i]
+// own returns the value's type if it is one of the plugin's.
+func (e *entry) own() *ownType {
+	if e.typ < abi.FirstOwn {
+		return nil
+	}
+	return &e.call.guest.types[e.typ-abi.FirstOwn]
+}
+
+func (e *entry) Type() string {
+	switch e.typ {
+	case abi.None:
+		return ""
+	case abi.String:
+		return abi.StringType
+	case abi.Other:
+		return string(e.stored.Value)
+	}
+	return e.own().Name
+}
+
+// willStore notes the type that a change of the value gives the key. None stands for the present one.
+func (e *entry) willStore(name string) {
+	if name == e.storesName && e.stores != abi.None {
+		return
+	}
+	switch e.storesName, e.stores = name, abi.Other; name {
+	case plugins.Any:
+		e.stores = abi.None
+	case abi.StringType:
+		e.stores = abi.String
+	}
+	for i := range e.call.guest.types {
+		if own := &e.call.guest.types[i]; own.Name == name {
+			e.stores = own.code
 		}
 	}
-	return nil
 }
 
 func (e *entry) reset(key []byte, stored abi.Stored) {
-	if e.typ != string(stored.Type) {
-		e.typ = string(stored.Type)
-	}
-	e.key, e.stored, e.expiresAt, e.events = append(e.key[:0], key...), stored, stored.ExpiresAt, e.events[:0]
-	e.loaded, e.replaced, e.touched = false, false, false
+	e.key, e.stored, e.events = append(e.key[:0], key...), stored, e.events[:0]
+	e.typ, e.expiresAt, e.loaded, e.replaced, e.touched = stored.Type, stored.ExpiresAt, false, false, false
 	e.value.SetBytes(nil)
 }
 
 // load checks the key's type, and reads its value if the module knows that type.
 func (e *entry) load(want string) error {
-	own := e.call.guest.typeNamed(e.typ)
 	switch {
-	case e.typ == "":
+	case e.typ == abi.None:
 		return nil
-	case want != plugins.Any && want != e.typ:
+	case want != plugins.Any && want != e.Type():
 		return plugins.ErrWrongType
 	case e.loaded || e.replaced:
-	case e.typ == abi.StringType:
+	case e.typ == abi.String:
 		e.value.SetBytes(e.stored.Value)
-	case own != nil:
-		if err := e.loadOwn(own); err != nil {
-			return fmt.Errorf("the stored %s cannot be read: %w", e.typ, err)
+	case e.typ != abi.Other:
+		if err := e.loadOwn(e.own()); err != nil {
+			return fmt.Errorf("the stored %s cannot be read: %w", e.Type(), err)
 		}
 	case want != plugins.Any:
 		return unsupported("reading a " + want + " other than by Invoke")
 	}
-	e.loaded = e.loaded || own != nil || e.typ == abi.StringType
+	e.loaded = e.typ != abi.Other
 	return nil
 }
 
-func (e *entry) loadOwn(typ *plugins.Type) error {
+func (e *entry) loadOwn(typ *ownType) error {
 	saved := &e.saved
-	if err := saved.Open(e.stored.Value); err != nil {
+	if err := typ.envelope.Open(saved, e.stored.Value); err != nil {
 		return err
 	}
 	if saved.TypeVersion() > typ.Version {
 		return fmt.Errorf("it has version %d, and this plugin reads up to %d", saved.TypeVersion(), typ.Version)
 	}
-	writable, touched := e.writable, e.touched
+	writable, touched, stores := e.writable, e.touched, e.stores
 	e.writable, e.stores = true, e.typ
 	saved.Fail(typ.Load(saved, e))
-	e.writable, e.touched, e.replaced = writable, touched, false
+	e.writable, e.touched, e.stores, e.replaced = writable, touched, stores, false
 	return saved.Close()
 }
 
-// save returns the DUMP payload of a value of the module's own type. It is valid until the next.
-func (e *entry) save() []byte {
-	c, typ, writable := e.call, e.call.guest.typeNamed(e.typ), e.writable
-	if c.encoder == nil {
-		c.encoder = rdb.NewEncoder(nil, rdb.Version10)
-	}
-	out := c.encoder
-	out.Reset(out.Buffered()[:0])
-	out.TypeVersion, e.writable = typ.Version, false
-	out.BeginPayload(rdb.Module, typ.Name)
+func (e *entry) save(typ *ownType, out *rdb.Encoder) {
+	writable := e.writable
+	e.writable = false
 	typ.Save(out, e)
-	out.EndValue()
-	_ = out.Seal() // It has no writer that could fail.
 	e.writable = writable
-	return out.Buffered()
 }
 
 func (e *entry) hasChanged() bool { return e.touched }
 
-func (e *entry) change() abi.Change {
+func (e *entry) appendChange(m abi.Message) abi.Message {
 	c := abi.Change{Key: e.key, KeepsValue: !e.replaced, Events: e.events}
-	if c.ExpiresAt = e.expiresAt; c.KeepsValue || e.typ == "" {
-		return c
+	if c.ExpiresAt = e.expiresAt; e.replaced {
+		c.Type, c.Value = e.typ, e.value.Bytes()
 	}
-	if c.Type, c.Value = append(e.call.Scratch(0), e.typ...), e.value.Bytes(); e.typ != abi.StringType {
-		c.Value = e.save()
+	if own, out := e.own(), &e.call.encoder; own != nil && e.replaced {
+		own.envelope.Begin(out)
+		e.save(own, out)
+		c.Value = own.envelope.End(out)
 	}
-	e.call.scratch = c.Type
-	return c
+	return m.Change(&c)
 }
 
 func (e *entry) touch() {
@@ -121,11 +139,11 @@ func (e *entry) touch() {
 
 // replace precedes a change of the value.
 func (e *entry) replace() {
-	if e.touch(); e.stores != plugins.Any {
+	if e.touch(); e.stores != abi.None {
 		e.typ = e.stores
 	}
-	if e.replaced = true; e.typ != abi.StringType && e.call.guest.typeNamed(e.typ) == nil {
-		panic(unsupported(fmt.Sprintf("storing the type %q other than by Invoke", e.typ)))
+	if e.replaced = true; e.typ == abi.None || e.typ == abi.Other {
+		panic(unsupported(fmt.Sprintf("storing the type %q other than by Invoke", cmp.Or(e.storesName, e.Type()))))
 	}
 }
 
@@ -138,7 +156,7 @@ func (e *entry) Object() plugins.Object {
 }
 
 func (e *entry) Bytes() []byte {
-	if e.typ == "" || e.value.Object() != nil {
+	if e.typ == abi.None || e.value.Object() != nil {
 		return nil
 	}
 	return e.value.Bytes()
@@ -165,8 +183,10 @@ func (e *entry) Splice(offset, remove, insert int) []byte {
 }
 
 func (e *entry) Edit(offset, n int) []byte {
-	old := len(e.Bytes())
-	clear(e.Splice(old, 0, max(offset+n-old, 0))[old:])
+	e.replace()
+	if old := len(e.value.Bytes()); offset+n > old {
+		clear(e.value.Splice(old, 0, offset+n-old)[old:])
+	}
 	return e.value.Bytes()
 }
 
@@ -180,7 +200,7 @@ func (e *entry) SetExpiry(at int64) {
 func (e *entry) Delete() {
 	if e.Exists() {
 		e.touch()
-		e.typ, e.expiresAt, e.replaced = "", 0, true
+		e.typ, e.expiresAt, e.replaced = abi.None, 0, true
 		e.value.SetBytes(nil)
 	}
 }
@@ -193,10 +213,9 @@ func (e *entry) Changed(class plugins.EventClass, event string) {
 
 func (e *entry) ChangedQuietly(class plugins.EventClass, event string) { e.Changed(class, event) }
 
-func (e *entry) Exists() bool     { return e.typ != "" }
+func (e *entry) Exists() bool     { return e.typ != abi.None }
 func (e *entry) Key() []byte      { return e.key }
-func (e *entry) Type() string     { return e.typ }
-func (e *entry) Label() string    { return e.typ }
+func (e *entry) Label() string    { return e.Type() }
 func (e *entry) ExpiresAt() int64 { return e.expiresAt }
 func (e *entry) Encoding() string { return "raw" }
 func (e *entry) Size() int        { return len(e.key) + len(e.stored.Value) }

@@ -3,9 +3,9 @@ package wasm
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/durable"
 	"github.com/troupekv/troupe/plugins/wasm/abi"
@@ -21,25 +21,37 @@ func Serve(plugin plugins.Plugin) { served.plugin = plugin }
 type guest struct {
 	plugin   plugins.Plugin
 	handlers []plugins.Handler
-	types    []plugins.Type
+	types    []ownType
 	kinds    []durable.Kind
 
 	call call
 	in   abi.Reader
-	// heard holds all that the node has said in this run, and out is the next message to it.
-	heard, out abi.Message
+	// out is the next message to the node.
+	out abi.Message
+	// heard is how much of the inbox this run's messages have filled.
+	heard uint32
+	inbox [abi.InboxSize]byte
 }
 
-func (g *guest) run(length uint32) {
+// ownType is a type that the plugin declares.
+type ownType struct {
+	plugins.Type
+	code     abi.Type
+	envelope *rdb.Envelope
+}
+
+// run returns the outcome, after its length.
+func (g *guest) run(length uint32) abi.Message {
 	const largeBuffer = 1 << 20
-	if g.heard = g.heard[:0]; cap(g.heard)+cap(g.out)+cap(g.call.reply.Bytes()) > largeBuffer {
-		g.heard, g.out, g.call = nil, nil, call{}
+	if g.heard = 0; g.out == nil || cap(g.out) > largeBuffer {
+		g.out, g.call = make(abi.Message, abi.IntSize), call{}
 	}
 	g.in = abi.Read(g.receive(length))
 	if err := g.dispatch(&g.in); err != nil {
-		g.out = g.begin(abi.Failed).Text(plugins.ErrorText(err)).Bool(errors.Is(err, durable.ErrBadMessage))
+		g.out, g.call = g.begin(abi.Failed).Text(plugins.ErrorText(err)).Bool(errors.Is(err, durable.ErrBadMessage)), call{}
 	}
-	sendFrom(&g.out[0], uint32(len(g.out)))
+	g.out[:0].Int(int64(len(g.out) - abi.IntSize))
+	return g.out
 }
 
 // refusal is panicked by a method that cannot return an error.
@@ -69,20 +81,23 @@ func (g *guest) dispatch(in *abi.Reader) (err error) {
 	return g.describe()
 }
 
-func (g *guest) begin(kind int64) abi.Message { return g.out[:0].Int(kind) }
+// begin starts a message, after room for its length.
+func (g *guest) begin(kind int64) abi.Message { return g.out[:abi.IntSize].Int(kind) }
 
 func (g *guest) receive(length uint32) abi.Message {
-	start := len(g.heard)
-	if g.heard = slices.Grow(g.heard, int(length))[:start+int(length)]; length > 0 {
-		receiveInto(&g.heard[start], length)
+	if length <= abi.InboxSize-g.heard {
+		g.heard += length
+		return g.inbox[g.heard-length : g.heard]
 	}
-	return g.heard[start:]
+	message := make(abi.Message, length)
+	receiveInto(&message[0], length)
+	return message
 }
 
 // ask sends a question, and returns the answer, which is valid until the run ends.
 func (g *guest) ask(question abi.Message) (abi.Reader, error) {
 	g.out = question
-	answer := abi.Read(g.receive(sendFrom(&question[0], uint32(len(question)))))
+	answer := abi.Read(g.receive(sendFrom(&question[abi.IntSize], uint32(len(question)-abi.IntSize))))
 	if failure := answer.Bytes(); len(failure) > 0 {
 		return answer, plugins.Error(failure)
 	}

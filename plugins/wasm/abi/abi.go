@@ -1,9 +1,13 @@
 // Package abi is what a node and a sandboxed plugin say to each other. Authors of plugins need only package wasm.
 //
-// The node calls the module's export Run with the length of a message, which the module
-// fetches with the import Receive. The module passes its questions, and last its outcome,
-// to the import Send, whose result is the length of the answer. A message is a list of
-// fields, each a varint or a text after its length, and starts with its kind.
+// The node calls the module's export Run with the length of a message. The module passes its questions
+// to the import Send, whose result is the length of the answer, and returns the address of its outcome,
+// which stands after its length.
+//
+// The node lays a run's messages end to end in the module's inbox, whose address the export Inbox gives.
+// One that does not fit there, the module fetches with the import Receive.
+//
+// A message is a list of fields, each a number of eight bytes or a text after its length, and starts with its kind.
 package abi
 
 import (
@@ -11,21 +15,29 @@ import (
 	"errors"
 )
 
-// The names of the imports and of the export.
+// The names of the imports and exports. Module changes whenever the messages do.
 const (
-	Module  = "troupe_1"
+	Module  = "troupe_2"
 	Receive = "receive"
 	Send    = "send"
 	// Tick is what the node has a module call now and then, to see whether its time is up.
-	Tick = "tick"
-	Run  = "troupe_run"
+	Tick  = "tick"
+	Run   = "troupe_run"
+	Inbox = "troupe_inbox"
+)
+
+const (
+	// InboxSize is the room in a module's inbox.
+	InboxSize = 64 << 10
+	// IntSize is the bytes that a number takes.
+	IntSize = 8
 )
 
 // The kinds of message from the node.
 const (
 	// Describe asks for a Description.
 	Describe = iota + 1
-	// Command has the fields: handler, now, RESP3, may block, database, client id, user, arguments.
+	// Command has a Call.
 	Command
 	// Turn has the fields: kind of actor, key, now, message, body, state.
 	Turn
@@ -56,14 +68,15 @@ var ErrMalformed = errors.New("a malformed message")
 type Message []byte
 
 // Int appends a number.
-func (m Message) Int(n int64) Message { return binary.AppendVarint(m, n) }
+func (m Message) Int(n int64) Message { return binary.LittleEndian.AppendUint64(m, uint64(n)) }
 
 // Bool appends a truth value.
 func (m Message) Bool(b bool) Message {
+	var n int64
 	if b {
-		return m.Int(1)
+		n = 1
 	}
-	return m.Int(0)
+	return m.Int(n)
 }
 
 // Bytes appends a text.
@@ -81,40 +94,41 @@ func List[T any](m Message, items []T, add func(Message, T) Message) Message {
 	return m
 }
 
-// shortest has the bits of the varints of 0 to 63.
-const shortest = 0x7e
-
 // Reader takes a message apart. After a flaw it returns zeros, and Err tells.
 type Reader struct {
-	rest   Message
-	flawed bool
+	message Message
+	// at is where the next field starts, and is beyond the message after a flaw.
+	at int
 }
 
 // Read begins to read a message.
-func Read(m Message) Reader { return Reader{rest: m} }
+func Read(m Message) Reader { return Reader{message: m} }
 
 // Err returns ErrMalformed if a field was missing.
 func (r *Reader) Err() error {
-	if r.flawed {
+	if r.at > len(r.message) {
 		return ErrMalformed
 	}
 	return nil
 }
 
+func (r *Reader) fail() { r.at = len(r.message) + 1 }
+
+// hasNumbers moves past count numbers, and reports whether they are there. Readers of several take them at once, since calls are dear in a module.
+func (r *Reader) hasNumbers(count int) bool {
+	r.at += count * IntSize
+	return r.at <= len(r.message)
+}
+
+// number returns the one that starts at an offset.
+func (m Message) number(at int) int64 { return int64(binary.LittleEndian.Uint64(m[at:])) }
+
 // Int reads a number.
 func (r *Reader) Int() int64 {
-	if len(r.rest) > 0 && r.rest[0]&^shortest == 0 { // Calls are dear in a module.
-		n := r.rest[0] >> 1
-		r.rest = r.rest[1:]
-		return int64(n)
-	}
-	n, length := binary.Varint(r.rest)
-	if length <= 0 {
-		r.rest, r.flawed = nil, true
+	if !r.hasNumbers(1) {
 		return 0
 	}
-	r.rest = r.rest[length:]
-	return n
+	return r.message.number(r.at - IntSize)
 }
 
 // Bool reads a truth value.
@@ -122,25 +136,23 @@ func (r *Reader) Bool() bool { return r.Int() != 0 }
 
 // Len reads a length, which cannot be more than the bytes that are left.
 func (r *Reader) Len() int {
-	n := r.Int()
-	if n < 0 || n > int64(len(r.rest)) {
-		r.rest, r.flawed = nil, true
-		return 0
+	if n := r.Int(); n >= 0 && n <= int64(len(r.message)-r.at) {
+		return int(n)
 	}
-	return int(n)
+	r.fail()
+	return 0
 }
 
 // Bytes reads a text, which points into the message.
 func (r *Reader) Bytes() []byte {
-	var n int
-	if len(r.rest) > 0 && r.rest[0]&^shortest == 0 && int(r.rest[0]>>1) < len(r.rest) {
-		n, r.rest = int(r.rest[0]>>1), r.rest[1:]
-	} else {
-		n = r.Len()
+	if r.hasNumbers(1) {
+		if start, n := r.at, r.message.number(r.at-IntSize); uint64(n) <= uint64(len(r.message)-start) {
+			r.at += int(n)
+			return r.message[start:r.at:r.at]
+		}
 	}
-	b := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return b
+	r.fail()
+	return nil
 }
 
 // Text reads a text.
@@ -148,7 +160,7 @@ func (r *Reader) Text() string { return string(r.Bytes()) }
 
 // ReadList reads what List wrote, and appends it to items.
 func ReadList[T any](r *Reader, items []T, read func(*Reader) T) []T {
-	for n := r.Len(); n > 0 && !r.flawed; n-- {
+	for n := r.Len(); n > 0 && r.Err() == nil; n-- {
 		items = append(items, read(r))
 	}
 	return items

@@ -10,18 +10,64 @@ import (
 // StringType is the one built-in type whose values a module reads and writes directly.
 const StringType = "string"
 
-// Stored is a key as the node has it. Type is empty if it does not exist. Value
-// is a string's bytes, the DUMP payload of a module's own type, or else empty.
+// Call is one of a module's command.
+type Call struct {
+	Handler, Now, Database, ClientID int64
+	RESP3, CanBlock                  bool
+	User                             []byte
+	Args                             [][]byte
+}
+
+// Call appends one.
+func (m Message) Call(c *Call) Message {
+	m = m.Int(c.Handler).Int(c.Now).Int(c.Database).Int(c.ClientID).Bool(c.RESP3).Bool(c.CanBlock).Int(int64(len(c.Args)))
+	for _, arg := range c.Args {
+		m = m.Bytes(arg)
+	}
+	return m.Bytes(c.User)
+}
+
+// Call reads one into c.
+func (r *Reader) Call(c *Call) {
+	const numbers = 7
+	if c.Args = c.Args[:0]; !r.hasNumbers(numbers) {
+		return
+	}
+	m := r.message[r.at-numbers*IntSize : r.at]
+	c.Handler, c.Now, c.Database, c.ClientID = m.number(0), m.number(IntSize), m.number(2*IntSize), m.number(3*IntSize)
+	c.RESP3, c.CanBlock = m.number(4*IntSize) != 0, m.number(5*IntSize) != 0
+	for n := m.number(6 * IntSize); n > 0 && r.Err() == nil; n-- {
+		c.Args = append(c.Args, r.Bytes())
+	}
+	c.User = r.Bytes()
+}
+
+// Type says what a key holds.
+type Type int64
+
+// The module's own types are numbered from FirstOwn, in the order of its Description.
+const (
+	None Type = iota
+	String
+	// Other is any type that the module cannot read.
+	Other
+	FirstOwn
+)
+
+// Stored is a key as the node has it. Value is a string's bytes, the DUMP payload of a module's own type, or the name of an Other type.
 type Stored struct {
-	Type, Value []byte
-	ExpiresAt   int64
+	Type      Type
+	Value     []byte
+	ExpiresAt int64
 }
 
 // Stored appends one.
-func (m Message) Stored(s Stored) Message { return m.Bytes(s.Type).Bytes(s.Value).Int(s.ExpiresAt) }
+func (m Message) Stored(s Stored) Message {
+	return m.Int(int64(s.Type)).Bytes(s.Value).Int(s.ExpiresAt)
+}
 
 // Stored reads one.
-func (r *Reader) Stored() Stored { return Stored{r.Bytes(), r.Bytes(), r.Int()} }
+func (r *Reader) Stored() Stored { return Stored{Type(r.Int()), r.Bytes(), r.Int()} }
 
 // Change is what a module has done to a key.
 type Change struct {
@@ -39,15 +85,28 @@ type Event struct {
 }
 
 // Change appends one.
-func (m Message) Change(c Change) Message {
-	return List(m.Bytes(c.Key).Stored(c.Stored).Bool(c.KeepsValue), c.Events, func(m Message, e Event) Message {
-		return m.Int(int64(e.Class)).Text(e.Name)
-	})
+func (m Message) Change(c *Change) Message {
+	m = m.Bytes(c.Key).Stored(c.Stored).Bool(c.KeepsValue).Int(int64(len(c.Events)))
+	for _, event := range c.Events {
+		m = m.Int(int64(event.Class)).Text(event.Name)
+	}
+	return m
 }
 
-// Change reads one.
-func (r *Reader) Change() Change {
-	return Change{r.Bytes(), r.Stored(), r.Bool(), ReadList(r, nil, func(r *Reader) Event { return Event{plugins.EventClass(r.Int()), r.Text()} })}
+// Change reads one into c. It keeps the names of c's events where they are the same, which spares their allocation.
+func (r *Reader) Change(c *Change) {
+	c.Key, c.Stored, c.KeepsValue = r.Bytes(), r.Stored(), r.Bool()
+	count := r.Len()
+	for i := 0; i < count && r.Err() == nil; i++ {
+		if i == len(c.Events) {
+			c.Events = append(c.Events, Event{})
+		}
+		c.Events[i].Class = plugins.EventClass(r.Int())
+		if name := r.Bytes(); string(name) != c.Events[i].Name {
+			c.Events[i].Name = string(name)
+		}
+	}
+	c.Events = c.Events[:min(count, len(c.Events))]
 }
 
 // Wait appends one.
@@ -125,7 +184,9 @@ func (r *Reader) command() Declared {
 	d := r.declared()
 	d.Children = ReadList(r, nil, func(r *Reader) Declared {
 		child := r.declared()
-		r.flawed = r.Len() > 0 || r.flawed // A subcommand has none of its own.
+		if r.Len() > 0 {
+			r.fail() // A subcommand has none of its own.
+		}
 		return child
 	})
 	return d

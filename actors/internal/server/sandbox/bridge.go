@@ -26,6 +26,7 @@ type bridge struct {
 	opened int
 	// endTrial is set once the module has invoked a command, whose changes may have to be undone.
 	endTrial func(error) error
+	user     []byte
 	changes  []abi.Change
 	entries  []plugins.Entry
 }
@@ -45,8 +46,11 @@ func (s *Service) handler(m *module, index int64) plugins.Handler {
 				x.call, x.endTrial = nil, nil
 			}()
 			client := c.Client()
-			request := in.next[:0].Int(abi.Command).Int(index).Int(c.Now()).Bool(c.Reply().RESP3).Bool(c.CanBlock()).Int(int64(c.Database())).Int(client.ID()).Text(client.User())
-			kind, outcome, err := in.run(abi.List(request, c.Args(), abi.Message.Bytes))
+			x.user = append(x.user[:0], client.User()...)
+			kind, outcome, err := in.run(in.next[:0].Int(abi.Command).Call(&abi.Call{
+				Handler: index, Now: c.Now(), Database: int64(c.Database()), ClientID: client.ID(),
+				RESP3: c.Reply().RESP3, CanBlock: c.CanBlock(), User: x.user, Args: c.Args(),
+			}))
 			if err != nil {
 				return err
 			}
@@ -56,7 +60,7 @@ func (s *Service) handler(m *module, index int64) plugins.Handler {
 }
 
 func (x *bridge) finish(kind int64, outcome *abi.Reader) error {
-	x.changes = abi.ReadList(outcome, x.changes[:0], (*abi.Reader).Change)
+	x.readChanges(outcome)
 	if kind != abi.Blocked {
 		x.call.Reply().Raw(outcome.Bytes())
 		return x.apply(outcome)
@@ -112,7 +116,16 @@ func (x *bridge) open(answer abi.Message, question *abi.Reader) abi.Message {
 	if err != nil {
 		return failure(answer, err)
 	}
-	return answer.Text("").Stored(storedOf(value))
+	return answer.Text("").Stored(x.module.show(value))
+}
+
+// readChanges reads at most one change more than the command has keys, which is enough to refuse the message.
+func (x *bridge) readChanges(message *abi.Reader) {
+	count := min(message.Len(), len(x.keys)+1)
+	x.changes = slices.Grow(x.changes[:0], count)[:count]
+	for i := range x.changes {
+		message.Change(&x.changes[i])
+	}
 }
 
 // apply makes all of the changes that a message began with, or none. The message must have been read to its end.
@@ -121,30 +134,30 @@ func (x *bridge) apply(message *abi.Reader) error {
 		return fmt.Errorf("plugin %s sent %w", x.module.name, abi.ErrMalformed)
 	}
 	x.entries = x.entries[:0]
-	for _, change := range x.changes {
-		entry, err := x.prepare(change)
+	for i := range x.changes {
+		entry, err := x.prepare(&x.changes[i])
 		if err != nil {
 			return err
 		}
 		x.entries = append(x.entries, entry)
 	}
-	for i, change := range x.changes {
-		store(x.call, x.entries[i], change)
+	for i, entry := range x.entries {
+		x.module.store(x.call, entry, &x.changes[i])
 	}
 	return nil
 }
 
-func (x *bridge) prepare(change abi.Change) (plugins.Entry, error) {
+func (x *bridge) prepare(change *abi.Change) (plugins.Entry, error) {
 	key, typ := x.declared(change.Key), typeName
 	switch {
 	case key == nil:
 		return nil, x.strayKey(change.Key)
 	case int64(len(change.Value)) > x.host.MaxBulkLen() || change.ExpiresAt < 0:
 		return nil, fmt.Errorf("plugin %s stores a value above proto-max-bulk-len, or a negative expiry", x.module.name)
-	case string(change.Type) == abi.StringType && x.hasStrings:
+	case change.Type == abi.String && x.hasStrings:
 		typ = abi.StringType
-	case len(change.Type) > 0 && !slices.Contains(x.module.Types, string(change.Type)):
-		return nil, fmt.Errorf("plugin %s has no type %.64q", x.module.name, change.Type)
+	case change.Type != abi.None && uint64(change.Type-abi.FirstOwn) >= uint64(len(x.module.Types)):
+		return nil, fmt.Errorf("plugin %s stores a type that it does not have", x.module.name)
 	}
 	entry, err := x.call.Write(key, typ)
 	if errors.Is(err, plugins.ErrWrongType) {
@@ -157,7 +170,7 @@ func (x *bridge) prepare(change abi.Change) (plugins.Entry, error) {
 func (x *bridge) invoke(answer, message abi.Message) abi.Message {
 	question := abi.Read(message)
 	question.Int()
-	x.changes = abi.ReadList(&question, x.changes[:0], (*abi.Reader).Change)
+	x.readChanges(&question)
 	reply := resp.Writer{RESP3: question.Bool(), Limit: int(x.module.limits.memory)}
 	args := abi.ReadList(&question, nil, (*abi.Reader).Bytes)
 	if x.endTrial == nil {

@@ -26,7 +26,7 @@ const (
 
 var (
 	errTimeLimit = errors.New("it ran for longer than plugin-time-limit")
-	errNoOutcome = errors.New("it returned without an outcome")
+	errQuestion  = errors.New("it asked a question that has no answer here")
 	errPointer   = errors.New("it passed a pointer outside its memory")
 )
 
@@ -35,7 +35,9 @@ type instance struct {
 	*module
 	ctx         context.Context
 	guest       api.Module
+	memory      api.Memory
 	entry       api.Function
+	inbox       uint32
 	description abi.Description
 	lastWords   lastWords
 	broken      bool
@@ -43,8 +45,9 @@ type instance struct {
 	// The rest belongs to the present run. The deadline is zero until the time is first looked at.
 	deadline    time.Time
 	lines, sent int
-	// next waits to be received, and outcome is the module's last message.
-	next, outcome abi.Message
+	// heard is how much of the inbox is filled, and next is the last message to the module.
+	heard int
+	next  abi.Message
 	// bridge is what may answer the module's questions.
 	bridge bridge
 	stack  [1]uint64
@@ -64,32 +67,42 @@ func (in *instance) checkTime() {
 	}
 }
 
-func (in *instance) tick(_ api.Memory, stack []uint64) {
+func (in *instance) tick(stack []uint64) {
 	in.checkTime()
 	stack[0] = fuel
 }
 
-func (in *instance) receive(memory api.Memory, stack []uint64) {
-	if !memory.Write(uint32(stack[0]), in.next) {
+// deliver puts the next message in the inbox if it fits, and returns its length.
+func (in *instance) deliver() uint64 {
+	if len(in.next) <= abi.InboxSize-in.heard {
+		in.memory.Write(in.inbox+uint32(in.heard), in.next) // The inbox has been checked.
+		in.heard += len(in.next)
+	}
+	return uint64(len(in.next))
+}
+
+func (in *instance) receive(stack []uint64) {
+	if !in.memory.Write(uint32(stack[0]), in.next) {
 		panic(errPointer)
 	}
 	in.next = in.next[:0]
 }
 
-func (in *instance) send(memory api.Memory, stack []uint64) {
-	message, ok := memory.Read(uint32(stack[0]), uint32(stack[1]))
+func (in *instance) send(stack []uint64) {
+	message, ok := in.memory.Read(uint32(stack[0]), uint32(stack[1]))
 	if !ok {
 		panic(errPointer)
 	}
 	question := abi.Read(message)
 	kind := question.Int()
-	// The node's work for a module is not metered. Most runs only open a key and give their outcome.
+	// The node's work for a module is not metered. Most runs only open a key or two.
 	if in.sent++; in.sent > 2 || kind == abi.Invoke {
 		in.checkTime()
 	}
 	switch in.next = in.next[:0]; {
 	case kind == abi.Log:
 		in.logLine(question.Bytes())
+		in.next = in.next.Text("")
 	case kind == abi.Open && in.bridge.call != nil:
 		in.next = in.bridge.open(in.next, &question)
 	case kind == abi.Invoke && in.bridge.call != nil:
@@ -97,9 +110,9 @@ func (in *instance) send(memory api.Memory, stack []uint64) {
 	case kind == abi.Standalone && in.bridge.call != nil:
 		in.next = in.next.Text("").Bool(in.bridge.call.Standalone())
 	default:
-		in.outcome = append(in.outcome[:0], message...)
+		panic(errQuestion)
 	}
-	stack[0] = uint64(len(in.next))
+	stack[0] = in.deliver()
 }
 
 func (in *instance) logLine(line []byte) {
@@ -108,25 +121,34 @@ func (in *instance) logLine(line []byte) {
 	}
 }
 
-// run passes a message, which was built on in.next, and returns the kind of the outcome and its fields.
+// run passes a message, which was built on in.next, and returns the kind of the outcome and its
+// fields. Those point into the module's memory, and are valid until the next run.
 func (in *instance) run(message abi.Message) (kind int64, outcome abi.Reader, err error) {
-	in.next, in.outcome, in.lines, in.lastWords = message, in.outcome[:0], 0, in.lastWords[:0]
-	in.stack[0], in.broken, in.sent = uint64(len(message)), true, 0
+	in.next, in.heard, in.sent, in.lines, in.lastWords = message, 0, 0, 0, in.lastWords[:0]
+	in.stack[0], in.broken = in.deliver(), true
 	err = in.entry.CallWithStack(in.ctx, in.stack[:])
-	if in.deadline = (time.Time{}); err == nil && len(in.outcome) == 0 {
-		err = errNoOutcome
+	if in.deadline = (time.Time{}); err == nil {
+		message, err = in.outcomeAt(uint32(in.stack[0]))
 	}
 	if err != nil {
 		return 0, outcome, fmt.Errorf("plugin %s failed: %w", in.name, in.explain(err))
 	}
 	const largeBuffer = 1 << 20
-	if in.broken, outcome = false, abi.Read(in.outcome); cap(in.next)+cap(in.outcome) > largeBuffer {
-		in.next, in.outcome = nil, nil
+	if in.broken, outcome = false, abi.Read(message); cap(in.next) > largeBuffer {
+		in.next = nil
 	}
 	if kind = outcome.Int(); kind == abi.Failed {
 		err = failureOf(&outcome)
 	}
 	return kind, outcome, err
+}
+
+func (in *instance) outcomeAt(address uint32) (abi.Message, error) {
+	length, hasLength := in.memory.ReadUint32Le(address)
+	if message, ok := in.memory.Read(address+abi.IntSize, length); ok && hasLength {
+		return message, nil
+	}
+	return nil, errPointer
 }
 
 func failureOf(outcome *abi.Reader) error {
@@ -162,10 +184,34 @@ func (w *lastWords) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func (in *instance) describe() error {
-	in.entry = in.guest.ExportedFunction(abi.Run)
-	if in.entry == nil || !slices.Equal(in.entry.Definition().ParamTypes(), []api.ValueType{api.ValueTypeI32}) || in.guest.ExportedMemory("memory") == nil {
+// export returns a function that takes some numbers and returns one, or nil.
+func (in *instance) export(name string, params ...api.ValueType) api.Function {
+	f := in.guest.ExportedFunction(name)
+	if f == nil || !slices.Equal(f.Definition().ParamTypes(), params) || !slices.Equal(f.Definition().ResultTypes(), []api.ValueType{api.ValueTypeI32}) {
+		return nil
+	}
+	return f
+}
+
+// connect finds the module's exports.
+func (in *instance) connect() error {
+	inbox := in.export(abi.Inbox)
+	if in.entry, in.memory = in.export(abi.Run, api.ValueTypeI32), in.guest.ExportedMemory("memory"); inbox == nil || in.entry == nil || in.memory == nil {
 		return errors.New("it lacks the exports of the package plugins/wasm; build it with -buildmode=c-shared")
+	}
+	if err := inbox.CallWithStack(in.ctx, in.stack[:]); err != nil {
+		return in.explain(err)
+	}
+	in.inbox = uint32(in.stack[0])
+	if _, ok := in.memory.Read(in.inbox, abi.InboxSize); !ok {
+		return errPointer
+	}
+	return nil
+}
+
+func (in *instance) describe() error {
+	if err := in.connect(); err != nil {
+		return err
 	}
 	_, outcome, err := in.run(abi.Message{}.Int(abi.Describe))
 	if err != nil {

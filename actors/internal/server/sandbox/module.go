@@ -15,7 +15,6 @@ import (
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 
-	"github.com/troupekv/troupe/actors/internal/server/sandbox/meter"
 	"github.com/troupekv/troupe/plugins/wasm/abi"
 )
 
@@ -47,7 +46,7 @@ type module struct {
 
 // compile checks a module by starting its first instance.
 func compile(ctx context.Context, name string, binary []byte, limits limits, log hclog.Logger) (m *module, err error) {
-	metered, err := meter.Add(binary, abi.Module, abi.Tick)
+	metered, err := rewrite(binary)
 	if err != nil {
 		return nil, err
 	}
@@ -83,11 +82,9 @@ func (m *module) prepare(ctx context.Context, metered []byte) (first *instance, 
 		return nil, err
 	}
 	i32, imports := api.ValueTypeI32, m.runtime.NewHostModuleBuilder(abi.Module)
-	add := func(name string, run func(*instance, api.Memory, []uint64), params, results []api.ValueType) {
-		call := func(ctx context.Context, caller api.Module, stack []uint64) {
-			run(instanceOf(ctx), caller.Memory(), stack)
-		}
-		imports.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(call), params, results).Export(name)
+	add := func(name string, run func(*instance, []uint64), params, results []api.ValueType) {
+		call := func(ctx context.Context, stack []uint64) { run(instanceOf(ctx), stack) }
+		imports.NewFunctionBuilder().WithGoFunction(api.GoFunc(call), params, results).Export(name)
 	}
 	add(abi.Receive, (*instance).receive, []api.ValueType{i32, i32}, nil)
 	add(abi.Send, (*instance).send, []api.ValueType{i32, i32}, []api.ValueType{i32})

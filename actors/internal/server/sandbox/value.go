@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -13,19 +14,16 @@ import (
 // type, a space, and what its Save wrote. So a node keeps, copies and moves them without the module.
 const typeName = "sandboxed"
 
-var (
-	space      = []byte{' '}
-	stringType = []byte(abi.StringType)
-)
+var space = []byte{' '}
 
 func (s *Service) valueType() plugins.Type {
 	return plugins.Type{
 		Name: typeName, Kind: rdb.Module, HasLabel: s.hasType,
-		Label: func(v plugins.Value) string { return string(storedOf(v).Type) },
+		Label: labelOf,
 		Save:  func(out *rdb.Encoder, v plugins.Value) { out.Bytes(v.Bytes()) },
 		Load: func(in *rdb.Value, entry plugins.Entry) error {
 			packed := in.Bytes()
-			if name, _, found := bytes.Cut(packed, space); !found || !validName.Match(name) || bytes.Equal(name, stringType) {
+			if name, _, found := bytes.Cut(packed, space); !found || !validName.Match(name) || string(name) == abi.StringType {
 				return errors.New("the value of a sandboxed plugin names no type")
 			}
 			entry.SetBytes(packed)
@@ -34,29 +32,43 @@ func (s *Service) valueType() plugins.Type {
 	}
 }
 
-func storedOf(v plugins.Value) abi.Stored {
-	stored := abi.Stored{ExpiresAt: v.ExpiresAt()}
+// labelOf returns the name of a value's type in its module.
+func labelOf(v plugins.Value) string {
+	name, _, _ := bytes.Cut(v.Bytes(), space)
+	return string(name)
+}
+
+// show returns a key as the module gets to see it.
+func (m *module) show(v plugins.Value) abi.Stored {
+	stored := abi.Stored{Type: abi.Other, ExpiresAt: v.ExpiresAt()}
 	switch typ := v.Type(); typ {
-	case typeName:
-		stored.Type, stored.Value, _ = bytes.Cut(v.Bytes(), space)
+	case "":
+		stored.Type = abi.None
 	case abi.StringType:
-		stored.Type, stored.Value = stringType, v.Bytes()
+		stored.Type, stored.Value = abi.String, v.Bytes()
+	case typeName:
+		name, payload, _ := bytes.Cut(v.Bytes(), space)
+		stored.Value = name
+		if own := slices.Index(m.Types, string(name)); own >= 0 {
+			stored.Type, stored.Value = abi.FirstOwn+abi.Type(own), payload
+		}
 	default:
-		stored.Type = []byte(typ)
+		stored.Value = []byte(typ)
 	}
 	return stored
 }
 
-func store(c plugins.Call, entry plugins.Entry, change abi.Change) {
+func (m *module) store(c plugins.Call, entry plugins.Entry, change *abi.Change) {
 	switch {
 	case change.KeepsValue:
 		entry.SetExpiry(change.ExpiresAt)
-	case len(change.Type) == 0:
+	case change.Type == abi.None:
 		entry.Delete()
-	case bytes.Equal(change.Type, stringType):
+	case change.Type == abi.String:
 		entry.Put(change.Value, change.ExpiresAt)
 	default:
-		entry.Put(append(append(append(c.Scratch(len(change.Type)+1+len(change.Value)), change.Type...), space...), change.Value...), change.ExpiresAt)
+		name := m.Types[change.Type-abi.FirstOwn]
+		entry.Put(append(append(append(c.Scratch(len(name)+1+len(change.Value)), name...), ' '), change.Value...), change.ExpiresAt)
 	}
 	for _, event := range change.Events {
 		class := plugins.EventPlugin

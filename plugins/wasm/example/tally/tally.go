@@ -38,8 +38,9 @@ func add(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	sum := sumOf(entry) + n
-	if sum > sumOf(entry) != (n > 0) {
+	before := sumOf(entry)
+	sum := before + n
+	if sum > before != (n > 0) {
 		return errOverflow
 	}
 	store(entry, sum)

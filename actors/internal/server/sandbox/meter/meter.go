@@ -4,173 +4,118 @@
 // check leaves that code at every turn of a loop, which costs many times the work. So the
 // module gets a counter. Each call, each turn of a loop and each few bytes of a copy lower
 // it, and at zero the module calls an import, which refills it or ends the run.
-// The rewriter also shortens the module's jumps.
 package meter
 
 import (
-	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
+
+	op "github.com/troupekv/troupe/actors/internal/server/sandbox/bytecode"
 )
 
 const (
-	sectionCustom = 0
-	sectionType   = 1
-	sectionImport = 2
-	sectionTable  = 4
-	sectionGlobal = 6
-	sectionCode   = 10
-
 	// maxTable bounds a table, whose memory no other limit covers.
 	maxTable = 1 << 20
+	// A unit of fuel pays for copying 1<<bytesPerUnit bytes.
+	bytesPerUnit = 6
 )
 
-var (
-	magic = []byte("\x00asm\x01\x00\x00\x00")
-	// tickType is that of a function without parameters that returns an i32.
-	tickType = []byte{0x60, 0, 1, 0x7f}
-	// counter is a mutable global i32 that starts at 0.
-	counter = []byte{0x7f, 1, opI32Const, 0, opEnd}
+// counter is a mutable global that starts at 0.
+var counter = []byte{op.I32, 1, byte(op.I32Const), 0, byte(op.End)}
 
-	errNotWasm = errors.New("it is no WebAssembly module")
-)
-
-// rewriter holds what the sections before the code tell.
-type rewriter struct {
-	module, name string
-	types        [][]byte
-	// tick is the index of the import, and globals the number of the module's own.
-	tick, globals uint64
-	hasTick       bool
+// Meter adds the counting to the functions of one module.
+type Meter struct {
+	// tick is the index of the import, and fuel that of the counter, which follows the module's own globals.
+	tick, fuel int64
 }
 
-// Add returns the module with a meter. The module must import the function that refills it, of the type () -> i32.
-func Add(binaryModule []byte, importModule, importName string) ([]byte, error) {
-	rest, ok := bytes.CutPrefix(binaryModule, magic)
-	if !ok {
-		return nil, errNotWasm
+// New gives a module its counter. The module must import the function that refills it, of the type () -> i32.
+func New(m *op.Module, importModule, importName string) (*Meter, error) {
+	tick, err := findImport(m, importModule, importName)
+	globals := m.Read(op.GlobalSection)
+	count := globals.Uint()
+	if err := cmp.Or(err, checkTables(m), globals.Err); err != nil {
+		return nil, err
 	}
-	in, w, out := &reader{rest: rest}, &rewriter{module: importModule, name: importName}, slices.Clone(magic)
-	for in.more() {
-		id := in.byte()
-		body, err := w.rewrite(id, in.take(in.uint()))
-		if err != nil {
-			return nil, err
+	if tick < 0 || count == 0 {
+		return nil, fmt.Errorf("it was not built with this version's package plugins/wasm: it lacks the import %s.%s", importModule, importName)
+	}
+	m.Sections[op.GlobalSection] = slices.Concat(binary.AppendUvarint(nil, count+1), globals.Rest, counter)
+	return &Meter{tick: tick, fuel: int64(count)}, nil
+}
+
+func findImport(m *op.Module, module, name string) (found int64, err error) {
+	found, in := -1, m.Read(op.ImportSection)
+	for index := range in.Items {
+		from, named := string(in.Sized()), string(in.Sized())
+		if in.Byte() != 0 {
+			in.Fail(errors.New("it imports something other than a function"))
 		}
-		if body != nil {
-			out = appendSized(append(out, id), body)
-		}
-	}
-	if in.err == nil && (!w.hasTick || w.globals == 0) {
-		return nil, fmt.Errorf("it was not built with the package plugins/wasm: it lacks the import %s.%s", importModule, importName)
-	}
-	return out, in.err
-}
-
-func appendSized(out, body []byte) []byte {
-	return append(binary.AppendUvarint(out, uint64(len(body))), body...)
-}
-
-// rewrite returns a section's new body, or nil to leave it out.
-func (w *rewriter) rewrite(id byte, body []byte) ([]byte, error) {
-	in := &reader{rest: body}
-	switch id {
-	case sectionCustom: // Its offsets into the code no longer hold.
-		return nil, nil
-	case sectionType:
-		w.readTypes(in)
-	case sectionImport:
-		w.readImports(in)
-	case sectionTable:
-		checkTables(in)
-	case sectionGlobal:
-		// The fuel, and a place for the length of a copy.
-		w.globals = in.uint()
-		body = slices.Concat(binary.AppendUvarint(nil, w.globals+2), in.rest, counter, counter)
-	case sectionCode:
-		body = w.meterCode(in)
-	}
-	return body, in.err
-}
-
-func (w *rewriter) readTypes(in *reader) {
-	for n := in.uint(); n > 0 && in.err == nil; n-- {
-		start := in.rest
-		in.byte()
-		in.take(in.uint())
-		in.take(in.uint())
-		w.types = append(w.types, start[:len(start)-len(in.rest)])
-	}
-}
-
-func (w *rewriter) readImports(in *reader) {
-	for index, count := uint64(0), in.uint(); index < count && in.err == nil; index++ {
-		module, name := string(in.take(in.uint())), string(in.take(in.uint()))
-		if in.byte() != 0 {
-			in.fail(errors.New("it imports something other than a function"))
-		}
-		if typ := in.uint(); module == w.module && name == w.name && typ < uint64(len(w.types)) && bytes.Equal(w.types[typ], tickType) {
-			w.tick, w.hasTick = index, true
+		if typ := in.Uint(); from == module && named == name && typ < uint64(len(m.Types)) &&
+			len(m.Types[typ].Params) == 0 && slices.Equal(m.Types[typ].Results, []byte{op.I32}) {
+			found = int64(index)
 		}
 	}
+	return found, in.Err
 }
 
-func checkTables(in *reader) {
-	if count := in.uint(); count > 0 {
-		in.take(2) // The type of its elements, and whether it has a maximum.
-		if count > 1 || in.uint() > maxTable {
-			in.fail(errors.New("its tables are too large"))
+func checkTables(m *op.Module) error {
+	in := m.Read(op.TableSection)
+	if count := in.Uint(); count > 0 {
+		in.Take(2) // The type of its elements, and whether it has a maximum.
+		if count > 1 || in.Uint() > maxTable {
+			return errors.New("its tables are too large")
 		}
 	}
+	return in.Err
 }
 
-// reader takes a module apart. After a flaw it is empty.
-type reader struct {
-	rest []byte
-	err  error
-}
-
-func (r *reader) more() bool { return len(r.rest) > 0 }
-
-func (r *reader) fail(err error) {
-	if r.rest = nil; r.err == nil {
-		r.err = err
+// Add makes a function pay for its steps. Nothing may change the function afterwards.
+func (m *Meter) Add(f *op.Function) error {
+	var out []op.Instruction
+	if !loopsAtOnce(f.Code) {
+		out = m.step(out, f)
 	}
-}
-
-func (r *reader) take(n uint64) []byte {
-	if n > uint64(len(r.rest)) {
-		r.fail(errors.New("it is cut short"))
-		return nil
-	}
-	taken := r.rest[:n]
-	r.rest = r.rest[n:]
-	return taken
-}
-
-func (r *reader) byte() byte {
-	if taken := r.take(1); taken != nil {
-		return taken[0]
-	}
-	return 0
-}
-
-// uint reads a number. It also passes over a signed one.
-func (r *reader) uint() (n uint64) {
-	for shift := 0; ; shift += 7 {
-		b := r.byte()
-		if n |= uint64(b&0x7f) << shift; b < 0x80 {
-			return n
+	for _, in := range f.Code {
+		switch in.Op {
+		case op.GlobalGet, op.GlobalSet:
+			if in.Arg >= m.fuel {
+				return errors.New("it uses a global that it does not have")
+			}
+		case op.MemoryCopy, op.MemoryFill:
+			length := f.NewLocal(op.I32)
+			out = append(out, op.LocalTee.With(length))
+			out = append(m.charge(out, f, op.LocalGet.With(length), op.I32Const.With(bytesPerUnit), op.I32ShrU.Alone()), op.End.Alone())
+		}
+		if out = append(out, in); in.Op == op.Loop {
+			out = append(m.charge(out, f, op.I32Const.With(1)), op.Br.With(in.Arg), op.End.Alone())
 		}
 	}
+	f.Code = out
+	return nil
 }
 
-// int reads a signed number.
-func (r *reader) int() int64 {
-	before := len(r.rest)
-	n := r.uint()
-	unused := max(64-7*(before-len(r.rest)), 0)
-	return int64(n) << unused >> unused
+// loopsAtOnce reports whether a function reaches a loop before it can do anything else, and so pays there.
+func loopsAtOnce(code []op.Instruction) bool {
+	first := slices.IndexFunc(code, func(in op.Instruction) bool {
+		return in.Op != op.Block && in.Op != op.GlobalGet && in.Op != op.LocalSet
+	})
+	return code[first].Op == op.Loop
+}
+
+// step charges one unit. The loop around it makes the runtime keep the refill out of the usual path.
+func (m *Meter) step(out []op.Instruction, f *op.Function) []op.Instruction {
+	again := f.NewLabel()
+	out = m.charge(append(out, op.Loop.With(again)), f, op.I32Const.With(1))
+	return append(out, op.Br.With(again), op.End.Alone(), op.End.Alone())
+}
+
+// charge lowers the fuel by what cost leaves on the stack. It leaves the block open in which the fuel has been refilled.
+func (m *Meter) charge(out []op.Instruction, f *op.Function, cost ...op.Instruction) []op.Instruction {
+	get, set := op.GlobalGet.With(m.fuel), op.GlobalSet.With(m.fuel)
+	out = append(append(out, get), cost...)
+	return append(out, op.I32Sub.Alone(), set, get, op.I32Const.With(0), op.I32GtS.Alone(), op.If.With(f.NewLabel()), op.Else.Alone(), op.Call.With(m.tick), set)
 }

@@ -1,0 +1,42 @@
+package abi_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/wasm/abi"
+)
+
+func TestAMessageReadsBackWholeOrIsMalformed(t *testing.T) {
+	call := abi.Call{Handler: 1, Now: 2, Database: 3, ClientID: 4, CanBlock: true, User: []byte("ann"), Args: [][]byte{[]byte("get"), {}}}
+	change := abi.Change{
+		Key: []byte("k"), Stored: abi.Stored{Type: abi.FirstOwn, Value: []byte("v"), ExpiresAt: 5},
+		Events: []abi.Event{{Class: plugins.EventPlugin, Name: "new"}},
+	}
+	whole := abi.Message{}.Call(&call).Change(&change)
+	for length := range len(whole) + 1 {
+		in, gotCall, gotChange := abi.Read(whole[:length]), abi.Call{}, abi.Change{Events: []abi.Event{{Name: "old"}, {Name: "older"}}}
+		in.Call(&gotCall)
+		if in.Change(&gotChange); length < len(whole) {
+			require.ErrorIs(t, in.Err(), abi.ErrMalformed, "%d bytes", length)
+			continue
+		}
+		require.NoError(t, in.Err())
+		require.Equal(t, call, gotCall)
+		require.Equal(t, change, gotChange)
+	}
+}
+
+func TestALengthCannotReachBeyondTheMessage(t *testing.T) {
+	for _, length := range []int64{-1, math.MinInt64, math.MaxInt64, abi.IntSize + 1} {
+		text, list := abi.Read(abi.Message{}.Int(length).Int(0)), abi.Read(abi.Message{}.Int(length).Int(0))
+		require.Empty(t, text.Bytes())
+		require.Zero(t, list.Len())
+		require.Zero(t, text.Int()+list.Int())
+		require.ErrorIs(t, text.Err(), abi.ErrMalformed)
+		require.ErrorIs(t, list.Err(), abi.ErrMalformed)
+	}
+}
