@@ -7,6 +7,7 @@ import (
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/dict"
+	"github.com/troupekv/troupe/plugins/internal/option"
 	"github.com/troupekv/troupe/plugins/internal/zset"
 )
 
@@ -22,36 +23,33 @@ const (
 // expireBatch is how many fields the node's sweep removes at a time.
 const expireBatch = 32
 
-const (
-	fieldList = "FIELDS numfields field [field ...]"
-	times     = "EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds"
-)
+const fieldList = "FIELDS numfields field [field ...]"
 
 func (p *plugin) expiryCommands() []plugins.Command {
 	const write = plugins.Write | plugins.Fast
 	updates, last := plugins.FirstKey(plugins.RW|plugins.Update), dict.PrefetchArgument(-1)
-	expire := func(name, time, summary string, unit option) plugins.Command {
+	expire := func(name, time, summary string, unit option.Set) plugins.Command {
 		return plugins.Command{Name: name, Syntax: "key " + time + " [NX | XX | GT | LT] " + fieldList, Summary: summary,
 			Arity: -6, Flags: write, Keys: updates, Run: p.expire(unit), Prefetch: prefetchNewExpiry}
 	}
-	tell := func(name, summary string, unit option) plugins.Command {
+	tell := func(name, summary string, unit option.Set) plugins.Command {
 		return plugins.Command{Name: name, Syntax: "key " + fieldList, Summary: summary,
 			Arity: -5, Flags: plugins.ReadOnly | plugins.Fast, Keys: plugins.FirstKey(plugins.RO | plugins.Access), Run: tellExpiry(unit), Prefetch: prefetchExpiry}
 	}
 	return []plugins.Command{
-		expire("hexpire", "seconds", "Has fields expire after some seconds.", optionEX),
-		expire("hpexpire", "milliseconds", "Has fields expire after some milliseconds.", optionPX),
-		expire("hexpireat", "unix-time-seconds", "Has fields expire at a time given in seconds.", optionEXAT),
-		expire("hpexpireat", "unix-time-milliseconds", "Has fields expire at a time given in milliseconds.", optionPXAT),
-		tell("httl", "Tells how many seconds fields have left.", optionEX),
-		tell("hpttl", "Tells how many milliseconds fields have left.", optionPX),
-		tell("hexpiretime", "Tells when fields expire, in seconds.", optionEXAT),
-		tell("hpexpiretime", "Tells when fields expire, in milliseconds.", optionPXAT),
+		expire("hexpire", "seconds", "Has fields expire after some seconds.", option.EX),
+		expire("hpexpire", "milliseconds", "Has fields expire after some milliseconds.", option.PX),
+		expire("hexpireat", "unix-time-seconds", "Has fields expire at a time given in seconds.", option.EXAT),
+		expire("hpexpireat", "unix-time-milliseconds", "Has fields expire at a time given in milliseconds.", option.PXAT),
+		tell("httl", "Tells how many seconds fields have left.", option.EX),
+		tell("hpttl", "Tells how many milliseconds fields have left.", option.PX),
+		tell("hexpiretime", "Tells when fields expire, in seconds.", option.EXAT),
+		tell("hpexpiretime", "Tells when fields expire, in milliseconds.", option.PXAT),
 		{Name: "hpersist", Syntax: "key " + fieldList, Summary: "Takes the expiry from fields.",
 			Arity: -5, Flags: write, Keys: updates, Run: p.hpersist, Prefetch: last},
-		{Name: "hgetex", Syntax: "key [" + times + " | PERSIST] " + fieldList, Summary: "Reads fields and changes their expiry.",
+		{Name: "hgetex", Syntax: "key [" + option.TimedSyntax + " | PERSIST] " + fieldList, Summary: "Reads fields and changes their expiry.",
 			Arity: -5, Flags: write, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: p.hgetex, Prefetch: prefetchRenewal(1)},
-		{Name: "hsetex", Syntax: "key [NX | XX] [FNX | FXX] [" + times + " | KEEPTTL] FIELDS numfields field value [field value ...]",
+		{Name: "hsetex", Syntax: "key [NX | XX] [FNX | FXX] [" + option.TimedSyntax + " | KEEPTTL] FIELDS numfields field value [field value ...]",
 			Summary: "Writes fields with an expiry, if the key and all the fields meet the conditions.",
 			Arity:   -6, Flags: write | plugins.DenyOOM, Keys: updates, Run: p.hsetex, Prefetch: prefetchRenewal(2),
 			CheckArgs: func(args [][]byte) error { _, err := parse(args[2:], hsetexOptions, 2); return err }},
@@ -59,7 +57,7 @@ func (p *plugin) expiryCommands() []plugins.Command {
 }
 
 // open parses a command whose options follow its key, and begins it.
-func (p *plugin) open(c plugins.Call, allowed option, width int) (r request, ed editor, at int64, err error) {
+func (p *plugin) open(c plugins.Call, allowed option.Set, width int) (r request, ed editor, at int64, err error) {
 	if r, err = parse(c.Args()[2:], allowed, width); err == nil {
 		ed, at, err = p.begin(c, r, width)
 	}
@@ -77,13 +75,13 @@ func (p *plugin) begin(c plugins.Call, r request, width int) (ed editor, at int6
 	return ed, at, err
 }
 
-func (p *plugin) expire(unit option) plugins.Handler {
+func (p *plugin) expire(unit option.Set) plugins.Handler {
 	return func(c plugins.Call) error {
-		r, err := parse(c.Args()[3:], optionNX|optionXX|optionGT|optionLT, 1)
+		r, err := parse(c.Args()[3:], option.Renewals, 1)
 		if err != nil {
 			return err
 		}
-		r.given, r.time = r.given|unit, c.Args()[2]
+		r.Set, r.time = r.Set|unit, c.Args()[2]
 		ed, at, err := p.begin(c, r, 1)
 		if err != nil {
 			return err
@@ -94,7 +92,7 @@ func (p *plugin) expire(unit option) plugins.Handler {
 			switch old := ed.timed.expiry(field); {
 			case old == 0 && !ed.view().has(field):
 				w.Int(noField)
-			case !r.allows(old, at):
+			case !r.Renews(old, at):
 				w.Int(refused)
 			default:
 				w.Int(ed.expireField(field, at))
@@ -104,14 +102,6 @@ func (p *plugin) expire(unit option) plugins.Handler {
 		ed.commitExpiry(at, changed)
 		return nil
 	}
-}
-
-// allows applies the conditions. No expiry counts as later than any.
-func (r request) allows(old, at int64) bool {
-	if old == 0 {
-		return !r.has(optionXX | optionGT)
-	}
-	return !r.has(optionNX) && (at > old || !r.has(optionGT)) && (at < old || !r.has(optionLT))
 }
 
 // expireField gives an existing field an expiry, or deletes it if that has passed. commitExpiry must follow.
@@ -140,7 +130,7 @@ func (ed *editor) commitPersisted(fields [][]byte) {
 	}
 }
 
-func tellExpiry(unit option) plugins.Handler {
+func tellExpiry(unit option.Set) plugins.Handler {
 	return func(c plugins.Call) error {
 		r, err := parse(c.Args()[2:], 0, 1)
 		if err != nil {
@@ -152,27 +142,20 @@ func tellExpiry(unit option) plugins.Handler {
 		}
 		c.Reply().Array(len(r.fields))
 		for _, field := range r.fields {
-			c.Reply().Int(h.expiryIn(unit, field, c.Now()))
+			c.Reply().Int(h.expiryIn(c, unit, field))
 		}
 		return nil
 	}
 }
 
-func (h hash) expiryIn(unit option, field []byte, now int64) int64 {
-	at := h.timed.expiry(field)
-	if at == 0 || at < h.now {
-		if _, found := h.get(field); found {
-			return noExpiry
-		}
-		return noField
+func (h hash) expiryIn(c plugins.Call, unit option.Set, field []byte) int64 {
+	switch at := h.timed.expiry(field); {
+	case at != 0 && at >= h.now:
+		return unit.Tell(c, at)
+	case h.has(field):
+		return noExpiry
 	}
-	if unit&(optionEX|optionPX) != 0 {
-		at = max(at-now, 0)
-	}
-	if unit&(optionEX|optionEXAT) != 0 {
-		at = (at + 500) / 1000
-	}
-	return at
+	return noField
 }
 
 func (p *plugin) hpersist(c plugins.Call) error {
@@ -183,8 +166,8 @@ func (p *plugin) hpersist(c plugins.Call) error {
 	w, changed := c.Reply(), make([][]byte, 0, 8)
 	w.Array(len(r.fields))
 	for _, field := range r.fields {
-		switch _, found := ed.view().get(field); {
-		case !found:
+		switch {
+		case !ed.view().has(field):
 			w.Int(noField)
 		case !ed.timed.persist(field):
 			w.Int(noExpiry)
@@ -198,7 +181,7 @@ func (p *plugin) hpersist(c plugins.Call) error {
 }
 
 func (p *plugin) hgetex(c plugins.Call) error {
-	r, ed, at, err := p.open(c, withTime|optionPersist, 1)
+	r, ed, at, err := p.open(c, option.Timed|option.Persist, 1)
 	if err != nil {
 		return err
 	}
@@ -209,7 +192,7 @@ func (p *plugin) hgetex(c plugins.Call) error {
 		case found && at != 0:
 			ed.expireField(field, at)
 			changed = append(changed, field)
-		case found && r.has(optionPersist) && ed.timed.persist(field):
+		case found && r.Has(option.Persist) && ed.timed.persist(field):
 			changed = append(changed, field)
 		}
 	}
@@ -221,7 +204,7 @@ func (p *plugin) hgetex(c plugins.Call) error {
 	return nil
 }
 
-const hsetexOptions = optionNX | optionXX | optionFNX | optionFXX | withTime | optionKeepTTL
+const hsetexOptions = option.NX | option.XX | option.FNX | option.FXX | option.Timed | option.KeepTTL
 
 func (p *plugin) hsetex(c plugins.Call) error {
 	r, ed, at, err := p.open(c, hsetexOptions, 2)
@@ -233,12 +216,12 @@ func (p *plugin) hsetex(c plugins.Call) error {
 		return nil
 	}
 	for pair := range slices.Chunk(r.fields, 2) {
-		if ed.put(pair[0], pair[1]); at == 0 && !r.has(optionKeepTTL) {
+		if ed.put(pair[0], pair[1]); at == 0 && !r.Has(option.KeepTTL) {
 			ed.timed.persist(pair[0])
 		}
 	}
 	switch key, count := c.Args()[1], int64(len(r.fields)/2); {
-	case r.has(optionKeepTTL) && ed.timed != nil:
+	case r.Has(option.KeepTTL) && ed.timed != nil:
 		c.Effect("HSETEX").Bytes(key).Text("KEEPTTL").Text("FIELDS").Int(count).Bytes(r.fields...)
 	case at != 0 && !c.HasPassed(at):
 		c.Effect("HSETEX").Bytes(key).Text("PXAT").Int(at).Text("FIELDS").Int(count).Bytes(r.fields...)
@@ -253,11 +236,11 @@ func (p *plugin) hsetex(c plugins.Call) error {
 }
 
 func (r request) admits(h hash) bool {
-	if r.has(optionNX|optionXX) && h.empty() == r.has(optionXX) {
+	if r.Has(option.NX|option.XX) && h.empty() == r.Has(option.XX) {
 		return false
 	}
-	for i := 0; i < len(r.fields) && r.has(optionFNX|optionFXX); i += 2 {
-		if _, found := h.get(r.fields[i]); found == r.has(optionFNX) {
+	for i := 0; i < len(r.fields) && r.Has(option.FNX|option.FXX); i += 2 {
+		if h.has(r.fields[i]) == r.Has(option.FNX) {
 			return false
 		}
 	}

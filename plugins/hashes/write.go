@@ -82,7 +82,7 @@ func (p *plugin) hsetnx(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	if _, found := ed.view().get(args[2]); found {
+	if ed.view().has(args[2]) {
 		c.Reply().Int(0)
 		return nil
 	}

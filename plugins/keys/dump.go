@@ -3,6 +3,7 @@ package keys
 import (
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/option"
 )
 
 func (p *plugin) dumpCommands() []plugins.Command {
@@ -67,14 +68,15 @@ func parseRestore(args [][]byte) (o restoreOptions, err error) {
 
 // expiry reads the ttl argument as Unix milliseconds, or 0 for none.
 func (o restoreOptions) expiry(c plugins.Call, arg []byte) (int64, error) {
-	ttl, err := plugins.Int(arg)
-	if ttl < 0 {
+	switch n, err := plugins.Int(arg); {
+	case n < 0:
 		return 0, plugins.Error("ERR Invalid TTL value, must be >= 0")
-	}
-	if ttl == 0 {
+	case n == 0:
 		return 0, err
+	case o.absolute:
+		return n, nil
 	}
-	return clock{unit: 1, absolute: o.absolute}.instant(c, ttl)
+	return option.PX.Expiry(c, arg, 1)
 }
 
 func (p *plugin) restore(c plugins.Call) error {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/compare"
+	"github.com/troupekv/troupe/plugins/internal/option"
 )
 
 func digest(c plugins.Call) error {
@@ -34,8 +35,8 @@ func delifeq(c plugins.Call) error {
 
 // refuses reports whether a condition of SET rules the write out. A master sends only those that held.
 func (o options) refuses(c plugins.Call, e plugins.Entry) (bool, error) {
-	if !o.has(optionCompare) || c.Replaying() {
-		return o.has(optionNX|optionXX) && e.Exists() == o.has(optionNX), nil
+	if !o.Has(option.Compare) || c.Replaying() {
+		return o.Has(option.NX|option.XX) && e.Exists() == o.Has(option.NX), nil
 	}
 	if e.Exists() && e.Type() != TypeName {
 		return false, plugins.ErrWrongType

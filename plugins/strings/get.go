@@ -1,6 +1,9 @@
 package strings
 
-import "github.com/troupekv/troupe/plugins"
+import (
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/option"
+)
 
 func get(c plugins.Call) error {
 	v, err := c.Read(c.Args()[1], TypeName)
@@ -74,7 +77,7 @@ func getdel(c plugins.Call) error {
 
 func getex(c plugins.Call) error {
 	key := c.Args()[1]
-	o, err := parseOptions(c.Args()[2:], timed|optionPersist)
+	o, err := parseOptions(c.Args()[2:], option.Timed|option.Persist)
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,7 @@ func getex(c plugins.Call) error {
 		e.SetExpiry(at)
 		e.Changed(plugins.EventGeneric, "expire")
 		c.Effect("PEXPIREAT").Bytes(key).Int(at)
-	case o.has(optionPersist) && e.ExpiresAt() != 0:
+	case o.Has(option.Persist) && e.ExpiresAt() != 0:
 		e.SetExpiry(0)
 		e.Changed(plugins.EventGeneric, "persist")
 		c.Effect("PERSIST").Bytes(key)

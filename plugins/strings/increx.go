@@ -7,6 +7,7 @@ import (
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/longdouble"
+	"github.com/troupekv/troupe/plugins/internal/option"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -23,15 +24,15 @@ func parseIncrement(args [][]byte) (in increment, err error) {
 	for ; len(args) > 0; args = args[1:] {
 		is := func(word string) bool { return plugins.Is(args[0], word) }
 		var target *[]byte
-		switch lifetime := optionNamed(args[0]) & (timed | optionPersist); {
+		switch lifetime := option.Named(args[0]) & (option.Timed | option.Persist); {
 		case is("saturate") && !in.saturate:
 			in.saturate = true
-		case is("enx") && !in.onlyNewExpiry && !in.lifetime.has(optionPersist):
+		case is("enx") && !in.onlyNewExpiry && !in.lifetime.Has(option.Persist):
 			in.onlyNewExpiry = true
-		case lifetime == optionPersist && in.lifetime.given == 0 && !in.onlyNewExpiry:
-			in.lifetime.given = lifetime
-		case lifetime&timed != 0 && in.lifetime.given == 0:
-			in.lifetime.given, target = lifetime, &in.lifetime.time
+		case lifetime == option.Persist && in.lifetime.Set == 0 && !in.onlyNewExpiry:
+			in.lifetime.Set = lifetime
+		case lifetime&option.Timed != 0 && in.lifetime.Set == 0:
+			in.lifetime.Set, target = lifetime, &in.lifetime.time
 		case is("byint"), is("byfloat"):
 			in.float, target = is("byfloat"), &in.by
 		case is("lbound"):
@@ -47,7 +48,7 @@ func parseIncrement(args [][]byte) (in increment, err error) {
 			*target, args = args[1], args[1:]
 		}
 	}
-	if in.onlyNewExpiry && !in.lifetime.has(timed) {
+	if in.onlyNewExpiry && !in.lifetime.Has(option.Timed) {
 		return in, plugins.Error("ERR ENX flag requires an expiration")
 	}
 	return in, nil
@@ -159,7 +160,7 @@ func (in increment) store(c plugins.Call, e plugins.Entry, value []byte, at int6
 		e.SetExpiry(at)
 		e.Changed(plugins.EventGeneric, "expire")
 		effect.Text("PXAT").Int(at)
-	case !in.lifetime.has(optionPersist):
+	case !in.lifetime.Has(option.Persist):
 		effect.Text("KEEPTTL")
 	case had != 0:
 		e.SetExpiry(0)

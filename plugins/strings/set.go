@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/option"
 )
 
 // longValue is the length from which a copy is worth avoiding.
@@ -16,7 +17,7 @@ func set(c plugins.Call) error {
 		c.Reply().OK()
 		return nil
 	}
-	o, err := parseOptions(args[3:], conditions|timed|optionGet|optionKeepTTL)
+	o, err := parseOptions(args[3:], conditions|option.Timed|option.Get|option.KeepTTL)
 	if err != nil {
 		return err
 	}
@@ -38,7 +39,7 @@ func put(e plugins.Entry, value []byte, expiresAt int64) {
 
 func setWith(c plugins.Call, key, value []byte, o options) error {
 	at, err := o.expiry(c)
-	if err == nil && o.has(optionGet) {
+	if err == nil && o.Has(option.Get) {
 		err = get(c)
 	}
 	if err != nil {
@@ -50,10 +51,10 @@ func setWith(c plugins.Call, key, value []byte, o options) error {
 		return err
 	}
 	if !refused {
-		store(c, e, key, value, at, o.has(optionKeepTTL))
+		store(c, e, key, value, at, o.Has(option.KeepTTL))
 	}
 	switch {
-	case o.has(optionGet):
+	case o.Has(option.Get):
 	case refused:
 		c.Reply().Null()
 	default:
@@ -87,22 +88,22 @@ func store(c plugins.Call, e plugins.Entry, key, value []byte, at int64, keepExp
 func findSetKey(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
 	use := plugins.OW | plugins.Update
 	for _, arg := range args[3:] {
-		if optionNamed(arg)&(optionGet|optionCompare) != 0 {
+		if option.Named(arg)&(option.Get|option.Compare) != 0 {
 			use = plugins.RW | plugins.Access | plugins.Update
 		}
 	}
 	return append(found, plugins.KeyRef{Index: 1, Use: use})
 }
 
-func setFor(unit option) plugins.Handler {
+func setFor(unit option.Set) plugins.Handler {
 	return func(c plugins.Call) error {
 		args := c.Args()
-		return setWith(c, args[1], args[3], options{given: unit, time: args[2]})
+		return setWith(c, args[1], args[3], options{Set: unit, time: args[2]})
 	}
 }
 
 func getset(c plugins.Call) error {
-	return setWith(c, c.Args()[1], c.Args()[2], options{given: optionGet})
+	return setWith(c, c.Args()[1], c.Args()[2], options{Set: option.Get})
 }
 
 func setnx(c plugins.Call) error {
@@ -166,7 +167,7 @@ func msetex(c plugins.Call) error {
 		return plugins.ErrSyntax
 	}
 	pairs := rest[:2*count]
-	o, err := parseOptions(rest[2*count:], optionNX|optionXX|timed|optionKeepTTL)
+	o, err := parseOptions(rest[2*count:], option.NX|option.XX|option.Timed|option.KeepTTL)
 	if err != nil {
 		return err
 	}
@@ -174,12 +175,12 @@ func msetex(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	if o.has(conditions) && !allKeys(c, pairs, o.has(optionXX)) {
+	if o.Has(conditions) && !allKeys(c, pairs, o.Has(option.XX)) {
 		c.Reply().Int(0)
 		return nil
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		store(c, c.Overwrite(pairs[i], TypeName), pairs[i], pairs[i+1], at, o.has(optionKeepTTL))
+		store(c, c.Overwrite(pairs[i], TypeName), pairs[i], pairs[i+1], at, o.Has(option.KeepTTL))
 	}
 	c.Reply().Int(1)
 	return nil

@@ -9,6 +9,7 @@ import (
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/compare"
+	"github.com/troupekv/troupe/plugins/internal/option"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -89,7 +90,7 @@ func (p *plugin) commands() []plugins.Command {
 		read   = plugins.ReadOnly
 		write  = plugins.Write | plugins.DenyOOM
 		fast   = plugins.Fast
-		expiry = "EX seconds | PX milliseconds | EXAT unix-time-seconds | PXAT unix-time-milliseconds"
+		expiry = option.TimedSyntax
 	)
 	reads := plugins.FirstKey(plugins.RO | plugins.Access)
 	updates := plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update)
@@ -115,9 +116,9 @@ func (p *plugin) commands() []plugins.Command {
 		{Name: "setnx", Syntax: "key value", Summary: "Stores a string unless the key exists.",
 			Arity: 3, Flags: write | fast, Keys: plugins.FirstKey(plugins.OW | plugins.Insert), Run: setnx},
 		{Name: "setex", Syntax: "key seconds value", Summary: "Stores a string that lasts some seconds.",
-			Arity: 4, Flags: write, Keys: replaces, Run: setFor(optionEX)},
+			Arity: 4, Flags: write, Keys: replaces, Run: setFor(option.EX)},
 		{Name: "psetex", Syntax: "key milliseconds value", Summary: "Stores a string that lasts some milliseconds.",
-			Arity: 4, Flags: write, Keys: replaces, Run: setFor(optionPX)},
+			Arity: 4, Flags: write, Keys: replaces, Run: setFor(option.PX)},
 		{Name: "getset", Syntax: "key value", Summary: "Stores a string and answers the one that it replaced.",
 			Arity: 3, Flags: write | fast, Keys: updates, Run: getset},
 		{Name: "mset", Syntax: "key value [key value ...]", Summary: "Stores several strings at once.",
