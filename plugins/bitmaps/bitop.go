@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/strings"
 )
 
@@ -68,8 +69,7 @@ func bitop(c plugins.Call) error {
 		e.Changed(plugins.EventString, "set")
 	} else if e.Exists() {
 		c.Effect("DEL").Bytes(args[2])
-		e.Delete()
-		e.Changed(plugins.EventGeneric, "del")
+		change.Delete(e)
 	}
 	c.Reply().Int(int64(size))
 	return nil

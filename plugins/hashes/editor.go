@@ -2,6 +2,7 @@ package hashes
 
 import (
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/packed"
 )
@@ -57,8 +58,7 @@ func (ed *editor) commit(event string) {
 	ed.entry.Changed(plugins.EventHash, event)
 	if ed.shrunk && ed.view().empty() {
 		ed.timed = nil
-		ed.entry.Delete()
-		ed.entry.Changed(plugins.EventGeneric, "del")
+		change.Delete(ed.entry)
 	} else if ed.timed != nil && ed.timed.NextExpiry() == 0 {
 		ed.timed.fields.StoreIn(ed.entry)
 		ed.timed = nil

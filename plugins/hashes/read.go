@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 	"github.com/troupekv/troupe/transport/resp"
@@ -91,11 +92,7 @@ func totalLength(h hash, fields [][]byte) (total int) {
 
 func writeValue(w *resp.Writer, h hash, field []byte) (found bool) {
 	value, found := h.get(field)
-	if found {
-		w.Bulk(value)
-	} else {
-		w.Null()
-	}
+	answer.IfFound(w, value, found)
 	return found
 }
 
@@ -104,11 +101,7 @@ func hexists(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	if _, found := h.get(c.Args()[2]); found {
-		c.Reply().Int(1)
-	} else {
-		c.Reply().Int(0)
-	}
+	answer.Flag(c.Reply(), h.has(c.Args()[2]))
 	return nil
 }
 

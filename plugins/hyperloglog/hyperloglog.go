@@ -10,6 +10,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/plugins/strings"
 )
@@ -75,10 +76,8 @@ func (p *plugin) pfadd(c plugins.Call) error {
 	}
 	if changed {
 		e.Changed(plugins.EventString, "pfadd")
-		c.Reply().Int(1)
-	} else {
-		c.Reply().Int(0)
 	}
+	answer.Flag(c.Reply(), changed)
 	return nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
 )
 
 const errSameObject plugins.Error = "ERR source and destination objects are the same"
@@ -73,7 +74,7 @@ func copyKey(c plugins.Call) error {
 	}
 	from, err := c.Read(args[1], plugins.Any)
 	if err != nil || !from.Exists() {
-		replyDone(c, false)
+		answer.Flag(c.Reply(), false)
 		return err
 	}
 	if err := c.Select(o.database); err != nil {
@@ -81,14 +82,14 @@ func copyKey(c plugins.Call) error {
 	}
 	to := c.Overwrite(args[2], from.Type())
 	if to.Exists() && !o.replace {
-		replyDone(c, false)
+		answer.Flag(c.Reply(), false)
 		return nil
 	}
 	if err := c.Copy(to, from); err != nil {
 		return err
 	}
 	to.Changed(plugins.EventGeneric, "copy_to")
-	replyDone(c, true)
+	answer.Flag(c.Reply(), true)
 	return nil
 }
 
@@ -106,11 +107,11 @@ func moveKey(c plugins.Call) error {
 		err = c.Select(database)
 	}
 	if err != nil || !from.Exists() {
-		replyDone(c, false)
+		answer.Flag(c.Reply(), false)
 		return err
 	}
 	to := c.Overwrite(key, from.Type())
-	if replyDone(c, !to.Exists()); !to.Exists() {
+	if answer.Flag(c.Reply(), !to.Exists()); !to.Exists() {
 		transfer(c, to, from)
 		from.Changed(plugins.EventGeneric, "move_from")
 		to.Changed(plugins.EventGeneric, "move_to")

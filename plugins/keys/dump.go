@@ -3,6 +3,7 @@ package keys
 import (
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/option"
 )
 
@@ -131,8 +132,7 @@ func restoreExpired(c plugins.Call, old plugins.Entry, payload []byte) error {
 		err = value.Close()
 	}
 	if err == nil && old.Exists() {
-		remove(old)
-		c.Effect("DEL").Bytes(c.Args()[1])
+		change.DeleteAsEffect(c, old, c.Args()[1])
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/option"
 )
 
@@ -49,18 +51,10 @@ func expire(unit option.Set) plugins.Handler {
 			return err
 		}
 		done := e.Exists() && when.Renews(e.ExpiresAt(), at)
-		switch at = max(at, 1); { // Zero would mean never.
-		case !done:
-		case c.HasPassed(at):
-			e.Delete()
-			e.Changed(plugins.EventExpired, "expired")
-			c.Effect("DEL").Bytes(args[1])
-		default:
-			e.SetExpiry(at)
-			e.Changed(plugins.EventGeneric, "expire")
-			c.Effect("PEXPIREAT").Bytes(args[1]).Int(at)
+		if done {
+			change.Expire(c, e, args[1], max(at, 1)) // Zero would mean never.
 		}
-		replyDone(c, done)
+		answer.Flag(c.Reply(), done)
 		return nil
 	}
 }
@@ -81,12 +75,7 @@ func persist(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	expires := e.ExpiresAt() != 0
-	if expires {
-		e.SetExpiry(0)
-		e.Changed(plugins.EventGeneric, "persist")
-	}
-	replyDone(c, expires)
+	answer.Flag(c.Reply(), change.Persist(e))
 	return nil
 }
 

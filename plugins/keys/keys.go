@@ -11,6 +11,8 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/compare"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -88,7 +90,7 @@ func del(c plugins.Call) error {
 			return err
 		}
 		if e.Exists() {
-			remove(e)
+			change.Delete(e)
 			deleted++
 		}
 	}
@@ -114,9 +116,8 @@ func delex(c plugins.Call) error {
 	if goes && len(args) == 4 {
 		goes, err = meets(e, args[2], args[3])
 	}
-	if replyDone(c, goes); goes {
-		remove(e)
-		c.Effect("DEL").Bytes(args[1])
+	if answer.Flag(c.Reply(), goes); goes {
+		change.DeleteAsEffect(c, e, args[1])
 	}
 	return err
 }
@@ -130,11 +131,6 @@ func meets(v plugins.Value, keyword, with []byte) (bool, error) {
 		return false, plugins.Error("ERR Invalid condition. Use IFEQ, IFNE, IFDEQ, or IFDNE")
 	}
 	return condition.Holds(v)
-}
-
-func remove(e plugins.Entry) {
-	e.Delete()
-	e.Changed(plugins.EventGeneric, "del")
 }
 
 func exists(c plugins.Call) error {
@@ -170,13 +166,4 @@ func typeOf(c plugins.Call) error {
 		c.Reply().Status("none")
 	}
 	return nil
-}
-
-// replyDone answers 1 or 0, in RESP3 too.
-func replyDone(c plugins.Call, done bool) {
-	if done {
-		c.Reply().Int(1)
-	} else {
-		c.Reply().Int(0)
-	}
 }

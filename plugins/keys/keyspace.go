@@ -6,6 +6,7 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 )
 
@@ -51,11 +52,8 @@ func dbsize(c plugins.Call) error {
 }
 
 func randomkey(c plugins.Call) error {
-	if key := c.Keyspace().Random(); key != nil {
-		c.Reply().Bulk(key)
-	} else {
-		c.Reply().Null()
-	}
+	key := c.Keyspace().Random()
+	answer.IfFound(c.Reply(), key, key != nil)
 	return nil
 }
 

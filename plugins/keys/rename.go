@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
 )
 
 func rename(c plugins.Call) error {
@@ -14,7 +15,7 @@ func rename(c plugins.Call) error {
 
 func renamenx(c plugins.Call) error {
 	moved, err := moveValue(c, false)
-	replyDone(c, moved)
+	answer.Flag(c.Reply(), moved)
 	return err
 }
 
@@ -31,8 +32,11 @@ func moveValue(c plugins.Call, replace bool) (moved bool, err error) {
 		return false, nil
 	}
 	to := c.Overwrite(args[2], from.Type())
-	if !vacate(to, replace) {
-		return false, nil
+	if to.Exists() {
+		if !replace {
+			return false, nil
+		}
+		to.Delete()
 	}
 	transfer(c, to, from)
 	from.Changed(plugins.EventGeneric, "rename_from")
@@ -46,12 +50,4 @@ func transfer(c plugins.Call, to, from plugins.Entry) {
 	if c.Move(to, from); counted {
 		to.SetFrequency(count)
 	}
-}
-
-// vacate reports whether e is free, after deleting its key if that is allowed.
-func vacate(e plugins.Entry, replace bool) bool {
-	if replace && e.Exists() {
-		e.Delete()
-	}
-	return !e.Exists()
 }

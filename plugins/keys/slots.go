@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 )
 
 func slotCommands() []plugins.Command {
@@ -76,8 +77,7 @@ func emptySelected(c plugins.Call, slot int) error {
 		if err != nil {
 			return err
 		}
-		remove(e)
-		c.Effect("DEL").Bytes(key)
+		change.DeleteAsEffect(c, e, key)
 	}
 	return nil
 }

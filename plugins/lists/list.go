@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 )
 
 // end is one of a list's two ends.
@@ -206,8 +207,7 @@ func (e *editor) settle(event string) {
 	e.entry.Changed(plugins.EventList, event)
 	switch {
 	case e.len() == 0:
-		e.entry.Delete()
-		e.entry.Changed(plugins.EventGeneric, "del")
+		change.Delete(e.entry)
 	case e.chain != nil && e.limit.admits(2*e.chain.count, 2*e.chain.bytes):
 		e.entry.SetBytes(e.chain.pack())
 		e.list = view(e.entry)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha1"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
 )
 
 const errNoScript plugins.Error = "NOSCRIPT No matching script. Please use EVAL."
@@ -160,11 +161,7 @@ func (p *plugin) scriptExists(c plugins.Call) error {
 	names := c.Args()[2:]
 	c.Reply().Array(len(names))
 	for _, name := range names {
-		if p.scripts.named(name) != nil {
-			c.Reply().Int(1)
-		} else {
-			c.Reply().Int(0)
-		}
+		answer.Flag(c.Reply(), p.scripts.named(name) != nil)
 	}
 	return nil
 }

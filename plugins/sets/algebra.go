@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/packed"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -82,8 +83,7 @@ func (p *plugin) storing(op operation, event string) plugins.Handler {
 			destination.SetExpiry(0)
 			destination.Changed(plugins.EventSet, event)
 		} else if destination.Exists() {
-			destination.Delete()
-			destination.Changed(plugins.EventGeneric, "del")
+			change.Delete(destination)
 		}
 		c.Reply().Int(int64(n))
 		return nil

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 	"github.com/troupekv/troupe/transport/resp"
@@ -57,7 +58,7 @@ func sismember(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	writeFlag(c.Reply(), s.has(c.Args()[2]))
+	answer.Flag(c.Reply(), s.has(c.Args()[2]))
 	return nil
 }
 
@@ -69,18 +70,9 @@ func smismember(c plugins.Call) error {
 	w, members := c.Reply(), c.Args()[2:]
 	w.Array(len(members))
 	for _, member := range members {
-		writeFlag(w, s.has(member))
+		answer.Flag(w, s.has(member))
 	}
 	return nil
-}
-
-// writeFlag writes 1 or 0, which these commands answer in RESP3 too.
-func writeFlag(w *resp.Writer, flag bool) {
-	if flag {
-		w.Int(1)
-	} else {
-		w.Int(0)
-	}
 }
 
 func smembers(c plugins.Call) error {

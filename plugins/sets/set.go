@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/packed"
 	"github.com/troupekv/troupe/transport/resp"
@@ -261,7 +262,6 @@ func remove(entry plugins.Entry, member []byte) (removed bool) {
 func reportRemoval(entry plugins.Entry, event string) {
 	entry.Changed(plugins.EventSet, event)
 	if view(entry).empty() {
-		entry.Delete()
-		entry.Changed(plugins.EventGeneric, "del")
+		change.Delete(entry)
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -91,7 +93,7 @@ func (p *plugin) smove(c plugins.Call) error {
 			destination.Changed(plugins.EventSet, "sadd")
 		}
 	}
-	writeFlag(c.Reply(), found)
+	answer.Flag(c.Reply(), found)
 	return nil
 }
 
@@ -136,8 +138,7 @@ func popMany(c plugins.Call) error {
 		writeSet(w, s)
 		c.Effect("DEL").Bytes(key)
 		entry.Changed(plugins.EventSet, "spop")
-		entry.Delete()
-		entry.Changed(plugins.EventGeneric, "del")
+		change.Delete(entry)
 	default:
 		members := s.sample(int(count))
 		w.Set(len(members))

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/lists"
 )
 
@@ -30,11 +32,7 @@ func (r *request) write(c plugins.Call, items []item) error {
 	w := c.Reply()
 	w.Array(len(items) * max(len(r.gets), 1))
 	return r.each(c, items, func(value []byte, found bool) bool {
-		if found {
-			w.Bulk(value)
-		} else {
-			w.Null()
-		}
+		answer.IfFound(w, value, found)
 		return !w.Full()
 	})
 }
@@ -69,8 +67,7 @@ func (r *request) store(c plugins.Call, items []item) error {
 		lists.Store(entry, values)
 		entry.Changed(plugins.EventList, "sortstore")
 	case existed:
-		entry.Delete()
-		entry.Changed(plugins.EventGeneric, "del")
+		change.Delete(entry)
 	}
 	c.Reply().Int(int64(len(values)))
 	return nil

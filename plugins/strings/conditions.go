@@ -4,6 +4,8 @@ import (
 	"bytes"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/compare"
 	"github.com/troupekv/troupe/plugins/internal/option"
 )
@@ -24,12 +26,11 @@ func delifeq(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	if !e.Exists() || !bytes.Equal(e.Bytes(), c.Args()[2]) {
-		c.Reply().Int(0)
-		return nil
+	equal := e.Exists() && bytes.Equal(e.Bytes(), c.Args()[2])
+	if equal {
+		change.DeleteAsEffect(c, e, key)
 	}
-	remove(c, e, key)
-	c.Reply().Int(1)
+	answer.Flag(c.Reply(), equal)
 	return nil
 }
 

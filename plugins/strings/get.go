@@ -2,6 +2,7 @@ package strings
 
 import (
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/option"
 )
 
@@ -70,7 +71,7 @@ func readAndOpen(c plugins.Call) (plugins.Entry, error) {
 func getdel(c plugins.Call) error {
 	e, err := readAndOpen(c)
 	if err == nil && e.Exists() {
-		remove(c, e, c.Args()[1])
+		change.DeleteAsEffect(c, e, c.Args()[1])
 	}
 	return err
 }
@@ -89,29 +90,10 @@ func getex(c plugins.Call) error {
 	switch {
 	case err != nil || !e.Exists():
 		return err
-	case c.HasPassed(at):
-		expireNow(c, e, key)
 	case at != 0:
-		e.SetExpiry(at)
-		e.Changed(plugins.EventGeneric, "expire")
-		c.Effect("PEXPIREAT").Bytes(key).Int(at)
-	case o.Has(option.Persist) && e.ExpiresAt() != 0:
-		e.SetExpiry(0)
-		e.Changed(plugins.EventGeneric, "persist")
+		change.Expire(c, e, key, at)
+	case o.Has(option.Persist) && change.Persist(e):
 		c.Effect("PERSIST").Bytes(key)
 	}
 	return nil
-}
-
-func remove(c plugins.Call, e plugins.Entry, key []byte) {
-	e.Delete()
-	e.Changed(plugins.EventGeneric, "del")
-	c.Effect("DEL").Bytes(key)
-}
-
-// expireNow is for a key that is given an expiry in the past.
-func expireNow(c plugins.Call, e plugins.Entry, key []byte) {
-	e.Delete()
-	e.Changed(plugins.EventExpired, "expired")
-	c.Effect("DEL").Bytes(key)
 }

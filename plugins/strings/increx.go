@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/longdouble"
 	"github.com/troupekv/troupe/plugins/internal/option"
 	"github.com/troupekv/troupe/transport/resp"
@@ -127,7 +128,7 @@ func increx(c plugins.Call) error {
 	sum := new(big.Float).Add(old, by)
 	bounded := slices.MinFunc([]*big.Float{slices.MaxFunc([]*big.Float{sum, lower}, (*big.Float).Cmp), upper}, (*big.Float).Cmp)
 	if bounded != sum && !in.saturate {
-		in.answer(c.Reply(), old, new(big.Float))
+		in.reply(c.Reply(), old, new(big.Float))
 		return nil
 	}
 	applied := new(big.Float).SetPrec(sum.Prec()).Sub(bounded, old)
@@ -138,18 +139,18 @@ func increx(c plugins.Call) error {
 		return longdouble.ErrNotFinite
 	}
 	in.store(c, e, longdouble.Append(c.Scratch(64), bounded), at)
-	in.answer(c.Reply(), bounded, applied)
+	in.reply(c.Reply(), bounded, applied)
 	return nil
 }
 
 func (in increment) store(c plugins.Call, e plugins.Entry, value []byte, at int64) {
-	key, had := c.Args()[1], e.ExpiresAt()
-	if in.onlyNewExpiry && had != 0 {
+	key := c.Args()[1]
+	if in.onlyNewExpiry && e.ExpiresAt() != 0 {
 		at = 0
 	}
 	if c.HasPassed(at) {
 		if e.Exists() {
-			remove(c, e, key)
+			change.DeleteAsEffect(c, e, key)
 		}
 		return
 	}
@@ -162,14 +163,13 @@ func (in increment) store(c plugins.Call, e plugins.Entry, value []byte, at int6
 		effect.Text("PXAT").Int(at)
 	case !in.lifetime.Has(option.Persist):
 		effect.Text("KEEPTTL")
-	case had != 0:
-		e.SetExpiry(0)
-		e.Changed(plugins.EventGeneric, "persist")
+	default:
+		change.Persist(e)
 	}
 }
 
-// answer writes the new value and the step that was applied.
-func (in increment) answer(w *resp.Writer, numbers ...*big.Float) {
+// reply writes the new value and the step that was applied.
+func (in increment) reply(w *resp.Writer, numbers ...*big.Float) {
 	w.Array(len(numbers))
 	for _, n := range numbers {
 		switch whole, _ := n.Int64(); {

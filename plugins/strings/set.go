@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/option"
 )
 
@@ -69,7 +70,7 @@ func store(c plugins.Call, e plugins.Entry, key, value []byte, at int64, keepExp
 	switch {
 	case c.HasPassed(at):
 		if e.Exists() {
-			expireNow(c, e, key)
+			change.ExpireNow(c, e, key)
 		}
 	case at != 0:
 		put(e, value, at)

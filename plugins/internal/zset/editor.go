@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/change"
 )
 
 // ErrNaN refuses the sum of two opposite infinities.
@@ -30,8 +31,7 @@ func Edit(c plugins.Call, key []byte) (Editor, error) {
 func (ed *Editor) Commit(event string) {
 	ed.entry.Changed(plugins.EventSortedSet, event)
 	if ed.Len() == 0 {
-		ed.entry.Delete()
-		ed.entry.Changed(plugins.EventGeneric, "del")
+		change.Delete(ed.entry)
 	}
 }
 
@@ -197,8 +197,7 @@ func Store(c plugins.Call, key []byte, elements []Element, limits Limits, event 
 	entry := c.Overwrite(key, TypeName)
 	if len(elements) == 0 {
 		if entry.Exists() {
-			entry.Delete()
-			entry.Changed(plugins.EventGeneric, "del")
+			change.Delete(entry)
 		}
 		return
 	}
