@@ -5,24 +5,24 @@ import (
 	"math/bits"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/strings"
 )
 
-// span is the range argument of BITCOUNT and BITPOS. Both ends are included,
-// and count from the end of the string if negative.
+// span is the range argument of BITCOUNT and BITPOS.
 type span struct {
-	first, last int64
+	argument.Span
 	// unit is the number of bits that one step stands for.
-	unit int64
+	unit int
 }
 
 func parseSpan(args [][]byte) (s span, err error) {
-	s = span{last: -1, unit: 8}
+	s = span{Span: argument.Span{Last: -1}, unit: 8}
 	if len(args) > 3 {
 		return s, plugins.ErrSyntax
 	}
 	if len(args) > 0 {
-		s.first, err = plugins.Int(args[0])
+		s.First, err = plugins.Int(args[0])
 	}
 	if err == nil && len(args) == 3 {
 		if plugins.Is(args[2], "bit") {
@@ -32,24 +32,15 @@ func parseSpan(args [][]byte) (s span, err error) {
 		}
 	}
 	if err == nil && len(args) > 1 {
-		s.last, err = plugins.Int(args[1])
+		s.Last, err = plugins.Int(args[1])
 	}
 	return s, err
 }
 
 // within returns the span's bits in value as a half-open range, which may be empty.
 func (s span) within(value []byte) (from, to int) {
-	steps := int64(len(value)) * 8 / s.unit
-	if s.first < 0 {
-		s.first = max(s.first+steps, 0)
-	}
-	if s.last < 0 {
-		s.last = max(s.last+steps, 0)
-	}
-	if s.last = min(s.last, steps-1); s.first > s.last {
-		return 0, 0
-	}
-	return int(s.first * s.unit), int((s.last + 1) * s.unit)
+	from, to = s.WithinString(len(value) * 8 / s.unit)
+	return from * s.unit, to * s.unit
 }
 
 func bitcount(c plugins.Call) error {
@@ -62,7 +53,7 @@ func bitcount(c plugins.Call) error {
 		return err
 	}
 	from, to := s.within(v.Bytes())
-	if s.last < s.first && s.first < 0 {
+	if s.IsBackwards() {
 		to = from
 	}
 	c.Reply().Int(int64(countOnes(v.Bytes(), from, to)))

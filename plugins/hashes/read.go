@@ -1,10 +1,9 @@
 package hashes
 
 import (
-	"math"
-
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 	"github.com/troupekv/troupe/transport/resp"
@@ -178,7 +177,7 @@ func hrandfield(c plugins.Call) error {
 }
 
 func randomFields(c plugins.Call) error {
-	count, shown, err := parseRandom(c.Args()[2:])
+	count, withValues, err := argument.Sample(c.Args()[2:], "withvalues")
 	if err != nil {
 		return err
 	}
@@ -191,16 +190,19 @@ func randomFields(c plugins.Call) error {
 		n = -count
 	}
 	n = max(n, 0)
-	if shown&values != 0 && !w.RESP3 {
+	if withValues && !w.RESP3 {
 		w.Array(2 * n)
 	} else {
 		w.Array(n)
 	}
 	write := func(field, value []byte) {
-		if shown&values != 0 && w.RESP3 {
+		if withValues && w.RESP3 {
 			w.Array(2)
 		}
-		shown.write(w, field, value)
+		w.Bulk(field)
+		if withValues {
+			w.Bulk(value)
+		}
 	}
 	if count > 0 {
 		h.sample(n, write)
@@ -209,23 +211,6 @@ func randomFields(c plugins.Call) error {
 	pick := h.picker()
 	w.Repeat(n, func() { write(pick()) })
 	return nil
-}
-
-func parseRandom(args [][]byte) (count int, shown parts, err error) {
-	n, err := plugins.Int(args[0])
-	switch {
-	case err != nil:
-		return 0, 0, err
-	case n == math.MinInt64:
-		return 0, 0, plugins.Errorf("ERR value is out of range, value must between %d and %d", n+1, -(n + 1))
-	case len(args) == 1:
-		return int(n), fields, nil
-	case len(args) > 2 || !plugins.Is(args[1], "withvalues"):
-		return 0, 0, plugins.ErrSyntax
-	case max(n, -n) > math.MaxInt64/2:
-		return 0, 0, plugins.Error("ERR value is out of range")
-	}
-	return int(n), fields | values, nil
 }
 
 func hscan(c plugins.Call) error {

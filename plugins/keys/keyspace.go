@@ -7,6 +7,7 @@ import (
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 )
 
@@ -36,8 +37,7 @@ func keyspaceCommands() []plugins.Command {
 
 func flush(empty func(plugins.Keyspace)) plugins.Handler {
 	return func(c plugins.Call) error {
-		mode := c.Args()[1:]
-		if len(mode) > 1 || len(mode) == 1 && !plugins.Is(mode[0], "sync") && !plugins.Is(mode[0], "async") {
+		if !argument.IsFlushMode(c.Args()[1:]) {
 			return plugins.ErrSyntax
 		}
 		empty(c.Keyspace())

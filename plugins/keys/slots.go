@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/change"
 )
 
@@ -29,7 +30,7 @@ func flushSlot(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	if len(args) > 4 || len(args) == 4 && !plugins.Is(args[3], "sync") && !plugins.Is(args[3], "async") {
+	if !argument.IsFlushMode(args[3:]) {
 		return plugins.ErrSyntax
 	}
 	c.Reply().OK()

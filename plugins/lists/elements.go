@@ -2,9 +2,9 @@ package lists
 
 import (
 	"bytes"
-	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -60,40 +60,14 @@ func (p *plugin) lset(c plugins.Call) error {
 	return nil
 }
 
-// span is an inclusive range of indexes, as the client gave it.
-type span struct{ start, stop int }
-
-func parseSpan(args [][]byte) (span, error) {
-	start, err := plugins.Int(args[2])
-	if err != nil {
-		return span{}, err
-	}
-	stop, err := plugins.Int(args[3])
-	return span{int(start), int(stop)}, err
-}
-
-// within returns the part of the span that a list of the given length has.
-func (s span) within(length int) (start, count int) {
-	if s.start < 0 {
-		s.start = max(s.start+length, 0)
-	}
-	if s.stop < 0 {
-		s.stop += length
-	}
-	if s.stop = min(s.stop, length-1); s.start > s.stop {
-		return 0, 0
-	}
-	return s.start, s.stop - s.start + 1
-}
-
 func lrange(c plugins.Call) error {
-	wanted, err := parseSpan(c.Args())
+	wanted, err := argument.ParseSpan(c.Args()[2], c.Args()[3])
 	if err != nil {
 		return err
 	}
 	l, err := read(c)
-	start, count := wanted.within(l.len())
-	l.write(c.Reply(), start, count, head)
+	from, to := wanted.Within(l.len())
+	l.write(c.Reply(), from, to-from, head)
 	return err
 }
 
@@ -106,15 +80,15 @@ func (l *list) write(reply *resp.Writer, skip, count int, from end) {
 }
 
 func (p *plugin) ltrim(c plugins.Call) error {
-	kept, err := parseSpan(c.Args())
+	kept, err := argument.ParseSpan(c.Args()[2], c.Args()[3])
 	if err != nil {
 		return err
 	}
 	l, err := p.edit(c, c.Args()[1])
 	if l.len() > 0 {
-		start, count := kept.within(l.len())
-		l.drop(head, start)
-		l.drop(tail, l.len()-count)
+		from, to := kept.Within(l.len())
+		l.drop(head, from)
+		l.drop(tail, l.len()-(to-from))
 		l.settle("ltrim")
 	}
 	c.Reply().OK()
@@ -148,11 +122,8 @@ func (p *plugin) linsert(c plugins.Call) error {
 
 // parseDirected reads a number whose sign says from which end to count.
 func parseDirected(arg []byte) (n int, from end, err error) {
-	signed, err := plugins.Int(arg)
-	if signed == math.MinInt64 {
-		return 0, head, plugins.Errorf("ERR value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64)
-	}
-	return int(max(signed, -signed)), signed < 0, err
+	n, err = argument.Signed(arg)
+	return max(n, -n), n < 0, err
 }
 
 func (p *plugin) lrem(c plugins.Call) error {
@@ -194,9 +165,9 @@ func parseSearch(options [][]byte) (s search, err error) {
 					"2 from the second ... or use negative to start from the end of the list")
 			}
 		case plugins.Is(options[0], "COUNT"):
-			s.count, err = atLeast(options[1], 0, "ERR COUNT can't be negative")
+			s.count, err = argument.AtLeast(options[1], 0, "ERR COUNT can't be negative")
 		case plugins.Is(options[0], "MAXLEN"):
-			s.maxLen, err = atLeast(options[1], 0, "ERR MAXLEN can't be negative")
+			s.maxLen, err = argument.AtLeast(options[1], 0, "ERR MAXLEN can't be negative")
 		default:
 			err = plugins.ErrSyntax
 		}

@@ -2,6 +2,7 @@ package lists
 
 import (
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -54,7 +55,7 @@ func (p *plugin) pop(from end) plugins.Handler {
 			return plugins.ErrWrongArity
 		}
 		if len(args) == 3 {
-			if count, err = atLeast(args[2], 0, "ERR value is out of range, must be positive"); err != nil {
+			if count, err = argument.PopCount(args[2]); err != nil {
 				return err
 			}
 		}
@@ -89,15 +90,10 @@ func (e *editor) take(reply *resp.Writer, from end, count int) int {
 	return count
 }
 
-// multiPop takes from the first of several lists that is not empty.
-type multiPop struct {
-	keys  [][]byte
-	from  end
-	count int
-}
-
-func (p *plugin) popFirst(c plugins.Call, pop multiPop) (served bool, err error) {
-	for _, key := range pop.keys {
+// popFirst takes from the first of several lists that is not empty.
+func (p *plugin) popFirst(c plugins.Call, pop argument.MultiPop) (served bool, err error) {
+	from := end(pop.FromBack)
+	for _, key := range pop.Keys {
 		l, err := p.edit(c, key)
 		if err != nil {
 			return false, err
@@ -107,8 +103,8 @@ func (p *plugin) popFirst(c plugins.Call, pop multiPop) (served bool, err error)
 		}
 		c.Reply().Array(2)
 		c.Reply().Bulk(key)
-		taken := l.take(c.Reply(), pop.from, pop.count)
-		if effect := c.Effect(pop.from.pick("LPOP", "RPOP")).Bytes(key); pop.count != single {
+		taken := l.take(c.Reply(), from, pop.Count)
+		if effect := c.Effect(from.pick("LPOP", "RPOP")).Bytes(key); pop.Count != single {
 			effect.Int(int64(taken))
 		}
 		return true, nil
@@ -116,7 +112,7 @@ func (p *plugin) popFirst(c plugins.Call, pop multiPop) (served bool, err error)
 	return false, nil
 }
 
-func (p *plugin) popOrBlock(c plugins.Call, pop multiPop, timeoutArg []byte) error {
+func (p *plugin) popOrBlock(c plugins.Call, pop argument.MultiPop, timeoutArg []byte) error {
 	timeout, err := plugins.Timeout(timeoutArg)
 	if err != nil {
 		return err
@@ -124,43 +120,19 @@ func (p *plugin) popOrBlock(c plugins.Call, pop multiPop, timeoutArg []byte) err
 	if served, err := p.popFirst(c, pop); served || err != nil {
 		return err
 	}
-	return c.Block(plugins.Wait{Keys: pop.keys, Type: Type, Timeout: timeout})
+	return c.Block(plugins.Wait{Keys: pop.Keys, Type: Type, Timeout: timeout})
 }
 
 func (p *plugin) blockingPop(from end) plugins.Handler {
 	return func(c plugins.Call) error {
 		args := c.Args()
 		last := len(args) - 1
-		return p.popOrBlock(c, multiPop{keys: args[1:last], from: from, count: single}, args[last])
+		return p.popOrBlock(c, argument.MultiPop{Keys: args[1:last], FromBack: from == tail, Count: single}, args[last])
 	}
-}
-
-// parseMultiPop reads the arguments from numkeys on.
-func parseMultiPop(args [][]byte) (pop multiPop, err error) {
-	keys, err := atLeast(args[0], 1, "ERR numkeys should be greater than 0")
-	if err != nil {
-		return pop, err
-	}
-	if keys > len(args)-2 {
-		return pop, plugins.ErrSyntax
-	}
-	pop = multiPop{keys: args[1 : 1+keys], count: 1}
-	if pop.from, err = parseEnd(args[1+keys]); err != nil {
-		return pop, err
-	}
-	options := args[2+keys:]
-	if len(options) >= 2 && plugins.Is(options[0], "COUNT") {
-		pop.count, err = atLeast(options[1], 1, "ERR count should be greater than 0")
-		options = options[2:]
-	}
-	if err == nil && len(options) > 0 {
-		err = plugins.ErrSyntax
-	}
-	return pop, err
 }
 
 func (p *plugin) lmpop(c plugins.Call) error {
-	pop, err := parseMultiPop(c.Args()[1:])
+	pop, err := argument.ParseMultiPop(c.Args()[1:], "left", "right")
 	if err != nil {
 		return err
 	}
@@ -172,7 +144,7 @@ func (p *plugin) lmpop(c plugins.Call) error {
 }
 
 func (p *plugin) blmpop(c plugins.Call) error {
-	pop, err := parseMultiPop(c.Args()[2:])
+	pop, err := argument.ParseMultiPop(c.Args()[2:], "left", "right")
 	if err != nil {
 		return err
 	}

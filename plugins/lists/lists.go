@@ -120,12 +120,3 @@ func (p *plugin) edit(c plugins.Call, key []byte) (editor, error) {
 	}
 	return editor{list: view(e), entry: e, limit: limitOf(p.maxPacked.Get())}, nil
 }
-
-// atLeast reads an integer, and answers anything else or less with complaint.
-func atLeast(arg []byte, least int64, complaint plugins.Error) (int, error) {
-	n, err := plugins.Int(arg)
-	if err != nil || n < least {
-		return 0, complaint
-	}
-	return int(n), nil
-}

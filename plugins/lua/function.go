@@ -6,6 +6,7 @@ import (
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -139,7 +140,7 @@ func (p *plugin) functionFlush(c plugins.Call) error {
 	if len(c.Args()) > 3 {
 		return tooManyArguments(c)
 	}
-	if !isFlushMode(c.Args()[2:]) {
+	if !argument.IsFlushMode(c.Args()[2:]) {
 		return plugins.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
 	p.pool.drain()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 )
 
 const errNoScript plugins.Error = "NOSCRIPT No matching script. Please use EVAL."
@@ -175,12 +176,8 @@ func (p *plugin) scriptShow(c plugins.Call) error {
 	return nil
 }
 
-func isFlushMode(options [][]byte) bool {
-	return len(options) == 0 || len(options) == 1 && (plugins.Is(options[0], "sync") || plugins.Is(options[0], "async"))
-}
-
 func (p *plugin) scriptFlush(c plugins.Call) error {
-	if !isFlushMode(c.Args()[2:]) {
+	if !argument.IsFlushMode(c.Args()[2:]) {
 		return plugins.Error("ERR SCRIPT FLUSH only support SYNC|ASYNC option")
 	}
 	p.scripts.flush()

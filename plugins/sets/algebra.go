@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/packed"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 // operation yields each member of its result once.
@@ -91,21 +91,21 @@ func (p *plugin) storing(op operation, event string) plugins.Handler {
 }
 
 func sintercard(c plugins.Call) error {
-	numKeys, ok := resp.ParseInt(c.Args()[1])
-	args := c.Args()[2:]
-	if !ok || numKeys < 1 {
-		return plugins.Error("ERR numkeys should be greater than 0")
+	numKeys, err := argument.NumKeys(c.Args()[1])
+	if err != nil {
+		return err
 	}
-	if numKeys > int64(len(args)) {
+	args := c.Args()[2:]
+	if numKeys > len(args) {
 		return plugins.Error("ERR Number of keys can't be greater than number of args")
 	}
-	var limit, n int64
+	var limit, n int
 	for option := range slices.Chunk(args[numKeys:], 2) {
 		if len(option) < 2 || !plugins.Is(option[0], "limit") {
 			return plugins.ErrSyntax
 		}
-		if limit, ok = resp.ParseInt(option[1]); !ok || limit < 0 {
-			return plugins.Error("ERR LIMIT can't be negative")
+		if limit, err = argument.Limit(option[1]); err != nil {
+			return err
 		}
 	}
 	operands, err := readAll(c, args[:numKeys])
@@ -117,7 +117,7 @@ func sintercard(c plugins.Call) error {
 			break
 		}
 	}
-	c.Reply().Int(n)
+	c.Reply().Int(int64(n))
 	return nil
 }
 

@@ -1,11 +1,11 @@
 package sets
 
 import (
-	"math"
 	"math/rand/v2"
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/dict"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 	"github.com/troupekv/troupe/transport/resp"
@@ -112,12 +112,9 @@ func srandmember(c plugins.Call) error {
 }
 
 func randomMembers(c plugins.Call) error {
-	count, err := plugins.Int(c.Args()[2])
+	count, err := argument.Signed(c.Args()[2])
 	if err != nil {
 		return err
-	}
-	if count == math.MinInt64 {
-		return plugins.Errorf("ERR value is out of range, value must between %d and %d", count+1, -(count + 1))
 	}
 	s, err := read(c, c.Args()[1])
 	if err != nil {
@@ -125,12 +122,12 @@ func randomMembers(c plugins.Call) error {
 	}
 	w := c.Reply()
 	if count < 0 && !s.empty() {
-		w.Array(int(-count))
+		w.Array(-count)
 		pick := s.picker()
-		w.Repeat(int(-count), func() { w.Bulk(pick()) })
+		w.Repeat(-count, func() { w.Bulk(pick()) })
 		return nil
 	}
-	members := s.sample(int(max(count, 0)))
+	members := s.sample(max(count, 0))
 	w.Array(len(members))
 	for _, member := range members {
 		w.Bulk(member)

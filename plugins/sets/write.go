@@ -6,9 +6,9 @@ import (
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/dict"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 func (p *plugin) writeCommands() []plugins.Command {
@@ -123,9 +123,9 @@ func spop(c plugins.Call) error {
 
 func popMany(c plugins.Call) error {
 	key := c.Args()[1]
-	count, ok := resp.ParseInt(c.Args()[2])
-	if !ok || count < 0 {
-		return plugins.Error("ERR value is out of range, must be positive")
+	count, err := argument.PopCount(c.Args()[2])
+	if err != nil {
+		return err
 	}
 	entry, err := c.Write(key, TypeName)
 	if err != nil {
@@ -134,13 +134,13 @@ func popMany(c plugins.Call) error {
 	switch w, s := c.Reply(), view(entry); {
 	case count == 0 || s.empty():
 		w.Set(0)
-	case count >= int64(s.len()):
+	case count >= s.len():
 		writeSet(w, s)
 		c.Effect("DEL").Bytes(key)
 		entry.Changed(plugins.EventSet, "spop")
 		change.Delete(entry)
 	default:
-		members := s.sample(int(count))
+		members := s.sample(count)
 		w.Set(len(members))
 		for _, member := range members {
 			w.Bulk(member)

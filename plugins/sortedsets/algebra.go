@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/zset"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 func (p *plugin) algebraCommands() []plugins.Command {
@@ -94,13 +94,13 @@ func zintercard(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	var count int64
+	count := 0
 	for range m.intersection {
 		if count++; count == m.limit {
 			break
 		}
 	}
-	c.Reply().Int(count)
+	c.Reply().Int(int64(count))
 	return nil
 }
 
@@ -163,11 +163,8 @@ func (m *combination) parseOption(word []byte, args [][]byte, allowed options) (
 		m.withScores = true
 		return args, nil
 	case is("limit", allowLimit, 1):
-		var ok bool
-		if m.limit, ok = resp.ParseInt(args[0]); !ok || m.limit < 0 {
-			return nil, plugins.Error("ERR LIMIT can't be negative")
-		}
-		return args[1:], nil
+		m.limit, err = argument.Limit(args[0])
+		return args[1:], err
 	}
 	return nil, plugins.ErrSyntax
 }

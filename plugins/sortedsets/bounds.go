@@ -4,15 +4,16 @@ import (
 	"bytes"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/zset"
 )
 
 // end is the end of a sorted set from which a command counts or takes.
-type end uint8
+type end bool
 
 const (
-	lowest end = iota
-	highest
+	lowest  end = false
+	highest end = true
 )
 
 // take returns count ranks of span, or all if count is negative, after
@@ -103,18 +104,8 @@ func (b *bounds) span(set zset.Set, from end) zset.Span {
 	case byLex:
 		return zset.Span{From: b.low.countMembers(set, b.low.exclusive), To: b.high.countMembers(set, !b.high.exclusive)}
 	}
-	n := int64(set.Len())
-	first, last := b.low.rank, b.high.rank
-	if first < 0 {
-		first = max(first+n, 0)
-	}
-	if last < 0 {
-		last += n
-	}
-	if first > last {
-		return zset.Span{}
-	}
-	return from.take(zset.Span{To: set.Len()}, first, min(last, n)-first+1)
+	skipped, reached := argument.Span{First: b.low.rank, Last: b.high.rank}.Within(set.Len())
+	return from.take(zset.Span{To: set.Len()}, int64(skipped), int64(reached-skipped))
 }
 
 func (b *bound) countMembers(set zset.Set, inclusive bool) int {

@@ -105,7 +105,7 @@ type combination struct {
 	inputs     []input
 	aggregate  aggregate
 	withScores bool
-	limit      int64
+	limit      int
 }
 
 // smallestFirst also fixes the order of additions, and so their rounding, to Redis's.

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/zset"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -59,16 +60,15 @@ func (from end) pop(w *resp.Writer, set *zset.Editor, count int, l layout) {
 	set.Commit(event)
 }
 
-func (from end) zpop(c plugins.Call) error {
+func (from end) zpop(c plugins.Call) (err error) {
 	args, w := c.Args(), c.Reply()
-	wanted, layout := int64(1), flat
+	wanted, layout := 1, flat
 	if len(args) > 3 {
 		return plugins.ErrSyntax
 	}
 	if len(args) == 3 {
-		var ok bool
-		if wanted, ok = resp.ParseInt(args[2]); !ok || wanted < 0 {
-			return plugins.Error("ERR value is out of range, must be positive")
+		if wanted, err = argument.PopCount(args[2]); err != nil {
+			return err
 		}
 		layout = layoutFor(w, true)
 	}
@@ -76,7 +76,7 @@ func (from end) zpop(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	count := int(min(wanted, int64(set.Len())))
+	count := min(wanted, set.Len())
 	if layout.begin(w, count); count > 0 {
 		from.pop(w, &set, count, layout)
 	}
@@ -119,63 +119,28 @@ func firstWithMembers(c plugins.Call, keys [][]byte) (set zset.Editor, key []byt
 	return set, key, err
 }
 
-// multiPop is a request of ZMPOP or BZMPOP.
-type multiPop struct {
-	keys  [][]byte
-	from  end
-	count int64
-}
-
-// parseMultiPop takes the arguments from numkeys on.
-func parseMultiPop(args [][]byte) (m multiPop, err error) {
-	numKeys, ok := resp.ParseInt(args[0])
-	if !ok || numKeys < 1 {
-		return m, plugins.Error("ERR numkeys should be greater than 0")
-	}
-	if numKeys > int64(len(args)-2) {
-		return m, plugins.ErrSyntax
-	}
-	m = multiPop{keys: args[1 : 1+numKeys], count: 1}
-	where, options := args[1+numKeys], args[2+numKeys:]
-	if plugins.Is(where, "max") {
-		m.from = highest
-	} else if !plugins.Is(where, "min") {
-		return m, plugins.ErrSyntax
-	}
-	if len(options) >= 2 && plugins.Is(options[0], "count") {
-		if m.count, ok = resp.ParseInt(options[1]); !ok || m.count < 1 {
-			return m, plugins.Error("ERR count should be greater than 0")
-		}
-		options = options[2:]
-	}
-	if len(options) > 0 {
-		return m, plugins.ErrSyntax
-	}
-	return m, nil
-}
-
-// try writes no reply if there is nothing to pop.
-func (m multiPop) try(c plugins.Call) (popped bool, err error) {
-	set, key, err := firstWithMembers(c, m.keys)
+// popFirst writes no reply if there is nothing to pop.
+func popFirst(c plugins.Call, m argument.MultiPop) (popped bool, err error) {
+	set, key, err := firstWithMembers(c, m.Keys)
 	if err != nil || set.Len() == 0 {
 		return false, err
 	}
-	w, count := c.Reply(), int(min(m.count, int64(set.Len())))
+	w, from, count := c.Reply(), end(m.FromBack), min(m.Count, set.Len())
 	w.Array(2)
 	w.Bulk(key)
 	w.Array(count)
-	m.from.pop(w, &set, count, nested)
-	command, _ := m.from.popNames()
+	from.pop(w, &set, count, nested)
+	command, _ := from.popNames()
 	c.Effect(command).Bytes(key).Int(int64(count))
 	return true, nil
 }
 
 func zmpop(c plugins.Call) error {
-	m, err := parseMultiPop(c.Args()[1:])
+	m, err := argument.ParseMultiPop(c.Args()[1:], "min", "max")
 	if err != nil {
 		return err
 	}
-	if popped, err := m.try(c); popped || err != nil {
+	if popped, err := popFirst(c, m); popped || err != nil {
 		return err
 	}
 	c.Reply().NullArray()
@@ -183,7 +148,7 @@ func zmpop(c plugins.Call) error {
 }
 
 func bzmpop(c plugins.Call) error {
-	m, err := parseMultiPop(c.Args()[2:])
+	m, err := argument.ParseMultiPop(c.Args()[2:], "min", "max")
 	if err != nil {
 		return err
 	}
@@ -191,8 +156,8 @@ func bzmpop(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	if popped, err := m.try(c); popped || err != nil {
+	if popped, err := popFirst(c, m); popped || err != nil {
 		return err
 	}
-	return block(c, m.keys, timeout)
+	return block(c, m.Keys, timeout)
 }

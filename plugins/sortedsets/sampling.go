@@ -1,10 +1,10 @@
 package sortedsets
 
 import (
-	"math"
 	"math/rand/v2"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
 	"github.com/troupekv/troupe/plugins/internal/scan"
 	"github.com/troupekv/troupe/plugins/internal/zset"
 	"github.com/troupekv/troupe/transport/resp"
@@ -23,11 +23,13 @@ func samplingCommands() []plugins.Command {
 	}}
 }
 
-func zrandmember(c plugins.Call) error {
+func zrandmember(c plugins.Call) (err error) {
 	args, w := c.Args(), c.Reply()
-	count, withScores, err := parseSampleSize(args[2:])
-	if err != nil {
-		return err
+	count, withScores := 1, false
+	if len(args) > 2 {
+		if count, withScores, err = argument.Sample(args[2:], "withscores"); err != nil {
+			return err
+		}
 	}
 	set, err := zset.Read(c, args[1])
 	switch {
@@ -40,29 +42,11 @@ func zrandmember(c plugins.Call) error {
 	case set.Len() == 0:
 		w.Array(0)
 	case count < 0:
-		pickWithRepeats(w, set, int(-count), layoutFor(w, withScores))
+		pickWithRepeats(w, set, -count, layoutFor(w, withScores))
 	default:
-		pickDistinct(w, set, int(min(count, int64(set.Len()))), layoutFor(w, withScores))
+		pickDistinct(w, set, min(count, set.Len()), layoutFor(w, withScores))
 	}
 	return nil
-}
-
-func parseSampleSize(args [][]byte) (count int64, withScores bool, err error) {
-	if len(args) == 0 {
-		return 1, false, nil
-	}
-	count, err = plugins.Int(args[0])
-	withScores = len(args) == 2 && plugins.Is(args[1], "withscores")
-	switch {
-	case err != nil:
-	case count == math.MinInt64:
-		err = plugins.Errorf("ERR value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64)
-	case len(args) > 1 && !withScores:
-		err = plugins.ErrSyntax
-	case withScores && max(count, -count) > math.MaxInt64/2:
-		err = plugins.Error("ERR value is out of range")
-	}
-	return count, withScores, err
 }
 
 func pickWithRepeats(w *resp.Writer, set zset.Set, count int, l layout) {

@@ -1,6 +1,9 @@
 package strings
 
-import "github.com/troupekv/troupe/plugins"
+import (
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/argument"
+)
 
 func strlen(c plugins.Call) error {
 	v, err := c.Read(c.Args()[1], TypeName)
@@ -13,11 +16,7 @@ func strlen(c plugins.Call) error {
 
 func getrange(c plugins.Call) error {
 	args := c.Args()
-	first, err := plugins.Int(args[2])
-	if err != nil {
-		return err
-	}
-	last, err := plugins.Int(args[3])
+	wanted, err := argument.ParseSpan(args[2], args[3])
 	if err != nil {
 		return err
 	}
@@ -25,26 +24,13 @@ func getrange(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	c.Reply().Bulk(between(v.Bytes(), first, last))
+	value := v.Bytes()
+	from, to := wanted.WithinString(len(value))
+	if wanted.IsBackwards() {
+		to = from
+	}
+	c.Reply().Bulk(value[from:to])
 	return nil
-}
-
-// between cuts value at two offsets, which count from the end if negative.
-func between(value []byte, first, last int64) []byte {
-	if last < first && first < 0 {
-		return nil
-	}
-	size := int64(len(value))
-	if first < 0 {
-		first = max(first+size, 0)
-	}
-	if last < 0 {
-		last = max(last+size, 0)
-	}
-	if last = min(last, size-1); first > last {
-		return nil
-	}
-	return value[first : last+1]
 }
 
 func (p *plugin) setrange(c plugins.Call) error {
