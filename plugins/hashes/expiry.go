@@ -136,7 +136,7 @@ func tellExpiry(unit option.Set) plugins.Handler {
 		if err != nil {
 			return err
 		}
-		h, err := read(c)
+		h, err := read(c, c.Args()[1])
 		if err != nil {
 			return err
 		}

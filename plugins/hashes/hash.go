@@ -48,8 +48,8 @@ func view(v plugins.Value, now int64) hash {
 	return h
 }
 
-func read(c plugins.Call) (hash, error) {
-	v, err := c.Read(c.Args()[1], TypeName)
+func read(c plugins.Call, key []byte) (hash, error) {
+	v, err := c.Read(key, TypeName)
 	if err != nil {
 		return hash{}, err
 	}

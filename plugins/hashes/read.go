@@ -52,7 +52,7 @@ func readCommands() []plugins.Command {
 }
 
 func hget(c plugins.Call) error {
-	h, err := read(c)
+	h, err := read(c, c.Args()[1])
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func hget(c plugins.Call) error {
 const longReply = 1 << 20
 
 func hmget(c plugins.Call) error {
-	h, err := read(c)
+	h, err := read(c, c.Args()[1])
 	if err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func writeValue(w *resp.Writer, h hash, field []byte) (found bool) {
 }
 
 func hexists(c plugins.Call) error {
-	h, err := read(c)
+	h, err := read(c, c.Args()[1])
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func hexists(c plugins.Call) error {
 }
 
 func hstrlen(c plugins.Call) error {
-	h, err := read(c)
+	h, err := read(c, c.Args()[1])
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func hstrlen(c plugins.Call) error {
 }
 
 func hlen(c plugins.Call) error {
-	h, err := read(c)
+	h, err := read(c, c.Args()[1])
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (p parts) write(w *resp.Writer, field, value []byte) {
 
 func listing(shown parts) plugins.Handler {
 	return func(c plugins.Call) error {
-		h, err := read(c)
+		h, err := read(c, c.Args()[1])
 		if err != nil {
 			return err
 		}
@@ -163,7 +163,7 @@ func hrandfield(c plugins.Call) error {
 	if len(c.Args()) > 2 {
 		return randomFields(c)
 	}
-	h, err := read(c)
+	h, err := read(c, c.Args()[1])
 	if err != nil {
 		return err
 	}
@@ -181,7 +181,7 @@ func randomFields(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	h, err := read(c)
+	h, err := read(c, c.Args()[1])
 	if err != nil {
 		return err
 	}
@@ -214,36 +214,21 @@ func randomFields(c plugins.Call) error {
 }
 
 func hscan(c plugins.Call) error {
-	cursor, err := scan.Cursor(c.Args()[2])
-	if err != nil {
-		return err
-	}
-	h, err := read(c)
-	if err != nil {
-		return err
-	}
-	w := c.Reply()
-	if h.empty() {
-		scan.Empty(w)
-		return nil
-	}
-	options, err := scan.Parse(c.Args()[3:], scan.Hash)
-	if err != nil {
-		return err
-	}
-	shown, width := fields|values, 2
+	return scan.Collection(c, scan.Hash, read, hash.empty, writeScanned)
+}
+
+func writeScanned(h hash, c plugins.Call, cursor uint64, options scan.Options) (written int, next uint64) {
+	w, shown, width := c.Reply(), fields|values, 2
 	if options.NamesOnly {
 		shown, width = fields, 1
 	}
-	start, n := w.Len(), 0
-	next := h.scan(cursor, options.Count, func(field, value []byte) {
+	next = h.scan(cursor, options.Count, func(field, value []byte) {
 		if options.Matches(field) && !h.hides(field) {
 			shown.write(w, field, value)
-			n += width
+			written += width
 		}
 	})
-	scan.Finish(w, start, n, next)
-	return nil
+	return written, next
 }
 
 // scan visits all of a small hash at once, since its order means nothing to a cursor.

@@ -135,7 +135,7 @@ func (p *plugin) scanOwnSlots(c plugins.Call, from position, last int, options *
 	}
 	for at = from; at.slot <= min(last, owned.Last) && (budget > 0 || isEmpty(at.slot)); {
 		at.within = c.Keyspace().ScanSlot(at.slot, at.within, budget, func(v plugins.Value) {
-			if budget--; options.Matches(v.Key()) && (options.Type == nil || plugins.Is(options.Type, v.Label())) {
+			if budget--; options.MatchesKey(v) {
 				keys = append(keys, string(v.Key()))
 			}
 		})

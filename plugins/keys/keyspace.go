@@ -84,7 +84,7 @@ func scanKeys(c plugins.Call) error {
 func writeKeys(c plugins.Call, cursor uint64, options *scan.Options) (written int, next uint64) {
 	w := c.Reply()
 	visit := func(v plugins.Value) {
-		if options.Matches(v.Key()) && (options.Type == nil || plugins.Is(options.Type, v.Label())) {
+		if options.MatchesKey(v) {
 			w.Bulk(v.Key())
 			written++
 		}

@@ -144,31 +144,15 @@ func (s set) picker() func() []byte {
 	return func() []byte { return members[rand.IntN(len(members))] }
 }
 
-func sscan(c plugins.Call) error {
-	cursor, err := scan.Cursor(c.Args()[2])
-	if err != nil {
-		return err
-	}
-	s, err := read(c, c.Args()[1])
-	if err != nil {
-		return err
-	}
+func sscan(c plugins.Call) error { return scan.Collection(c, scan.Set, read, set.empty, writeScanned) }
+
+func writeScanned(s set, c plugins.Call, cursor uint64, options scan.Options) (written int, next uint64) {
 	w := c.Reply()
-	if s.empty() {
-		scan.Empty(w)
-		return nil
-	}
-	options, err := scan.Parse(c.Args()[3:], scan.Set)
-	if err != nil {
-		return err
-	}
-	start, n := w.Len(), 0
-	next := s.scan(cursor, options.Count, func(member []byte) {
+	next = s.scan(cursor, options.Count, func(member []byte) {
 		if options.Matches(member) {
 			w.Bulk(member)
-			n++
+			written++
 		}
 	})
-	scan.Finish(w, start, n, next)
-	return nil
+	return written, next
 }

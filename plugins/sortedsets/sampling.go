@@ -83,25 +83,12 @@ func pickDistinct(w *resp.Writer, set zset.Set, count int, l layout) {
 }
 
 func zscan(c plugins.Call) error {
-	args, w := c.Args(), c.Reply()
-	cursor, err := scan.Cursor(args[2])
-	if err != nil {
-		return err
-	}
-	set, err := zset.Read(c, args[1])
-	if err != nil {
-		return err
-	}
-	if set.Len() == 0 {
-		scan.Empty(w)
-		return nil
-	}
-	options, err := scan.Parse(args[3:], scan.SortedSet)
-	if err != nil {
-		return err
-	}
-	start, written := w.Len(), 0
-	next := set.Scan(cursor, options.Count, func(member []byte, score float64) {
+	return scan.Collection(c, scan.SortedSet, zset.Read, func(set zset.Set) bool { return set.Len() == 0 }, writeScanned)
+}
+
+func writeScanned(set zset.Set, c plugins.Call, cursor uint64, options scan.Options) (written int, next uint64) {
+	w := c.Reply()
+	next = set.Scan(cursor, options.Count, func(member []byte, score float64) {
 		if !options.Matches(member) {
 			return
 		}
@@ -111,6 +98,5 @@ func zscan(c plugins.Call) error {
 			written++
 		}
 	})
-	scan.Finish(w, start, written, next)
-	return nil
+	return written, next
 }

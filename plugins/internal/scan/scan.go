@@ -1,9 +1,5 @@
 // Package scan reads the arguments and writes the reply that SCAN, HSCAN, SSCAN
 // and ZSCAN share.
-//
-// A handler reads the [Cursor], looks up its key, and answers [Empty] if it is
-// missing. Only then does it [Parse] the options, which is the order in which
-// Redis reports errors. It writes the elements that match, and ends with [Finish].
 package scan
 
 import (
@@ -37,6 +33,35 @@ type Options struct {
 	Type []byte
 	// NamesOnly is HSCAN's NOVALUES and ZSCAN's NOSCORES.
 	NamesOnly bool
+}
+
+// Collection serves HSCAN, SSCAN or ZSCAN. write adds the elements that match to
+// the reply, and counts them as for [Finish]. The cursor, the key and the
+// options are checked in the order in which Redis reports their errors.
+func Collection[T any](c plugins.Call, kind Kind, read func(plugins.Call, []byte) (T, error), isEmpty func(T) bool,
+	write func(collection T, c plugins.Call, cursor uint64, options Options) (written int, next uint64),
+) error {
+	args, w := c.Args(), c.Reply()
+	cursor, err := Cursor(args[2])
+	if err != nil {
+		return err
+	}
+	collection, err := read(c, args[1])
+	if err != nil {
+		return err
+	}
+	if isEmpty(collection) {
+		Empty(w)
+		return nil
+	}
+	options, err := Parse(args[3:], kind)
+	if err != nil {
+		return err
+	}
+	start := w.Len()
+	written, next := write(collection, c, cursor, options)
+	Finish(w, start, written, next)
+	return nil
 }
 
 // Cursor reads a cursor argument.
@@ -99,6 +124,11 @@ func Pattern(arg []byte) []byte {
 // Matches reports whether a key, field or member belongs in the reply.
 func (o *Options) Matches(name []byte) bool {
 	return o.Pattern == nil || glob.Match(o.Pattern, name, false)
+}
+
+// MatchesKey is Matches for a key, which must also be of the Type.
+func (o *Options) MatchesKey(v plugins.Value) bool {
+	return o.Matches(v.Key()) && (o.Type == nil || plugins.Is(o.Type, v.Label()))
 }
 
 // Empty writes the reply for a key that does not exist.
