@@ -8,7 +8,7 @@ import (
 
 func (p *plugin) geoadd(c plugins.Call) error {
 	args := c.Args()
-	mode, countUpdates, places := parseAddOptions(args[2:])
+	mode, countUpdates, places := zset.ParseMode(args[2:], zset.OnlyNew|zset.OnlyExisting)
 	if len(places) == 0 || len(places)%3 != 0 || mode == zset.OnlyNew|zset.OnlyExisting {
 		return plugins.ErrSyntax
 	}
@@ -25,22 +25,6 @@ func (p *plugin) geoadd(c plugins.Call) error {
 		zset.AddToEffect(c.Effect("ZADD").Bytes(args[1:len(args)-len(places)]...), elements)
 	}
 	return err
-}
-
-func parseAddOptions(args [][]byte) (mode zset.Mode, countUpdates bool, places [][]byte) {
-	for ; len(args) > 0; args = args[1:] {
-		switch {
-		case plugins.Is(args[0], "nx"):
-			mode |= zset.OnlyNew
-		case plugins.Is(args[0], "xx"):
-			mode |= zset.OnlyExisting
-		case plugins.Is(args[0], "ch"):
-			countUpdates = true
-		default:
-			return mode, countUpdates, args
-		}
-	}
-	return mode, countUpdates, nil
 }
 
 func geopos(c plugins.Call) error { return describe(c, writePoint, (*resp.Writer).NullArray) }

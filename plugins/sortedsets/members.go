@@ -68,43 +68,19 @@ func (p *plugin) zadd(c plugins.Call) error {
 }
 
 func parseAddOptions(args [][]byte) (mode zset.Mode, countUpdates bool, pairs [][]byte, err error) {
-	for ; len(args) > 0; args = args[1:] {
-		if option := addOption(args[0]); option != 0 {
-			mode |= option
-		} else if plugins.Is(args[0], "ch") {
-			countUpdates = true
-		} else {
-			break
-		}
-	}
+	mode, countUpdates, pairs = zset.ParseMode(args, zset.AnyMode)
 	both := func(a, b zset.Mode) bool { return mode&a != 0 && mode&b != 0 }
 	switch {
-	case len(args) == 0 || len(args)%2 != 0:
+	case len(pairs) == 0 || len(pairs)%2 != 0:
 		err = plugins.ErrSyntax
 	case both(zset.OnlyNew, zset.OnlyExisting):
 		err = plugins.Error("ERR XX and NX options at the same time are not compatible")
 	case both(zset.OnlyNew, zset.OnlyGreater|zset.OnlyLess), both(zset.OnlyGreater, zset.OnlyLess):
 		err = plugins.Error("ERR GT, LT, and/or NX options at the same time are not compatible")
-	case mode&zset.Increment != 0 && len(args) > 2:
+	case mode&zset.Increment != 0 && len(pairs) > 2:
 		err = plugins.Error("ERR INCR option supports a single increment-element pair")
 	}
-	return mode, countUpdates, args, err
-}
-
-func addOption(arg []byte) zset.Mode {
-	switch {
-	case plugins.Is(arg, "nx"):
-		return zset.OnlyNew
-	case plugins.Is(arg, "xx"):
-		return zset.OnlyExisting
-	case plugins.Is(arg, "gt"):
-		return zset.OnlyGreater
-	case plugins.Is(arg, "lt"):
-		return zset.OnlyLess
-	case plugins.Is(arg, "incr"):
-		return zset.Increment
-	}
-	return 0
+	return mode, countUpdates, pairs, err
 }
 
 func (p *plugin) zincrby(c plugins.Call) error {

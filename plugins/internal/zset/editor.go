@@ -35,18 +35,6 @@ func (ed *Editor) Commit(event string) {
 	}
 }
 
-// Mode is a combination of ZADD's options.
-type Mode uint8
-
-// The options, which are NX, XX, GT, LT and INCR.
-const (
-	OnlyNew Mode = 1 << iota
-	OnlyExisting
-	OnlyGreater
-	OnlyLess
-	Increment
-)
-
 // Outcome is what Add did.
 type Outcome uint8
 
