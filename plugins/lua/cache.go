@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"cmp"
 	"crypto/sha1"
 	"encoding/hex"
 	"slices"
@@ -72,6 +73,16 @@ func (c *scriptCache) get(id digest) *script {
 	return c.scripts[id]
 }
 
+// compiled returns the script with a source: the cached one, or else a new one that it does not add.
+func (c *scriptCache) compiled(source []byte) (s *script, cached bool, err error) {
+	id := sha1.Sum(source)
+	if s = c.get(id); s != nil {
+		return s, true, nil
+	}
+	s, err = compileScript(id, source)
+	return s, false, err
+}
+
 // named returns the script with a digest in hexadecimal, or nil.
 func (c *scriptCache) named(name []byte) *script {
 	if id, ok := parseDigest(name); ok {
@@ -92,7 +103,7 @@ func (c *scriptCache) add(s *script, pin bool, limit int64) bool {
 	defer c.mu.Unlock()
 	if cached := c.scripts[s.id]; cached != nil {
 		if pin {
-			c.evictable = slices.DeleteFunc(c.evictable, func(other *script) bool { return other == cached })
+			c.dropFromEvictable(cached)
 		}
 		return true
 	}
@@ -114,15 +125,13 @@ func (c *scriptCache) add(s *script, pin bool, limit int64) bool {
 	return true
 }
 
+func (c *scriptCache) dropFromEvictable(s *script) {
+	c.evictable = slices.DeleteFunc(c.evictable, func(other *script) bool { return other == s })
+}
+
 func (c *scriptCache) evictOne() {
-	oldest := 0
-	for i, s := range c.evictable {
-		if s.lastUse.Load() < c.evictable[oldest].lastUse.Load() {
-			oldest = i
-		}
-	}
-	victim := c.evictable[oldest]
-	c.evictable = slices.Delete(c.evictable, oldest, oldest+1)
+	victim := slices.MinFunc(c.evictable, func(a, b *script) int { return cmp.Compare(a.lastUse.Load(), b.lastUse.Load()) })
+	c.dropFromEvictable(victim)
 	delete(c.scripts, victim.id)
 	c.size -= victim.size()
 	c.evicted.Add(1)

@@ -90,7 +90,7 @@ func strictMetatable(th *vm.Thread) *vm.Table {
 }
 
 func (r *runner) run(j job) error {
-	r.job, r.started, r.returned = j, time.Now(), nil
+	r.job, r.started = j, time.Now()
 	r.answer.RESP3 = false
 	for _, reset := range r.resets {
 		reset()

@@ -1,8 +1,6 @@
 package lua
 
 import (
-	"crypto/sha1"
-
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/answer"
 	"github.com/troupekv/troupe/plugins/internal/argument"
@@ -108,13 +106,11 @@ func (p *plugin) eval(c plugins.Call, readOnly bool) error {
 	if err != nil {
 		return err
 	}
-	source := c.Args()[1]
-	id := sha1.Sum(source)
-	s := p.scripts.get(id)
-	if s == nil {
-		if s, err = compileScript(id, source); err != nil {
-			return err
-		}
+	s, cached, err := p.scripts.compiled(c.Args()[1])
+	if err != nil {
+		return err
+	}
+	if !cached {
 		p.scripts.add(s, false, p.cacheLimit.Get()) // It runs even if it does not fit.
 	}
 	return p.runScript(c, s, keys, args, readOnly)
@@ -142,14 +138,10 @@ func (p *plugin) runScript(c plugins.Call, s *script, keys, args [][]byte, readO
 	return r.run(job{kind: kindScript, name: s.name, call: c, keys: keys, args: args, script: s})
 }
 
-func (p *plugin) scriptLoad(c plugins.Call) (err error) {
-	source := c.Args()[2]
-	id := sha1.Sum(source)
-	s := p.scripts.get(id)
-	if s == nil {
-		if s, err = compileScript(id, source); err != nil {
-			return err
-		}
+func (p *plugin) scriptLoad(c plugins.Call) error {
+	s, _, err := p.scripts.compiled(c.Args()[2])
+	if err != nil {
+		return err
 	}
 	if !p.scripts.add(s, true, p.cacheLimit.Get()) {
 		return errCacheFull

@@ -3,6 +3,7 @@ package extlib
 import (
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
@@ -156,11 +157,9 @@ const (
 func (e *jsonEncoder) escape(c byte) {
 	const hex = "0123456789abcdef"
 	e.AddByte('\\')
-	for i := range len(escapedBytes) {
-		if escapedBytes[i] == c {
-			e.AddByte(escapeLetters[i])
-			return
-		}
+	if i := strings.IndexByte(escapedBytes, c); i >= 0 {
+		e.AddByte(escapeLetters[i])
+		return
 	}
 	e.Add("u00")
 	e.AddByte(hex[c>>4])
