@@ -22,15 +22,9 @@ type claim struct {
 }
 
 func (k *claim) open(c plugins.Call) (err error) {
-	args := c.Args()
-	if k.editor, err = edit(c, args[1]); err != nil {
-		return err
-	}
-	if k.group = k.findGroup(args[2]); k.group == nil {
-		return noKeyOrGroup(args[1], args[2])
-	}
+	k.editor, k.group, err = editWithGroup(c, c.Args()[1], c.Args()[2])
 	k.time, k.retries = c.Now(), unknown
-	return nil
+	return err
 }
 
 func (k *claim) begin() {

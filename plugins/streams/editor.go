@@ -48,6 +48,25 @@ func edit(c plugins.Call, key []byte) (editor, error) {
 	return editor{stream: s, call: c, entry: e, key: key}, nil
 }
 
+func editExisting(c plugins.Call) (editor, error) {
+	s, err := edit(c, c.Args()[1])
+	if err == nil && s.stream == nil {
+		err = plugins.ErrNoSuchKey
+	}
+	return s, err
+}
+
+// editWithGroup opens a key that must have a group.
+func editWithGroup(c plugins.Call, key, name []byte) (s editor, g *group, err error) {
+	if s, err = edit(c, key); err != nil {
+		return s, nil, err
+	}
+	if g = s.findGroup(name); g == nil {
+		err = noKeyOrGroup(key, name)
+	}
+	return s, g, err
+}
+
 func (e *editor) createIfMissing() {
 	if e.stream == nil {
 		e.stream = &stream{}

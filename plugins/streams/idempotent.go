@@ -116,14 +116,6 @@ func (e *editor) retain(r retention) {
 	e.call.Effect("XCFGSET").Bytes(e.key).Text("IDMP-DURATION").Int(r.seconds).Text("IDMP-MAXSIZE").Int(r.entries)
 }
 
-func editExisting(c plugins.Call) (editor, error) {
-	s, err := edit(c, c.Args()[1])
-	if err == nil && s.stream == nil {
-		err = plugins.ErrNoSuchKey
-	}
-	return s, err
-}
-
 func (p *plugin) xcfgset(c plugins.Call) error {
 	s, err := editExisting(c)
 	if err != nil {

@@ -118,13 +118,9 @@ func (n *nack) parseOption(args [][]byte) (rest [][]byte, err error) {
 
 func xnack(c plugins.Call) error {
 	args := c.Args()
-	s, err := edit(c, args[1])
+	s, g, err := editWithGroup(c, args[1], args[2])
 	if err != nil {
 		return err
-	}
-	g := s.findGroup(args[2])
-	if g == nil {
-		return noKeyOrGroup(args[1], args[2])
 	}
 	n, err := parseNack(args[3:])
 	if err != nil {

@@ -200,12 +200,10 @@ func xsetid(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	s, err := edit(c, c.Args()[1])
+	s, err := editExisting(c)
 	switch {
 	case err != nil:
 		return err
-	case s.stream == nil:
-		return plugins.ErrNoSuchKey
 	case wanted.last.before(s.maxDeleted):
 		return plugins.Error("ERR The ID specified in XSETID is smaller than current max_deleted_entry_id")
 	case wanted.last.before(s.newest().id):
