@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/strings"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -49,9 +50,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		{Name: "bitfield_ro", Syntax: "key [GET encoding offset ...]", Summary: "Is BITFIELD with GET alone, which replicas serve.",
 			Arity: -2, Flags: read | plugins.Fast, Keys: reads, Run: p.bitfieldReadOnly},
 	}
-	for i := range commands {
-		commands[i].Categories = plugins.CategoryBitmap
-	}
+	commands = category.Of(plugins.CategoryBitmap, commands)
 	return plugins.Manifest{Name: "bitmaps", Requires: []string{strings.Name}, Commands: commands, DeclaredKeysOnly: true, Unguarded: true}
 }
 

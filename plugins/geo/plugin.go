@@ -6,7 +6,10 @@
 // returns its results in the order of their scores.
 package geo
 
-import "github.com/troupekv/troupe/plugins"
+import (
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/category"
+)
 
 type plugin struct{ host plugins.Host }
 
@@ -19,10 +22,7 @@ func (p *plugin) Start(host plugins.Host) error {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := append(p.placeCommands(), p.searchCommands()...)
-	for i := range commands {
-		commands[i].Categories = plugins.CategoryGeo
-	}
+	commands := category.Of(plugins.CategoryGeo, p.placeCommands(), p.searchCommands())
 	return plugins.Manifest{Name: "geo", Requires: []string{"sortedsets"}, Commands: commands, DeclaredKeysOnly: true, Unguarded: true}
 }
 

@@ -11,13 +11,13 @@ package hashes
 import (
 	"iter"
 	"math"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
@@ -51,13 +51,9 @@ func New() plugins.Plugin {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := slices.Concat(readCommands(), p.writeCommands(), p.expiryCommands())
-	for i := range commands {
-		commands[i].Categories = plugins.CategoryHash
-	}
 	return plugins.Manifest{
 		Name:     "hashes",
-		Commands: commands,
+		Commands: category.Of(plugins.CategoryHash, readCommands(), p.writeCommands(), p.expiryCommands()),
 		Types: []plugins.Type{{
 			Name: TypeName, Kind: rdb.Hash, Save: save, Load: p.load, Encoding: encoding, Expire: p.expireDue, Freeze: freeze, Rebuild: rebuild,
 		}},

@@ -11,6 +11,7 @@ import (
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/plugins/strings"
 )
@@ -36,9 +37,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		{Name: "pfselftest", Summary: "Checks the counters' storage and accuracy.",
 			Arity: 1, Flags: plugins.Admin, Run: p.pfselftest},
 	}
-	for i := range commands {
-		commands[i].Categories = plugins.CategoryHyperLogLog
-	}
+	commands = category.Of(plugins.CategoryHyperLogLog, commands)
 	return plugins.Manifest{
 		Name: "hyperloglog", Requires: []string{strings.Name}, Commands: commands,
 		Settings: []setting.Key{{

@@ -6,12 +6,12 @@ package keys
 
 import (
 	"crypto/rand"
-	"slices"
 	"sync"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/answer"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/internal/change"
 	"github.com/troupekv/troupe/plugins/internal/compare"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -46,10 +46,7 @@ func (p *plugin) Start(host plugins.Host) error {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := slices.Concat(keyCommands(), databaseCommands(), expiryCommands(), p.dumpCommands(), keyspaceCommands(), p.scanCommands(), slotCommands())
-	for i := range commands {
-		commands[i].Categories |= plugins.CategoryKeyspace
-	}
+	commands := category.Of(plugins.CategoryKeyspace, keyCommands(), databaseCommands(), expiryCommands(), p.dumpCommands(), keyspaceCommands(), p.scanCommands(), slotCommands())
 	return plugins.Manifest{Name: "keys", Commands: append(commands, inspectCommands()...), DeclaredKeysOnly: true, Unguarded: true,
 		Settings: []setting.Key{{Name: "rdb-version-check", Value: p.versionCheck,
 			Doc: "With relaxed, RESTORE tries a payload of an unknown version. A file of such a version is always refused."}}}

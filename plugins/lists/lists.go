@@ -10,6 +10,8 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/batch"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
@@ -23,14 +25,10 @@ func New() plugins.Plugin {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := append(p.endCommands(), p.elementCommands()...)
-	for i := range commands {
-		commands[i].Categories = plugins.CategoryList
-	}
 	return plugins.Manifest{
 		Name:     "lists",
-		Commands: commands,
-		Types:    []plugins.Type{{Name: Type, Kind: rdb.List, Save: save, Load: p.load, Encoding: encoding, Freeze: freeze, Rebuild: rebuild}},
+		Commands: category.Of(plugins.CategoryList, p.endCommands(), p.elementCommands()),
+		Types:    []plugins.Type{{Name: Type, Kind: rdb.List, Save: save, Load: p.load, Encoding: encoding, Freeze: freeze, Rebuild: batch.Elements("RPUSH")}},
 		Settings: []setting.Key{{
 			Name: "list-max-listpack-size", Aliases: []string{"list-max-ziplist-size"}, Value: p.maxPacked,
 			Doc: "Limits a packed list, and each chunk of a longer one: to this many elements, or with -1 to -5 to 4, 8, 16, 32 or 64 KiB.",

@@ -6,8 +6,6 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/plugins/internal/batch"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 // Type is the name of the list type, for Call.Read and Call.Write.
@@ -68,15 +66,6 @@ func save(out *rdb.Encoder, v plugins.Value) {
 	for element := range Elements(v) {
 		out.Bytes(element)
 	}
-}
-
-func rebuild(in *rdb.Value, key []byte, run func(*resp.Request)) error {
-	rpush := batch.New("RPUSH", key, run)
-	for element := range in.Elements() {
-		rpush.Add(element)
-	}
-	rpush.Flush()
-	return nil
 }
 
 func encoding(v plugins.Value) string {

@@ -9,14 +9,13 @@ import (
 	"errors"
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/internal/batch"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/internal/packed"
 	"github.com/troupekv/troupe/plugins/setting"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 // TypeName is the name of the set type.
@@ -46,14 +45,10 @@ func New() plugins.Plugin {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := slices.Concat(readCommands(), p.writeCommands(), p.algebraCommands())
-	for i := range commands {
-		commands[i].Categories = plugins.CategorySet
-	}
 	return plugins.Manifest{
 		Name:     "sets",
-		Commands: commands,
-		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.Set, Save: save, Load: p.load, Encoding: encoding, Freeze: freeze, Rebuild: rebuild}},
+		Commands: category.Of(plugins.CategorySet, readCommands(), p.writeCommands(), p.algebraCommands()),
+		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.Set, Save: save, Load: p.load, Encoding: encoding, Freeze: freeze, Rebuild: batch.Elements("SADD")}},
 		Settings: []setting.Key{
 			{Name: "set-max-intset-entries", Value: p.maxIntegers, Doc: "The most members that a set of integers can have in its compact form."},
 			{Name: "set-max-listpack-entries", Value: p.maxEntries, Doc: "The most members that any other set can have in its compact form."},
@@ -91,15 +86,6 @@ func freeze(v plugins.Value) plugins.Frozen {
 			e.Bytes(member)
 		}
 	}
-}
-
-func rebuild(v *rdb.Value, key []byte, run func(*resp.Request)) error {
-	sadd := batch.New("SADD", key, run)
-	for member := range v.Elements() {
-		sadd.Add(member)
-	}
-	sadd.Flush()
-	return nil
 }
 
 func (p *plugin) load(v *rdb.Value, entry plugins.Entry) error {

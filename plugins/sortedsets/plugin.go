@@ -10,9 +10,9 @@ package sortedsets
 import (
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/internal/zset"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -36,10 +36,7 @@ func New() plugins.Plugin {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := slices.Concat(p.memberCommands(), p.rangeCommands(), popCommands(), p.algebraCommands(), samplingCommands())
-	for i := range commands {
-		commands[i].Categories = plugins.CategorySortedSet
-	}
+	commands := category.Of(plugins.CategorySortedSet, p.memberCommands(), p.rangeCommands(), popCommands(), p.algebraCommands(), samplingCommands())
 	return plugins.Manifest{
 		Name:     "sortedsets",
 		Commands: commands,

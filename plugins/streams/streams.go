@@ -11,6 +11,7 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
@@ -29,7 +30,7 @@ func New() plugins.Plugin {
 func (p *plugin) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "streams",
-		Commands: append(inCategory(append(p.entryCommands(), groupCommands()...)), xgroup(), xinfo()),
+		Commands: append(category.Of(plugins.CategoryStream, p.entryCommands(), groupCommands()), xgroup(), xinfo()),
 		Types: []plugins.Type{{Name: TypeName, Kind: rdb.Stream, Save: save, Load: load, Freeze: freeze, Rebuild: rebuild,
 			Encoding: func(plugins.Value) string { return TypeName }}},
 		Settings: []setting.Key{
@@ -52,13 +53,6 @@ func (p *plugin) nodeLimit() nodeLimit {
 		limit.bytes = maxNodeBytes
 	}
 	return limit
-}
-
-func inCategory(commands []plugins.Command) []plugins.Command {
-	for i := range commands {
-		commands[i].Categories = plugins.CategoryStream
-	}
-	return commands
 }
 
 const (
@@ -132,7 +126,7 @@ func groupCommands() []plugins.Command {
 }
 
 func xgroup() plugins.Command {
-	return plugins.Command{Name: "xgroup", Summary: "Manages consumer groups.", Arity: -2, Subcommands: inCategory([]plugins.Command{
+	return plugins.Command{Name: "xgroup", Summary: "Manages consumer groups.", Arity: -2, Subcommands: category.Of(plugins.CategoryStream, []plugins.Command{
 		{Name: "create", Syntax: "key group <id | $> [MKSTREAM] [ENTRIESREAD entries-read]", Summary: "Adds a group that reads on from an id.",
 			Arity: -5, Flags: grows, Keys: secondKey(inserts), Run: createGroup},
 		{Name: "setid", Syntax: "key group <id | $> [ENTRIESREAD entries-read]", Summary: "Makes a group read on from an id.",
@@ -147,7 +141,7 @@ func xgroup() plugins.Command {
 }
 
 func xinfo() plugins.Command {
-	return plugins.Command{Name: "xinfo", Summary: "Describes streams and their groups.", Arity: -2, Subcommands: inCategory([]plugins.Command{
+	return plugins.Command{Name: "xinfo", Summary: "Describes streams and their groups.", Arity: -2, Subcommands: category.Of(plugins.CategoryStream, []plugins.Command{
 		{Name: "stream", Syntax: "key [FULL [COUNT count]]", Summary: "Describes a stream; with FULL, also its entries, groups and consumers.",
 			Arity: -3, Flags: plugins.ReadOnly, Keys: secondKey(reads), Run: describeStream},
 		{Name: "groups", Syntax: "key", Summary: "Lists a stream's groups, and how far each has read.",

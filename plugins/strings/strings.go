@@ -8,6 +8,7 @@ package strings
 import (
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/internal/category"
 	"github.com/troupekv/troupe/plugins/internal/compare"
 	"github.com/troupekv/troupe/plugins/internal/option"
 	"github.com/troupekv/troupe/transport/resp"
@@ -31,13 +32,9 @@ func (p *plugin) Start(host plugins.Host) error {
 }
 
 func (p *plugin) Manifest() plugins.Manifest {
-	commands := p.commands()
-	for i := range commands {
-		commands[i].Categories = plugins.CategoryString
-	}
 	return plugins.Manifest{
 		Name:     Name,
-		Commands: commands,
+		Commands: category.Of(plugins.CategoryString, p.commands()),
 		Types:    []plugins.Type{{Name: TypeName, Kind: rdb.String, Save: save, Load: load, Encoding: encoding, Verbatim: true, Rebuild: rebuild}},
 
 		DeclaredKeysOnly: true,

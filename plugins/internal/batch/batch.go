@@ -1,7 +1,10 @@
 // Package batch gathers a collection's elements into commands of a modest size, for [plugins.Type.Rebuild].
 package batch
 
-import "github.com/troupekv/troupe/transport/resp"
+import (
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/transport/resp"
+)
 
 // A command is run once it has this many arguments, or this many bytes in them.
 const (
@@ -21,6 +24,18 @@ type Command struct {
 // New returns a command that passes itself to run whenever it is full.
 func New(name string, key []byte, run func(*resp.Request)) *Command {
 	return &Command{name: name, key: key, run: run}
+}
+
+// Elements returns the Rebuild of a list or a set, whose elements the named command adds.
+func Elements(name string) func(in *rdb.Value, key []byte, run func(*resp.Request)) error {
+	return func(in *rdb.Value, key []byte, run func(*resp.Request)) error {
+		command := New(name, key, run)
+		for element := range in.Elements() {
+			command.Add(element)
+		}
+		command.Flush()
+		return nil
+	}
 }
 
 // Add adds the arguments of one element.
