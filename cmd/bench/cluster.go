@@ -15,8 +15,8 @@ import (
 
 	"github.com/troupekv/troupe/cmd/bench/internal/chaos"
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
-	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -157,10 +157,10 @@ func timeFailover(ctx context.Context, master, replica *launch.Process, key stri
 	ctx, cancel := context.WithTimeout(ctx, 15*nodeTimeout)
 	defer cancel()
 	// The news of the last failover must spread. A fixed wait would always end at the same point between two pings.
-	if err := pause(ctx, nodeTimeout/2+rand.N(nodeTimeout/2)); err != nil {
+	if err := wait.Sleep(ctx, nodeTimeout/2+rand.N(nodeTimeout/2)); err != nil {
 		return 0, err
 	}
-	err := admin.Await(ctx, func() error {
+	err := wait.Until(ctx, func() error {
 		conn := master.Client.Conn()
 		defer conn.Close()
 		if err := conn.Set(ctx, key, 1, 0).Err(); err != nil {
@@ -183,7 +183,7 @@ func timeFailover(ctx context.Context, master, replica *launch.Process, key stri
 			return time.Since(start), nil
 		case err == nil:
 			return 0, errors.New("the new master lost a write that it had acknowledged")
-		case pause(ctx, probeInterval) != nil:
+		case wait.Sleep(ctx, probeInterval) != nil:
 			return 0, fmt.Errorf("the replica did not take over: %w", err)
 		}
 	}

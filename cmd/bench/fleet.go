@@ -14,6 +14,7 @@ import (
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
 	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -116,7 +117,7 @@ func (s *server) addPeer(ctx context.Context, cpus string) (*launch.Process, err
 		return nil, err
 	}
 	id := peer.Client.ClusterMyID(ctx).Val()
-	return peer, admin.Await(ctx, func() error {
+	return peer, wait.Until(ctx, func() error {
 		nodes, err := s.Client.ClusterNodes(ctx).Result()
 		if err == nil && !strings.Contains(nodes, id) {
 			return errors.New("the server has not met its peer")
@@ -126,7 +127,7 @@ func (s *server) addPeer(ctx context.Context, cpus string) (*launch.Process, err
 }
 
 func awaitUp(ctx context.Context, p *launch.Process) error {
-	return admin.Await(ctx, func() error { return expectField(p.Client.ClusterInfo(ctx), "cluster_state", "ok") })
+	return wait.Until(ctx, func() error { return expectField(p.Client.ClusterInfo(ctx), "cluster_state", "ok") })
 }
 
 // follow makes a peer the server's replica and waits for its first sync.
@@ -134,7 +135,7 @@ func (s *server) follow(ctx context.Context, peer *launch.Process) error {
 	if err := peer.Client.ClusterReplicate(ctx, s.Client.ClusterMyID(ctx).Val()).Err(); err != nil {
 		return err
 	}
-	return admin.Await(ctx, func() error { return expectField(peer.Client.Info(ctx, "replication"), "master_link_status", "up") })
+	return wait.Until(ctx, func() error { return expectField(peer.Client.Info(ctx, "replication"), "master_link_status", "up") })
 }
 
 // run does some work on new connections.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 func micros(d time.Duration) float64 { return d.Seconds() * 1e6 }
@@ -135,7 +136,7 @@ func (s *server) reload(ctx context.Context, keys int) ([]float64, error) {
 		return nil, err
 	}
 	// A server refuses to count its keys while it loads them, and Troupe also until it is sure to lead its shard.
-	if err := admin.Await(ctx, func() error { return s.Client.DBSize(ctx).Err() }); err != nil {
+	if err := wait.Until(ctx, func() error { return s.Client.DBSize(ctx).Err() }); err != nil {
 		return nil, err
 	}
 	return []float64{time.Since(start).Seconds()}, expectKeys(ctx, s.Process, keys)

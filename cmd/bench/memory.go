@@ -8,22 +8,14 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
 
 // bytesPerKey adds a row of how much servers grow for each key that op makes.
 func (f *fleet) bytesPerKey(ctx context.Context, name string, g goal, op load.Op, keys int) {
 	f.measure(func(s *server) ([]float64, error) {
 		before, err := resident(s.PID())
-		if err := errors.Join(err, s.fill(ctx, op, keys), pause(ctx, f.slice)); err != nil {
+		if err := errors.Join(err, s.fill(ctx, op, keys), wait.Sleep(ctx, f.slice)); err != nil {
 			return nil, err
 		}
 		after, err := resident(s.PID())
@@ -62,7 +54,7 @@ func (b *bench) idle(ctx context.Context) error {
 		f.measure(func(s *server) ([]float64, error) {
 			watched := 10 * b.slice
 			before, err1 := cpuTime(s.PID())
-			err2 := pause(ctx, watched)
+			err2 := wait.Sleep(ctx, watched)
 			after, err3 := cpuTime(s.PID())
 			bytes, err4 := resident(s.PID())
 			own, err5 := residentWithoutFiles(s.PID())
@@ -85,7 +77,7 @@ func (f *fleet) overhead(ctx context.Context, name string, op load.Op, keys int,
 	})
 	if err == nil {
 		f.status.show("%s", name)
-		err = errors.Join(f.each(work), pause(ctx, 50*f.slice)) // memory is returned gradually
+		err = errors.Join(f.each(work), wait.Sleep(ctx, 50*f.slice)) // memory is returned gradually
 	}
 	if err != nil {
 		f.table.fail(name, err)

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
-	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -119,7 +119,7 @@ func (b *bench) mailRate(ctx context.Context, s *server, peer *launch.Process) (
 	err := errors.Join(
 		s.Client.Do(ctx, "CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", slot, slot, "NODE", peer.Client.ClusterMyID(ctx).Val()).Err(),
 		s.fill(ctx, load.Command("ACTOR", "ASK", "account", sender, "deposit", `{"Amount":1000000000}`).Starts("$"), accounts),
-		admin.Await(ctx, func() error { return peer.Client.Exists(ctx, far).Err() }),
+		wait.Until(ctx, func() error { return peer.Client.Exists(ctx, far).Err() }),
 	)
 	transfers := load.Work{
 		Op:   load.Command("ACTOR", "ASK", "account", sender, "transfer", `{"To":"`+far+`###","Amount":1}`).Starts("$"),
@@ -129,7 +129,7 @@ func (b *bench) mailRate(ctx context.Context, s *server, peer *launch.Process) (
 	for slice := 1; slice <= b.slices && err == nil; slice++ {
 		start := time.Now()
 		if _, err = s.run(ctx, transfers); err == nil {
-			err = admin.Await(ctx, func() error {
+			err = wait.Until(ctx, func() error {
 				return expectField(peer.Client.Info(ctx, "stats"), "actor_messages_delivered", strconv.Itoa(slice*transfers.Count))
 			})
 		}

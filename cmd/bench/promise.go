@@ -10,6 +10,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/plugins/health"
 )
 
@@ -33,7 +34,7 @@ func (s *server) awaitInSync(ctx context.Context) error {
 		return nil
 	}
 	id := s.peers[0].Client.ClusterMyID(ctx).Val()
-	return admin.Await(ctx, func() error {
+	return wait.Until(ctx, func() error {
 		info, err := admin.Fields(s.Client.Info(ctx, "replication"))
 		if r := health.ReportOf(info); err == nil && r.Promise != "" && !slices.Contains(r.Members, id) {
 			return fmt.Errorf("the replica is not in sync, and the promise is %s %s", r.Promise, r.Reason)
@@ -123,7 +124,7 @@ func timeHold(ctx context.Context, master, replica *launch.Process, key string, 
 		began := time.Now()
 		err = master.Client.Incr(ctx, key).Err()
 		longest = max(longest, time.Since(began))
-		err = errors.Join(err, pause(ctx, probeInterval))
+		err = errors.Join(err, wait.Sleep(ctx, probeInterval))
 	}
 	return longest, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/troupekv/troupe/cmd/bench/internal/load"
 	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 // A trial is work that the servers take turns at.
@@ -128,7 +129,7 @@ func (t trial) depth(pipeline int) trial {
 
 // awaitFiles waits out a snapshot or a rewrite, which would slow another server's slice.
 func (s *server) awaitFiles(ctx context.Context) error {
-	return admin.Await(ctx, func() (err error) {
+	return wait.Until(ctx, func() (err error) {
 		for _, p := range append(launch.Nodes{s.Process}, s.peers...) {
 			info := p.Client.Info(ctx, "persistence")
 			err = errors.Join(err, expectField(info, "rdb_bgsave_in_progress", "0"), expectField(info, "aof_rewrite_in_progress", "0"))
@@ -143,7 +144,7 @@ func awaitReplica(ctx context.Context, s *server) error {
 		return err
 	}
 	target, _ := strconv.Atoi(master["master_repl_offset"])
-	return admin.Await(ctx, func() error {
+	return wait.Until(ctx, func() error {
 		replica, err := admin.Fields(s.peers[0].Client.Info(ctx, "replication"))
 		if offset, _ := strconv.Atoi(replica["slave_repl_offset"]); err == nil && offset < target {
 			return fmt.Errorf("the replica is at offset %d of %d", offset, target)

@@ -5,10 +5,11 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"sync"
+	"io"
 	"time"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 // reminderInterval is how often long work says that it is still going.
@@ -129,39 +130,28 @@ func (o *outcome) print(c console) {
 
 // progress prints each step as it begins, and reminders while it lasts.
 type progress struct {
-	steps   chan string
-	printed chan struct{}
-	printer sync.WaitGroup
+	out           io.Writer
+	stopReminding func()
 }
 
 func startProgress(c console) *progress {
-	p := &progress{steps: make(chan string), printed: make(chan struct{})}
-	p.printer.Go(func() {
-		doing, since := "inspecting the cluster and waiting for earlier moves", time.Now()
-		for {
-			select {
-			case step, more := <-p.steps:
-				if !more {
-					return
-				}
-				doing, since = "still going", time.Now()
-				fmt.Fprintln(c.progress, step)
-				p.printed <- struct{}{}
-			case <-time.After(reminderInterval):
-				fmt.Fprintf(c.progress, "      %s (%s)\n", doing, time.Since(since).Round(time.Second))
-			}
-		}
-	})
+	p := &progress{out: c.progress}
+	p.remind("inspecting the cluster and waiting for earlier moves")
 	return p
+}
+
+func (p *progress) remind(doing string) {
+	since := time.Now()
+	p.stopReminding = wait.Every(reminderInterval, func() {
+		fmt.Fprintf(p.out, "      %s (%s)\n", doing, time.Since(since).Round(time.Second))
+	})
 }
 
 // begin returns once the step is printed, so that no change goes before its line.
 func (p *progress) begin(step string) {
-	p.steps <- step
-	<-p.printed
+	p.stopReminding()
+	fmt.Fprintln(p.out, step)
+	p.remind("still going")
 }
 
-func (p *progress) stop() {
-	close(p.steps)
-	p.printer.Wait()
-}
+func (p *progress) stop() { p.stopReminding() }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/balance"
 )
 
@@ -55,16 +56,14 @@ func (a *Admin) steadyView(ctx context.Context, seed string) (view, error) {
 	}
 	for _, m := range s.Members {
 		if m.Master == "" && m.Problem == "" {
-			if err := Await(ctx, func() error { return a.stillMoving(ctx, m.Addr) }); err != nil {
+			if err := wait.Until(ctx, func() error { return a.stillMoving(ctx, m.Addr) }); err != nil {
 				return nil, err
 			}
 		}
 	}
 	// The news of a move that has just ended needs a moment to spread.
-	ctx, cancel := context.WithTimeout(ctx, newsTimeout)
-	defer cancel()
 	var latest Status
-	err = Await(ctx, func() (err error) {
+	err = wait.Within(ctx, newsTimeout, func(ctx context.Context) (err error) {
 		if latest, err = a.Status(ctx, seed); err == nil && len(latest.Problems) > 0 {
 			return errors.New(latest.Problems[0])
 		}

@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/placement"
 	"github.com/troupekv/troupe/plugins/health"
@@ -213,9 +214,7 @@ func (a *Admin) meet(ctx context.Context, addr string, peer Node) error {
 	if err := a.Client(addr).Do(ctx, "CLUSTER", "MEET", ip.String(), peer.listed.Port, peer.listed.BusPort).Err(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
-	defer cancel()
-	return Await(ctx, func() error {
+	return wait.Within(ctx, settleTimeout, func(ctx context.Context) error {
 		v, err := a.view(ctx, addr)
 		if _, known := v.byID(peer.ID); err == nil && !known {
 			return fmt.Errorf("no answer came from bus port %d: is it open, with the same transport and secret?", peer.listed.BusPort)

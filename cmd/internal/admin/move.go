@@ -8,6 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/balance"
 )
 
@@ -53,7 +54,7 @@ func MoveSlots(ctx context.Context, source *redis.Client, slots Slots, target st
 		return err
 	}
 	var outcome error
-	err = Await(ctx, func() error {
+	err = wait.Until(ctx, func() error {
 		var job migration
 		if job, outcome = newExport(ctx, source, earlier); outcome != nil {
 			return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -48,9 +49,7 @@ func (a *Admin) Owners(ctx context.Context, seed string) (owners []Owner, err er
 	if _, err := a.OwnersSeenBy(ctx, seed); err != nil {
 		return nil, err
 	}
-	waiting, cancel := context.WithTimeout(ctx, newsTimeout)
-	defer cancel()
-	_ = Await(waiting, func() error { // The last cause says more than the timeout.
+	_ = wait.Within(ctx, newsTimeout, func(context.Context) error { // The last cause says more than the timeout.
 		owners, err = a.confirmedOwners(ctx, seed)
 		return err
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/balance"
 )
 
@@ -88,7 +89,7 @@ func (a *Admin) leave(ctx context.Context, before Status, leaving Member) error 
 		return err
 	}
 	var stuck error
-	err := Await(ctx, func() error {
+	err := wait.Until(ctx, func() error {
 		s, err := a.survey(ctx, leaving.Addr, before)
 		switch self := s.Member(leaving.ID); {
 		case err != nil || !self.Answered():
@@ -113,7 +114,7 @@ func stop(ctx context.Context, client *redis.Client) error {
 	if err := client.Do(ctx, "SHUTDOWN").Err(); !isSilence(err) {
 		return err
 	}
-	return Await(ctx, func() error {
+	return wait.Until(ctx, func() error {
 		if isSilence(client.Ping(ctx).Err()) {
 			return nil
 		}
@@ -123,9 +124,7 @@ func stop(ctx context.Context, client *redis.Client) error {
 
 // detach gives a member's replicas to the masters that have fewest, and resets it if it answers.
 func (a *Admin) detach(ctx context.Context, before Status, seed string, leaving Member) error {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
-	defer cancel()
-	return Await(ctx, func() error {
+	return wait.Within(ctx, settleTimeout, func(ctx context.Context) error {
 		s, err := a.survey(ctx, seed, before)
 		if err != nil {
 			return err
@@ -159,9 +158,7 @@ func (s Status) neediest(but Member) Member {
 
 // forget goes on until no node that answers knows the member, since one that has yet to be told may tell of it.
 func (a *Admin) forget(ctx context.Context, before Status, seed string, gone Member) error {
-	ctx, cancel := context.WithTimeout(ctx, settleTimeout)
-	defer cancel()
-	return Await(ctx, func() error {
+	return wait.Within(ctx, settleTimeout, func(ctx context.Context) error {
 		s, err := a.survey(ctx, seed, before)
 		for _, m := range s.answering(gone) {
 			if _, knows := m.view.byID(gone.ID); knows {

@@ -8,35 +8,16 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 const (
-	pollInterval  = 20 * time.Millisecond
 	watchInterval = 200 * time.Millisecond
 	// settleTimeout bounds waits that depend on gossip alone, not on data.
 	settleTimeout = time.Minute
 	newsTimeout   = 3 * time.Second
 )
-
-// Await polls check until it returns nil. If ctx ends first, the error says
-// what was still wrong.
-func Await(ctx context.Context, check func() error) error {
-	var last error
-	for {
-		err := check()
-		if err == nil {
-			return nil
-		}
-		if last == nil || !errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			last = err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("%w, while waiting because %w", context.Cause(ctx), last)
-		case <-time.After(pollInterval):
-		}
-	}
-}
 
 // isSilence tells a node that is dead, frozen or out of reach from one that refuses a command.
 func isSilence(err error) bool {
@@ -89,7 +70,7 @@ func (a *Admin) attain(ctx context.Context, g goal) error {
 	defer cancel(nil)
 	stalled := time.AfterFunc(settleTimeout, func() { cancel(fmt.Errorf("no progress for %s", settleTimeout)) })
 	defer stalled.Stop()
-	return Await(ctx, func() error {
+	return wait.Until(ctx, func() error {
 		s, err := a.survey(ctx, g.seed, g.before)
 		if err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 // startSeeded runs nodes that have each other as seeds. They are in the zones in turn, if there are any.
@@ -47,7 +48,7 @@ func StartSelfRunning(ctx context.Context, spec Spec, count, shards, replicas in
 func (p *Process) Settle(ctx context.Context) (s admin.Status, err error) {
 	a := admin.New(admin.Dialer{})
 	defer a.Close()
-	err = admin.Await(ctx, func() (err error) {
+	err = wait.Until(ctx, func() (err error) {
 		switch s, err = a.Status(ctx, p.Addr); {
 		case err != nil:
 			return err

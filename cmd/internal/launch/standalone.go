@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 // StartStandalone runs a standalone server or, with replicas, a shard of them, and waits until
@@ -35,7 +35,7 @@ func (nodes Nodes) awaitShard(ctx context.Context) (master int, err error) {
 		return info["connected_slaves"] == replicas && (info["in_sync_replicas"] == replicas || info["reply_promise"] == "off") &&
 			(len(nodes) < 3 || info["shard_can_fail_over"] == "yes")
 	}
-	err = admin.Await(ctx, func() error {
+	err = wait.Until(ctx, func() error {
 		if master = slices.IndexFunc(nodes, isMaster); master < 0 {
 			return errors.New("the shard has yet to form")
 		}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -50,9 +51,7 @@ func (f *follower) follow(ctx context.Context) error {
 		} else if !broke || time.Since(heard) > patience {
 			break
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(100 * time.Millisecond):
+		if wait.Sleep(ctx, 100*time.Millisecond) == nil {
 			err = f.onLink(ctx, f.resume)
 		}
 	}
@@ -77,28 +76,17 @@ func (f *follower) onLink(ctx context.Context, begin func(context.Context, *conn
 
 // acknowledge tells the master how far the target is, or during a snapshot that this replica is alive.
 func (f *follower) acknowledge(c *conn) (stop func()) {
-	stopped, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		for ticks := time.Tick(100 * time.Millisecond); ; {
-			sign := []byte("\n")
-			if applied := f.applied.Load(); applied >= 0 {
-				sign = resp.AppendCommand(nil, "REPLCONF", "ACK", strconv.FormatInt(applied, 10))
-			}
-			// The reading fails too.
-			_ = c.SetWriteDeadline(time.Now().Add(patience))
-			_, _ = c.Write(sign)
-			select {
-			case <-ticks:
-			case <-stopped:
-				return
-			}
+	tell := func() {
+		sign := []byte("\n")
+		if applied := f.applied.Load(); applied >= 0 {
+			sign = resp.AppendCommand(nil, "REPLCONF", "ACK", strconv.FormatInt(applied, 10))
 		}
-	}()
-	return func() {
-		close(stopped)
-		<-done
+		// The reading fails too.
+		_ = c.SetWriteDeadline(time.Now().Add(patience))
+		_, _ = c.Write(sign)
 	}
+	tell()
+	return wait.Every(100*time.Millisecond, tell)
 }
 
 func (f *follower) loadSnapshot(ctx context.Context, c *conn) error {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 // ImportOptions say what Import copies, and when it ends.
@@ -176,7 +177,7 @@ func (im *importer) resumeSource(ctx context.Context) error {
 // catchUp returns once the target has all that the source had after its snapshots were loaded.
 func (im *importer) catchUp(ctx context.Context, followers []*follower) error {
 	goals := map[*follower]int64{}
-	return admin.Await(ctx, func() error {
+	return wait.Until(ctx, func() error {
 		behind, err := im.behind(ctx, followers, goals)
 		if err == nil && behind > 0 {
 			err = fmt.Errorf("the target is %d bytes behind", behind)

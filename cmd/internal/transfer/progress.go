@@ -1,8 +1,9 @@
 package transfer
 
 import (
-	"sync"
 	"time"
+
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 // Report takes a line of progress. Calls do not overlap.
@@ -10,22 +11,7 @@ type Report func(line string)
 
 // during reports the state of some work once a second, until the returned function is called.
 func (report Report) during(state func() string) (stop func()) {
-	var ticking sync.WaitGroup
-	stopped := make(chan struct{})
-	ticking.Go(func() {
-		for ticks := time.Tick(time.Second); ; {
-			select {
-			case <-ticks:
-				report("      " + state())
-			case <-stopped:
-				return
-			}
-		}
-	})
-	return func() {
-		close(stopped)
-		ticking.Wait()
-	}
+	return wait.Every(time.Second, func() { report("      " + state()) })
 }
 
 // Totals is what was copied.

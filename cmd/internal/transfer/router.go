@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -210,9 +211,8 @@ func (r reply) passes() bool {
 
 // refresh keeps the owners that it has if no node can tell them now.
 func (r *router) refresh(ctx context.Context) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(10 * time.Millisecond):
+	if wait.Sleep(ctx, 10*time.Millisecond) != nil {
+		return
 	}
 	for _, seed := range r.seeds {
 		if owners, err := r.admin.OwnersSeenBy(ctx, seed); err == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -165,7 +166,7 @@ type lineup struct {
 func (a *arena) awaitRecovery(ctx context.Context) (l lineup, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, errors.New("the cluster has not recovered"))
 	defer cancel()
-	err = admin.Await(ctx, func() error {
+	err = wait.Until(ctx, func() error {
 		status, err := a.admin.Status(ctx, a.members[0].Addr)
 		if err != nil {
 			return err

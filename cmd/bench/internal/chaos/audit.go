@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/cmd/bench/internal/history"
-	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 const mostEvidence = 5
@@ -51,9 +51,7 @@ func (a *auditor) check(ctx context.Context, keys []*key) error {
 }
 
 func (a *auditor) readLast(ctx context.Context, k *key) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return admin.Await(ctx, func() error {
+	return wait.Within(ctx, patience, func(ctx context.Context) error {
 		op, err := a.reader.perform(ctx, k.name, history.Op{Client: len(habits()), Verb: k.verbs[0]})
 		if err == nil {
 			k.ops = append(k.ops, op)

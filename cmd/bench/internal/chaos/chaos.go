@@ -68,12 +68,3 @@ func Run(ctx context.Context, spec launch.Spec, faults []Fault, begin func(i int
 	err = audit.check(ctx, w.takeAll())
 	return audit.report, errors.Join(err, a.crashes())
 }
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 const (
@@ -92,7 +94,7 @@ type scene struct {
 
 // suffer inflicts a fault on a sound cluster, and returns once it is sound again.
 func (a *arena) suffer(ctx context.Context, f Fault) error {
-	if err := pause(ctx, blip); err != nil { // for the clients to write what the fault may lose
+	if err := wait.Sleep(ctx, blip); err != nil { // for the clients to write what the fault may lose
 		return err
 	}
 	l, err := a.awaitRecovery(ctx)
@@ -116,12 +118,12 @@ func (s *scene) replica() *member { return s.replicas[s.shard] }
 
 func endAfter(ctx context.Context, d time.Duration, end func()) error {
 	defer end()
-	return pause(ctx, d)
+	return wait.Sleep(ctx, d)
 }
 
 func (s *scene) crash(ctx context.Context, downtime time.Duration, victims ...*member) error {
 	s.kill(victims...)
-	err := pause(ctx, downtime)
+	err := wait.Sleep(ctx, downtime)
 	for _, i := range s.random.Perm(len(victims)) {
 		if err == nil {
 			err = s.restart(ctx, victims[i])
@@ -133,10 +135,10 @@ func (s *scene) crash(ctx context.Context, downtime time.Duration, victims ...*m
 // leaveAStaleReplica kills a master whose replica has missed writes. To elect that replica is to lose them.
 func (s *scene) leaveAStaleReplica(ctx context.Context) error {
 	heal := s.isolate(s.replica())
-	err := pause(ctx, blip)
+	err := wait.Sleep(ctx, blip)
 	s.kill(s.master())
 	heal()
-	if err := errors.Join(err, pause(ctx, FaultLength)); err != nil {
+	if err := errors.Join(err, wait.Sleep(ctx, FaultLength)); err != nil {
 		return err
 	}
 	return s.restart(ctx, s.master())
@@ -148,5 +150,5 @@ func (s *scene) crashDuring(ctx context.Context, window time.Duration, move func
 	delay := time.Duration(s.random.Int64N(int64(window)))
 	moved := make(chan error, 1)
 	go func() { moved <- move(ctx) }()
-	return errors.Join(pause(ctx, delay), s.crash(ctx, blip, victim), <-moved)
+	return errors.Join(wait.Sleep(ctx, delay), s.crash(ctx, blip, victim), <-moved)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -50,11 +51,9 @@ func (s *scene) attemptAtomicMove(ctx context.Context) error {
 
 // moveKeyByKey starts again after any error, with whichever nodes then lead the two shards.
 func (s *scene) moveKeyByKey(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
 	s.journal.Printf("move slot %d from shard %d to shard %d, key by key", s.slot, s.source, s.target)
 	var last string
-	return admin.Await(ctx, func() error {
+	return wait.Within(ctx, patience, func(ctx context.Context) error {
 		source, err1 := s.masterOf(ctx, s.source)
 		target, err2 := s.masterOf(ctx, s.target)
 		err := errors.Join(err1, err2)
@@ -106,7 +105,7 @@ func (s *scene) drain(ctx context.Context, source *redis.Client, target *member)
 		for _, key := range keys {
 			args = append(args, key)
 		}
-		if err := errors.Join(source.Do(ctx, args...).Err(), pause(ctx, batchPause)); err != nil {
+		if err := errors.Join(source.Do(ctx, args...).Err(), wait.Sleep(ctx, batchPause)); err != nil {
 			return err
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"github.com/troupekv/troupe/cmd/internal/wait"
 )
 
 // A switchboard carries the traffic between nodes, each of which has a loopback
@@ -69,7 +71,7 @@ func (s *switchboard) awaitRoute(ctx context.Context, a, b net.IP) bool {
 		if ip := s.isolated.Load(); ip == nil || *ip != a.String() && *ip != b.String() {
 			return true
 		}
-		if pause(ctx, 10*time.Millisecond) != nil {
+		if wait.Sleep(ctx, 10*time.Millisecond) != nil {
 			return false
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/cmd/bench/internal/history"
+	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -100,7 +101,7 @@ func addBallast(ctx context.Context, a *arena) error {
 
 func work(ctx context.Context, c *client, id int, r *recorder) {
 	defer c.close()
-	for pause(ctx, rand.N(2*thinkTime)) == nil {
+	for wait.Sleep(ctx, rand.N(2*thinkTime)) == nil {
 		k, value := r.begin()
 		op := history.Op{Client: id, Verb: k.verbs[rand.IntN(len(k.verbs))]}
 		if op.Verb == history.Set || op.Verb == history.Push {
