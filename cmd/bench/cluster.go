@@ -116,15 +116,7 @@ func (b *bench) startCluster(ctx context.Context, c contender, tune tuning, flag
 		return nil, err
 	}
 	spec = spec.With(flags...).With("--cluster-node-timeout", strconv.Itoa(int(nodeTimeout.Milliseconds())))
-	nodes, err := launch.StartNodes(ctx, spec, 2*shards)
-	if err != nil {
-		return nil, err
-	}
-	if err := nodes.Form(ctx, 1); err != nil {
-		nodes.Kill()
-		return nil, err
-	}
-	return nodes, nil
+	return launch.StartCluster(ctx, spec, shards, 1)
 }
 
 // failover does each fault to one shard of the same cluster.

@@ -163,10 +163,8 @@ func (f *fleet) eachIndex(visit func(int, *server) error) error {
 	for _, i := range rand.Perm(len(f.servers)) {
 		s := f.servers[i]
 		if err := visit(i, s); err != nil {
-			select {
-			case <-s.Exited():
+			if s.HasExited() {
 				err = errors.Join(err, s.ExitError())
-			default:
 			}
 			return fmt.Errorf("%s: %w", s.name, err)
 		}

@@ -83,15 +83,7 @@ func (l localCluster) start(ctx context.Context, spec launch.Spec) (launch.Nodes
 	if l.selfRunning {
 		return launch.StartSelfRunning(ctx, spec, l.size(), l.masters, l.replicas)
 	}
-	nodes, err := launch.StartNodes(ctx, spec, l.size())
-	if err != nil {
-		return nil, err
-	}
-	if err := nodes.Form(ctx, l.replicas); err != nil {
-		nodes.Kill()
-		return nil, err
-	}
-	return nodes, nil
+	return launch.StartCluster(ctx, spec, l.masters, l.replicas)
 }
 
 // roles describes each node by its address, once the cluster has formed.

@@ -4,6 +4,7 @@ package launch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -45,9 +46,13 @@ type Spec struct {
 
 // With returns the spec with more flags.
 func (s Spec) With(flags ...string) Spec {
-	s.Flags = append(s.Flags[:len(s.Flags):len(s.Flags)], flags...)
+	s.Flags = slices.Concat(s.Flags, flags)
 	return s
 }
+
+func (s Spec) host() string { return cmp.Or(s.Host, "127.0.0.1") }
+
+func (s Spec) addr(port int) string { return net.JoinHostPort(s.host(), strconv.Itoa(port)) }
 
 // Process is a node. It keeps its address and directory across restarts.
 type Process struct {
@@ -63,26 +68,22 @@ type Process struct {
 
 // Start runs a node and waits until it accepts connections.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
-	if spec.Host == "" {
-		spec.Host = "127.0.0.1"
-	}
 	var err error
 	if spec.Port == 0 {
 		if spec.Port, err = FreePort(); err != nil {
 			return nil, err
 		}
 	}
-	port := strconv.Itoa(spec.Port)
-	p := &Process{Addr: net.JoinHostPort(spec.Host, port), spec: spec}
+	p := &Process{Addr: spec.addr(spec.Port), spec: spec}
 	if spec.HTTP {
 		httpPort, err := FreePort()
 		if err != nil {
 			return nil, err
 		}
 		p.spec = spec.With("--http-port", strconv.Itoa(httpPort))
-		p.URL = "http://" + net.JoinHostPort(spec.Host, strconv.Itoa(httpPort))
+		p.URL = "http://" + spec.addr(httpPort)
 	}
-	if p.Dir, err = filepath.Abs(filepath.Join(spec.Dir, port)); err != nil {
+	if p.Dir, err = filepath.Abs(filepath.Join(spec.Dir, strconv.Itoa(spec.Port))); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(p.Dir, 0o700); err != nil {
@@ -128,7 +129,7 @@ func (p *Process) Upgrade(ctx context.Context, path string) error {
 
 func (p *Process) command() *exec.Cmd {
 	args := []string{
-		p.spec.Path, "--bind", p.spec.Host, "--port", strconv.Itoa(p.spec.Port), "--dir", p.Dir,
+		p.spec.Path, "--bind", p.spec.host(), "--port", strconv.Itoa(p.spec.Port), "--dir", p.Dir,
 		"--cluster-enabled", "yes", "--repl-diskless-sync-delay", "0",
 	}
 	if p.spec.Standalone {
@@ -174,6 +175,16 @@ func (p *Process) Log() string {
 // Exited is closed when the process has ended.
 func (p *Process) Exited() <-chan struct{} { return p.exited }
 
+// HasExited reports whether the process has ended by now.
+func (p *Process) HasExited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
 // ExitError describes how the process ended, with its last words.
 func (p *Process) ExitError() error {
 	<-p.exited
@@ -198,9 +209,7 @@ func (p *Process) Thaw() { p.Signal(syscall.SIGCONT) }
 
 // Kill crashes the node, with any children that it forked, and waits for its end.
 func (p *Process) Kill() {
-	select {
-	case <-p.exited:
-	default:
+	if !p.HasExited() {
 		_ = syscall.Kill(-p.PID(), syscall.SIGKILL) // it may have just ended
 		<-p.exited
 	}

@@ -1,11 +1,9 @@
 package launch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"strconv"
 	"strings"
 
@@ -14,29 +12,22 @@ import (
 )
 
 // startSeeded runs nodes that have each other as seeds. They are in the zones in turn, if there are any.
-func startSeeded(ctx context.Context, spec Spec, count int, zones []string) (nodes Nodes, err error) {
-	ports, seeds := make([]int, count), make([]string, count)
-	for i := range ports {
-		if ports[i] = spec.Port + i; spec.Port == 0 {
-			if ports[i], err = FreePort(); err != nil {
-				return nil, err
-			}
-		}
-		seeds[i] = net.JoinHostPort(cmp.Or(spec.Host, "127.0.0.1"), strconv.Itoa(ports[i]+BusOffset))
+func startSeeded(ctx context.Context, spec Spec, count int, zones []string) (Nodes, error) {
+	specs, err := spec.onPorts(count)
+	if err != nil {
+		return nil, err
 	}
-	for i, port := range ports {
-		own := spec.With("--cluster-seeds", strings.Join(seeds, " "))
-		if own.Port = port; len(zones) > 0 {
-			own = own.With("--availability-zone", zones[i%len(zones)])
-		}
-		p, err := Start(ctx, own)
-		if err != nil {
-			nodes.Kill()
-			return nil, err
-		}
-		nodes = append(nodes, p)
+	var seeds []string
+	for _, own := range specs {
+		seeds = append(seeds, own.addr(own.Port+BusOffset))
 	}
-	return nodes, nil
+	for i := range specs {
+		specs[i] = specs[i].With("--cluster-seeds", strings.Join(seeds, " "))
+		if len(zones) > 0 {
+			specs[i] = specs[i].With("--availability-zone", zones[i%len(zones)])
+		}
+	}
+	return startAll(ctx, specs)
 }
 
 // StartSelfRunning runs nodes with cluster-shards in three zones. They form a cluster in their own time; see Settle.

@@ -138,12 +138,8 @@ func (a *arena) close() {
 // crashes reports the nodes that have ended by themselves.
 func (a *arena) crashes() (err error) {
 	for _, m := range a.members {
-		select {
-		case <-m.Exited():
-			if m.hangUp != nil {
-				err = errors.Join(err, m.ExitError())
-			}
-		default:
+		if m.HasExited() && m.hangUp != nil {
+			err = errors.Join(err, m.ExitError())
 		}
 	}
 	return err
