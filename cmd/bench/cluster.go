@@ -28,41 +28,31 @@ const (
 	probeInterval = time.Millisecond
 )
 
-// withPair runs work on a master that owns every slot and one that has none.
-func (b *bench) withPair(ctx context.Context, c contender, flags []string, work func(*server, *launch.Process) error) error {
+// withPair measures on a master that owns every slot and one that has none.
+func (b *bench) withPair(ctx context.Context, c contender, flags []string, measure func(*server, *launch.Process) ([]float64, error)) ([]float64, error) {
 	b.status.show("%s %v", c.name, flags)
 	s, err := b.startServer(ctx, c, withFlags(flags...))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer s.stop()
 	if err := awaitUp(ctx, s.Process); err != nil {
-		return err
+		return nil, err
 	}
 	peer, err := s.addPeer(ctx, b.cores.spare)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return work(s, peer)
+	return measure(s, peer)
 }
 
 func (b *bench) publish(ctx context.Context) error {
 	rows := []row{{name: "PUBLISH to another node, pipeline 16", unit: "msg/s", goal: atLeast(1)}}
 	return b.perTransport(rows, func(c contender, flags ...string) ([]float64, error) {
-		var rates []float64
-		err := b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) error {
-			for range b.slices {
-				rate, err := deliveryRate(ctx, s, peer, b.keys/50)
-				if rates = append(rates, rate); err != nil {
-					return err
-				}
-			}
-			return nil
+		return b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) ([]float64, error) {
+			rate, err := medianOf(b.slices, func() (float64, error) { return deliveryRate(ctx, s, peer, b.keys/50) })
+			return []float64{rate}, err
 		})
-		if err != nil {
-			return nil, err
-		}
-		return []float64{median(rates)}, nil
 	})
 }
 
@@ -108,44 +98,46 @@ func keyOf(shard int) string {
 	}
 }
 
-// startCluster returns the masters and then their replicas, once those are in sync.
-func (b *bench) startCluster(ctx context.Context, c contender, tune tuning, flags []string) (launch.Nodes, error) {
-	b.status.show("%s %v", c.name, flags)
-	spec, err := b.spec(c, b.cores.all, tune)
-	if err != nil {
-		return nil, err
-	}
-	spec = spec.With(flags...).With("--cluster-node-timeout", strconv.Itoa(int(nodeTimeout.Milliseconds())))
-	return launch.StartCluster(ctx, spec, shards, 1)
-}
+// A stopwatch sends a signal to one node of a shard, and times what that does to the writes of a key.
+type stopwatch func(ctx context.Context, master, replica *launch.Process, key string, signal syscall.Signal) (float64, error)
 
-// failover does each fault to one shard of the same cluster.
-func (b *bench) failover(ctx context.Context) error {
-	signals := [shards]syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTERM}
-	rows := []row{
-		{name: "Failover after kill -9", unit: "s", goal: under(0.5)},
-		{name: "Failover after a freeze, node timeout 2 s", unit: "s", goal: under(2.4)},
-		{name: "Failover after SIGTERM", unit: "s", goal: under(1)},
-	}
+// perSignal adds a row for each signal, which goes to a shard of its own in the same cluster.
+func (b *bench) perSignal(ctx context.Context, tune tuning, rows []row, signals []syscall.Signal, measure stopwatch) error {
 	return b.perTransport(rows, func(c contender, flags ...string) (times []float64, err error) {
-		nodes, err := b.startCluster(ctx, c, withFlags(), flags)
+		b.status.show("%s %v", c.name, flags)
+		spec, err := b.spec(c, b.cores.all, tune)
+		if err != nil {
+			return nil, err
+		}
+		spec = spec.With(flags...).With("--cluster-node-timeout", strconv.Itoa(int(nodeTimeout.Milliseconds())))
+		nodes, err := launch.StartCluster(ctx, spec, shards, 1)
 		if err != nil {
 			return nil, err
 		}
 		defer nodes.Kill()
 		for shard, signal := range signals {
-			took, err := timeFailover(ctx, nodes[shard], nodes[shards+shard], keyOf(shard), signal)
+			took, err := measure(ctx, nodes[shard], nodes[shards+shard], keyOf(shard), signal)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", rows[shard].name, err)
 			}
-			times = append(times, took.Seconds())
+			times = append(times, took)
 		}
 		return times, nil
 	})
 }
 
-// timeFailover is the time from a signal to the replica's first accepted write.
-func timeFailover(ctx context.Context, master, replica *launch.Process, key string, signal syscall.Signal) (time.Duration, error) {
+func (b *bench) failover(ctx context.Context) error {
+	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP, syscall.SIGTERM}
+	rows := []row{
+		{name: "Failover after kill -9", unit: "s", goal: under(0.5)},
+		{name: "Failover after a freeze, node timeout 2 s", unit: "s", goal: under(2.4)},
+		{name: "Failover after SIGTERM", unit: "s", goal: under(1)},
+	}
+	return b.perSignal(ctx, withFlags(), rows, signals, timeFailover)
+}
+
+// timeFailover is the seconds from a signal for the master to the replica's first accepted write.
+func timeFailover(ctx context.Context, master, replica *launch.Process, key string, signal syscall.Signal) (float64, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*nodeTimeout)
 	defer cancel()
 	// The news of the last failover must spread. A fixed wait would always end at the same point between two pings.
@@ -172,7 +164,7 @@ func timeFailover(ctx context.Context, master, replica *launch.Process, key stri
 		got, err := replica.Client.Incr(ctx, key).Result()
 		switch {
 		case err == nil && got == 2:
-			return time.Since(start), nil
+			return time.Since(start).Seconds(), nil
 		case err == nil:
 			return 0, errors.New("the new master lost a write that it had acknowledged")
 		case wait.Sleep(ctx, probeInterval) != nil:

@@ -148,14 +148,10 @@ return id`
 
 func (b *bench) lua(ctx context.Context) error {
 	return b.withFleet(ctx, func(f *fleet) error {
-		var sha string
-		err := f.each(func(s *server) (err error) {
-			sha, err = s.Client.ScriptLoad(ctx, enqueueJob).Result()
-			return err
-		})
+		sha, err := f.loadScript(ctx, enqueueJob)
 		if err == nil {
 			op := counted("EVALSHA", sha, "1", "{"+collection+"}", `{"name":"`+value+`","attempts":3}`)
-			f.throughput(ctx, "A job queue's script, pipeline 16", atLeast(1.1), pipelined(op, b.keys))
+			f.command(ctx, "A job queue's script", pipelined(op, b.keys))
 		}
 		return err
 	})

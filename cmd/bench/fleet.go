@@ -83,13 +83,12 @@ func (b *bench) startServer(ctx context.Context, c contender, tune tuning) (*ser
 	if err != nil {
 		return nil, err
 	}
-	if spec.Standalone {
-		return &server{Process: p, contender: c, spec: spec}, nil
-	}
-	// At once: Valkey stays down for five more seconds if it ever finds itself without slots.
-	if err := p.Client.ClusterAddSlotsRange(ctx, 0, hashslot.Count-1).Err(); err != nil {
-		p.Kill()
-		return nil, err
+	if !spec.Standalone {
+		// At once: Valkey stays down for five more seconds if it ever finds itself without slots.
+		if err := p.Client.ClusterAddSlotsRange(ctx, 0, hashslot.Count-1).Err(); err != nil {
+			p.Kill()
+			return nil, err
+		}
 	}
 	return &server{Process: p, contender: c, spec: spec}, nil
 }
@@ -175,6 +174,14 @@ func (f *fleet) eachIndex(visit func(int, *server) error) error {
 func (f *fleet) fill(ctx context.Context, op load.Op, n int) error {
 	f.status.show("writing %s keys", count(n))
 	return f.each(func(s *server) error { return s.fill(ctx, op, n) })
+}
+
+func (f *fleet) loadScript(ctx context.Context, script string) (sha string, err error) {
+	err = f.each(func(s *server) (err error) {
+		sha, err = s.Client.ScriptLoad(ctx, script).Result()
+		return err
+	})
+	return sha, err
 }
 
 // measure adds rows, for each of which take returns one figure.

@@ -17,16 +17,12 @@ func millis(d time.Duration) float64 { return d.Seconds() * 1e3 }
 // halfRate returns SETs, paced at half of what Valkey manages without pipelining.
 func (f *fleet) halfRate(ctx context.Context, op load.Op, keys int) (load.Work, error) {
 	w := load.Work{Op: op, Keys: keys, Pipeline: 1, Duration: f.slice}
-	var rates []float64
-	for range 3 {
-		top, err := f.servers[valkey].run(ctx, w)
-		if err != nil {
-			return w, err
-		}
-		rates = append(rates, top.PerSecond())
-	}
-	w.Rate = median(rates) / 2
-	return w, nil
+	top, err := medianOf(3, func() (float64, error) {
+		result, err := f.servers[valkey].run(ctx, w)
+		return result.PerSecond(), err
+	})
+	w.Rate = top / 2
+	return w, err
 }
 
 // tails adds the rows of p99 and p99.9 latency.

@@ -141,8 +141,7 @@ func (b *bench) growth(ctx context.Context) error {
 			write, read := load.Command("SET", key, value), load.Command("GET", key).Returns(value)
 			f.bytesPerKey(ctx, name, atMost(0.92), write, keys)
 			name = count(keys) + " " + name
-			f.throughput(ctx, "SET, pipeline 16, "+name, atLeast(1.5), pipelined(write, keys))
-			f.throughput(ctx, "GET, pipeline 16, "+name, atLeast(1.5), pipelined(read, keys))
+			f.setAndGet(ctx, "pipeline 16, "+name, atLeast(1.5), pipelined(write, keys), read)
 			return f.tails(ctx, "SET, "+name+",", atMost(1), write, keys)
 		})
 	}

@@ -19,19 +19,19 @@ import (
 func (b *bench) migrate(ctx context.Context) error {
 	name := "MIGRATESLOTS of " + count(b.keys) + " keys"
 	rows := []row{{name: name, unit: "s", goal: atMost(1)}, {name: name + ", longest pause", unit: "ms", goal: under(50)}}
-	return b.perTransport(rows, func(c contender, flags ...string) (figures []float64, err error) {
+	return b.perTransport(rows, func(c contender, flags ...string) ([]float64, error) {
 		if c.name == "Redis" {
 			return []float64{math.NaN(), math.NaN()}, nil // it has no MIGRATESLOTS
 		}
 		// The source stays a master, so that it does not sync from the target.
 		flags = append(flags, "--cluster-allow-replica-migration", "no")
-		err = b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) error {
-			if err = s.fill(ctx, set(value), b.keys); err == nil {
-				figures, err = moveEverything(ctx, s.Process, peer)
+		return b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) ([]float64, error) {
+			if err := s.fill(ctx, set(value), b.keys); err != nil {
+				return nil, err
 			}
-			return cmp.Or(err, expectKeys(ctx, peer, b.keys+1))
+			figures, err := moveEverything(ctx, s.Process, peer)
+			return figures, cmp.Or(err, expectKeys(ctx, peer, b.keys+1))
 		})
-		return figures, err
 	})
 }
 
@@ -40,10 +40,7 @@ func (b *bench) migrate(ctx context.Context) error {
 func moveEverything(ctx context.Context, source, target *launch.Process) ([]float64, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	slots := make(admin.Slots, hashslot.Count)
-	for i := range slots {
-		slots[i] = i
-	}
+	slots := admin.SlotRange(0, hashslot.Count-1)
 	id, start := target.Client.ClusterMyID(ctx).Val(), time.Now()
 	go func() {
 		if err := admin.MoveSlots(ctx, source.Client, slots, id); err != nil {
@@ -76,20 +73,19 @@ func (b *bench) reshard(ctx context.Context) error {
 		return err
 	}
 	rows := []row{{name: "redis-cli --cluster reshard, per slot", unit: "ms", goal: atMost(1.5)}}
-	return b.perTransport(rows, func(c contender, flags ...string) (figures []float64, err error) {
-		err = b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) error {
+	return b.perTransport(rows, func(c contender, flags ...string) ([]float64, error) {
+		return b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) ([]float64, error) {
 			if err := s.fill(ctx, set(value), b.keys); err != nil {
-				return err
+				return nil, err
 			}
 			reshard := exec.CommandContext(ctx, cli, "--cluster", "reshard", s.Addr, "--cluster-yes", "--cluster-slots", strconv.Itoa(slots),
 				"--cluster-from", s.Client.ClusterMyID(ctx).Val(), "--cluster-to", peer.Client.ClusterMyID(ctx).Val())
 			start := time.Now()
 			if output, err := reshard.CombinedOutput(); err != nil {
-				return fmt.Errorf("%w: %s", err, output[max(0, len(output)-200):])
+				return nil, fmt.Errorf("%w: %s", err, output[max(0, len(output)-200):])
 			}
-			figures = []float64{millis(time.Since(start)) / slots}
-			return expectKeys(ctx, s.Process, b.keys-int(peer.Client.DBSize(ctx).Val()))
+			perSlot := millis(time.Since(start)) / slots
+			return []float64{perSlot}, expectKeys(ctx, s.Process, b.keys-int(peer.Client.DBSize(ctx).Val()))
 		})
-		return figures, err
 	})
 }

@@ -40,11 +40,7 @@ func (b *bench) build(ctx context.Context, name string, env []string, args ...st
 
 // againstScript adds a row in which Troupe runs an op, and the others a script with a key and the argument 1.
 func (f *fleet) againstScript(ctx context.Context, name string, g goal, op load.Op, script string) error {
-	var sha string
-	err := f.each(func(s *server) (err error) {
-		sha, err = s.Client.ScriptLoad(ctx, script).Result()
-		return err
-	})
+	sha, err := f.loadScript(ctx, script)
 	if err == nil {
 		t := pipelined(counted("EVALSHA", sha, "1", key, "1"), f.keys)
 		t.onTroupe = &op
@@ -99,16 +95,14 @@ func (b *bench) actors(ctx context.Context) error {
 		return err
 	}
 	rows := []row{{name: "Messages between actors on two nodes", unit: "msg/s", goal: over(100_000)}}
-	return b.perTransport(rows, func(c contender, flags ...string) (figures []float64, err error) {
+	return b.perTransport(rows, func(c contender, flags ...string) ([]float64, error) {
 		if c.path != path {
 			return []float64{math.NaN()}, nil
 		}
-		err = b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) error {
+		return b.withPair(ctx, c, flags, func(s *server, peer *launch.Process) ([]float64, error) {
 			rate, err := b.mailRate(ctx, s, peer)
-			figures = []float64{rate}
-			return err
+			return []float64{rate}, err
 		})
-		return figures, err
 	})
 }
 
@@ -121,22 +115,23 @@ func (b *bench) mailRate(ctx context.Context, s *server, peer *launch.Process) (
 		s.fill(ctx, load.Command("ACTOR", "ASK", "account", sender, "deposit", `{"Amount":1000000000}`).Starts("$"), accounts),
 		wait.Until(ctx, func() error { return peer.Client.Exists(ctx, far).Err() }),
 	)
+	if err != nil {
+		return 0, err
+	}
 	transfers := load.Work{
 		Op:   load.Command("ACTOR", "ASK", "account", sender, "transfer", `{"To":"`+far+`###","Amount":1}`).Starts("$"),
 		Keys: accounts, Pipeline: 16, Count: b.keys / 10,
 	}
-	var rates []float64
-	for slice := 1; slice <= b.slices && err == nil; slice++ {
+	sent := 0
+	return medianOf(b.slices, func() (float64, error) {
 		start := time.Now()
-		if _, err = s.run(ctx, transfers); err == nil {
-			err = wait.Until(ctx, func() error {
-				return expectField(peer.Client.Info(ctx, "stats"), "actor_messages_delivered", strconv.Itoa(slice*transfers.Count))
-			})
+		if _, err := s.run(ctx, transfers); err != nil {
+			return 0, err
 		}
-		rates = append(rates, float64(transfers.Count)/time.Since(start).Seconds())
-	}
-	if err != nil {
-		return 0, err
-	}
-	return median(rates), nil
+		sent += transfers.Count
+		err := wait.Until(ctx, func() error {
+			return expectField(peer.Client.Info(ctx, "stats"), "actor_messages_delivered", strconv.Itoa(sent))
+		})
+		return float64(transfers.Count) / time.Since(start).Seconds(), err
+	})
 }

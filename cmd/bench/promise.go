@@ -89,32 +89,17 @@ func (b *bench) defaults(ctx context.Context) error {
 	return errors.Join(measure("with a replica", "everysec", true), measure("alone", "always", false))
 }
 
-// holds does each fault to the replica of one shard of the same cluster.
 func (b *bench) holds(ctx context.Context) error {
 	signals := []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP}
 	rows := []row{
 		{name: "Writes held by a killed replica", unit: "ms", goal: under(50)},
 		{name: "Writes held by a frozen replica", unit: "ms", goal: under(1000)},
 	}
-	return b.perTransport(rows, func(c contender, flags ...string) (times []float64, err error) {
-		nodes, err := b.startCluster(ctx, c, onDefaults("everysec"), flags)
-		if err != nil {
-			return nil, err
-		}
-		defer nodes.Kill()
-		for shard, signal := range signals {
-			held, err := timeHold(ctx, nodes[shard], nodes[shards+shard], keyOf(shard), signal)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", rows[shard].name, err)
-			}
-			times = append(times, millis(held))
-		}
-		return times, nil
-	})
+	return b.perSignal(ctx, onDefaults("everysec"), rows, signals, timeHold)
 }
 
-// timeHold is the longest wait of a client that writes from the signal until the replica must have been found dead.
-func timeHold(ctx context.Context, master, replica *launch.Process, key string, signal syscall.Signal) (longest time.Duration, err error) {
+// timeHold is the longest wait, in milliseconds, of a client that writes from the signal until the replica must have been found dead.
+func timeHold(ctx context.Context, master, replica *launch.Process, key string, signal syscall.Signal) (longest float64, err error) {
 	s := &server{Process: master, peers: launch.Nodes{replica}}
 	if err := errors.Join(s.awaitInSync(ctx), master.Client.Incr(ctx, key).Err()); err != nil {
 		return 0, err
@@ -123,7 +108,7 @@ func timeHold(ctx context.Context, master, replica *launch.Process, key string, 
 	for start := time.Now(); err == nil && time.Since(start) < 3*nodeTimeout/2; {
 		began := time.Now()
 		err = master.Client.Incr(ctx, key).Err()
-		longest = max(longest, time.Since(began))
+		longest = max(longest, millis(time.Since(began)))
 		err = errors.Join(err, wait.Sleep(ctx, probeInterval))
 	}
 	return longest, err

@@ -160,6 +160,17 @@ func quantile[T float64 | time.Duration](values []T, q float64) T {
 
 func median(values []float64) float64 { return quantile(values, 0.5) }
 
+// medianOf measures n times, and stops at the first error.
+func medianOf(n int, measure func() (float64, error)) (_ float64, err error) {
+	values := make([]float64, n)
+	for i := range values {
+		if values[i], err = measure(); err != nil {
+			return 0, err
+		}
+	}
+	return median(values), nil
+}
+
 // A status says what is going on: on a terminal in one line that the table's
 // next row replaces, and elsewhere in a line for each group.
 type status struct {

@@ -69,7 +69,7 @@ func (a *Admin) Create(ctx context.Context, addrs []string, replicas int) (Plan,
 // that has the fewest, in another zone or else on another host if there is a choice.
 func place(masters, replicas []*recruit) {
 	for i, m := range masters {
-		m.slots = slotRange(i*hashslot.Count/len(masters), (i+1)*hashslot.Count/len(masters)-1)
+		m.slots = SlotRange(i*hashslot.Count/len(masters), (i+1)*hashslot.Count/len(masters)-1)
 	}
 	describe := func(recruits []*recruit) (nodes []placement.Node) {
 		for _, r := range recruits {

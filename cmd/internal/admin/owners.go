@@ -33,7 +33,7 @@ func isStandalone(err error) bool {
 func (a *Admin) OwnersSeenBy(ctx context.Context, addr string) (owners []Owner, err error) {
 	v, err := a.view(ctx, addr)
 	if isStandalone(err) {
-		return []Owner{{Addr: addr, Slots: slotRange(0, hashslot.Count-1), Standalone: true}}, nil
+		return []Owner{{Addr: addr, Slots: SlotRange(0, hashslot.Count-1), Standalone: true}}, nil
 	}
 	for _, n := range v {
 		if len(n.Slots) > 0 {

@@ -12,7 +12,8 @@ import (
 // Slots is a list of hash slots in ascending order.
 type Slots []int
 
-func slotRange(first, last int) Slots {
+// SlotRange lists the slots from first to last.
+func SlotRange(first, last int) Slots {
 	slots := make(Slots, 0, last-first+1)
 	for slot := first; slot <= last; slot++ {
 		slots = append(slots, slot)
@@ -58,7 +59,7 @@ func (s *Slots) UnmarshalJSON(text []byte) error {
 		if r[0] < 0 || r[0] > r[1] || r[1] >= hashslot.Count || len(*s) > 0 && r[0] <= (*s)[len(*s)-1] {
 			return fmt.Errorf("%d-%d is no range of slots, or is out of order", r[0], r[1])
 		}
-		*s = append(*s, slotRange(r[0], r[1])...)
+		*s = append(*s, SlotRange(r[0], r[1])...)
 	}
 	return nil
 }

@@ -54,7 +54,7 @@ func parseView(text, addr string) (view, error) {
 	for _, line := range lines {
 		n := Node{ID: line.ID, Addr: net.JoinHostPort(line.IP, strconv.Itoa(line.Port)), Master: line.Master, listed: line}
 		for _, r := range line.Slots {
-			n.Slots = append(n.Slots, slotRange(r.First, r.Last)...)
+			n.Slots = append(n.Slots, SlotRange(r.First, r.Last)...)
 		}
 		if n.is("myself") {
 			n.Addr = addr
