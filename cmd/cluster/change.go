@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -93,13 +92,7 @@ func declareChange(flags *flag.FlagSet, c console, plan planner) action {
 		if err != nil {
 			o.Error = err.Error()
 		}
-		if r.json {
-			return cmp.Or(err, printJSON(c.out, o))
-		}
-		if err == nil {
-			o.print(c)
-		}
-		return err
+		return r.conclude(c.out, o, err, func() { o.print(c) })
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -89,8 +90,15 @@ func (l *login) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-func printJSON(w io.Writer, result any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
+// conclude prints a result: with -json whatever came of the work, and otherwise as text if that succeeded.
+func (r *remote) conclude(out io.Writer, result any, err error, printText func()) error {
+	if r.json {
+		encoder := json.NewEncoder(out)
+		encoder.SetEscapeHTML(false)
+		return cmp.Or(err, encoder.Encode(result))
+	}
+	if err == nil {
+		printText()
+	}
+	return err
 }

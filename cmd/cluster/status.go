@@ -29,12 +29,8 @@ func declareStatus(flags *flag.FlagSet, c console) action {
 		})
 		if err != nil {
 			s = admin.Status{Members: []admin.Member{}, Shards: []admin.Shard{}, Problems: []string{err.Error()}, Risks: []string{}}
-		} else if !r.json {
-			printStatus(c.out, s)
 		}
-		if r.json {
-			err = cmp.Or(err, printJSON(c.out, s))
-		}
+		err = r.conclude(c.out, s, err, func() { printStatus(c.out, s) })
 		if err == nil && (len(s.Problems) > 0 || *strict && !s.Healthy) {
 			return errors.New("the cluster is not healthy")
 		}

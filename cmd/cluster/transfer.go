@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -33,13 +32,7 @@ func declareTransfer(flags *flag.FlagSet, c console, copy copier) action {
 		if err != nil {
 			result.Error = err.Error()
 		}
-		if r.json {
-			return cmp.Or(err, printJSON(c.out, result))
-		}
-		if err == nil {
-			fmt.Fprintln(c.out, sentence)
-		}
-		return err
+		return r.conclude(c.out, result, err, func() { fmt.Fprintln(c.out, sentence) })
 	}
 }
 

@@ -23,7 +23,7 @@ func (a *Admin) Rebalance(ctx context.Context, seed string) (Plan, error) {
 		return nil, err
 	}
 	masters := slices.DeleteFunc(slices.Clone(v), func(n Node) bool { return n.Master != "" })
-	return a.moveSteps(balance.Even(bySlotCount(masters...), 0)), nil
+	return a.moveSteps(balance.Even(bySlotCount(masters), 0)), nil
 }
 
 // Drain plans to move all of a master's slots to the masters that have fewest.
@@ -41,7 +41,11 @@ func (a *Admin) Drain(ctx context.Context, seed, name string) (Plan, error) {
 	if len(receivers) == 0 {
 		return nil, fmt.Errorf("%s is the only master with slots: add another and rebalance first", leaving.Addr)
 	}
-	return a.moveSteps(balance.Drain(bySlotCount(leaving)[0], bySlotCount(receivers...))), nil
+	return a.drainSteps(leaving, receivers), nil
+}
+
+func (a *Admin) drainSteps(leaving Node, receivers []Node) Plan {
+	return a.moveSteps(balance.Drain(balance.ByCount(leaving.ID, leaving.Addr, leaving.Slots), bySlotCount(receivers)))
 }
 
 // steadyView is the view of a cluster without problems, in which no slots are moving. It
@@ -75,7 +79,7 @@ func (a *Admin) steadyView(ctx context.Context, seed string) (view, error) {
 	return latest.view, err
 }
 
-func bySlotCount(nodes ...Node) (masters []*balance.Master) {
+func bySlotCount(nodes []Node) (masters []*balance.Master) {
 	for _, n := range nodes {
 		masters = append(masters, balance.ByCount(n.ID, n.Addr, n.Slots))
 	}

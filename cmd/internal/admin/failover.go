@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/troupekv/troupe/plugins/health"
 )
@@ -62,11 +61,7 @@ func (a *Admin) failoverStep(before Status, replica Node, master Member) Step {
 
 // successor returns a replica that can take over from a master with nothing lost.
 func (s Status) successor(master Member) (Member, bool) {
-	i := slices.IndexFunc(s.Members, func(m Member) bool {
+	return find(s.Members, func(m Member) bool {
 		return m.Master == master.ID && m.Answered() && m.facts.ReplicationFault(master.facts) == ""
 	})
-	if i < 0 {
-		return Member{}, false
-	}
-	return s.Members[i], true
 }

@@ -225,13 +225,13 @@ func (a *Admin) meet(ctx context.Context, addr string, peer Node) error {
 
 // untilPlaced ends a plan with a wait for every recruit to be in its place.
 func (a *Admin) untilPlaced(ctx context.Context, plan Plan, seed string, before Status, recruits ...*recruit) (Plan, error) {
-	g := goal{seed: seed, before: before, reached: func(s Status) (err error) {
+	g := goal{seed: seed, before: before, reached: func(s Status) error {
 		for _, r := range recruits {
-			if err = r.placed(s); err != nil {
-				break
+			if err := r.placed(s); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	}}
 	if len(plan) == 0 {
 		if s, err := a.survey(ctx, seed, before); err != nil || g.lacks(s) == nil {

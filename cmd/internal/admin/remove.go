@@ -11,7 +11,6 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/troupekv/troupe/cmd/internal/wait"
-	"github.com/troupekv/troupe/keyspace/balance"
 )
 
 // Remove plans to take a member out of the cluster, living or dead, unless it may hold the only copy of anything.
@@ -38,7 +37,7 @@ func (a *Admin) Remove(ctx context.Context, seed, name string) (Plan, error) {
 		if len(receivers) == 0 {
 			return nil, fmt.Errorf("%s is the only master with slots, and has no replica", leaving.Addr)
 		}
-		plan = a.moveSteps(balance.Drain(bySlotCount(leaving.Node)[0], bySlotCount(receivers...)))
+		plan = a.drainSteps(leaving.Node, receivers)
 	}
 	return append(plan, a.departureSteps(s, leaving)...), nil
 }

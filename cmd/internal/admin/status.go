@@ -113,16 +113,14 @@ func (s *Status) judge() {
 
 // Member returns the member with the given id, or the zero one.
 func (s Status) Member(id string) Member {
-	if i := slices.IndexFunc(s.Members, func(m Member) bool { return m.ID == id }); i >= 0 {
-		return s.Members[i]
-	}
-	return Member{}
+	m, _ := find(s.Members, func(m Member) bool { return m.ID == id })
+	return m
 }
 
 // silence names a member that is dead, frozen or out of reach.
 func (s Status) silence() error {
-	if i := slices.IndexFunc(s.Members, func(m Member) bool { return m.silent }); i >= 0 {
-		return s.Members[i].fault()
+	if m, found := find(s.Members, func(m Member) bool { return m.silent }); found {
+		return m.fault()
 	}
 	return nil
 }

@@ -77,20 +77,20 @@ func (n Node) openSlots() string {
 }
 
 func (v view) self() Node {
-	for _, n := range v {
-		if n.is("myself") {
-			return n
-		}
-	}
-	return Node{}
+	n, _ := find(v, func(n Node) bool { return n.is("myself") })
+	return n
 }
 
 func (v view) byID(id string) (Node, bool) {
-	i := slices.IndexFunc(v, func(n Node) bool { return n.ID == id })
-	if i < 0 {
-		return Node{}, false
+	return find(v, func(n Node) bool { return n.ID == id })
+}
+
+// find returns the first item that matches, or the zero one.
+func find[T any](items []T, matches func(T) bool) (item T, found bool) {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return items[i], true
 	}
-	return v[i], true
+	return item, false
 }
 
 // agrees reports whether two views have the same members, roles and slots.
@@ -104,8 +104,8 @@ func (v view) agrees(other view) bool {
 func (a *Admin) resolve(ctx context.Context, v view, name string) (Node, error) {
 	prefix := strings.ToLower(name)
 	// The address that the cluster knows also names a node that cannot be asked.
-	if i := slices.IndexFunc(v, func(n Node) bool { return n.Addr == name && !n.is("noaddr") && !n.is("handshake") }); i >= 0 {
-		return v[i], nil
+	if n, found := find(v, func(n Node) bool { return n.Addr == name && !n.is("noaddr") && !n.is("handshake") }); found {
+		return n, nil
 	}
 	if strings.Contains(name, ":") {
 		own, err := a.view(ctx, name)
