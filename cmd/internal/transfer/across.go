@@ -31,7 +31,7 @@ func (r *replayer) applyAcrossSlots(ctx context.Context, name string, args, keys
 		return fmt.Errorf("%.200q: a copy into another database and another slot is unsupported", args[:3])
 	default:
 		if err := r.runOnCopies(ctx, name, args, keys); err != nil {
-			return fmt.Errorf("%.200q: %w", args[:2], err)
+			return blame(args, err)
 		}
 	}
 	return nil

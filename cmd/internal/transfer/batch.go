@@ -66,9 +66,13 @@ func (b *batch) addKey(snapshot *rdb.Reader, record *rdb.Record, slot int, overw
 
 func (r reply) isTaken() bool { return r.kind == 0 || r.refusedWith("BUSYKEY") }
 
-// blame names the command that an error is about, by its first two words.
 func (b *batch) blame(i int, err error) error {
 	c := b.commands[i]
 	args, _, _ := (&resp.Parser{MaxBulk: len(b.bytes)}).Next(b.bytes[c.start:c.end], nil)
+	return blame(args, err)
+}
+
+// blame names the command that an error is about, by its first two words.
+func blame(args [][]byte, err error) error {
 	return fmt.Errorf("%.200q: %w", args[:min(len(args), 2)], err)
 }

@@ -113,10 +113,7 @@ func (f *follower) loadSnapshot(ctx context.Context, c *conn) error {
 				return err
 			}
 			f.importer.keys.Add(1)
-			if r.next.addKey(snapshot, record, slot, true); r.next.isFull() {
-				return r.advance(ctx, repeatable)
-			}
-			return nil
+			return r.store(ctx, snapshot, record, slot, true)
 		},
 	}.visit(snapshot, setOf(f.source.Slots))
 	if err != nil {

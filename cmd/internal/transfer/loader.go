@@ -2,14 +2,8 @@ package transfer
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"strings"
 
-	"github.com/redis/go-redis/v9"
-
-	"github.com/troupekv/troupe/cmd/internal/admin"
-	"github.com/troupekv/troupe/plugins/health"
+	"github.com/troupekv/troupe/keyspace/rdb"
 )
 
 // loader fills one batch while the last is on its way.
@@ -24,6 +18,14 @@ type loader struct {
 
 func newLoader(r *router, check func(reply) error) *loader {
 	return &loader{router: r, check: check, next: new(batch), sent: new(batch)}
+}
+
+// store adds a snapshot's key, and sends the batch if that fills it.
+func (l *loader) store(ctx context.Context, snapshot *rdb.Reader, record *rdb.Record, slot int, overwrite bool) error {
+	if l.next.addKey(snapshot, record, slot, overwrite); l.next.isFull() {
+		return l.advance(ctx, repeatable)
+	}
+	return nil
 }
 
 // advance sends the batch that has been filled, once the last has its replies.
@@ -63,78 +65,4 @@ func (l *loader) flush(ctx context.Context, m mode) error {
 func (l *loader) close() {
 	_ = l.wait() // Another error has ended the work.
 	l.router.close()
-}
-
-// target is the cluster or server that data goes to.
-type target struct {
-	admin  *admin.Admin
-	seed   string
-	owners []admin.Owner
-}
-
-func findTarget(ctx context.Context, a *admin.Admin, seed string) (*target, error) {
-	owners, err := a.Owners(ctx, seed)
-	return &target{a, seed, owners}, err
-}
-
-func (t *target) newRouter(greeting ...[]string) *router {
-	return newRouter(t.admin, t.seed, t.owners, greeting...)
-}
-
-// onMasters asks again who they are, since a transfer may be long.
-func (t *target) onMasters(ctx context.Context, do func(*redis.Client) error) error {
-	owners, err := t.admin.Owners(ctx, t.seed)
-	for _, owner := range owners {
-		if err := do(t.admin.Client(owner.Addr)); err != nil {
-			return fmt.Errorf("%s: %w", owner.Addr, err)
-		}
-	}
-	return err
-}
-
-// census counts the target's keys, and those that its masters have evicted.
-func (t *target) census(ctx context.Context) (keys int64, evicted map[string]string, err error) {
-	evicted = map[string]string{}
-	err = t.onMasters(ctx, func(c *redis.Client) error {
-		info, err := admin.Fields(c.Info(ctx))
-		keys, evicted[c.Options().Addr] = keys+health.KeysIn(info), info["evicted_keys"]
-		return err
-	})
-	return keys, evicted, err
-}
-
-// checkKept is an error if a master has evicted keys since an earlier census.
-func (t *target) checkKept(ctx context.Context, before map[string]string) error {
-	_, evicted, err := t.census(ctx)
-	for addr, count := range evicted {
-		if earlier, known := before[addr]; known && count != earlier {
-			return fmt.Errorf("%s has evicted keys meanwhile, and so may lack some; raise its maxmemory", addr)
-		}
-	}
-	return err
-}
-
-func (t *target) checkDatabase(ctx context.Context, database int) error {
-	if database == 0 {
-		return nil
-	}
-	return t.onMasters(ctx, func(c *redis.Client) error {
-		conn := c.Conn()
-		defer conn.Close()
-		if err := conn.Select(ctx, database).Err(); err != nil {
-			return fmt.Errorf("the data has keys in database %d, for which the target needs more cluster-databases or databases: %w", database, err)
-		}
-		return conn.Select(ctx, 0).Err()
-	})
-}
-
-// function runs a FUNCTION command on every master. In a cluster that runs itself, all but the first have its outcome already.
-func (t *target) function(ctx context.Context, args ...any) error {
-	return t.onMasters(ctx, func(c *redis.Client) error {
-		err := c.Do(ctx, append([]any{"FUNCTION"}, args...)...).Err()
-		if refused, ok := errors.AsType[redis.Error](err); ok && strings.Contains(refused.Error(), "Library not found") {
-			return nil
-		}
-		return err
-	})
 }

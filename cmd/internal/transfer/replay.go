@@ -65,7 +65,7 @@ func (r *replayer) apply(ctx context.Context, args [][]byte, encoded []byte) (er
 	}
 	keys, err := r.commands.keysOf(ctx, name, args)
 	if err != nil {
-		return fmt.Errorf("%.200q: %w", args[:min(len(args), 2)], err)
+		return blame(args, err)
 	}
 	if slot := hashslot.Of(keys[0]); !slices.ContainsFunc(keys[1:], func(key []byte) bool { return hashslot.Of(key) != slot }) {
 		r.next.addEncoded(slot, r.database, 0, encoded)

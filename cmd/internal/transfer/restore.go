@@ -222,10 +222,7 @@ func (r *restore) storeFile(ctx context.Context, f file) error {
 	_, err := r.read(ctx, f, io.Discard, func(snapshot *rdb.Reader) visitor {
 		snapshot.KeepPayloads()
 		return visitor{key: func(record *rdb.Record, slot int) error {
-			if l.next.addKey(snapshot, record, slot, r.Overwrite); l.next.isFull() {
-				return l.advance(ctx, repeatable)
-			}
-			return nil
+			return l.store(ctx, snapshot, record, slot, r.Overwrite)
 		}}
 	})
 	if err != nil {

@@ -40,9 +40,9 @@ type lane struct {
 	err      error
 }
 
-func newRouter(a *admin.Admin, seed string, owners []admin.Owner, greeting ...[]string) *router {
-	r := &router{admin: a, seeds: []string{seed}, lanes: map[string]*lane{}, greeting: greeting}
-	r.learn(owners)
+func (t *target) newRouter(greeting ...[]string) *router {
+	r := &router{admin: t.admin, seeds: []string{t.seed}, lanes: map[string]*lane{}, greeting: greeting}
+	r.learn(t.owners)
 	return r
 }
 
