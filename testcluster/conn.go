@@ -96,13 +96,3 @@ func asText(reply any, err error) (string, error) {
 	text, _ := reply.(string)
 	return text, err
 }
-
-func infoFields(text string) map[string]string {
-	fields := map[string]string{}
-	for line := range strings.SplitSeq(text, "\r\n") {
-		if name, value, ok := strings.Cut(line, ":"); ok {
-			fields[name] = value
-		}
-	}
-	return fields
-}

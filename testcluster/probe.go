@@ -45,7 +45,7 @@ func (n *Node) newProbe() *probe {
 
 func (p *probe) readInfo(sections ...any) (map[string]string, error) {
 	text, err := p.text(append([]any{"INFO"}, sections...)...)
-	info := infoFields(text)
+	info := health.ParseInfo(text)
 	if health.ReportOf(info).Unlinked && !p.node.scratch {
 		return nil, fmt.Errorf("its link to its master is down: %q", info["master_link_down_reason"])
 	}

@@ -37,7 +37,7 @@ func (n *Node) Info(field string) string { return n.info("default")[field] }
 
 func (n *Node) info(section string) map[string]string {
 	text, _ := n.text("INFO", section)
-	return infoFields(text)
+	return health.ParseInfo(text)
 }
 
 // Settle waits until the running nodes, or the larger side of a partition,
@@ -212,8 +212,7 @@ func (c *Cluster) slotOwner(slot int) *Node {
 // FailOver makes a replica the master of its shard, losing no write.
 func (c *Cluster) FailOver(replica *Node) {
 	c.t.Helper()
-	_, err := replica.Do("CLUSTER", "FAILOVER")
-	c.check(err)
+	c.must(replica, "CLUSTER", "FAILOVER")
 	c.check(await(func() error {
 		if self, err := replica.self(); err != nil || self.Master != "" {
 			return errors.Join(fmt.Errorf("replica %s was not promoted", replica.addr), err)

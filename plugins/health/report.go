@@ -34,6 +34,17 @@ type Report struct {
 	Planner *Planner
 }
 
+// ParseInfo reads the name:value lines of INFO and CLUSTER INFO.
+func ParseInfo(text string) map[string]string {
+	fields := map[string]string{}
+	for line := range strings.SplitSeq(text, "\r\n") {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			fields[name] = value
+		}
+	}
+	return fields
+}
+
 // ReportOf reads the fields of INFO replication and, if they are there, those of INFO server and cluster.
 func ReportOf(info map[string]string) Report {
 	number := func(field string) int64 {

@@ -10,12 +10,13 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/maintnotifications"
+
+	"github.com/troupekv/troupe/plugins/health"
 )
 
 // Dialer says how to reach nodes. The zero value suits an open cluster.
@@ -69,13 +70,7 @@ func (a *Admin) Client(addr string) *redis.Client {
 
 // Fields parses the name:value lines of INFO and CLUSTER INFO.
 func Fields(reply *redis.StringCmd) (map[string]string, error) {
-	fields := map[string]string{}
-	for line := range strings.Lines(reply.Val()) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			fields[name] = value
-		}
-	}
-	return fields, reply.Err()
+	return health.ParseInfo(reply.Val()), reply.Err()
 }
 
 // A Step is one change, which has taken effect when it returns.
