@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/health"
 )
@@ -95,7 +96,7 @@ func trafficBetween(last, next reading) traffic {
 	perSecond := func(n int64) int64 { return max(int64(math.Round(float64(n)/seconds)), min(n, 1)) }
 	t := traffic{Measured: true}
 
-	before := make([]uint32, slotCount)
+	before := make([]uint32, hashslot.Count)
 	for _, slot := range last.slots {
 		before[slot.Slot] = slot.Commands
 	}
@@ -103,7 +104,7 @@ func trafficBetween(last, next reading) traffic {
 	for _, slot := range next.slots {
 		if n := int64(slot.Commands - before[slot.Slot]); n > 0 {
 			total += n
-			t.Heat[slot.Slot*len(t.Heat)/slotCount] += n
+			t.Heat[slot.Slot*len(t.Heat)/hashslot.Count] += n
 			t.Hottest = append(t.Hottest, hotSlot{slot.Slot, perSecond(n), slot.Keys, slot.Bytes})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/health"
 )
@@ -190,7 +191,7 @@ func byPlace(a, b plugins.Node) int {
 
 func firstSlot(n plugins.Node) int {
 	if len(n.Slots) == 0 {
-		return slotCount
+		return hashslot.Count
 	}
 	return n.Slots[0].First
 }

@@ -6,7 +6,6 @@ import (
 )
 
 const (
-	slotCount = 16384
 	// mostReported exceeds mostShown because a command that leads on no node may lead in the sum.
 	mostReported = 32
 	mostShown    = 6

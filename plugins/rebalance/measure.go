@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -84,4 +85,11 @@ func (p *peers) weigh(ctx context.Context, node plugins.Node, measure string) (*
 		}
 	}
 	return balance.NewMaster(node.ID, node.Addr, slots), err
+}
+
+func contains(ranges []plugins.SlotRange, slot int) bool {
+	_, found := slices.BinarySearchFunc(ranges, slot, func(r plugins.SlotRange, slot int) int {
+		return min(r.Last-slot, 0) + max(r.First-slot, 0)
+	})
+	return found
 }

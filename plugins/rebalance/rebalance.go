@@ -15,6 +15,7 @@ import (
 
 	"github.com/troupekv/troupe/keyspace/balance"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/nodelist"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -134,14 +135,18 @@ func (p *plugin) status(ctx context.Context, reply *resp.Writer, moves []balance
 }
 
 func question(m balance.Move, ask string) letter {
-	return letter{Ask: ask, Ranges: rangesOf(m.Slots), Target: m.Target.ID}
+	l := letter{Ask: ask, Target: m.Target.ID}
+	for _, r := range nodelist.RangesOf(m.Slots) {
+		l.Ranges = append(l.Ranges, plugins.SlotRange(r))
+	}
+	return l
 }
 
 func writeMove(reply *resp.Writer, m balance.Move, state string) {
 	reply.Map(5)
 	textField(reply, "source", m.Source.Addr)
 	textField(reply, "target", m.Target.Addr)
-	textField(reply, "slots", describe(rangesOf(m.Slots)))
+	textField(reply, "slots", nodelist.FormatSlots(m.Slots, " "))
 	numberField(reply, "load", m.Load)
 	textField(reply, "state", state)
 }

@@ -36,6 +36,31 @@ type Address struct {
 // Range is a run of slots, both ends included.
 type Range struct{ First, Last int }
 
+// RangesOf joins slots, in ascending order, into unbroken runs.
+func RangesOf(slots []int) (ranges []Range) {
+	for _, slot := range slots {
+		if last := len(ranges) - 1; last >= 0 && ranges[last].Last == slot-1 {
+			ranges[last].Last = slot
+		} else {
+			ranges = append(ranges, Range{slot, slot})
+		}
+	}
+	return ranges
+}
+
+// FormatSlots writes the ranges of slots as a line shows them, such as "7" and "0-5460", with a separator between.
+func FormatSlots(slots []int, separator string) string {
+	var words []string
+	for _, r := range RangesOf(slots) {
+		if r.First == r.Last {
+			words = append(words, strconv.Itoa(r.First))
+		} else {
+			words = append(words, fmt.Sprintf("%d-%d", r.First, r.Last))
+		}
+	}
+	return strings.Join(words, separator)
+}
+
 // Move is a slot that is migrating to Peer, or being imported from it.
 type Move struct {
 	Slot      int

@@ -10,6 +10,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/internal/wait"
 	"github.com/troupekv/troupe/keyspace/balance"
+	"github.com/troupekv/troupe/transport/nodelist"
 )
 
 func (a *Admin) moveSteps(moves []balance.Move) (plan Plan) {
@@ -47,8 +48,8 @@ func MoveSlots(ctx context.Context, source *redis.Client, slots Slots, target st
 		return err
 	}
 	args := []any{"CLUSTER", "MIGRATESLOTS", "SLOTSRANGE"}
-	for _, r := range slots.ranges() {
-		args = append(args, r[0], r[1])
+	for _, r := range nodelist.RangesOf(slots) {
+		args = append(args, r.First, r.Last)
 	}
 	if err := source.Do(ctx, append(args, "NODE", target)...).Err(); err != nil {
 		return err

@@ -3,10 +3,9 @@ package admin
 import (
 	"encoding/json"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/transport/nodelist"
 )
 
 // Slots is a list of hash slots in ascending order.
@@ -21,33 +20,16 @@ func SlotRange(first, last int) Slots {
 	return slots
 }
 
-// ranges returns the first and last slot of each unbroken run.
-func (s Slots) ranges() [][2]int {
-	ranges := [][2]int{}
-	for i, slot := range s {
-		if i > 0 && slot == s[i-1]+1 {
-			ranges[len(ranges)-1][1] = slot
-		} else {
-			ranges = append(ranges, [2]int{slot, slot})
-		}
-	}
-	return ranges
-}
-
-func (s Slots) String() string {
-	var parts []string
-	for _, r := range s.ranges() {
-		if r[0] == r[1] {
-			parts = append(parts, strconv.Itoa(r[0]))
-		} else {
-			parts = append(parts, fmt.Sprintf("%d-%d", r[0], r[1]))
-		}
-	}
-	return strings.Join(parts, ",")
-}
+func (s Slots) String() string { return nodelist.FormatSlots(s, ",") }
 
 // MarshalJSON writes the slots as [first, last] pairs.
-func (s Slots) MarshalJSON() ([]byte, error) { return json.Marshal(s.ranges()) }
+func (s Slots) MarshalJSON() ([]byte, error) {
+	pairs := [][2]int{}
+	for _, r := range nodelist.RangesOf(s) {
+		pairs = append(pairs, [2]int{r.First, r.Last})
+	}
+	return json.Marshal(pairs)
+}
 
 // UnmarshalJSON reads such pairs.
 func (s *Slots) UnmarshalJSON(text []byte) error {
