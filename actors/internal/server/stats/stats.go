@@ -118,7 +118,7 @@ func (s *Service) commandFields(add func(name, value string)) {
 			continue
 		}
 		perCall := c.Time.Seconds() * 1e6 / float64(max(c.Calls, 1))
-		add("cmdstat_"+s.commands.All()[id].FullName,
+		add("cmdstat_"+s.commands.At(id).FullName,
 			fmt.Sprintf("calls=%d,usec=%d,usec_per_call=%.2f,rejected_calls=%d,failed_calls=%d",
 				c.Calls, c.Time.Microseconds(), perCall, c.Rejected, c.Failed))
 	}
