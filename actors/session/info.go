@@ -111,8 +111,10 @@ func (s *Session) Describe() string {
 }
 
 // mayTimeOut is false for clients that are silent because they listen or wait.
-func mayTimeOut(info *clients.Info) bool {
-	return info.Kind == clients.Normal && !info.Blocked && !info.Flags[clients.MonitorFlag]
+func (s *Session) mayTimeOut() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.info.Kind == clients.Normal && !s.info.Blocked && !s.info.Flags[clients.MonitorFlag] && !s.Holding()
 }
 
 func letters(info *clients.Info) string {

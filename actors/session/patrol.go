@@ -25,7 +25,7 @@ func (s *Session) restIfIdle() {
 }
 
 func (s *Session) checkLimits(timeout time.Duration) {
-	if info := s.Info(); timeout > 0 && mayTimeOut(&info) && !s.Holding() && time.Since(info.Active) > timeout {
+	if timeout > 0 && s.mayTimeOut() && time.Since(s.Info().Active) > timeout {
 		s.server.log.Debug("closing a client", "id", s.id, "reason", "idle for longer than the timeout")
 		s.Kill()
 	}

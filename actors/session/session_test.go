@@ -169,3 +169,13 @@ func TestClientListAndKill(t *testing.T) {
 	admin.Play("CLIENT KILL ID " + id + " TYPE pubsub => 0\nCLIENT KILL ID " + id + " => 1\nCLIENT KILL 127.0.0.1:1 => -ERR No such client")
 	victim.Play("=> (closed)")
 }
+
+func TestTheIdleTimeoutSparesAMonitor(t *testing.T) {
+	_, dial := start(t, nil)
+	monitor, idle := dial(), dial()
+	monitor.Play("MONITOR => OK")
+	// The monitor has been silent for longer, so the patrol that closes this client has looked at it too.
+	idle.Play("CONFIG SET timeout 1 => OK\n=> (closed)")
+	dial().Play("ECHO later => later")
+	require.Contains(t, monitor.Next(), `"ECHO" "later"`)
+}
