@@ -15,6 +15,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -86,10 +87,7 @@ func (s *shutdown) Manifest() plugins.Manifest {
 }
 
 func (s *shutdown) command(call plugins.Call) error {
-	var words []string
-	for _, arg := range call.Args()[1:] {
-		words = append(words, string(arg))
-	}
+	words := calls.Texts(call.Args()[1:])
 	if len(words) == 1 && strings.EqualFold(words[0], "abort") {
 		abort := s.abort.Load()
 		if abort == nil {

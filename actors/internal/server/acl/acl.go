@@ -18,6 +18,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -144,10 +145,7 @@ func (a *Service) Authorize(client, name, password string, commandLine ...string
 	if len(commandLine) == 0 {
 		return nil
 	}
-	args := make([][]byte, len(commandLine))
-	for i, word := range commandLine {
-		args[i] = []byte(word)
-	}
+	args := exec.Arguments(commandLine)
 	spec, err := a.options.Commands.Resolve(args)
 	if err != nil {
 		return err

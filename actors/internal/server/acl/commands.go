@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -38,11 +39,11 @@ func (a *Service) commands() []plugins.Command {
 				Summary: "Shows a user's flags, password hashes and rules."},
 			{Name: "list", Arity: 2, Flags: admin, Run: a.listUsers,
 				Summary: "Shows every user as a line of the ACL file."},
-			{Name: "load", Arity: 2, Flags: admin, Run: func(c plugins.Call) error { return replyOK(c, a.load(clients.Of(c))) },
+			{Name: "load", Arity: 2, Flags: admin, Run: func(c plugins.Call) error { return calls.ReplyOK(c, a.load(clients.Of(c))) },
 				Summary: "Replaces all users with those of the ACL file, unless it has an error."},
 			{Name: "log", Syntax: "[count | RESET]", Arity: -2, Flags: admin, Run: a.showLog,
 				Summary: "Shows the latest refused logins and commands, or forgets them."},
-			{Name: "save", Arity: 2, Flags: admin, Tips: everywhere, Run: func(c plugins.Call) error { return replyOK(c, a.save()) },
+			{Name: "save", Arity: 2, Flags: admin, Tips: everywhere, Run: func(c plugins.Call) error { return calls.ReplyOK(c, a.save()) },
 				Summary: "Writes all users to the ACL file."},
 			{Name: "setuser", Syntax: "username [rule [rule ...]]", Arity: -3, Flags: admin, Tips: everywhere, Run: a.setUser,
 				Secret: secretFrom(2), Summary: "Creates or changes a user, with all of the rules or none."},
@@ -54,21 +55,6 @@ func (a *Service) commands() []plugins.Command {
 
 func secretFrom(first int) func([][]byte, int) bool {
 	return func(_ [][]byte, index int) bool { return index >= first }
-}
-
-func replyOK(c plugins.Call, err error) error {
-	if err == nil {
-		c.Reply().OK()
-	}
-	return err
-}
-
-func texts(args [][]byte) []string {
-	words := make([]string, len(args))
-	for i, arg := range args {
-		words[i] = string(arg)
-	}
-	return words
 }
 
 func writeField(reply *resp.Writer, name string, words ...string) {
@@ -83,12 +69,12 @@ func (a *Service) auth(c plugins.Call) error {
 	case len(args) > 3:
 		return plugins.ErrSyntax
 	case len(args) == 3:
-		return replyOK(c, a.Authenticate(s, args[1], args[2]))
+		return calls.ReplyOK(c, a.Authenticate(s, args[1], args[2]))
 	case a.fallback.Load().anyPassword:
 		return errors.New("AUTH <password> called without any password configured for the default user. " +
 			"Are you sure your configuration is correct?")
 	default:
-		return replyOK(c, a.Authenticate(s, []byte(defaultUser), args[1]))
+		return calls.ReplyOK(c, a.Authenticate(s, []byte(defaultUser), args[1]))
 	}
 }
 
@@ -98,16 +84,16 @@ func whoAmI(c plugins.Call) error {
 }
 
 func (a *Service) setUser(c plugins.Call) error {
-	words := texts(c.Args()[2:])
+	words := calls.Texts(c.Args()[2:])
 	err := a.change(words[0], words[1:], clients.Of(c))
 	if bad, ok := errors.AsType[*ruleError](err); ok {
 		return bad.forSender()
 	}
-	return replyOK(c, err)
+	return calls.ReplyOK(c, err)
 }
 
 func (a *Service) deleteUsers(c plugins.Call) error {
-	names := texts(c.Args()[2:])
+	names := calls.Texts(c.Args()[2:])
 	if slices.Contains(names, defaultUser) {
 		return errors.New("The 'default' user cannot be removed")
 	}
@@ -238,7 +224,7 @@ func generatePassword(c plugins.Call) error {
 func (a *Service) showLog(c plugins.Call) error {
 	if args := c.Args(); len(args) == 3 && plugins.Is(args[2], "reset") {
 		a.denials.clear()
-		return replyOK(c, nil)
+		return calls.ReplyOK(c, nil)
 	}
 	count, err := optionalNumber(c.Args(), 10)
 	if err != nil {

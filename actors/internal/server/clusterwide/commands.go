@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -28,19 +29,11 @@ func (s *Service) command() plugins.Command {
 	}}
 }
 
-func texts(args [][]byte) []string {
-	words := make([]string, len(args))
-	for i, arg := range args {
-		words[i] = string(arg)
-	}
-	return words
-}
-
 func (s *Service) wrapped(c plugins.Call) error {
 	if err := c.Permitted(c.Args()[1:]); err != nil {
 		return err
 	}
-	return s.share(c, texts(c.Args()[1:]))
+	return s.share(c, calls.Texts(c.Args()[1:]))
 }
 
 func (s *Service) share(c plugins.Call, args []string) error {
@@ -107,10 +100,10 @@ func (s *Service) intercept(command string, _ plugins.Command, next plugins.Hand
 	}
 	return func(c plugins.Call) error {
 		isOwn := c.Client().ID() == 0 && c.Client().User() == "plugin:"+name
-		if s.Cluster.View().Myself().Shape.Shards == 0 || isOwn || !isShared(texts(c.Args())) {
+		if s.Cluster.View().Myself().Shape.Shards == 0 || isOwn || !isShared(calls.Texts(c.Args())) {
 			return next(c)
 		}
-		return s.share(c, texts(c.Args()))
+		return s.share(c, calls.Texts(c.Args()))
 	}
 }
 

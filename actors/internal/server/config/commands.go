@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -41,28 +43,21 @@ func (r *Registry) Commands(hooks Hooks) []plugins.Command {
 				if err == nil && hooks.Inert != nil {
 					r.reportInert(call.Args()[2:], hooks.Inert)
 				}
-				return replyOK(call, err)
+				return calls.ReplyOK(call, err)
 			},
 		}, {
 			Name: "rewrite", Arity: 2, Flags: flags, Tips: everywhere,
 			Summary: "Writes the current values into the configuration file.",
-			Run:     func(call plugins.Call) error { return replyOK(call, r.rewrite()) },
+			Run:     func(call plugins.Call) error { return calls.ReplyOK(call, r.rewrite()) },
 		}, {
 			Name: "resetstat", Arity: 2, Flags: flags, Tips: everywhere,
 			Summary: "Sets the counters of INFO back to zero.",
 			Run: func(call plugins.Call) error {
 				hooks.ResetStats()
-				return replyOK(call, nil)
+				return calls.ReplyOK(call, nil)
 			},
 		}},
 	}}
-}
-
-func replyOK(call plugins.Call, err error) error {
-	if err == nil {
-		call.Reply().OK()
-	}
-	return err
 }
 
 func (r *Registry) get(call plugins.Call) error {
@@ -182,13 +177,7 @@ func (r *Registry) assignments(pairs [][]byte, isLocal bool) ([]assignment, erro
 }
 
 // Change is CONFIG SET for the node itself.
-func (r *Registry) Change(pairs ...string) error {
-	args := make([][]byte, len(pairs))
-	for i, text := range pairs {
-		args[i] = []byte(text)
-	}
-	return r.change(args, false)
-}
+func (r *Registry) Change(pairs ...string) error { return r.change(exec.Arguments(pairs), false) }
 
 // Shareable returns a key's main name, or why it cannot be set for the whole cluster.
 func (r *Registry) Shareable(name string) (string, error) {

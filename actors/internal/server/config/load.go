@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -156,11 +157,7 @@ func splitWords(line string) ([]string, error) {
 	if !ok {
 		return nil, errors.New("unbalanced quotes")
 	}
-	words := make([]string, len(split))
-	for i, word := range split {
-		words[i] = string(word)
-	}
-	return words, nil
+	return calls.Texts(split), nil
 }
 
 // expand replaces an include, which may have wildcards, with what its files say.

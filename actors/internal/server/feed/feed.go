@@ -13,6 +13,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -151,9 +152,7 @@ func parseEntry(text string) (entry plugins.FeedEntry) {
 	}
 	entry.Time, _ = plugins.Int(words[0])
 	entry.Database, _ = plugins.Database(words[1])
-	for _, word := range words[2:] {
-		entry.Command = append(entry.Command, string(word))
-	}
+	entry.Command = calls.Texts(words[2:])
 	return entry
 }
 

@@ -7,13 +7,13 @@ package monitor
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // Service adds MONITOR to a node.
@@ -64,7 +64,7 @@ func isShown(run exec.Run) bool {
 func line(run exec.Run, now time.Time) []byte {
 	text := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, run.Database, origin(run))
 	for i := range run.Args {
-		text = appendQuoted(append(text, ' '), run.Shown(i))
+		text = resp.AppendQuoted(append(text, ' '), run.Shown(i))
 	}
 	return append(text, "\r\n"...)
 }
@@ -80,21 +80,4 @@ func origin(run exec.Run) string {
 		return "unix"
 	}
 	return client.RemoteAddr().String()
-}
-
-// appendQuoted writes an argument as redis-cli would read it.
-func appendQuoted(text, arg []byte) []byte {
-	const escaped, escapes, hex = "\\\"\n\r\t\a\b", `\"nrtab`, "0123456789abcdef"
-	text = append(text, '"')
-	for _, b := range arg {
-		switch i := strings.IndexByte(escaped, b); {
-		case i >= 0:
-			text = append(text, '\\', escapes[i])
-		case b < ' ' || b > '~':
-			text = append(text, '\\', 'x', hex[b>>4], hex[b&15])
-		default:
-			text = append(text, b)
-		}
-	}
-	return append(text, '"')
 }
