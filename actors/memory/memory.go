@@ -17,6 +17,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -94,13 +95,7 @@ func (k *Keeper) apply() error {
 	usage.LogFactor.Store(k.logFactor.Get())
 	usage.DecayMinutes.Store(k.decayMinutes.Get())
 	k.inherited.Store(k.data.Used())
-	switch limited := k.limit.Get() > 0; {
-	case limited && k.unhook == nil:
-		k.unhook = k.data.Exec.Hooks.Reclaim.Add(exec.Reclaimer{OverLimit: k.overLimit, Evict: k.reclaim})
-	case !limited && k.unhook != nil:
-		k.unhook()
-		k.unhook = nil
-	}
+	calls.Listen(&k.data.Exec.Hooks.Reclaim, exec.Reclaimer{OverLimit: k.overLimit, Evict: k.reclaim}, k.limit.Get() > 0, &k.unhook)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 )
 
 const (
@@ -62,13 +63,7 @@ func (s *eventSet) String() string {
 // followEvents hooks or unhooks the hub as the setting asks. It never fails.
 func (h *Hub) followEvents() error {
 	e := &h.events
-	switch wanted := e.wanted.has('K') || e.wanted.has('E'); {
-	case wanted && e.unhook == nil:
-		e.unhook = h.data.Exec.Hooks.KeyEvent.Add(h.announce)
-	case !wanted && e.unhook != nil:
-		e.unhook()
-		e.unhook = nil
-	}
+	calls.Listen(&h.data.Exec.Hooks.KeyEvent, h.announce, e.wanted.has('K') || e.wanted.has('E'), &e.unhook)
 	return nil
 }
 

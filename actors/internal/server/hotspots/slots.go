@@ -11,6 +11,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -47,15 +48,13 @@ func (s *slotStats) command() plugins.Command {
 
 // apply is never called concurrently.
 func (s *slotStats) apply() error {
-	switch on := s.enabled.Get(); {
-	case on && s.unhook == nil:
-		s.loads.Store(new([hashslot.Count]slotLoad))
-		s.unhook = s.data.Exec.Hooks.Finished.Add(s.count)
-	case !on && s.unhook != nil:
-		s.unhook()
-		s.unhook = nil
+	on := s.enabled.Get()
+	if !on {
 		s.loads.Store(nil)
+	} else if s.loads.Load() == nil {
+		s.loads.Store(new([hashslot.Count]slotLoad))
 	}
+	calls.Listen(&s.data.Exec.Hooks.Finished, s.count, on, &s.unhook)
 	return nil
 }
 

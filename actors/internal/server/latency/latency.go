@@ -10,6 +10,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -90,22 +91,12 @@ func (s *Service) apply() error {
 	hooks.SlowAfter.Store(int64(threshold))
 	large := min(largeAbove(s.largeRequest), largeAbove(s.largeReply))
 	hooks.LargeAbove.Store(large)
-	listen(&hooks.Costly, s.onCostly, threshold != never || large != math.MaxInt64, &s.unhookCostly)
-	listen(&hooks.Delay, s.onDelay, s.spikeAfter() != never, &s.unhookDelay)
+	calls.Listen(&hooks.Costly, s.onCostly, threshold != never || large != math.MaxInt64, &s.unhookCostly)
+	calls.Listen(&hooks.Delay, s.onDelay, s.spikeAfter() != never, &s.unhookDelay)
 	s.slow.trim()
 	s.largeRequests.trim()
 	s.largeReplies.trim()
 	return nil
-}
-
-func listen[F any](hook *exec.Hook[F], listener F, wanted bool, unhook *func()) {
-	switch {
-	case wanted && *unhook == nil:
-		*unhook = hook.Add(listener)
-	case !wanted && *unhook != nil:
-		(*unhook)()
-		*unhook = nil
-	}
 }
 
 func (s *Service) slowAfter() time.Duration {
