@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -107,30 +108,24 @@ func (k *Keeper) commands() []plugins.Command {
 }
 
 func (k *Keeper) stats(c plugins.Call) error {
-	r, w := k.report(), c.Reply()
-	keys := k.data.Slots.Count()
-	start, n := w.Len(), 0
-	name := func(name string) { w.BulkString(name); n++ }
-	number := func(field string, value int64) { name(field); w.Int(value) }
-	fraction := func(field string, value float64) { name(field); w.Float(value) }
-
-	number("peak.allocated", r.peak)
-	number("total.allocated", r.used)
-	number("replication.backlog", r.backlog)
-	number("clients.normal", r.clients)
-	number("overhead.total", r.overhead)
-	number("keys.count", keys)
-	number("keys.bytes-per-key", r.dataset()/max(keys, 1))
-	number("dataset.bytes", r.dataset())
-	fraction("dataset.percentage", 100*ratio(r.dataset(), r.used))
-	fraction("peak.percentage", 100*ratio(r.used, r.peak))
-	number("slabs.resident", r.slabs)
-	number("go-heap.resident", r.heap.held())
+	r, keys, m := k.report(), k.data.Slots.Count(), calls.BeginMap(c.Reply())
+	m.Field("peak.allocated").Int(r.peak)
+	m.Field("total.allocated").Int(r.used)
+	m.Field("replication.backlog").Int(r.backlog)
+	m.Field("clients.normal").Int(r.clients)
+	m.Field("overhead.total").Int(r.overhead)
+	m.Field("keys.count").Int(keys)
+	m.Field("keys.bytes-per-key").Int(r.dataset() / max(keys, 1))
+	m.Field("dataset.bytes").Int(r.dataset())
+	m.Field("dataset.percentage").Float(100 * ratio(r.dataset(), r.used))
+	m.Field("peak.percentage").Float(100 * ratio(r.used, r.peak))
+	m.Field("slabs.resident").Int(r.slabs)
+	m.Field("go-heap.resident").Int(r.heap.held())
 	if r.resident > 0 {
-		fraction("fragmentation", ratio(r.resident, r.used))
-		number("fragmentation.bytes", r.resident-r.used)
+		m.Field("fragmentation").Float(ratio(r.resident, r.used))
+		m.Field("fragmentation.bytes").Int(r.resident - r.used)
 	}
-	w.MapAt(start, n)
+	m.End()
 	return nil
 }
 

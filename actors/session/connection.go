@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -175,24 +176,16 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	if s.server.data.IsReplica() {
 		role = "replica"
 	}
-	start, fields := reply.Len(), 7
-	text := func(name, value string) {
-		reply.BulkString(name)
-		reply.BulkString(value)
-	}
-	text("server", "redis")
-	text("version", RedisVersion)
-	reply.BulkString("proto")
-	reply.Int(protocol)
-	reply.BulkString("id")
-	reply.Int(s.id)
-	text("mode", s.server.data.View().Mode())
-	text("role", role)
-	reply.BulkString("modules")
-	s.server.WriteModules(reply)
+	m := calls.BeginMap(reply)
+	m.Field("server").BulkString("redis")
+	m.Field("version").BulkString(RedisVersion)
+	m.Field("proto").Int(protocol)
+	m.Field("id").Int(s.id)
+	m.Field("mode").BulkString(s.server.data.View().Mode())
+	m.Field("role").BulkString(role)
+	s.server.WriteModules(m.Field("modules"))
 	if zone := s.server.Zone(); zone != "" {
-		text("availability_zone", zone)
-		fields++
+		m.Field("availability_zone").BulkString(zone)
 	}
-	reply.MapAt(start, fields)
+	m.End()
 }

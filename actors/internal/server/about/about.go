@@ -4,6 +4,7 @@ package about
 import (
 	"errors"
 
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -46,15 +47,12 @@ func (s Service) WritePlugins(w *resp.Writer) {
 	names := s.Plugins()
 	w.Array(len(names))
 	for _, name := range names {
-		w.Map(4)
-		w.BulkString("name")
-		w.BulkString(name)
-		w.BulkString("ver")
-		w.Int(0)
-		w.BulkString("path")
-		w.BulkString("")
-		w.BulkString("args")
-		w.Array(0)
+		m := calls.BeginMap(w)
+		m.Field("name").BulkString(name)
+		m.Field("ver").Int(0)
+		m.Field("path").BulkString("")
+		m.Field("args").Array(0)
+		m.End()
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/transport/resp"
 )
 
 const maxPasswordBits = 4096
@@ -55,11 +54,6 @@ func (a *Service) commands() []plugins.Command {
 
 func secretFrom(first int) func([][]byte, int) bool {
 	return func(_ [][]byte, index int) bool { return index >= first }
-}
-
-func writeField(reply *resp.Writer, name string, words ...string) {
-	reply.BulkString(name)
-	reply.BulkString(strings.Join(words, " "))
 }
 
 func (a *Service) auth(c plugins.Call) error {
@@ -121,32 +115,30 @@ func (a *Service) getUser(c plugins.Call) error {
 		reply.Null()
 		return nil
 	}
-	reply.Map(6)
-	reply.BulkString("flags")
-	flags := u.flags()
-	reply.Set(len(flags))
+	m, flags := calls.BeginMap(reply), u.flags()
+	m.Field("flags").Set(len(flags))
 	for _, flag := range flags {
 		reply.BulkString(flag)
 	}
-	reply.BulkString("passwords")
-	reply.Array(len(u.hashes))
+	m.Field("passwords").Array(len(u.hashes))
 	for _, h := range u.hashes {
 		reply.BulkString(h.String())
 	}
-	u.selectors[0].writeFields(reply)
-	reply.BulkString("selectors")
-	reply.Array(len(u.selectors) - 1)
+	u.selectors[0].writeFields(m)
+	m.Field("selectors").Array(len(u.selectors) - 1)
 	for _, s := range u.selectors[1:] {
-		reply.Map(3)
-		s.writeFields(reply)
+		inner := calls.BeginMap(reply)
+		s.writeFields(inner)
+		inner.End()
 	}
+	m.End()
 	return nil
 }
 
-func (s *selector) writeFields(reply *resp.Writer) {
-	writeField(reply, "commands", s.commandRules()...)
-	writeField(reply, "keys", s.keyRules()...)
-	writeField(reply, "channels", s.channelRules()...)
+func (s *selector) writeFields(m *calls.Map) {
+	m.Field("commands").BulkString(strings.Join(s.commandRules(), " "))
+	m.Field("keys").BulkString(strings.Join(s.keyRules(), " "))
+	m.Field("channels").BulkString(strings.Join(s.channelRules(), " "))
 }
 
 func (a *Service) categories(c plugins.Call) error {

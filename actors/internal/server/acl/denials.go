@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -97,20 +98,16 @@ func (d *denials) fields(add func(name, value string)) {
 }
 
 func (e entry) write(reply *resp.Writer) {
-	number := func(name string, value int64) {
-		reply.BulkString(name)
-		reply.Int(value)
-	}
-	reply.Map(10)
-	number("count", e.count)
-	writeField(reply, "reason", e.reason.String())
-	writeField(reply, "context", e.context)
-	writeField(reply, "object", e.object)
-	writeField(reply, "username", e.user)
-	reply.BulkString("age-seconds")
-	reply.Float(float64(time.Since(e.updated).Milliseconds()) / 1000)
-	writeField(reply, "client-info", e.client)
-	number("entry-id", e.id)
-	number("timestamp-created", e.created.UnixMilli())
-	number("timestamp-last-updated", e.updated.UnixMilli())
+	m := calls.BeginMap(reply)
+	m.Field("count").Int(e.count)
+	m.Field("reason").BulkString(e.reason.String())
+	m.Field("context").BulkString(e.context)
+	m.Field("object").BulkString(e.object)
+	m.Field("username").BulkString(e.user)
+	m.Field("age-seconds").Float(float64(time.Since(e.updated).Milliseconds()) / 1000)
+	m.Field("client-info").BulkString(e.client)
+	m.Field("entry-id").Int(e.id)
+	m.Field("timestamp-created").Int(e.created.UnixMilli())
+	m.Field("timestamp-last-updated").Int(e.updated.UnixMilli())
+	m.End()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -132,57 +133,41 @@ func (h *hotKeys) get(c plugins.Call) error {
 		return nil
 	}
 	w.Array(1)
-	h.last.write(&fields{Writer: w, start: w.Len()}, active)
+	h.last.write(w, active)
 	return nil
 }
 
-// fields is a map whose length is known only at its end.
-type fields struct {
-	*resp.Writer
-	start, count int
-}
-
-func (f *fields) name(name string) {
-	f.count++
-	f.BulkString(name)
-}
-
-func (f *fields) number(name string, n int64) {
-	f.name(name)
-	f.Int(n)
-}
-
-func (s *survey) write(f *fields, active bool) {
+func (s *survey) write(w *resp.Writer, active bool) {
 	isActive, until := int64(0), s.ended
 	if active {
 		isActive, until = 1, time.Now()
 	}
-	f.number("tracking-active", isActive)
-	f.number("sample-ratio", s.sampleRatio)
-	f.name("selected-slots")
-	s.writeSlots(f.Writer)
+	m := calls.BeginMap(w)
+	m.Field("tracking-active").Int(isActive)
+	m.Field("sample-ratio").Int(s.sampleRatio)
+	s.writeSlots(m.Field("selected-slots"))
 	if s.someSlots && s.sampleRatio > 1 {
-		f.number("sampled-commands-selected-slots-us", s.sampled.Time.Microseconds())
-		f.number("net-bytes-sampled-commands-selected-slots", s.sampled.Bytes())
+		m.Field("sampled-commands-selected-slots-us").Int(s.sampled.Time.Microseconds())
+		m.Field("net-bytes-sampled-commands-selected-slots").Int(s.sampled.Bytes())
 	}
 	if s.someSlots {
-		f.number("all-commands-selected-slots-us", s.selected.Time.Microseconds())
-		f.number("net-bytes-all-commands-selected-slots", s.selected.Bytes())
+		m.Field("all-commands-selected-slots-us").Int(s.selected.Time.Microseconds())
+		m.Field("net-bytes-all-commands-selected-slots").Int(s.selected.Bytes())
 	}
-	f.number("all-commands-all-slots-us", s.all.Time.Microseconds())
-	f.number("net-bytes-all-commands-all-slots", s.all.Bytes())
-	f.number("collection-start-time-unix-ms", s.began.UnixMilli())
-	f.number("collection-duration-ms", until.Sub(s.began).Milliseconds())
+	m.Field("all-commands-all-slots-us").Int(s.all.Time.Microseconds())
+	m.Field("net-bytes-all-commands-all-slots").Int(s.all.Bytes())
+	m.Field("collection-start-time-unix-ms").Int(s.began.UnixMilli())
+	m.Field("collection-duration-ms").Int(until.Sub(s.began).Milliseconds())
 	if s.net {
-		f.number("total-net-bytes", s.sampled.Bytes())
+		m.Field("total-net-bytes").Int(s.sampled.Bytes())
 	}
 	if s.cpu {
-		s.writeRanking(f, "by-cpu-time-us", s.byTime, int64(time.Microsecond))
+		s.writeRanking(m.Field("by-cpu-time-us"), s.byTime, int64(time.Microsecond))
 	}
 	if s.net {
-		s.writeRanking(f, "by-net-bytes", s.byBytes, 1)
+		s.writeRanking(m.Field("by-net-bytes"), s.byBytes, 1)
 	}
-	f.MapAt(f.start, f.count)
+	m.End()
 }
 
 func (s *survey) writeSlots(w *resp.Writer) {
@@ -197,12 +182,11 @@ func (s *survey) writeSlots(w *resp.Writer) {
 	w.ArrayAt(start, runs)
 }
 
-func (s *survey) writeRanking(f *fields, name string, r ranking, unit int64) {
+func (s *survey) writeRanking(w *resp.Writer, r ranking, unit int64) {
 	keys := r.top(int(s.count))
-	f.name(name)
-	f.Array(2 * len(keys))
+	w.Array(2 * len(keys))
 	for _, key := range keys {
-		f.BulkString(key)
-		f.Int(r[key] / unit)
+		w.BulkString(key)
+		w.Int(r[key] / unit)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/counters"
+	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -56,15 +57,13 @@ func (s *Service) histogram(c plugins.Call) error {
 	for _, name := range c.Args()[2:] {
 		named = append(named, s.data.Commands.FindFull(string(name)))
 	}
-	w, start, count := c.Reply(), c.Reply().Len(), 0
+	m := calls.BeginMap(c.Reply())
 	s.eachCalled(func(spec *command.Spec, latency *counters.Histogram) {
 		if named == nil || slices.Contains(named, spec) || spec.Parent != nil && slices.Contains(named, spec.Parent) {
-			count++
-			w.BulkString(spec.FullName)
-			writeHistogram(w, latency)
+			writeHistogram(m.Field(spec.FullName), latency)
 		}
 	})
-	w.MapAt(start, count)
+	m.End()
 	return nil
 }
 
@@ -74,11 +73,11 @@ func writeHistogram(w *resp.Writer, latency *counters.Histogram) {
 	w.Int(latency.Calls())
 	w.BulkString("histogram_usec")
 	start, buckets, soFar := w.Len(), 0, int64(0)
-	for bound, calls := range latency.Cumulative {
-		if calls > soFar {
-			buckets, soFar = buckets+1, calls
+	for bound, within := range latency.Cumulative {
+		if within > soFar {
+			buckets, soFar = buckets+1, within
 			w.Int(bound.Microseconds())
-			w.Int(calls)
+			w.Int(within)
 		}
 	}
 	w.MapAt(start, buckets)
