@@ -106,7 +106,7 @@ func (n *Node) services() []plugins.Plugin {
 		n.shutdown,
 		declared{Name: "cluster", Commands: control.Commands(func() *control.Plane { return n.control }), Intercept: n.onlyInACluster},
 		n.sentinel,
-		&debugging.Service{Data: n.data, Enabled: n.settings.debugCommand, IsLocal: isLocal, ExpiryPaused: &n.sweeper.Paused},
+		&debugging.Service{Data: n.data, ExpiryPaused: &n.sweeper.Paused},
 		pubsubService{n.hub, n},
 		tracking.NewTable(n.data, n.sessions),
 		n.newStats(),

@@ -3,7 +3,6 @@ package node
 import (
 	"slices"
 
-	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/server/config"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -13,7 +12,7 @@ func (n *Node) serverManifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "server",
 		Settings: slices.Concat(n.settings.keys(n.checkSecret), n.tls.Keys(), n.output.Keys(), n.service.Keys(), n.clusterSettings.Keys()),
-		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, Inert: n.warnOfInertKey, IsLocal: isLocal}), n.infoCommand(), n.data.Commands.Command()),
+		Commands: append(n.config.Commands(config.Hooks{ResetStats: n.resetStats, Inert: n.warnOfInertKey}), n.infoCommand(), n.data.Commands.Command()),
 		Info:     n.infoSections(),
 	}
 }
@@ -29,9 +28,4 @@ func (n *Node) resetStats() {
 
 func (n *Node) warnOfInertKey(name, reason string) {
 	n.log.Warn("CONFIG SET has no effect on a key that does not apply to Troupe", "name", name, "reason", reason)
-}
-
-func isLocal(client plugins.Client) bool {
-	s, ok := client.(clients.Conn)
-	return ok && s.IsLocal()
 }

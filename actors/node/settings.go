@@ -23,7 +23,7 @@ type settings struct {
 	unixSocket, unixSocketMode   *setting.String
 	httpHosts                    *setting.String
 	pidFile, secret, otherSecret *setting.String
-	transport, debugCommand      *setting.Enum
+	transport                    *setting.Enum
 	busProtected                 *setting.Bool
 	dir                          *directory
 }
@@ -47,7 +47,6 @@ func newSettings() settings {
 		secret:           setting.NewString("", nil),
 		otherSecret:      setting.NewString("", nil),
 		transport:        setting.NewEnum("nats", "nats", "tcp"),
-		debugCommand:     setting.NewEnum("no", "no", "yes", "local"),
 		busProtected:     setting.NewBool(true),
 		dir:              &directory{},
 	}
@@ -82,7 +81,6 @@ func (s settings) keys(checkSecret func() error) []setting.Key {
 			Doc: "Refuses to start with the bus on an address other than loopback, unless it has cluster-secret or tls-cluster."},
 		{Name: "repl-backlog-size", Value: s.backlogSize,
 			Doc: "How much of the latest writes is kept, so that a replica that reconnects need not sync in full."},
-		{Name: "enable-debug-command", Value: s.debugCommand, Immutable: true, Doc: "Who may use DEBUG."},
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/calls"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -16,11 +17,8 @@ import (
 type Hooks struct {
 	// ResetStats serves CONFIG RESETSTAT.
 	ResetStats func()
-	// Inert, if set, is told of each key that CONFIG SET took although it does not apply.
+	// Inert is told of each key that CONFIG SET took although it does not apply.
 	Inert func(name, reason string)
-	// IsLocal reports whether a client came over loopback or a Unix socket. If
-	// it is nil, none did.
-	IsLocal func(plugins.Client) bool
 }
 
 // Commands returns CONFIG.
@@ -38,9 +36,8 @@ func (r *Registry) Commands(hooks Hooks) []plugins.Command {
 			Summary: "Changes all of the given keys, or none.",
 			Secret:  func(args [][]byte, i int) bool { return i > 2 && i%2 == 1 && r.isSecret(string(args[i-1])) },
 			Run: func(call plugins.Call) error {
-				isLocal := hooks.IsLocal != nil && hooks.IsLocal(call.Client())
-				err := r.change(call.Args()[2:], isLocal)
-				if err == nil && hooks.Inert != nil {
+				err := r.change(call.Args()[2:], clients.IsLocal(call.Client()))
+				if err == nil {
 					r.reportInert(call.Args()[2:], hooks.Inert)
 				}
 				return calls.ReplyOK(call, err)
@@ -156,7 +153,6 @@ func (r *Registry) assignments(pairs [][]byte, isLocal bool) ([]assignment, erro
 	if len(pairs)%2 != 0 {
 		return nil, plugins.ErrSyntax
 	}
-	mayChangeProtected := r.protected.Get() == "yes" || r.protected.Get() == "local" && isLocal
 	var assignments []assignment
 	for pair := range slices.Chunk(pairs, 2) {
 		a := assignment{name: string(pair[0]), text: string(pair[1])}
@@ -165,7 +161,7 @@ func (r *Registry) assignments(pairs [][]byte, isLocal bool) ([]assignment, erro
 			return nil, plugins.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%.128s'", a.name)
 		case a.key.Immutable:
 			return nil, a.failed(errors.New("can't set immutable config"))
-		case a.key.Protected && !mayChangeProtected:
+		case a.key.Protected && !r.protected.Allows(isLocal):
 			return nil, a.failed(errors.New("can't set protected config"))
 		case slices.ContainsFunc(assignments, func(earlier assignment) bool { return earlier.key == a.key }):
 			return nil, a.failed(errors.New("duplicate parameter"))

@@ -12,13 +12,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
 // Registry holds the configuration keys of one node.
 type Registry struct {
 	keys      map[string]*key // by name and by alias
-	protected *setting.Enum
+	protected clients.Permit
 	file      string
 	redacted  []string
 	changing  sync.Mutex // held by CONFIG GET, SET and REWRITE
@@ -43,7 +44,7 @@ func (k *key) isInert() bool { return k.foreign != nil && !k.foreign.refused }
 // NewRegistry returns a registry that knows only enable-protected-configs, and
 // the keys of Redis and Valkey that Troupe tolerates or refuses.
 func NewRegistry() *Registry {
-	r := &Registry{keys: map[string]*key{}, protected: setting.NewEnum("no", "no", "yes", "local")}
+	r := &Registry{keys: map[string]*key{}, protected: clients.NewPermit()}
 	for _, foreign := range foreignKeys() {
 		r.index(&key{Key: foreign.declaration(), foreign: &foreign})
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/keyspace/glob"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -28,20 +29,18 @@ var errDisabled = errors.New(`DEBUG command not allowed. If the enable-debug-com
 // Service adds DEBUG to a node.
 type Service struct {
 	Data *data.Plane
-	// Enabled is the key enable-debug-command.
-	Enabled *setting.Enum
-	IsLocal func(plugins.Client) bool
 	// ExpiryPaused stops the deletion of expired keys that nobody asks for.
 	ExpiryPaused *atomic.Bool
 
 	host    plugins.Host
+	enabled clients.Permit
 	stopped chan struct{}
 }
 
 // Manifest implements plugins.Plugin.
 func (s *Service) Manifest() plugins.Manifest {
 	const alone = plugins.Exclusive | plugins.NodeWide
-	s.stopped = make(chan struct{})
+	s.enabled, s.stopped = clients.NewPermit(), make(chan struct{})
 	subcommands := []plugins.Command{
 		{Name: "change-repl-id", Arity: 2, Flags: alone, Run: s.changeReplicationID,
 			Summary: "Takes a new replication id and forgets the old ones, so that no replica can resume."},
@@ -66,10 +65,14 @@ func (s *Service) Manifest() plugins.Manifest {
 	for i := range subcommands {
 		subcommands[i].Flags |= Flags
 	}
-	return plugins.Manifest{Name: "debug", Commands: []plugins.Command{{
-		Name: "debug", Summary: "Looks inside the node, or disturbs it, for tests. It needs enable-debug-command.",
-		Arity: -2, Flags: Flags, Subcommands: subcommands,
-	}}}
+	return plugins.Manifest{
+		Name:     "debug",
+		Settings: []setting.Key{{Name: "enable-debug-command", Value: s.enabled, Immutable: true, Doc: "Who may use DEBUG."}},
+		Commands: []plugins.Command{{
+			Name: "debug", Summary: "Looks inside the node, or disturbs it, for tests. It needs enable-debug-command.",
+			Arity: -2, Flags: Flags, Subcommands: subcommands,
+		}},
+	}
 }
 
 // Start guards every subcommand, now that all parts have declared theirs.
@@ -78,7 +81,7 @@ func (s *Service) Start(host plugins.Host) error {
 	for _, spec := range s.Data.Commands.Find([]byte("debug")).Children {
 		run := spec.Run
 		spec.Run = func(c plugins.Call) error {
-			if who := s.Enabled.Get(); who == "yes" || who == "local" && s.IsLocal(c.Client()) {
+			if s.enabled.Allows(clients.IsLocal(c.Client())) {
 				return run(c)
 			}
 			return errDisabled
