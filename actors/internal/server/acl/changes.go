@@ -110,7 +110,10 @@ func (a *Service) impliedDefault() *user {
 }
 
 func (a *Service) parser() parser {
-	return parser{installs: a.options.Installs != nil && a.options.Installs(), commands: a.options.Commands, databases: a.options.Databases(), allChannels: a.channelDefault.Get() == "allchannels"}
+	return parser{
+		installs: a.options.Installs != nil && a.options.Installs(), commands: a.options.Commands,
+		databases: a.options.Databases(), allChannels: a.channelDefault.Get() == "allchannels",
+	}
 }
 
 // Rules returns every user's rules, by name.

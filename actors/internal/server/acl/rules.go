@@ -212,14 +212,14 @@ func lowerASCII(text string) string {
 	return string(lower)
 }
 
-func errAfterAll(things string) error {
+func errAfterAll(things, list string) error {
 	return fmt.Errorf("Adding a pattern after the * pattern (or the 'all%[1]s' flag) is not valid and does not have any effect. "+
-		"Try 'reset%[1]s' to start with an empty list of %[2]s", things, map[string]string{"keys": "patterns", "channels": "channels"}[things])
+		"Try 'reset%[1]s' to start with an empty list of %[2]s", things, list)
 }
 
 func (s *selector) addKeys(rule string) error {
 	if s.allKeys {
-		return errAfterAll("keys")
+		return errAfterAll("keys", "patterns")
 	}
 	prefix, pattern, found := strings.Cut(rule, "~")
 	rights := map[string]access{"": read | write, "%r": read, "%w": write, "%rw": read | write, "%wr": read | write}[strings.ToLower(prefix)]
@@ -239,7 +239,7 @@ func (s *selector) addKeys(rule string) error {
 
 func (s *selector) addChannels(pattern string) error {
 	if s.allChannels {
-		return errAfterAll("channels")
+		return errAfterAll("channels", "channels")
 	}
 	if !s.allowsChannel([]byte(pattern), true) {
 		s.channels = append(s.channels, []byte(pattern))

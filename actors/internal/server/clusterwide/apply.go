@@ -9,7 +9,7 @@ import (
 	"github.com/troupekv/troupe/transport/resp"
 )
 
-// All of this needs the lock.
+// The callers of everything in this file hold s.changing.
 
 func (s *Service) apply(news []entry) {
 	s.applySettings(only(settingKind, news))
@@ -22,6 +22,7 @@ func (s *Service) apply(news []entry) {
 	s.alignLibraries()
 }
 
+// note records whether an entry could be applied here, and logs the first failure.
 func (s *Service) note(about subject, err error) {
 	if err == nil {
 		s.unapplied.Delete(about)

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -18,8 +16,9 @@ var errFull = fmt.Errorf("the cluster's settings, users and libraries would take
 type change struct {
 	// args is the command, or nil if nothing needs to run.
 	args []string
-	// named are the subjects that it is about, even if it changes nothing here. Those of the kind whole are all such.
+	// named are the subjects that it is about, even if it changes nothing here.
 	named []subject
+	// whole is set if it is about every subject of a kind, as ACL LOAD is.
 	whole kind
 }
 
@@ -122,7 +121,7 @@ func (s *Service) all(k kind) (subjects []subject) {
 	if k == "" {
 		return nil
 	}
-	for each := range maps.Keys(s.present(k)) {
+	for each := range s.present(k) {
 		subjects = append(subjects, subject{k, each})
 	}
 	for _, e := range s.ledger.Load().of(k) {
@@ -134,7 +133,7 @@ func (s *Service) all(k kind) (subjects []subject) {
 // outcomes returns an entry for each subject, as it now is here. An entry that the ledger has already gets
 // a new version too, so that it wins over an earlier change of which this node has yet to hear.
 func (s *Service) outcomes(subjects []subject, deleted bool) (entries []entry) {
-	version := max(time.Now().UnixMilli(), s.ledger.Load().latest+1)
+	version := s.ledger.Load().nextVersion()
 	present := map[kind]map[string]string{userKind: s.present(userKind), libraryKind: s.present(libraryKind)}
 	for _, about := range subjects {
 		value, has := present[about.kind][about.name]

@@ -123,7 +123,7 @@ func (s *Service) Open() (notices []string, err error) {
 	return notices, nil
 }
 
-// Start follows that of the users, and comes before any client.
+// Start applies the ledger's users. It must come after the start of access control, and before any client.
 func (s *Service) Start(host plugins.Host) error {
 	s.host = host
 	if s.Cluster.View().Alone() {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/server/config"
 	"github.com/troupekv/troupe/transport/resp"
@@ -111,6 +112,9 @@ func (l *ledger) count(e entry, sign int) {
 	l.digest ^= binary.BigEndian.Uint64(sum[:])
 	l.size += sign * len(line)
 }
+
+// nextVersion is that of a change made now, which wins over every entry in the ledger.
+func (l *ledger) nextVersion() int64 { return max(time.Now().UnixMilli(), l.latest+1) }
 
 func (l *ledger) sorted() []entry {
 	return slices.SortedFunc(maps.Values(l.entries), func(a, b entry) int {

@@ -1,7 +1,5 @@
 package clusterwide
 
-import "time"
-
 // Plugins returns the checksum of each sandboxed plugin's module, by its name. The modules themselves are too large for the ledger.
 func (s *Service) Plugins() map[string]string {
 	checksums := map[string]string{}
@@ -17,7 +15,7 @@ func (s *Service) Plugins() map[string]string {
 func (s *Service) SetPlugin(name, checksum string) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	version := max(time.Now().UnixMilli(), s.ledger.Load().latest+1)
+	version := s.ledger.Load().nextVersion()
 	news, err := s.adopt([]entry{{subject: subject{pluginKind, name}, version: version, deleted: checksum == "", value: checksum}})
 	if err != nil || s.Cluster.View().Alone() {
 		return err

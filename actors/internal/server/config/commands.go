@@ -92,6 +92,10 @@ func (a assignment) failed(err error) error {
 	return plugins.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", a.name, err)
 }
 
+func errUnknownKey(name string) error {
+	return plugins.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%.128s'", name)
+}
+
 func (a assignment) order() int {
 	if a.key.Secret {
 		return 1
@@ -158,7 +162,7 @@ func (r *Registry) assignments(pairs [][]byte, isLocal bool) ([]assignment, erro
 		a := assignment{name: string(pair[0]), text: string(pair[1])}
 		switch a.key = r.find(a.name); {
 		case a.key == nil || a.key.isDirective():
-			return nil, plugins.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%.128s'", a.name)
+			return nil, errUnknownKey(a.name)
 		case a.key.Immutable:
 			return nil, a.failed(errors.New("can't set immutable config"))
 		case a.key.Protected && !r.protected.Allows(isLocal):
@@ -179,7 +183,7 @@ func (r *Registry) Change(pairs ...string) error { return r.change(exec.Argument
 func (r *Registry) Shareable(name string) (string, error) {
 	switch k := r.find(name); {
 	case k == nil || k.isDirective():
-		return "", plugins.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%.128s'", name)
+		return "", errUnknownKey(name)
 	case k.Immutable || k.Protected || k.PerNode || k.fromFile():
 		return "", fmt.Errorf("%s cannot be set for the whole cluster; give it to each node", k.Name)
 	default:
