@@ -65,12 +65,9 @@ func (g *Group) Go(name string, work func()) {
 
 // Start is Go for a worker that its caller waits for, before the group stops.
 func (g *Group) Start(name string, work func()) (wait func()) {
-	done := make(chan struct{})
-	g.Go(name, func() {
-		defer close(done)
-		work()
-	})
-	return func() { <-done }
+	var done sync.WaitGroup
+	g.GoIn(&done, name, work)
+	return done.Wait
 }
 
 // GoIn is Go for a worker that also counts in its owner's wait group.

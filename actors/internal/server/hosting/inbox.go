@@ -20,8 +20,6 @@ type Inbox struct {
 
 	mu      sync.Mutex
 	pending []func()
-	// posted is set while the actor has been told that events wait.
-	posted bool
 }
 
 type eventsWait struct{}
@@ -46,7 +44,7 @@ func (i *Inbox) Receive(ctx actor.Context) {
 	}
 	i.mu.Lock()
 	batch := i.pending
-	i.pending, i.posted = nil, false
+	i.pending = nil
 	i.mu.Unlock()
 	for _, deliver := range batch {
 		i.run(deliver)
@@ -98,8 +96,8 @@ func Subscribe[E any](i *Inbox, deliver func(event E, missed int64)) (post func(
 			}
 			deliver(taken.event, taken.missed)
 		})
-		if !i.posted {
-			i.posted = true
+		// The actor takes all that wait, so only the first has to wake it.
+		if len(i.pending) == 1 {
 			i.supervisor.system.Root.Send(i.pid, eventsWait{})
 		}
 	}

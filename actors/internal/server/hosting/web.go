@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -153,24 +154,22 @@ func (w *Web) Serve(listeners []net.Listener, log hclog.Logger, background *work
 		ReadHeaderTimeout: webTimeout / 3, ReadTimeout: webTimeout, WriteTimeout: webTimeout, IdleTimeout: 4 * webTimeout,
 		ErrorLog: log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
 	}
-	var serving []func()
+	var serving sync.WaitGroup
 	for _, listener := range listeners {
 		scheme := "http://"
 		if w.TLS != nil {
 			scheme, listener = "https://", eitherListener{listener, w.TLS}
 		}
 		log.Info("serving HTTP", "url", scheme+listener.Addr().String())
-		serving = append(serving, background.Start("http", func() {
+		background.GoIn(&serving, "http", func() {
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 				log.Error("stopped serving HTTP", "cause", err)
 			}
-		}))
+		})
 	}
 	return func() {
 		server.Close()
-		for _, wait := range serving {
-			wait()
-		}
+		serving.Wait()
 	}
 }
 
