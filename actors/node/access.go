@@ -27,7 +27,7 @@ func (n *Node) newClusterwide() *clusterwide.Service {
 
 func (n *Node) newSandbox() *sandbox.Service {
 	return sandbox.New(sandbox.Options{
-		Data: n.data, Workers: n.workers.Of("node/plugins/sandbox"), Ledger: n.clusterwide, IsLocal: clients.IsLocal, Intercept: n.interceptOne,
+		Data: n.data, Workers: n.workers.Of("node/plugins/sandbox"), Ledger: n.clusterwide, IsLocal: clients.IsLocal, Intercept: n.intercept,
 		Dir: func() string { return n.settings.dir.Resolve(n.clusterSettings.ConfigFile.Get() + ".plugins") },
 	})
 }

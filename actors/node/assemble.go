@@ -87,7 +87,10 @@ func assemble(options Options) (*Node, error) {
 		}
 	}
 	n.data.Commands.AddForReplay("keys", keys.Effects{}.Commands()...)
-	return n, n.intercept()
+	for _, spec := range n.data.Commands.All() {
+		n.intercept(spec)
+	}
+	return n, n.checkMetrics()
 }
 
 // services lists the node's own parts, in the order in which they start.
@@ -120,7 +123,7 @@ func (n *Node) services() []plugins.Plugin {
 	}
 }
 
-// sessionService keeps the node from closing the sessions among its parts, since they close earlier.
+// sessionService hides the server's Spawn and Close from the node's parts, since spawn calls those at other times.
 type sessionService struct{ server *session.Server }
 
 func (s sessionService) Manifest() plugins.Manifest    { return s.server.Manifest() }

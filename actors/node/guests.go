@@ -109,15 +109,8 @@ func (g *guests) Stop() {
 	}
 }
 
-func (n *Node) intercept() error {
-	for _, spec := range n.data.Commands.All() {
-		n.interceptOne(spec)
-	}
-	return n.checkMetrics()
-}
-
-// interceptOne wraps a command in the plugins' interceptors, the first plugin's outermost.
-func (n *Node) interceptOne(spec *command.Spec) {
+// intercept wraps a command in the plugins' interceptors, the first plugin's outermost.
+func (n *Node) intercept(spec *command.Spec) {
 	for _, p := range slices.Backward(n.parts) {
 		if p.manifest.Intercept != nil && spec.Run != nil {
 			exec.Intercept(spec, &p.manifest)

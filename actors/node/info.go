@@ -29,21 +29,16 @@ func (n *Node) infoCommand() plugins.Command {
 func (n *Node) info(c plugins.Call) error {
 	titles, fields := strings.Fields(sectionOrder), map[string]*strings.Builder{}
 	oneLine := strings.NewReplacer("\r", " ", "\n", " ")
-	for _, p := range n.parts {
-		for _, section := range p.manifest.Info {
-			if !isWanted(section.Name, c.Args()[1:]) {
-				continue
-			}
-			if !slices.Contains(titles, section.Name) {
-				titles = append(titles, section.Name)
-			}
-			if fields[section.Name] == nil {
-				fields[section.Name] = &strings.Builder{}
-			}
-			section.Fields(func(name, value string) {
-				fields[section.Name].WriteString(oneLine.Replace(name+":"+value) + "\r\n")
-			})
+	for _, section := range n.wantedSections(c.Args()[1:]) {
+		if !slices.Contains(titles, section.Name) {
+			titles = append(titles, section.Name)
 		}
+		if fields[section.Name] == nil {
+			fields[section.Name] = &strings.Builder{}
+		}
+		section.Fields(func(name, value string) {
+			fields[section.Name].WriteString(oneLine.Replace(name+":"+value) + "\r\n")
+		})
 	}
 	var sections []string
 	for _, title := range titles {
@@ -53,6 +48,14 @@ func (n *Node) info(c plugins.Call) error {
 	}
 	c.Reply().Verbatim("txt", strings.Join(sections, "\r\n"))
 	return nil
+}
+
+// wantedSections returns what all parts add to the sections that INFO's arguments ask for.
+func (n *Node) wantedSections(asked [][]byte) (sections []plugins.InfoSection) {
+	for _, p := range n.parts {
+		sections = append(sections, p.manifest.Info...)
+	}
+	return slices.DeleteFunc(sections, func(section plugins.InfoSection) bool { return !isWanted(section.Name, asked) })
 }
 
 func isWanted(section string, asked [][]byte) bool {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/server/hosting"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
@@ -110,17 +111,9 @@ func (h *host) Commands() (used []plugins.CommandStats) {
 }
 
 func (h *host) Info(sections ...string) map[string]string {
-	var asked [][]byte
-	for _, section := range sections {
-		asked = append(asked, []byte(section))
-	}
 	fields := map[string]string{}
-	for _, p := range h.parts {
-		for _, section := range p.manifest.Info {
-			if isWanted(section.Name, asked) {
-				section.Fields(func(name, value string) { fields[name] = value })
-			}
-		}
+	for _, section := range h.wantedSections(exec.Arguments(sections)) {
+		section.Fields(func(name, value string) { fields[name] = value })
 	}
 	return fields
 }

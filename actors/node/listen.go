@@ -14,30 +14,34 @@ import (
 	"syscall"
 
 	"github.com/troupekv/troupe/actors/internal/server/process"
+	"github.com/troupekv/troupe/plugins/setting"
 )
 
 const busPortOffset = 10000
 
 func (n *Node) listen() (err error) {
-	if given := n.options.Listener; given != nil {
-		n.listeners = []net.Listener{given}
-		err = n.settings.port.Set(strconv.Itoa(portOf(given)))
-	} else if port := int(n.settings.port.Get()); port != 0 {
-		n.listeners, err = n.bind(port, n.forClients)
-	}
-	if err != nil {
+	if n.listeners, err = n.takeOrBind(n.options.Listener, n.settings.port, n.forClients); err != nil {
 		return err
 	}
 	if err := n.listenTLS(); err != nil {
 		return err
 	}
-	if n.isAlone() && n.settings.unixSocket.Get() != "" {
-		return n.listenUnix()
-	}
-	if len(n.listeners) == 0 {
+	socketSuffices := n.isAlone() && n.settings.unixSocket.Get() != ""
+	if len(n.listeners) == 0 && !socketSuffices {
 		return errors.New("port and tls-port are both 0, but other nodes and redirected clients need one")
 	}
 	return n.listenUnix()
+}
+
+// takeOrBind returns the given listener, and sets port to match it. Without one it binds port, unless that is 0.
+func (n *Node) takeOrBind(given net.Listener, port *setting.Int, wrap func(net.Listener) net.Listener) ([]net.Listener, error) {
+	switch {
+	case given != nil:
+		return []net.Listener{given}, port.Set(strconv.Itoa(portOf(given)))
+	case port.Get() == 0:
+		return nil, nil
+	}
+	return n.bind(int(port.Get()), wrap)
 }
 
 func (n *Node) listenTLS() error {

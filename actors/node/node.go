@@ -10,6 +10,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -167,8 +168,8 @@ func (n *Node) Err() error {
 func (n *Node) Close() {
 	n.stop(nil)
 	n.closeOnce.Do(func() {
-		for i := len(n.undo) - 1; i >= 0; i-- {
-			n.undo[i]()
+		for _, undo := range slices.Backward(n.undo) {
+			undo()
 		}
 	})
 }

@@ -3,9 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
-	"net"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/troupekv/troupe/actors/internal/server/acl"
@@ -36,14 +34,8 @@ func (n *Node) hostNames() []string {
 }
 
 func (n *Node) listenHTTP() (err error) {
-	if given := n.options.HTTPListener; given != nil {
-		n.webListeners = []net.Listener{given}
-		return n.settings.httpPort.Set(strconv.Itoa(portOf(given)))
-	}
-	if port := int(n.settings.httpPort.Get()); port != 0 {
-		if n.webListeners, err = n.bind(port, n.forOtherClients); err != nil {
-			return fmt.Errorf("http-port: %w", err)
-		}
+	if n.webListeners, err = n.takeOrBind(n.options.HTTPListener, n.settings.httpPort, n.forOtherClients); err != nil {
+		return fmt.Errorf("http-port: %w", err)
 	}
 	return nil
 }
