@@ -35,7 +35,7 @@ const (
 	spaces
 )
 
-// word returns the space's form of "subscribe", "unsubscribe" or "message".
+// word returns the space's form of "subscribe" or "unsubscribe".
 func (s space) word(base string) string { return [spaces]string{"", "p", "s"}[s] + base }
 
 // Hub is the actor that holds a node's subscriptions. Commands reach them under a

@@ -37,15 +37,14 @@ type commitWaiter Session
 
 // Settled writes the replies on the goroutine that learned of the commit, which spares a hand-over.
 func (w *commitWaiter) Settled(error) {
-	switch {
-	case w.server.thawed.Load() != nil:
-		w.server.workers.Go("frozen", func() {
-			w.server.awaitThaw()
-			w.mailbox.Run(settled{})
-		})
-	default:
+	if w.server.thawed.Load() == nil {
 		(*Session)(w).tell(settled{})
+		return
 	}
+	w.server.workers.Go("frozen", func() {
+		w.server.awaitThaw()
+		w.mailbox.Run(settled{})
+	})
 }
 
 // Holding reports whether any of the client's replies wait for a commit. Any goroutine may call it.
@@ -175,7 +174,7 @@ func (v *Server) AwaitHeldReplies(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	for _, s := range v.Sessions() {
-		for s.output.holding.Load() && ctx.Err() == nil {
+		for s.Holding() && ctx.Err() == nil {
 			time.Sleep(time.Millisecond)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/server/clients"
+	"github.com/troupekv/troupe/actors/internal/server/process"
 )
 
 func parseKind(name string) (clients.Kind, bool) {
@@ -134,13 +135,10 @@ func letters(info *clients.Info) string {
 	return string(letters)
 }
 
-// descriptor returns a connection's file descriptor, or -1 if it is wrapped or closed.
+// descriptor returns a connection's file descriptor, or -1 unless it is open and plain TCP.
 func descriptor(conn net.Conn) int {
-	number := -1
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		if raw, err := tcp.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { number = int(fd) })
-		}
+	if _, ok := conn.(*net.TCPConn); !ok {
+		return -1
 	}
-	return number
+	return process.DescriptorOf(conn)
 }

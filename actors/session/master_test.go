@@ -2,6 +2,7 @@ package session_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -18,6 +19,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/dialogue"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/server/tracking"
 	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/actors/pubsub"
@@ -57,6 +59,17 @@ func (host) Logger() hclog.Logger { return hclog.NewNullLogger() }
 
 func (host) Busy(error) func() { return func() {} }
 
+// anyone is the Authenticator of a node without users.
+type anyone struct{}
+
+func (anyone) Welcome(clients.Conn)     {}
+func (anyone) Open() bool               { return true }
+func (anyone) HasUser(name string) bool { return name == "default" }
+
+func (anyone) Authenticate(clients.Conn, []byte, []byte) error {
+	return errors.New("this node has no users")
+}
+
 func newMaster(t testing.TB, extra ...plugins.Command) *master {
 	m := &master{t: t}
 	backlog, running := func() int64 { return 1 << 20 }, workers.NewRegistry(func(err error) { t.Error(err) })
@@ -76,6 +89,7 @@ func newMaster(t testing.TB, extra ...plugins.Command) *master {
 	}, backlog, running.Of("slots"))
 	t.Cleanup(m.Close)
 	m.server = session.NewServer(m.Plane, hclog.NewNullLogger(), running.Of("sessions"))
+	m.server.Authenticator = anyone{}
 	m.server.WriteModules = func(w *resp.Writer) { w.Array(0) }
 	m.server.Zone = func() string { return "" }
 	require.NoError(t, m.Commands.Add(&plugins.Manifest{Name: "test", Commands: extra, Unguarded: true}))

@@ -40,7 +40,7 @@ type Authenticator interface {
 
 // Server accepts clients, and is the parent of their sessions.
 type Server struct {
-	// Authenticator may be replaced before Spawn.
+	// Authenticator must be set before Spawn.
 	Authenticator Authenticator
 	// WriteModules writes HELLO's list of modules. It must be set before Spawn.
 	WriteModules func(*resp.Writer)
@@ -88,7 +88,7 @@ type counters struct {
 // NewServer returns a server that has yet to be spawned.
 func NewServer(e *data.Plane, log hclog.Logger, background *workers.Group) *Server {
 	return &Server{
-		Authenticator: anyone{}, data: e, log: log, settings: newSettings(),
+		data: e, log: log, settings: newSettings(),
 		sessions: map[int64]*Session{}, workers: background,
 		workspaces:  sync.Pool{New: func() any { return new(workspace) }},
 		heldReplies: sync.Pool{New: func() any { return new(heldReplies) }}, started: time.Now(),
@@ -101,8 +101,8 @@ func (v *Server) Manifest() plugins.Manifest {
 	return plugins.Manifest{
 		Name:     "connections",
 		Commands: slices.Concat(connectionCommands(), transactionCommands(), v.clientCommands()),
-		Settings: v.settings.keys(v.checkMaxClients, v.evictClients, v.applyImportMode),
-		Info:     append(v.infoSections(), plugins.InfoSection{Name: "Server", Fields: func(add func(name, value string)) { add("availability_zone", v.Zone()) }}),
+		Settings: v.keys(),
+		Info:     v.infoSections(),
 		Metrics:  v.holdMetrics(),
 	}
 }
@@ -334,15 +334,4 @@ func (v *Server) Close() {
 	v.workers.Cancel()
 	v.pause.lift()
 	v.workers.Stop()
-}
-
-// anyone is the Authenticator of a node without users.
-type anyone struct{}
-
-func (anyone) Welcome(clients.Conn)     {}
-func (anyone) Open() bool               { return true }
-func (anyone) HasUser(name string) bool { return name == "default" }
-
-func (anyone) Authenticate(clients.Conn, []byte, []byte) error {
-	return errors.New("this node has no users")
 }

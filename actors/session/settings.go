@@ -40,20 +40,21 @@ func newSettings() settings {
 	}
 }
 
-func (s settings) keys(checkMaxClients func() error, evictClients func(), applyImportMode func() error) []setting.Key {
+func (v *Server) keys() []setting.Key {
+	s := v.settings
 	return []setting.Key{
 		{Name: "proto-max-bulk-len", Value: s.maxBulk, Doc: "The longest argument of a request, and the longest string."},
 		{Name: "client-query-buffer-limit", Value: s.queryLimit,
 			Doc: "A client is closed when its unfinished requests and queued transaction outgrow this."},
 		{Name: "client-output-buffer-limit", Value: s.outputLimits, Multi: true,
 			Doc: "For each of normal, replica and pubsub: the unsent bytes that close a client at once, those that do after some seconds, and the seconds."},
-		{Name: "maxmemory-clients", Value: s.clientsLimit, Apply: func() error { evictClients(); return nil },
+		{Name: "maxmemory-clients", Value: s.clientsLimit, Apply: func() error { v.evictClients(); return nil },
 			Doc: "The most memory that all clients' buffers may take before the largest clients are closed: bytes, a percentage of maxmemory, or 0 for no limit."},
-		{Name: "maxclients", Value: s.maxClients, Apply: checkMaxClients,
+		{Name: "maxclients", Value: s.maxClients, Apply: v.checkMaxClients,
 			Doc: "The most clients that may be connected. It is lowered to fit the limit on open files."},
 		{Name: "timeout", Value: s.timeout, Doc: "Seconds after which an idle client is closed; 0 for never."},
 		{Name: "tcp-keepalive", Value: s.keepAlive, Doc: "Seconds between probes of an idle connection; 0 for none."},
-		{Name: "import-mode", Value: s.importMode, Apply: applyImportMode,
+		{Name: "import-mode", Value: s.importMode, Apply: v.applyImportMode,
 			Doc: "Neither expire nor evict keys in the background, while a tool copies another server here with CLIENT IMPORT-SOURCE."},
 		{Name: "protected-mode", Value: s.protectedMode,
 			Doc: "Refuses clients from other machines while the default user has no password."},

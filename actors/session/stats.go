@@ -43,6 +43,7 @@ func (v *Server) ResetStats() {
 func (v *Server) infoSections() []plugins.InfoSection {
 	return []plugins.InfoSection{
 		{Name: "Clients", Fields: v.clientFields}, {Name: "Stats", Fields: v.statFields}, {Name: "Replication", Fields: v.holdFields},
+		{Name: "Server", Fields: func(add func(name, value string)) { add("availability_zone", v.Zone()) }},
 	}
 }
 

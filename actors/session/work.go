@@ -234,7 +234,7 @@ func (s *Session) suspend(pending *exec.Pending) {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	s.suspended = pending
 	s.mu.Lock()
-	s.unblock, s.info.Blocked, s.info.Retrying, s.info.BlockedKeys = cancel, true, pending.Retry, pending.Keys
+	s.unblock, s.info.Blocked, s.info.Retrying = cancel, true, pending.Retry
 	s.mu.Unlock()
 	reply := &resp.Writer{RESP3: s.reply.RESP3, Limit: s.reply.Limit}
 	s.server.workers.GoIn(&s.waits, "wait", func() {

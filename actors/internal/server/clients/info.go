@@ -32,7 +32,6 @@ type Info struct {
 
 	// Blocked clients wait; Retrying ones do so for a pause, a migration or their own output.
 	Blocked, Retrying bool
-	BlockedKeys       int
 	// Queued is the number of commands in an open transaction, or -1.
 	Queued, Watched             int
 	QueuedBytes, Unparsed       int64

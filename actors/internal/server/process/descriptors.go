@@ -55,7 +55,7 @@ type rationed struct {
 func (r *rationed) Accept() (net.Conn, error) {
 	for {
 		conn, err := r.Listener.Accept()
-		if err != nil || descriptorOf(conn) < r.ceiling() {
+		if err != nil || DescriptorOf(conn) < r.ceiling() {
 			return conn, err
 		}
 		r.refuse(conn)
@@ -63,8 +63,9 @@ func (r *rationed) Accept() (net.Conn, error) {
 	}
 }
 
-// descriptorOf returns 0 for a connection that has none.
-func descriptorOf(conn net.Conn) (descriptor int) {
+// DescriptorOf returns -1 for a connection that has none, or is closed.
+func DescriptorOf(conn net.Conn) int {
+	descriptor := -1
 	if socket, ok := conn.(syscall.Conn); ok {
 		withDescriptor(socket, func(fd int) { descriptor = fd })
 	}
