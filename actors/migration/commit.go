@@ -7,6 +7,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/workers"
 )
 
 // awaitStored returns nil once the stream up to offset is committed. Replicas
@@ -35,7 +36,7 @@ func retry(ctx context.Context, attempt func() bool) bool {
 		if attempt() {
 			return true
 		}
-		sleep(ctx, retryEvery)
+		workers.Sleep(ctx, retryEvery)
 	}
 	return false
 }

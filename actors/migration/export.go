@@ -13,6 +13,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/actors/migration/protocol"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -104,7 +105,7 @@ func (x *exporter) sendSnapshot() error {
 	options := snapshot.Options{Format: rdb.Own(), Slots: x.job.Slots, Record: true, ForImport: true,
 		AtCut: func(s *snapshot.Snapshot) { x.cursor, uncovered = x.Data.Stream.Open(s.Offset, x.LagLimit) }}
 	cut, err := x.Data.Snapshots.Take(options)
-	for errors.Is(err, snapshot.ErrTooMany) && sleep(ctx, retryEvery) {
+	for errors.Is(err, snapshot.ErrTooMany) && workers.Sleep(ctx, retryEvery) {
 		cut, err = x.Data.Snapshots.Take(options)
 	}
 	if err != nil {

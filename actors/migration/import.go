@@ -126,7 +126,7 @@ func (im *importer) admit(move Move) (err error) {
 	for began := time.Now(); ; {
 		question := &admitImport{move: move, err: workers.ErrStopping}
 		im.mailbox.Run(question)
-		if im.job, err = question.job, question.err; err == nil || time.Since(began) > admitTime || !sleep(im.life, retryEvery) {
+		if im.job, err = question.job, question.err; err == nil || time.Since(began) > admitTime || !workers.Sleep(im.life, retryEvery) {
 			return err
 		}
 	}
@@ -182,7 +182,7 @@ func (im *importer) dropLeftovers() error {
 		im.Data.Slots.Condemn(slot)
 	}
 	for runner := im.Data.Exec.NewRunner(exec.Client{}); !im.purge(runner, im.job.Slots); {
-		if !sleep(im.job.ctx, retryEvery) {
+		if !workers.Sleep(im.job.ctx, retryEvery) {
 			return im.job.ctx.Err()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -195,7 +196,7 @@ func (m *Migration) migrateLocked(ctx context.Context, o order, lock *exec.Lock,
 		if offset, deleted := lock.Delete(arrived, m.mayFinish); deleted {
 			return offset, err
 		}
-		if !sleep(ctx, retryEvery) {
+		if !workers.Sleep(ctx, retryEvery) {
 			return 0, plugins.Errorf("ERR The keys were copied but not deleted: %v", context.Cause(ctx))
 		}
 	}

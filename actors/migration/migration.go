@@ -205,7 +205,7 @@ func (m *Migration) Finish(ctx context.Context) {
 		return
 	}
 	m.finishing.Add(1)
-	for m.underWay.Load() > 0 && sleep(ctx, time.Millisecond) {
+	for m.underWay.Load() > 0 && workers.Sleep(ctx, time.Millisecond) {
 	}
 	m.finishing.Add(-1)
 }
@@ -233,15 +233,5 @@ func (m *Migration) awaitView(ctx context.Context, wanted func(*cluster.View) bo
 		case <-ctx.Done():
 			return false
 		}
-	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
@@ -77,10 +78,7 @@ func (m *Migration) condemn(slots *cluster.SlotSet, reason string) {
 	if keys > 0 {
 		m.Logger.Info("deleting keys", "count", keys, "reason", reason)
 	}
-	select {
-	case m.condemned <- struct{}{}:
-	default:
-	}
+	workers.Wake(m.condemned)
 }
 
 // reap deletes the keys of condemned slots.
@@ -94,7 +92,7 @@ func (m *Migration) reap() {
 		}
 		// A replica that took over with the deletions but the old slots would claim those, empty.
 		for !m.awaitKnown(m.life) || !m.purge(runner, allSlots()) {
-			if !sleep(m.life, reapRetry) {
+			if !workers.Sleep(m.life, reapRetry) {
 				return
 			}
 		}
@@ -106,7 +104,7 @@ func (m *Migration) purge(runner *exec.Runner, slots *cluster.SlotSet) bool {
 	began, done := runner.Begin(), true
 	goOn := func() bool {
 		if time.Since(began) > reapSlice {
-			sleep(m.life, reapSlice)
+			workers.Sleep(m.life, reapSlice)
 			began = time.Now()
 		}
 		return m.life.Err() == nil

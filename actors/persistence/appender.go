@@ -11,6 +11,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace/aof"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -72,7 +73,7 @@ func (j *journal) newAppender(file *aof.Writer, from stamp) *appender {
 
 // list is called once the manifest names the file.
 func (a *appender) list() error {
-	defer signal(a.more)
+	defer workers.Wake(a.more)
 	a.flush()
 	if a.sync() == nil {
 		a.journal.progress.attach(a.from)
@@ -118,12 +119,12 @@ func (a *appender) close() {
 
 // work is run by two goroutines, so that one can write while the other syncs or sends replies.
 func (a *appender) work() {
-	j, clients := a.journal, newPoller()
-	defer clients.close()
+	j, clients := a.journal, new(workers.Poller)
+	defer clients.Close()
 	for !a.isLost() {
 		a.awaitWriters(clients)
 		if idle := a.flush(); !idle {
-			signal(a.more)
+			workers.Wake(a.more)
 		}
 		wanted := j.Data.Watermark.SyncWanted()
 		if !wanted {
@@ -150,7 +151,7 @@ func (a *appender) work() {
 }
 
 // awaitWriters lets the writes that are arriving join the batch, since a sync takes as long for few as for many.
-func (a *appender) awaitWriters(clients *poller) {
+func (a *appender) awaitWriters(clients *workers.Poller) {
 	const mostLooks = 4
 	runtime.Gosched()
 	if !a.journal.Data.Watermark.SyncWanted() {
@@ -159,7 +160,9 @@ func (a *appender) awaitWriters(clients *poller) {
 	stream := a.journal.Data.Stream
 	for range mostLooks {
 		before := stream.Offset()
-		if clients.yield(); stream.Offset() == before {
+		_ = clients.Await() // If it fails, the batch is only smaller.
+		runtime.Gosched()
+		if stream.Offset() == before {
 			return
 		}
 	}
@@ -178,7 +181,7 @@ func (a *appender) syncUnlessSyncing(awaited bool) {
 		a.journal.Data.Exec.Hooks.Delayed(exec.SyncDelay, began)
 	}
 	if a.due.Load() || a.isUnsynced() && a.journal.Data.Watermark.SyncWanted() {
-		signal(a.more)
+		workers.Wake(a.more)
 	}
 }
 
@@ -320,11 +323,11 @@ func (a *appender) syncedUpTo(offset int64, err error) {
 // old file is synced first, or a crash could keep later writes and lose earlier
 // ones. If it fails, next is closed and the old file stays in use.
 func (a *appender) switchTo(next *aof.Writer, cut func() (stamped, error)) (stamped, error) {
-	defer signal(a.more)
+	defer workers.Wake(a.more)
 	a.syncing.Lock()
 	defer a.syncing.Unlock()
-	_ = a.syncAlone() // This leaves little for the sync that holds up writes.
-	signal(a.more)    // A worker sends the replies that it has settled.
+	_ = a.syncAlone()    // This leaves little for the sync that holds up writes.
+	workers.Wake(a.more) // A worker sends the replies that it has settled.
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	defer a.report()

@@ -78,7 +78,7 @@ func (k *Keeper) Open(options Options) {
 	k.loading.begin()
 	k.settings.appendOnly.settle()
 	k.progress.configure(k.settings.appendOnly.Get(), k.settings.policy())
-	k.Data.Watermark.OnSyncWanted = func() { signal(k.progress.syncWanted) }
+	k.Data.Watermark.OnSyncWanted = func() { workers.Wake(k.progress.syncWanted) }
 }
 
 // Spawn starts the actors as children of ctx's actor.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -201,14 +202,7 @@ func (p *progress) awaitSynced(ctx context.Context, offset int64) error {
 		case p.keeper.life.Err() != nil || !p.enabled.Load():
 			return errCancelled
 		}
-		signal(p.syncWanted)
+		workers.Wake(p.syncWanted)
 	}
 	return nil
-}
-
-func signal(channel chan<- struct{}) {
-	select {
-	case channel <- struct{}{}:
-	default:
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -34,12 +35,7 @@ type acknowledger struct {
 }
 
 // OnStored has a replica acknowledge what its file has newly taken or synced. It does not block.
-func (r *Replication) OnStored() {
-	select {
-	case r.stored <- struct{}{}:
-	default:
-	}
-}
+func (r *Replication) OnStored() { workers.Wake(r.stored) }
 
 // begin sends the first acknowledgement, which starts the stream after a snapshot.
 func (a *acknowledger) begin() {

@@ -11,6 +11,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace/rdb"
 )
 
@@ -76,9 +77,7 @@ func (r *Replication) joinSync(f *feed) *fullSync {
 }
 
 func (r *Replication) writeSnapshot(ctx context.Context, s *fullSync, kind syncKind) error {
-	select {
-	case <-time.After(time.Duration(r.settings.syncDelay.Get()) * time.Second):
-	case <-ctx.Done():
+	if !workers.Sleep(ctx, time.Duration(r.settings.syncDelay.Get())*time.Second) {
 		return context.Cause(ctx)
 	}
 	file, err := createNameless(r.Dir())

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/workers"
 )
 
 const (
@@ -129,9 +130,7 @@ func (l *link) run(ctx context.Context) {
 		if news && !setback {
 			r.Logger.Warn("the link to the master is down", "addr", l.addr, "reason", err)
 		}
-		select {
-		case <-time.After(pause):
-		case <-attempt.Done():
+		if !workers.Sleep(attempt, pause) {
 			pause = firstRetry
 		}
 		restart(nil)

@@ -2,6 +2,8 @@ package snapshot
 
 import (
 	"math/bits"
+	"runtime"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/keyspace"
@@ -11,6 +13,8 @@ import (
 const (
 	// snapshotStep is how many keys a turn of the sweep saves.
 	snapshotStep = 128
+	// giveWayEvery is the longest that the sweep keeps clients from a busy core.
+	giveWayEvery = 100 * time.Microsecond
 	// HugeSize is the size of the values that Options.ForImport marks.
 	HugeSize = 1 << 20
 	// HugeMark is the aux field that comes before each of them.
@@ -27,8 +31,9 @@ func (p place) database() int { return int(p >> 32) }
 // sweeper is the goroutine that saves what no write has saved, and all large values.
 type sweeper struct {
 	*Snapshot
-	scratch  Scratch
-	breather breather
+	scratch Scratch
+	clients workers.Poller
+	gaveWay time.Time
 	// parts encodes large values, and inTurn tells that it is doing so in a slot's turn.
 	parts  *rdb.Encoder
 	inTurn bool
@@ -37,9 +42,9 @@ type sweeper struct {
 // sweep runs to its end even if the snapshot fails, since the lane is free only
 // when no mark is left. A node that stops has no more need of the lane.
 func (s *Snapshot) sweep() {
-	w := &sweeper{Snapshot: s}
+	w := &sweeper{Snapshot: s, gaveWay: time.Now()}
 	w.parts = rdb.NewPartEncoder(w, s.version)
-	defer w.breather.close()
+	defer w.clients.Close()
 	for slot := range s.slots.All() {
 		for more := true; more; {
 			if s.taker.Workers.Context().Err() != nil {
@@ -57,9 +62,16 @@ func (s *Snapshot) sweep() {
 	s.records.finish()
 }
 
+// giveWay waits for the file's writer to catch up, and now and then lets clients run. It must not be called from a turn.
 func (w *sweeper) giveWay() {
 	w.records.awaitRoom()
-	w.breather.breathe()
+	if time.Since(w.gaveWay) < giveWayEvery {
+		return
+	}
+	if w.clients.Await() != nil {
+		runtime.Gosched()
+	}
+	w.gaveWay = time.Now()
 }
 
 // step saves the next keys of a slot, in its turn.
