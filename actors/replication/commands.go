@@ -164,7 +164,7 @@ func (r *Replication) cannotFeed(h *handshake) error {
 		return plugins.Error("NOMASTERLINK Can't SYNC until this master is sure to lead its shard")
 	case r.Data.IsReplica() && h.node != "":
 		return plugins.Error("NOMASTERLINK This node is no longer a master")
-	case r.Data.IsReplica() && (r.link == nil || r.link.state() != linkUp):
+	case r.Data.IsReplica() && !r.linkIsUp():
 		return plugins.Error("NOMASTERLINK Can't SYNC while not connected with my master")
 	}
 	return nil

@@ -124,7 +124,7 @@ func (r *Replication) update(change func()) {
 	change()
 	r.wakeWaiters()
 	r.mu.Unlock()
-	_ = r.reviewRefusals()
+	r.reviewRefusals()
 }
 
 func (r *Replication) remove(f *feed) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,8 +32,7 @@ func (l *link) greet() error {
 		options = append(options, []string{"ip-address", ip})
 	}
 	for _, option := range options {
-		_, err := l.ask(append([]string{"REPLCONF"}, option...)...)
-		if _, refused := errors.AsType[refusal](err); err != nil && !refused {
+		if _, err := l.ask(append([]string{"REPLCONF"}, option...)...); err != nil && !isRefusal(err) {
 			return err
 		}
 	}
@@ -43,6 +43,13 @@ func (l *link) greet() error {
 type refusal string
 
 func (r refusal) Error() string { return "the master answered " + strconv.Quote(string(r)) }
+
+func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
+
+func refusedWith(err error, prefixes ...string) bool {
+	text, _ := errors.AsType[refusal](err)
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(string(text), prefix) })
+}
 
 func (l *link) ask(args ...string) (string, error) {
 	if err := l.write(resp.AppendCommand(nil, args...)); err != nil {
@@ -120,7 +127,11 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 		return cmp.Or(context.Cause(ctx), old.makeRoom(ctx))
 	})
 	if err != nil {
-		return l.blame(ctx, fmt.Errorf("cannot load the master's snapshot: %w", err))
+		err = fmt.Errorf("cannot load the master's snapshot: %w", err)
+		if l.broken || ctx.Err() != nil {
+			return err // The snapshot was cut short, and not refused by this node.
+		}
+		return dataError{err}
 	}
 	if err := cmp.Or(l.readMark(header), context.Cause(ctx)); err != nil {
 		staged.Discard()
@@ -134,16 +145,9 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 	return nil
 }
 
-// blame tells a snapshot that this node refused from one that the network cut short.
-func (l *link) blame(ctx context.Context, err error) error {
-	if l.broken || ctx.Err() != nil {
-		return err
-	}
-	return dataError{err}
-}
-
-// blameSync adds why a sync was needed to why it failed. It takes a Foreign master that hangs up
-// for one that has forked in vain: Valkey does that if its data needs a format that this node does not announce.
+// blameSync adds why a sync was needed to why it failed. A Foreign master that hangs up
+// counts as a dataError, since every further try would cost it a fork: Valkey hangs up if its data
+// needs a format that this node does not announce.
 func (l *link) blameSync(ctx context.Context, err error, foreign bool) error {
 	if foreign && l.broken && ctx.Err() == nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		err = dataError{fmt.Errorf("the master broke off the sync, perhaps for a value that only its own version has; see its log: %w", err)}

@@ -93,7 +93,7 @@ func (f *feed) hearAck(args [][]byte) error {
 	r.wakeWaiters()
 	r.mu.Unlock()
 	if !wasGood {
-		_ = r.reviewRefusals()
+		r.reviewRefusals()
 	}
 	return nil
 }

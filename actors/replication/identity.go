@@ -88,7 +88,7 @@ func (l *link) identify(key cluster.LinkKey) error {
 	}
 	c := challenge{key: key, master: l.master, replica: l.replication.Data.View().Myself().ID, replicaNonce: rand.Text()}
 	line, err := l.ask("REPLHELLO", c.replica, c.replicaNonce)
-	if _, refused := errors.AsType[refusal](err); refused {
+	if isRefusal(err) {
 		return fmt.Errorf("%w: %w", errWrongProof, err)
 	} else if err != nil {
 		return err
@@ -106,16 +106,17 @@ func (l *link) identify(key cluster.LinkKey) error {
 
 // askForID takes a Foreign master's word for its id: before the login if it will say, and else after.
 func (l *link) askForID() error {
+	const renamed = "ERR unknown command" // The answer of a master that has renamed CLUSTER.
 	err := l.compareID()
-	guarded := refusedWith(err, "NOAUTH") || refusedWith(err, "NOPERM")
-	if err == nil || guarded || unknownCommand(err) {
+	guarded := refusedWith(err, "NOAUTH", "NOPERM")
+	if err == nil || guarded || refusedWith(err, renamed) {
 		err = l.logIn()
 	}
 	if err != nil || !guarded {
 		return err
 	}
 	// The user of a Redis replica needs no more than PSYNC, REPLCONF and PING.
-	if err := l.compareID(); !refusedWith(err, "NOPERM") && !unknownCommand(err) {
+	if err := l.compareID(); !refusedWith(err, "NOPERM", renamed) {
 		return err
 	}
 	return nil
@@ -131,14 +132,6 @@ func (l *link) compareID() error {
 	}
 	return err
 }
-
-func refusedWith(err error, prefix string) bool {
-	text, _ := errors.AsType[refusal](err)
-	return strings.HasPrefix(string(text), prefix)
-}
-
-// unknownCommand is the answer of a master that has renamed the command.
-func unknownCommand(err error) bool { return refusedWith(err, "ERR unknown command") }
 
 func (l *link) logIn() error {
 	if login := l.replication.Login(); login != nil {

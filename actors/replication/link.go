@@ -92,6 +92,9 @@ func (r *Replication) unfollow() {
 	r.link = nil
 }
 
+// linkIsUp needs the lock.
+func (r *Replication) linkIsUp() bool { return r.link != nil && r.link.state() == linkUp }
+
 func (l *link) state() linkState { return *l.current.Load() }
 
 func (l *link) silence() time.Duration { return time.Since(l.born) - time.Duration(l.heard.Load()) }
@@ -122,7 +125,7 @@ func (l *link) run(ctx context.Context) {
 				"addr", l.addr, "reason", err, "in", pause)
 		case wasUp:
 			pause = firstRetry
-		case keyPending || refusedWith(err, "NOMASTERLINK") || refusedWith(err, "LOADING"):
+		case keyPending || refusedWith(err, "NOMASTERLINK", "LOADING"):
 			pause = min(pause, lastEagerRetry)
 		default:
 			pause = min(pause, lastRetry)
@@ -203,7 +206,7 @@ func (l *link) goUp(ctx context.Context) {
 	r.standing.downSince = time.Time{}
 	l.current.Store(new(linkUp))
 	r.mu.Unlock()
-	_ = r.reviewRefusals()
+	r.reviewRefusals()
 }
 
 func (l *link) goDown() {
@@ -214,7 +217,7 @@ func (l *link) goDown() {
 	}
 	l.current.Store(new(linkConnecting))
 	r.mu.Unlock()
-	_ = r.reviewRefusals()
+	r.reviewRefusals()
 }
 
 // Read reads from the master, and fails if it is silent for repl-timeout.

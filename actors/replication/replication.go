@@ -151,7 +151,8 @@ func (r *Replication) Load() error {
 		stream.Branch(commitlog.NewID())
 	}
 	r.Workers.Every("clock", time.Second, func() { r.mailbox.Run(tick{}) })
-	return r.reviewRefusals()
+	r.reviewRefusals()
+	return nil
 }
 
 // holdsShardOf tells by the keys whether the files are of a master's shard. Without
@@ -191,8 +192,7 @@ func (r *Replication) Receive(ctx actor.Context) {
 	case tick:
 		r.pingReplicas()
 		r.checkFeeds()
-		r.commitment()
-		_ = r.reviewRefusals()
+		r.reviewRefusals()
 	case closing:
 		r.unfollow()
 	}

@@ -44,7 +44,7 @@ func (r *Replication) OnView(old, next *cluster.View) {
 	}
 	if r.source(old) == r.source(next) {
 		r.noticeKey(old.MyMaster(), next.MyMaster())
-		_ = r.reviewRefusals()
+		r.reviewRefusals()
 		return
 	}
 	// Not in the actor's turn, which may come only after the node has begun its next tenure.
@@ -111,7 +111,7 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 		r.Logger.Info("now a master", "replaces", old.Myself().MasterID, "offset", offset, "history", history.ID)
 	}
 	r.askedUpTo.Store(0)
-	_ = r.reviewRefusals()
+	r.reviewRefusals()
 }
 
 func (r *Replication) forgetData() {
@@ -153,7 +153,7 @@ func (r *Replication) Standing() msg.Replication {
 // between its pings. The caller holds the lock.
 func (r *Replication) linkDown() time.Duration {
 	switch {
-	case r.link != nil && r.link.state() == linkUp:
+	case r.linkIsUp():
 		if silence := r.link.silence(); silence > r.settings.pingPeriod()+time.Second {
 			return silence
 		}
@@ -164,8 +164,9 @@ func (r *Replication) linkDown() time.Duration {
 	return time.Since(r.standing.downSince)
 }
 
-// reviewRefusals applies min-replicas-to-write and replica-serve-stale-data. It never fails.
-func (r *Replication) reviewRefusals() error {
+// reviewRefusals applies min-replicas-to-write and replica-serve-stale-data. It also refuses
+// the writes that a linked replica is too old to hold.
+func (r *Replication) reviewRefusals() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var tooFew, stale error
@@ -173,7 +174,7 @@ func (r *Replication) reviewRefusals() error {
 		if r.settings.maxLag.Get() > 0 && r.goodReplicas() < r.settings.minReplicas.Get() {
 			tooFew = errTooFewReplicas
 		}
-	} else if !r.settings.serveStale.Get() && (r.link == nil || r.link.state() != linkUp) {
+	} else if !r.settings.serveStale.Get() && !r.linkIsUp() {
 		stale = errMasterDown
 	}
 	r.Data.Exec.Refuse(exec.TooFewReplicas, tooFew)
@@ -181,7 +182,6 @@ func (r *Replication) reviewRefusals() error {
 	r.Data.Exec.Refuse(exec.OldReplica, r.replicaThat(syncKind.lacksFieldExpiry, "a field with an expiry, which needs Troupe 0.2, Valkey 9 or Redis 8"))
 	r.Data.Exec.Refuse(exec.PlainStreamReplica, r.replicaThat(syncKind.lacksExtendedStreams, "what XNACK, XCFGSET or XADD IDMP leave, which needs Troupe 0.2 or Redis 8.8"))
 	r.Data.Exec.Refuse(exec.OneDatabaseReplica, r.replicaThat(syncKind.lacksDatabases, "a database other than 0, which needs Troupe 0.2 or Valkey 9"))
-	return nil
 }
 
 // replicaThat names a replica that would garble some kind of data. The caller holds the lock.

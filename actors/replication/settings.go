@@ -29,7 +29,11 @@ func newSettings() settings {
 	}
 }
 
-func (s settings) keys(review func() error) []setting.Key {
+func (s settings) keys(reviewRefusals func()) []setting.Key {
+	review := func() error {
+		reviewRefusals()
+		return nil
+	}
 	return []setting.Key{
 		{Name: "repl-diskless-sync-delay", Value: s.syncDelay,
 			Doc: "Seconds to wait for more replicas before a full sync's snapshot starts. One that asks during the snapshot shares it anyway."},
