@@ -50,7 +50,7 @@ func (m *Migration) migrateSlots(c plugins.Call) error {
 			return err
 		}
 		if len(plans) == hashslot.Count {
-			return errors.New("Slot ranges in migrations overlap")
+			return errOverlap
 		}
 		plans, args = append(plans, Plan{slots, string(args[node+1])}), args[node+2:]
 	}
@@ -116,7 +116,9 @@ func (m *Migration) listMoves(c plugins.Call) error {
 }
 
 func (m *Migration) cancelMoves(c plugins.Call) error {
-	if !m.Cancel() {
+	question := new(cancelExports)
+	m.mailbox.Run(question)
+	if !question.found {
 		return errors.New("No migrations ongoing")
 	}
 	c.Reply().OK()

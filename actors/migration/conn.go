@@ -18,8 +18,9 @@ import (
 
 const (
 	// writeStep is how much must leave within the timeout.
-	writeStep = 64 << 10
-	maxReply  = 1 << 20
+	writeStep   = 64 << 10
+	replyBuffer = 4 << 10
+	maxReply    = 1 << 20
 )
 
 func refusedWith(err error, prefixes ...string) bool {
@@ -27,26 +28,27 @@ func refusedWith(err error, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(string(text), prefix) })
 }
 
-// conn speaks to another server's client port.
+// conn speaks to another server's client port. It fails only when it makes no progress for as long as its timeout.
 type conn struct {
-	*patientConn
-	in *bufio.Reader
-}
-
-// patientConn fails only when it makes no progress for as long as its timeout.
-type patientConn struct {
 	net.Conn
+	in      *bufio.Reader
 	timeout time.Duration
 }
 
-func (c *patientConn) Read(p []byte) (int, error) {
+func newConn(raw net.Conn, timeout time.Duration, buffer int) *conn {
+	c := &conn{Conn: raw, timeout: timeout}
+	c.in = bufio.NewReaderSize(c, buffer)
+	return c
+}
+
+func (c *conn) Read(p []byte) (int, error) {
 	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)
 }
 
-func (c *patientConn) Write(p []byte) (written int, err error) {
+func (c *conn) Write(p []byte) (written int, err error) {
 	for written < len(p) && err == nil {
 		if err = c.SetWriteDeadline(time.Now().Add(c.timeout)); err == nil {
 			var n int
@@ -64,8 +66,7 @@ func (m *Migration) dial(ctx context.Context, addr string, timeout time.Duration
 	if err != nil {
 		return nil, err
 	}
-	patient := &patientConn{Conn: raw, timeout: timeout}
-	return &conn{patientConn: patient, in: bufio.NewReader(patient)}, nil
+	return newConn(raw, timeout, replyBuffer), nil
 }
 
 // closeWith closes the connection when ctx ends, unless stop is called first.

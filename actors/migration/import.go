@@ -1,7 +1,6 @@
 package migration
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -63,9 +62,8 @@ func (m *Migration) importSlots(c plugins.Call) error {
 		return fmt.Errorf("the node at this address is %s", me)
 	}
 	client.Detach(func(raw net.Conn, _ []byte) {
-		patient := &patientConn{Conn: raw, timeout: protocol.LinkTimeout}
 		im := &importer{moveEnd: m.newMoveEnd(nil)}
-		im.conn = &conn{patient, bufio.NewReaderSize(patient, readBuffer)}
+		im.conn = newConn(raw, protocol.LinkTimeout, readBuffer)
 		defer im.conn.closeWith(m.life)()
 		im.serve(move)
 	})

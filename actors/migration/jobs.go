@@ -18,6 +18,7 @@ var (
 	errCancelled = errors.New("cancelled")
 	errPlanned   = errors.New("this cluster moves its slots itself, and would move them back; change cluster-shards")
 	errFlushed   = errors.New("Data was flushed")
+	errOverlap   = errors.New("Slot ranges in migrations overlap")
 )
 
 // State is how far a Move has come.
@@ -138,14 +139,8 @@ func (m *Migration) describeJobs() (moves []Move) {
 	return moves
 }
 
-// Cancel stops this node's outgoing moves, except those whose slots are just
+// cancelExports stops this node's outgoing moves, except those whose slots are just
 // changing hands, and reports whether there was any of either kind.
-func (m *Migration) Cancel() (found bool) {
-	question := new(cancelExports)
-	m.mailbox.Run(question)
-	return question.found
-}
-
 func (m *Migration) cancelExports() (found bool) {
 	for _, j := range m.active {
 		if !j.Import {
@@ -168,7 +163,7 @@ func (m *Migration) checkPlans(plans []Plan) error {
 	}
 	for _, plan := range plans {
 		if plan.Slots.Overlaps(planned) {
-			return errors.New("Slot ranges in migrations overlap")
+			return errOverlap
 		}
 		if err := errors.Join(checkPlan(view, plan), m.checkFree(plan.Slots)); err != nil {
 			return err

@@ -181,14 +181,7 @@ func (m *Migration) migrateLocked(ctx context.Context, o order, lock *exec.Lock,
 	if read.Await(patience) != nil {
 		return 0, errNoReplicas
 	}
-	slot := hashslot.Of(lock.Values[0].Key())
-	if err := m.equipLate(ctx, slot, o.login); err != nil {
-		return 0, err
-	}
-	if o.departure, err = m.awaitDeparture(ctx, slot, o); err != nil {
-		return 0, err
-	}
-	arrived, err := m.transfer(ctx, o, lock.Values)
+	arrived, err := m.transfer(ctx, o, hashslot.Of(lock.Values[0].Key()), lock.Values)
 	if len(arrived) == 0 {
 		return 0, err
 	}
@@ -225,15 +218,7 @@ func (m *Migration) migrateInTurn(c plugins.Call, o order, keys [][]byte) error 
 		c.Reply().Status("NOKEY")
 		return nil
 	}
-	slot := hashslot.Of(keys[0])
-	err := m.equipLate(m.life, slot, o.login)
-	if err != nil {
-		return err
-	}
-	if o.departure, err = m.awaitDeparture(m.life, slot, o); err != nil {
-		return err
-	}
-	arrived, err := m.transfer(m.life, o, values)
+	arrived, err := m.transfer(m.life, o, hashslot.Of(keys[0]), values)
 	for _, key := range arrived {
 		m.remove(c, key, entries[string(key)])
 	}

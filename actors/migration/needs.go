@@ -158,14 +158,15 @@ func (m *Migration) intercept(name string, _ plugins.Command, next plugins.Handl
 	}
 	return func(c plugins.Call) error {
 		args, view := c.Args(), m.Data.View()
-		slots, err := parseRanges([][]byte{args[2], args[2]})
+		slot, err := plugins.Slot(args[2])
 		if err != nil || len(args) < 5 || !plugins.Is(args[3], "migrating") {
 			return next(c)
 		}
 		if view.Myself().Shape.Shards > 0 {
 			return errPlanned
 		}
-		plan := Plan{slots, string(args[4])}
+		plan := Plan{new(cluster.SlotSet), string(args[4])}
+		plan.Slots.Add(slot)
 		if checkPlan(view, plan) != nil {
 			return next(c)
 		}
@@ -177,9 +178,7 @@ func (m *Migration) intercept(name string, _ plugins.Command, next plugins.Handl
 				return err
 			}
 		}
-		for slot := range slots.All() {
-			m.unequipped[slot].Store(putOff)
-		}
+		m.unequipped[slot].Store(putOff)
 		return next(c)
 	}
 }

@@ -59,9 +59,15 @@ type outcome struct {
 	wasClosed bool
 }
 
-// transfer restores values on another server, and returns the keys that are
-// safe there. It ends the order's turn at its departure.
-func (m *Migration) transfer(ctx context.Context, o order, values []plugins.Value) ([][]byte, error) {
+// transfer restores values on another server, and returns the keys that are safe there. If
+// their slot is migrating, it takes the departure's turn, and then ends it or passes it to a doubt.
+func (m *Migration) transfer(ctx context.Context, o order, slot int, values []plugins.Value) (arrived [][]byte, err error) {
+	if err := m.equipLate(ctx, slot, o.login); err != nil {
+		return nil, err
+	}
+	if o.departure, err = m.awaitDeparture(ctx, slot, o); err != nil {
+		return nil, err
+	}
 	result := m.connectAndTransfer(ctx, o, values)
 	if result.unsure {
 		keys := make([][]byte, len(values))
