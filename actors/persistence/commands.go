@@ -47,15 +47,12 @@ func (k *Keeper) Manifest() plugins.Manifest {
 }
 
 func (k *Keeper) save(call plugins.Call) error {
-	if state := k.saver.job.status(); state.running || state.requested {
+	if k.saver.job.status().busy() {
 		return errSaving
 	}
 	return call.Defer(func(ctx context.Context, reply *resp.Writer) error {
-		err := k.saver.actor.do(ctx, func() error { return k.saver.save("SAVE") })
-		if err == nil {
-			reply.OK()
-		}
-		return err
+		reply.OK()
+		return k.saver.actor.do(ctx, func() error { return k.saver.save("SAVE") })
 	})
 }
 
@@ -100,7 +97,7 @@ func announce(call plugins.Call, cut <-chan struct{}, what string) error {
 }
 
 func (k *Keeper) lastSave(call plugins.Call) error {
-	call.Reply().Int(time.Unix(0, k.saver.savedAt.Load()).Unix())
+	call.Reply().Int(k.saver.lastSaved().Unix())
 	return nil
 }
 

@@ -22,8 +22,8 @@ func (k *Keeper) info(add func(name, value string)) {
 
 	save := k.saver.job.status()
 	number("rdb_changes_since_last_save", k.saver.unsavedChanges())
-	number("rdb_bgsave_in_progress", oneIf(save.running || save.requested))
-	number("rdb_last_save_time", time.Unix(0, k.saver.savedAt.Load()).Unix())
+	number("rdb_bgsave_in_progress", oneIf(save.busy()))
+	number("rdb_last_save_time", k.saver.lastSaved().Unix())
 	add("rdb_last_bgsave_status", okUnless(save.err))
 	number("rdb_last_bgsave_time_sec", save.lastSeconds())
 	number("rdb_current_bgsave_time_sec", save.currentSeconds())

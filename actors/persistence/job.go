@@ -28,6 +28,8 @@ type jobState struct {
 	runs, failures int64
 }
 
+func (s jobState) busy() bool { return s.running || s.requested }
+
 func (j *job) status() jobState {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -38,7 +40,7 @@ func (j *job) status() jobState {
 func (j *job) request() (cut <-chan struct{}, busy bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.state.running || j.state.requested {
+	if j.state.busy() {
 		return nil, true
 	}
 	j.state.requested, j.cut = true, make(chan struct{})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -182,20 +181,6 @@ func (j *journal) measure() {
 	}
 	j.size.Store(size)
 	j.baseSize.Store(size)
-}
-
-// sizeOf is for reports and estimates, so a file that cannot be examined counts as empty.
-func (k *Keeper) sizeOf(path string) int64 {
-	file, err := k.FS.OpenFile(path, os.O_RDONLY)
-	if err != nil {
-		return 0
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return 0
-	}
-	return info.Size()
 }
 
 // resume goes on with the files that have just been loaded.

@@ -19,11 +19,8 @@ func (k *Keeper) debugReload(call plugins.Call) error {
 	}
 	save := len(options) == 0
 	return call.Defer(func(ctx context.Context, reply *resp.Writer) error {
-		err := k.reload(ctx, save)
-		if err == nil {
-			reply.OK()
-		}
-		return err
+		reply.OK()
+		return k.reload(ctx, save)
 	})
 }
 

@@ -23,6 +23,8 @@ type saver struct {
 	refusing              sync.Mutex
 }
 
+func (s *saver) lastSaved() time.Time { return time.Unix(0, s.savedAt.Load()) }
+
 func (s *saver) unsavedChanges() int64 { return s.Data.Counters.Changes() - s.savedChanges.Load() }
 
 func (s *saver) review() {
@@ -34,7 +36,7 @@ func (s *saver) review() {
 	case !state.mayRetry(s.Second, longestRetry):
 	case state.err != nil && rules.any():
 		_ = s.save("the last one failed")
-	case rules.due(time.Since(time.Unix(0, s.savedAt.Load())), s.unsavedChanges()):
+	case rules.due(time.Since(s.lastSaved()), s.unsavedChanges()):
 		_ = s.save("a save rule is due")
 	}
 }

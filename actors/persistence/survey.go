@@ -61,18 +61,38 @@ func (k *Keeper) findSources() (snapshot, log *source, err error) {
 	return snapshot, log, err
 }
 
+// openAndStat opens a file for reading. The caller must close it.
+func (k *Keeper) openAndStat(path string) (aof.File, fs.FileInfo, error) {
+	file, err := k.FS.OpenFile(path, os.O_RDONLY)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+// sizeOf is for reports and estimates, so a file that cannot be examined counts as empty.
+func (k *Keeper) sizeOf(path string) int64 {
+	file, info, err := k.openAndStat(path)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	return info.Size()
+}
+
 // fingerprint covers a snapshot's size, its header with the time, and its end with the checksum.
 func (k *Keeper) fingerprint(path string) (string, error) {
 	const span = 4 << 10
-	file, err := k.FS.OpenFile(path, os.O_RDONLY)
+	file, info, err := k.openAndStat(path)
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return "", err
-	}
 	sum := sha256.New()
 	_, err = io.Copy(sum, io.MultiReader(io.NewSectionReader(file, 0, span), io.NewSectionReader(file, max(info.Size()-span, 0), span)))
 	return fmt.Sprintf("%d-%.16x", info.Size(), sum.Sum(nil)), err
@@ -93,15 +113,11 @@ func (k *Keeper) survey(ctx context.Context, s *source) error {
 }
 
 func (k *Keeper) surveyFile(ctx context.Context, s *source, path string) error {
-	file, err := k.FS.OpenFile(path, os.O_RDONLY)
+	file, info, err := k.openAndStat(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
 	if info.ModTime().After(s.modified) {
 		s.modified = info.ModTime()
 	}

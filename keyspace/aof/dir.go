@@ -43,10 +43,8 @@ func Open(fsys FS, path, prefix string) (*Dir, error) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		if match := d.ours.FindStringSubmatch(entry.Name()); match != nil {
-			seq, _ := strconv.ParseInt(match[1], 10, 64)
-			d.lastSeq = max(d.lastSeq, seq)
-		}
+		seq, _ := d.seqOf(entry.Name())
+		d.lastSeq = max(d.lastSeq, seq)
 	}
 	if err := d.readManifest(); err != nil {
 		return nil, err
@@ -163,7 +161,8 @@ func (d *Dir) Commit(w *Writer) (sweep func() error, err error) {
 		entries, err := d.fs.ReadDir(d.path)
 		for _, entry := range entries {
 			name := entry.Name()
-			if !current.lists(name) && (replaced.lists(name) || d.isOlder(name, w.part.seq)) {
+			seq, ours := d.seqOf(name)
+			if !current.lists(name) && (replaced.lists(name) || ours && seq < w.part.seq) {
 				err = errors.Join(err, d.fs.Remove(filepath.Join(d.path, name)))
 			}
 		}
@@ -171,13 +170,14 @@ func (d *Dir) Commit(w *Writer) (sweep func() error, err error) {
 	}, nil
 }
 
-func (d *Dir) isOlder(name string, than int64) bool {
+// seqOf returns the number in a file's name, if it is a name that this package gives.
+func (d *Dir) seqOf(name string) (seq int64, ours bool) {
 	match := d.ours.FindStringSubmatch(name)
 	if match == nil {
-		return false
+		return 0, false
 	}
-	seq, _ := strconv.ParseInt(match[1], 10, 64)
-	return seq < than
+	seq, _ = strconv.ParseInt(match[1], 10, 64)
+	return seq, true
 }
 
 // writeManifest may leave either manifest on disk when it fails, so the files of both must be kept.
