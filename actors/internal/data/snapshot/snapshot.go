@@ -72,30 +72,33 @@ type Snapshot struct {
 
 // Take cuts a snapshot. Write it at once and then Close it: what writers
 // save for it stays in memory until it is written. It must not be called from a turn.
-func (t *Taker) Take(options Options) (s *Snapshot, err error) {
-	s = &Snapshot{taker: t, version: options.Format.Usual, forImport: options.ForImport, slots: options.Slots, records: newSpool()}
+func (t *Taker) Take(options Options) (*Snapshot, error) {
+	s := &Snapshot{taker: t, version: options.Format.Usual, forImport: options.ForImport, slots: options.Slots, records: newSpool()}
 	defer t.Delayed(time.Now())
-	t.Gate.Exclusively(func() {
-		if t.Damaged() {
-			s, err = nil, workers.ErrStopping
-			return
+	var err error
+	t.Gate.Exclusively(func() { err = s.begin(options) })
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// begin takes a free lane and makes the cut, under the gate.
+func (s *Snapshot) begin(options Options) error {
+	if s.taker.Damaged() {
+		return workers.ErrStopping
+	}
+	if err := s.chooseVersion(options); err != nil {
+		return err
+	}
+	for lane := range lanes {
+		if s.taker.running[lane].CompareAndSwap(nil, s) {
+			s.lane = 1 << lane
+			s.cut(options)
+			return nil
 		}
-		if err = s.chooseVersion(options); err != nil {
-			s = nil
-			return
-		}
-		for lane := 0; lane < lanes && s.lane == 0; lane++ {
-			if t.running[lane].CompareAndSwap(nil, s) {
-				s.lane = 1 << lane
-			}
-		}
-		if s.lane == 0 {
-			s, err = nil, ErrTooMany
-			return
-		}
-		s.cut(options)
-	})
-	return s, err
+	}
+	return ErrTooMany
 }
 
 // chooseVersion refuses before anything is written, so that a replica keeps the data that it has.

@@ -126,15 +126,14 @@ func (s *spool) fail(err error) {
 
 // drain passes on bytes until the spool has finished or failed.
 func (s *spool) drain(write func([]byte) error) error {
-	for chunk, err := s.take(nil); ; chunk, err = s.take(chunk) {
-		if chunk == nil {
-			return err
-		}
+	chunk, err := s.take(nil)
+	for ; chunk != nil; chunk, err = s.take(chunk) {
 		if err := write(chunk); err != nil {
 			s.fail(err)
 			return err
 		}
 	}
+	return err
 }
 
 // take exchanges a chunk that has been written for the next, which is nil at the end.
