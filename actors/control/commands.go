@@ -2,9 +2,6 @@ package control
 
 import "github.com/troupekv/troupe/plugins"
 
-// Commands declares CLUSTER and its subcommands.
-func (p *Plane) Commands() []plugins.Command { return Commands(func() *Plane { return p }) }
-
 // Commands declares CLUSTER before its plane is open; plane is called each time one runs.
 func Commands(plane func() *Plane) []plugins.Command {
 	const (

@@ -105,7 +105,7 @@ func (p *Plane) env(role msg.Role) msg.Env {
 // replicas'. Call Close even if it fails.
 func (p *Plane) Spawn(ctx actor.Context) error {
 	if p.opts.Transport != nil {
-		if err := p.opts.Transport.Listen(p.opts.BusAddrs, p.bus.acceptor()); err != nil {
+		if err := p.opts.Transport.Listen(p.opts.BusAddrs, handler{links: p.bus}); err != nil {
 			return err
 		}
 	}
@@ -254,21 +254,15 @@ func (p *Plane) Ask(ctx context.Context, c msg.Command) error {
 	return coded(p.askOf(ctx, msg.Topology, c).Err)
 }
 
-// SetSlot is CLUSTER SETSLOT, for a caller that holds the slot and says whether
-// it has keys. The action is importing, migrating, stable or node.
-func (p *Plane) SetSlot(slot int, action, nodeID string, hasKeys bool) error {
-	return coded(p.ask(msg.SetSlot{Slot: slot, Action: msg.SlotAction(action), Node: nodeID, HasKeys: hasKeys}).Err)
-}
-
-// AwaitReplicas returns once this master's reachable Troupe replicas have saved
+// awaitReplicas returns once this master's reachable Troupe replicas have saved
 // its slots and open migrations, which they learn over the bus.
-func (p *Plane) AwaitReplicas(ctx context.Context, timeout time.Duration) error {
+func (p *Plane) awaitReplicas(ctx context.Context, timeout time.Duration) error {
 	return p.Ask(ctx, msg.AwaitReplicas{Timeout: timeout})
 }
 
 // FollowSetSlot applies a CLUSTER SETSLOT found in a master's stream.
 func (p *Plane) FollowSetSlot(slot int, action, nodeID string) error {
-	return coded(p.ask(msg.SetSlot{Slot: slot, Action: msg.SlotAction(action), Node: nodeID, Replicated: true}).Err)
+	return p.Ask(context.Background(), msg.SetSlot{Slot: slot, Action: msg.SlotAction(action), Node: nodeID, Replicated: true})
 }
 
 // Report returns the nodes' replication offsets and the links of the bus.
@@ -282,6 +276,6 @@ func (p *Plane) Report() (*msg.Report, error) {
 // then on the node never campaigns.
 func (p *Plane) Handover(ctx context.Context) error {
 	// A replica that fails to answer in time is judged by what it last said.
-	_ = p.AwaitReplicas(ctx, handoverPoll)
+	_ = p.awaitReplicas(ctx, handoverPoll)
 	return p.askOf(ctx, msg.Topology, msg.Handover{}).Err
 }

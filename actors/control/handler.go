@@ -9,7 +9,7 @@ import (
 	"github.com/troupekv/troupe/transport/bus"
 )
 
-// handler takes the events of one dialled link, or without one those of all accepted ones.
+// handler takes the transport's events: those of one dialled link or, if dialled is nil, those of all accepted links.
 type handler struct {
 	*links
 	dialled *numbered

@@ -123,5 +123,3 @@ func (b *links) hangUp(id msg.LinkID) {
 
 // release makes room for a packet in topology's mailbox.
 func (b *links) release() { <-b.waiting }
-
-func (b *links) acceptor() transport.Handler { return handler{links: b} }

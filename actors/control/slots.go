@@ -98,17 +98,19 @@ func (p *Plane) setSlot(c plugins.Call) error {
 		return nil
 	}
 	before := p.View()
-	// A move with itself is how a master records a handover.
+	// A slot that migrates to or from its own master is how a handover is recorded, so no client may ask for one.
 	if node == before.Myself().ID && msg.SlotAction(action) != msg.Assign {
 		return plugins.Error("ERR Target node is myself")
 	}
 	// No command may add a key between the count and the change of owner.
-	exec.FenceSlot(c, slot, func(keys int) { err = p.SetSlot(slot, action, node, keys > 0) })
+	exec.FenceSlot(c, slot, func(keys int) {
+		err = p.Ask(context.Background(), msg.SetSlot{Slot: slot, Action: msg.SlotAction(action), Node: node, HasKeys: keys > 0})
+	})
 	if err != nil {
 		return err
 	}
 	c.Reply().OK()
-	err = p.AwaitReplicas(context.Background(), timeout)
+	err = p.awaitReplicas(context.Background(), timeout)
 	if err == nil && p.View().ReplacedSince(before) {
 		return errReplaced
 	}
