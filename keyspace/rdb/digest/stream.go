@@ -2,17 +2,30 @@ package digest
 
 import (
 	"encoding/binary"
+	"errors"
+	"iter"
 
 	"github.com/troupekv/troupe/keyspace/listpack"
 	"github.com/troupekv/troupe/keyspace/rdb"
 )
 
+const idSize = 16
+
+var errDamagedNode = errors.New("damaged node of a stream")
+
+// counted yields n times, or until the value has an error: a count in a damaged value may be huge.
+func counted(in *rdb.Value, n int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := 0; i < n && in.Err() == nil && yield(i); i++ {
+		}
+	}
+}
+
 // stream adds a stream's entries, last id and groups. It leaves out what may
 // differ on a replica: how entries are cut into nodes, counters and clock readings.
 func (sum *Sum) stream(in *rdb.Value) {
-	for range in.Len() {
-		base := in.Bytes()
-		sum.streamNode(base, in.Bytes())
+	for range counted(in, in.Len()) {
+		sum.streamNode(in)
 	}
 	in.Uint() // The length.
 	sum.Then(Number(in.Uint()), Number(in.Uint()))
@@ -21,7 +34,7 @@ func (sum *Sum) stream(in *rdb.Value) {
 			in.Uint() // The first id, the greatest deleted id, and the entries added.
 		}
 	}
-	for range in.Len() {
+	for range counted(in, in.Len()) {
 		sum.streamGroup(in)
 		in.SkipReleased()
 	}
@@ -33,40 +46,50 @@ func (sum *Sum) streamGroup(in *rdb.Value) {
 	if in.StreamVersion() >= 2 {
 		in.Uint() // The entries read.
 	}
-	id := make([]byte, 16)
-	for range in.Len() {
+	id := make([]byte, idSize)
+	for range counted(in, in.Len()) {
 		in.Raw(id)
 		in.Millis()
 		in.Uint()
 	}
 	// Each pending entry is listed again under its consumer.
-	for range in.Len() {
+	for range counted(in, in.Len()) {
 		sum.Then(in.Bytes())
 		if in.Millis(); in.StreamVersion() >= 3 {
 			in.Millis()
 		}
-		for range in.Len() {
+		for range counted(in, in.Len()) {
 			in.Raw(id)
 			sum.Then(id)
 		}
 	}
 }
 
-// streamNode adds the live entries of a node whose ids count from base.
-func (sum *Sum) streamNode(base []byte, node listpack.Listpack) {
+// streamNode reads a node, whose ids count from a base that precedes it, and adds its live entries.
+func (sum *Sum) streamNode(in *rdb.Value) {
 	const deleted, usualFields = 1, 2
+	base := in.Bytes()
+	node, err := listpack.Validate(in.Bytes())
+	if err != nil || len(base) != idSize {
+		in.Fail(errDamagedNode)
+		return
+	}
 	at := listpack.First
 	next := func() (item listpack.Entry) {
-		item, at = node.Read(at)
+		if at < node.End() {
+			item, at = node.Read(at)
+		} else {
+			in.Fail(errDamagedNode)
+		}
 		return item
 	}
 	entries := next().Int + next().Int
-	usual := make([][]byte, next().Int)
-	for i := range usual {
-		usual[i] = next().Text(nil)
+	var usual [][]byte
+	for range counted(in, int(next().Int)) {
+		usual = append(usual, next().Text(nil))
 	}
 	next()
-	for range entries {
+	for range counted(in, int(entries)) {
 		flags := next().Int
 		parts := [][]byte{
 			Number(binary.BigEndian.Uint64(base) + uint64(next().Int)),
@@ -77,7 +100,7 @@ func (sum *Sum) streamNode(base []byte, node listpack.Listpack) {
 				parts = append(parts, field, next().Text(nil))
 			}
 		} else {
-			for range 2 * next().Int {
+			for range counted(in, 2*int(next().Int)) {
 				parts = append(parts, next().Text(nil))
 			}
 		}
