@@ -15,15 +15,6 @@ type Topology struct {
 	// WaitingFor holds the ids of the nodes that it waits for.
 	Reason     string
 	WaitingFor []string
-	// Planner is nil unless the cluster has cluster-shards.
-	Planner *Planner
-}
-
-// Planner is what a cluster that runs itself aims at, and how far it has come.
-type Planner struct {
-	Shards, Replicas int
-	// Doing is the next step and its reason, and Waits what is needed first. Both are empty once all is as it should be.
-	Doing, Waits string
 }
 
 // Promise is the state of a shard's promise that no reply is undone.

@@ -174,7 +174,7 @@ func (m *Migration) followView(old, next *cluster.View) {
 // takeOffice is for a master that has restarted or been promoted, and so cannot know what was under way.
 func (m *Migration) takeOffice(view *cluster.View) {
 	if view.Myself().Is(cluster.Master) {
-		m.noteStrays(allSlots())
+		m.noteStrays(cluster.AllSlots())
 		m.reviewDepartures(view, protocol.Inherited)
 		m.inheritHandovers(view)
 	}

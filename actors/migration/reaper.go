@@ -6,7 +6,6 @@ import (
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/workers"
-	"github.com/troupekv/troupe/keyspace/hashslot"
 )
 
 const (
@@ -17,12 +16,6 @@ const (
 
 	unplacedAdvice = "move the slots to this node key by key, or set cluster-drop-other-shards-keys to delete the keys"
 )
-
-func allSlots() *cluster.SlotSet {
-	all := new(cluster.SlotSet)
-	all.AddRange(0, hashslot.Count-1)
-	return all
-}
 
 // noteStrays has the reaper look into slots that may have gone to another shard.
 func (m *Migration) noteStrays(slots *cluster.SlotSet) {
@@ -91,7 +84,7 @@ func (m *Migration) reap() {
 		case <-m.condemned:
 		}
 		// A replica that took over with the deletions but the old slots would claim those, empty.
-		for !m.awaitKnown(m.life) || !m.purge(runner, allSlots()) {
+		for !m.awaitKnown(m.life) || !m.purge(runner, cluster.AllSlots()) {
 			if !workers.Sleep(m.life, reapRetry) {
 				return
 			}

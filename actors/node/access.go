@@ -2,7 +2,6 @@ package node
 
 import (
 	"github.com/troupekv/troupe/actors/internal/server/acl"
-	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/server/clusterwide"
 	"github.com/troupekv/troupe/actors/internal/server/sandbox"
 )
@@ -27,7 +26,7 @@ func (n *Node) newClusterwide() *clusterwide.Service {
 
 func (n *Node) newSandbox() *sandbox.Service {
 	return sandbox.New(sandbox.Options{
-		Data: n.data, Workers: n.workers.Of("node/plugins/sandbox"), Ledger: n.clusterwide, IsLocal: clients.IsLocal, Intercept: n.intercept,
+		Data: n.data, Workers: n.workers.Of("node/plugins/sandbox"), Ledger: n.clusterwide, Intercept: n.intercept,
 		Dir: func() string { return n.settings.dir.Resolve(n.clusterSettings.ConfigFile.Get() + ".plugins") },
 	})
 }

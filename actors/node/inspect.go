@@ -19,9 +19,6 @@ func (h *host) Topology() plugins.Topology {
 	view, offsets := h.data.View(), h.offsets()
 	topology := plugins.Topology{Myself: view.Myself().ID, Up: view.Up(), Epoch: view.CurrentEpoch()}
 	topology.Reason, topology.WaitingFor = view.Promise().Reason, slices.Clone(view.Promise().WaitingFor)
-	if shape, activity := view.Myself().Shape, h.control.Activity(); shape.Shards > 0 {
-		topology.Planner = &plugins.Planner{Shards: int(shape.Shards), Replicas: int(shape.Replicas), Doing: activity.Doing, Waits: activity.Waits}
-	}
 	slots := map[string][]plugins.SlotRange{}
 	for _, r := range view.Ranges() {
 		slots[r.Owner] = append(slots[r.Owner], plugins.SlotRange{First: r.First, Last: r.Last})

@@ -31,9 +31,7 @@ func (k *Keeper) protectRestored(m marker, snapshot, log, loaded *source) error 
 		e.Slots.SetUnplaced(cluster.UnpackSlots(m.Unplaced))
 		return nil
 	}
-	all := new(cluster.SlotSet)
-	all.AddRange(0, hashslot.Count-1)
-	e.Slots.SetUnplaced(all)
+	e.Slots.SetUnplaced(cluster.AllSlots())
 	view, keys, first, last := e.View(), 0, hashslot.Count, 0
 	for slot := range e.Slots.Unplaced().All() {
 		if view.IsForeign(slot) {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
-	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/transport/bus"
 )
 
@@ -68,9 +67,7 @@ func (f *founder) found() {
 		return
 	}
 	f.env.Log.Info("this node forms the cluster, as its first master")
-	all := new(cluster.SlotSet)
-	all.AddRange(0, hashslot.Count-1)
-	f.give(all, f.me)
+	f.give(cluster.AllSlots(), f.me)
 	f.announce(everyone)
 }
 

@@ -12,6 +12,13 @@ import (
 // SlotSet is a set of slots. The zero value is empty, and sets compare with ==.
 type SlotSet [hashslot.Count / 64]uint64
 
+// AllSlots returns a set with every slot.
+func AllSlots() *SlotSet {
+	all := new(SlotSet)
+	all.AddRange(0, hashslot.Count-1)
+	return all
+}
+
 // Has reports whether the slot is in the set.
 func (s *SlotSet) Has(slot int) bool { return s[slot>>6]&(1<<(slot&63)) != 0 }
 

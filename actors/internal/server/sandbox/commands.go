@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -27,7 +28,7 @@ func (s *Service) command() plugins.Command {
 
 func (s *Service) allowed(run plugins.Handler) plugins.Handler {
 	return func(c plugins.Call) error {
-		if who := s.enabled.Get(); who == "yes" || who == "local" && s.IsLocal(c.Client()) {
+		if s.enabled.Allows(clients.IsLocal(c.Client())) {
 			return run(c)
 		}
 		return errDisabled

@@ -15,6 +15,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/command"
+	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/setting"
@@ -40,8 +41,7 @@ type Options struct {
 	Workers *workers.Group
 	Ledger  Ledger
 	// Dir returns the folder of the modules.
-	Dir     func() string
-	IsLocal func(plugins.Client) bool
+	Dir func() string
 	// Intercept puts the interceptors of the node's own plugins around a command.
 	Intercept func(*command.Spec)
 }
@@ -49,7 +49,7 @@ type Options struct {
 // Service holds one node's sandboxed plugins.
 type Service struct {
 	Options
-	enabled                *setting.Enum
+	enabled                clients.Permit
 	timeLimit, memoryLimit *setting.Int
 	host                   plugins.Host
 	hasStrings             bool
@@ -74,7 +74,7 @@ type failed struct{ checksum, reason string }
 // New returns a service without plugins.
 func New(options Options) *Service {
 	s := &Service{
-		Options: options, enabled: setting.NewEnum("no", "no", "yes", "local"),
+		Options: options, enabled: clients.NewPermit(),
 		timeLimit: setting.NewInt(1000, 1, math.MaxInt32), memoryLimit: setting.NewBytes(64<<20, 16<<20, 2<<30),
 	}
 	s.state.Store(new(state))
