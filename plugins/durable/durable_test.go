@@ -260,3 +260,26 @@ func TestAKindThatWouldLoseStateIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "field hidden would not be stored")
 	require.ErrorContains(t, durable.Register(*f.host.Load(), "other", durable.KindOf[Diary]()), "already declared by plugin diaries")
 }
+
+func TestALateCopyDoesNotOvertakeAFailingMessage(t *testing.T) {
+	f := start(t, testcluster.Options{})
+	f.do("b", "DEBUG", "SET-ACTIVE-EXPIRE", 0)
+	mail := func(args ...string) string {
+		reply, err := (*f.host.Load()).Cluster().Do(t.Context(), append([]string{"ACTOR.MAIL"}, args...)...)
+		require.NoError(t, err)
+		return reply.Text
+	}
+	deliver := func(sender, stamp, previous, word string) string {
+		return mail("DELIVER", "b", sender, stamp, previous, "diary", "note", `{"Word":"`+word+`"}`)
+	}
+	deliver("other", "10", "0", "one")
+	mail("FORGET", "b", "other", "10")
+	// The letters 5 and 20 lie on both sides of the horizon, so they are sent again as 21 and 22.
+	require.Equal(t, "10", deliver("a", "5", "0", "bad"))
+	require.Equal(t, "-1", deliver("a", "21", "0", "bad"))
+	deliver("a", "20", "5", "two")
+	f.allowsBad.Store(true)
+	deliver("a", "21", "0", "bad")
+	deliver("a", "22", "21", "two")
+	assert.Contains(t, f.inspect("b"), `["one","bad","two"]`)
+}

@@ -103,6 +103,9 @@ func deliver(v *visit, args [][]byte) (int64, error) {
 	switch {
 	case known && stamp <= kept.last:
 		return taken, nil
+	case previous != 0 && kept.failures > 0:
+		// The failing letter goes first. The receipt may hold a mere horizon, which does not show that previous was taken.
+		return tryLater, nil
 	case previous > kept.last, !known && len(v.record.receipts) >= maxReceipts:
 		return tryLater, nil
 	case !known && stamp <= v.record.horizon:
