@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -282,4 +283,44 @@ func TestALateCopyDoesNotOvertakeAFailingMessage(t *testing.T) {
 	deliver("a", "21", "0", "bad")
 	deliver("a", "22", "21", "two")
 	assert.Contains(t, f.inspect("b"), `["one","bad","two"]`)
+}
+
+// registerPuppet adds a kind whose turns leave what their messages list. It fails at any other message.
+func (f *fixture) registerPuppet() {
+	require.NoError(f, durable.Register(*f.host.Load(), "puppets", durable.Kind{Name: "puppet", Run: func(t *durable.Turn) error {
+		if t.Message != "leave" {
+			return errors.New("not now")
+		}
+		return json.Unmarshal(t.Body, &t.Exchange)
+	}}))
+}
+
+func (f *fixture) leave(key string, letters []durable.Letter, reminders ...durable.Reminder) error {
+	body, err := json.Marshal(struct {
+		Letters   []durable.Letter
+		Reminders []durable.Reminder
+	}{letters, reminders})
+	require.NoError(f, err)
+	_, err = f.Owner(key).Do("ACTOR", "ASK", "puppet", key, "leave", body)
+	return err
+}
+
+func TestAnOutboxHoldsAtMost16MB(t *testing.T) {
+	f := start(t, testcluster.Options{})
+	f.registerPuppet()
+	f.do("a", "DEBUG", "SET-ACTIVE-EXPIRE", 0)
+	large := strings.Repeat("x", 9<<20)
+	f.do("a", "ACTOR", "TELL", "puppet", "a", "fail", large)
+	_, err := f.Owner("a").Do("ACTOR", "TELL", "puppet", "a", "fail", large)
+	assert.ErrorContains(t, err, "MAILBOXFULL")
+	assert.ErrorContains(t, f.leave("a", []durable.Letter{{To: "a", Kind: "puppet", Message: "fail", Body: large}}), "MAILBOXFULL")
+
+	// A reminder that fails stays one while there is no room for it as a letter.
+	require.NoError(t, f.leave("a", nil,
+		durable.Reminder{Name: "large", At: 1, Message: "fail", Body: large},
+		durable.Reminder{Name: "small", At: 2, Message: "leave", Body: `{"NewState":"ImRvbmUi"}`}))
+	f.do("a", "DEBUG", "SET-ACTIVE-EXPIRE", 1)
+	var seen string
+	require.Eventually(t, func() bool { seen = f.inspect("a"); return strings.Contains(seen, `state "done"`) }, patience, 50*poll)
+	assert.True(t, strings.Contains(seen, "name large"))
 }

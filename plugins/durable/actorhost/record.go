@@ -88,6 +88,15 @@ func (r *record) NextExpiry() (at int64) {
 
 func (r *record) isIdle() bool { return r.mailBytes == 0 }
 
+// hasRoom reports whether the outbox, with these letters too, would hold at most limit and not be too large.
+func (r *record) hasRoom(limit int, letters ...durable.Letter) bool {
+	size := r.outboxBytes
+	for _, l := range letters {
+		size += letterSize(l)
+	}
+	return len(r.outbox)+len(letters) <= limit && size <= maxOutboxBytes
+}
+
 // apply changes the record. now is 0 for one that is being loaded, whose mail is then due at once.
 func (r *record) apply(p patch, now int64) error {
 	in := reader{rest: p}

@@ -116,7 +116,7 @@ func (v *visit) run(kind *registered, message string, body []byte, room int) (re
 		return nil, err
 	}
 	switch {
-	case len(t.Letters) > 0 && (len(r.outbox)+len(t.Letters) > room || r.outboxBytes > maxOutboxBytes):
+	case len(t.Letters) > 0 && !r.hasRoom(room, t.Letters...):
 		return nil, errMailboxFull
 	case len(r.reminders)+v.newReminders() > maxReminders:
 		return nil, errTooMuchAhead
@@ -162,11 +162,12 @@ func (v *visit) tell(kind *registered, message string, body []byte) error {
 			return err
 		}
 	}
-	if len(v.record.outbox) >= maxClientLetters || v.record.outboxBytes > maxOutboxBytes {
+	letter := durable.Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(body)}
+	if !v.record.hasRoom(maxClientLetters, letter) {
 		return errMailboxFull
 	}
 	v.claim(kind.Name)
-	v.post(durable.Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(body)})
+	v.post(letter)
 	return nil
 }
 

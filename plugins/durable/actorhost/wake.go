@@ -47,22 +47,25 @@ func (rt *runtime) wake(c plugins.Call, entry plugins.Entry) {
 	}
 }
 
-// fire has the actor take a reminder. One that fails is tried again as a letter.
+// fire has the actor take a reminder. One that fails is tried again as a letter, or put off while there is no room for that.
 func (v *visit) fire(due durable.Reminder) {
 	r := v.record
-	if len(r.outbox) >= maxLetters {
-		due.At = v.call.Now() + lastResend
-		v.change(v.changes.remind(due))
-		return
-	}
 	v.change(v.changes.remind(durable.Reminder{Name: due.Name}))
 	kind, err := v.kindNamed(r.kind)
 	if err == nil {
 		_, err = v.run(kind, due.Message, []byte(due.Body), maxLetters)
 	}
-	if err != nil {
-		v.post(durable.Letter{To: v.key, Kind: string(r.kind), Message: due.Message, Body: due.Body})
+	if err == nil {
+		return
 	}
+	// An empty outbox takes it whatever its size, so that it is set aside in the end.
+	letter := durable.Letter{To: v.key, Kind: string(r.kind), Message: due.Message, Body: due.Body}
+	if len(r.outbox) == 0 || r.hasRoom(maxLetters, letter) {
+		v.post(letter)
+		return
+	}
+	due.At = v.call.Now() + lastResend
+	v.change(v.changes.remind(due))
 }
 
 // doze puts off all that an actor has to do while MOVE or SWAPDB has it in another database.
