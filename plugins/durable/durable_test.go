@@ -324,3 +324,18 @@ func TestAnOutboxHoldsAtMost16MB(t *testing.T) {
 	require.Eventually(t, func() bool { seen = f.inspect("a"); return strings.Contains(seen, `state "done"`) }, patience, 50*poll)
 	assert.True(t, strings.Contains(seen, "name large"))
 }
+
+func TestTheLimitOnRemindersCountsThoseThatATurnLeaves(t *testing.T) {
+	f := start(t, testcluster.Options{})
+	f.registerPuppet()
+	later := func(name string) durable.Reminder { return durable.Reminder{Name: name, At: 1 << 50} }
+	var many []durable.Reminder
+	for i := range 1023 {
+		many = append(many, later(fmt.Sprint(i)))
+	}
+	require.NoError(t, f.leave("a", nil, many...))
+	require.NoError(t, f.leave("a", nil, later("twice"), later("twice")))
+	require.NoError(t, f.leave("a", nil, durable.Reminder{Name: "0"}, later("in its place")))
+	require.ErrorContains(t, f.leave("a", nil, durable.Reminder{Name: "absent"}, later("too many")), "MAILBOXFULL")
+	require.ErrorContains(t, f.leave("a", nil, durable.Reminder{Name: "1"}, later("1"), later("too many")), "MAILBOXFULL")
+}

@@ -118,7 +118,7 @@ func (v *visit) run(kind *registered, message string, body []byte, room int) (re
 	switch {
 	case len(t.Letters) > 0 && !r.hasRoom(room, t.Letters...):
 		return nil, errMailboxFull
-	case len(r.reminders)+v.newReminders() > maxReminders:
+	case len(r.reminders)+len(t.Reminders) > maxReminders && v.remindersLeft() > maxReminders:
 		return nil, errTooMuchAhead
 	case len(t.NewState)+len(t.Letters)+len(t.Reminders) == 0:
 		return t.Reply, nil
@@ -135,13 +135,15 @@ func (v *visit) run(kind *registered, message string, body []byte, room int) (re
 	return t.Reply, nil
 }
 
-func (v *visit) newReminders() (count int) {
-	for _, set := range v.turn.Reminders {
-		if set.At != 0 && !slices.ContainsFunc(v.record.reminders, func(old durable.Reminder) bool { return old.Name == set.Name }) {
-			count++
+// remindersLeft counts those that the actor would have after the turn.
+func (v *visit) remindersLeft() int {
+	names := map[string]bool{}
+	for _, reminder := range slices.Concat(v.record.reminders, v.turn.Reminders) {
+		if names[reminder.Name] = true; reminder.At == 0 {
+			delete(names, reminder.Name)
 		}
 	}
-	return count
+	return len(names)
 }
 
 // runHandler turns a panic into an error. The handler has only its own copy of the state, so nothing is half done.
