@@ -339,3 +339,12 @@ func TestTheLimitOnRemindersCountsThoseThatATurnLeaves(t *testing.T) {
 	require.ErrorContains(t, f.leave("a", nil, durable.Reminder{Name: "absent"}, later("too many")), "MAILBOXFULL")
 	require.ErrorContains(t, f.leave("a", nil, durable.Reminder{Name: "1"}, later("1"), later("too many")), "MAILBOXFULL")
 }
+
+func TestAHandwrittenKindCannotMakeAnUnreadableRecord(t *testing.T) {
+	f := start(t, testcluster.Options{})
+	assert.ErrorContains(t, durable.Register(*f.host.Load(), "other", durable.Kind{Run: func(*durable.Turn) error { return nil }}), "needs a name")
+	f.registerPuppet()
+	f.do("a", "DEBUG", "SET-ACTIVE-EXPIRE", 0)
+	require.NoError(t, f.leave("a", nil, durable.Reminder{Name: "overdue", At: -1}))
+	assert.Contains(t, f.inspect("a"), "name overdue")
+}

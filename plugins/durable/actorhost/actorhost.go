@@ -88,6 +88,9 @@ func (rt *runtime) Register(plugin string, kinds []durable.Kind) error {
 	defer rt.registering.Unlock()
 	all := slices.DeleteFunc(slices.Clone(*rt.kinds.Load()), func(r registered) bool { return r.plugin == plugin })
 	for _, kind := range kinds {
+		if kind.Name == "" || kind.Run == nil {
+			return fmt.Errorf("a kind of actor of plugin %s needs a name and a Run", plugin)
+		}
 		if at := slices.IndexFunc(all, func(r registered) bool { return strings.EqualFold(r.Name, kind.Name) }); at >= 0 {
 			return fmt.Errorf("the kind of actor %s is already declared by plugin %s", kind.Name, all[at].plugin)
 		}

@@ -130,6 +130,9 @@ func (v *visit) run(kind *registered, message string, body []byte, room int) (re
 		v.post(letter)
 	}
 	for _, reminder := range t.Reminders {
+		if reminder.At < 0 {
+			reminder.At = 1 // A patch holds no negative number.
+		}
 		v.change(v.changes.remind(reminder))
 	}
 	return t.Reply, nil
