@@ -95,8 +95,14 @@ func decode(payload []byte) message {
 // results parses the replies to so many commands.
 func (o outcome) results(count int) []plugins.Result {
 	results, in := make([]plugins.Result, count), bufio.NewReaderSize(bytes.NewReader(o.replies), min(len(o.replies), 4<<10))
+	var reply resp.Reply
+	var err error
 	for i := range results {
-		switch reply, err := resp.ReadReply(in); {
+		// After a reply that cannot be read, as one nested too deeply, nothing tells where the next begins.
+		if err == nil {
+			reply, err = resp.ReadReply(in)
+		}
+		switch {
 		case o.failure != "":
 			results[i].Err = o.failure
 		case err != nil:
