@@ -70,14 +70,28 @@ func (f *Feed) note(slot int, l knownLog) (growth int) {
 func (f *Feed) openLog(t exec.Turn, era uint64) []byte {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	stem := fmt.Sprintf("%s{%s}:%012x-", f.prefix, hashslot.TagOf(t.Slot()), era)
+	stem := f.prefix + "{" + hashslot.TagOf(t.Slot()) + "}:"
 	if logs := f.logs[t.Slot()]; len(logs) > 0 {
-		if last := logs[len(logs)-1]; strings.HasPrefix(last.key, stem) && last.size < fullLog && !t.IsHeld([]byte(last.key)) {
-			return []byte(last.key)
+		last := logs[len(logs)-1]
+		if lastEra, begun, ok := parseName(last.key, stem); ok && lastEra >= era {
+			if last.size < fullLog && !t.IsHeld([]byte(last.key)) {
+				return []byte(last.key)
+			}
+			// The next log must sort after it, even if it was named by a faster clock or under a later epoch.
+			era, f.lastBegun = lastEra, max(f.lastBegun, begun)
 		}
 	}
 	f.lastBegun = max(f.lastBegun+1, time.Now().UnixMicro())
-	return fmt.Appendf(nil, "%s%014x", stem, f.lastBegun)
+	return fmt.Appendf(nil, "%s%012x-%014x", stem, era, f.lastBegun)
+}
+
+// parseName returns the era and the time that follow the stem of a log's key.
+func parseName(key, stem string) (era uint64, begun int64, ok bool) {
+	rest, ok := strings.CutPrefix(key, stem)
+	eraText, timeText, _ := strings.Cut(rest, "-")
+	era, badEra := strconv.ParseUint(eraText, 16, 64)
+	begun, badTime := strconv.ParseInt(timeText, 16, 60)
+	return era, begun, ok && badEra == nil && badTime == nil
 }
 
 // oldestLogs returns the first log of each of some slots. A slot that is migrating
