@@ -33,7 +33,7 @@ func (plugin) Manifest() plugins.Manifest {
 			Arity: 4, Flags: plugins.Write | plugins.DenyOOM, Keys: plugins.FirstKey(plugins.RW | plugins.Update), Run: add,
 		}, {
 			Name: "job.take", Syntax: "key lease-milliseconds timeout", Summary: "Waits for a job that is due, which comes again after the lease.",
-			Arity: 4, Flags: plugins.Write | plugins.Blocking, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: take,
+			Arity: 4, Flags: plugins.Write | plugins.Blocking | plugins.AllowOOM, Keys: plugins.FirstKey(plugins.RW | plugins.Access | plugins.Update), Run: take,
 		}, {
 			Name: "job.done", Syntax: "key job", Summary: "Deletes a job.",
 			Arity: 3, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW | plugins.Delete), Run: done,

@@ -39,3 +39,19 @@ func TestAJobComesWhenItIsDueAndUntilItIsDone(t *testing.T) {
 	assert.Equal(t, "late", <-taken)
 	assert.ErrorContains(t, client.Do(ctx, "JOB.ADD", "q", -1, "job").Err(), "negative")
 }
+
+func TestAQueueCanBeDrainedWhileMemoryIsFull(t *testing.T) {
+	node := testcluster.Start(t, testcluster.Options{}).Nodes()[0]
+	_, err := node.Do("JOB.ADD", "q", 0, "job")
+	require.NoError(t, err)
+	_, err = node.Do("CONFIG", "SET", "maxmemory", 1)
+	require.NoError(t, err)
+	_, err = node.Do("JOB.ADD", "q", 0, "another")
+	require.ErrorContains(t, err, "OOM")
+
+	job, err := node.Do("JOB.TAKE", "q", 1000, 0)
+	require.NoError(t, err)
+	deleted, err := node.Do("JOB.DONE", "q", job)
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, deleted)
+}
