@@ -348,3 +348,15 @@ func TestAHandwrittenKindCannotMakeAnUnreadableRecord(t *testing.T) {
 	require.NoError(t, f.leave("a", nil, durable.Reminder{Name: "overdue", At: -1}))
 	assert.Contains(t, f.inspect("a"), "name overdue")
 }
+
+func TestALetterThatNoStampIsLeftForIsSetAside(t *testing.T) {
+	f := start(t, testcluster.Options{})
+	// RESTORE can give an actor such a horizon too.
+	cluster, last := (*f.host.Load()).Cluster(), fmt.Sprint(int64(1<<63-1))
+	_, err := cluster.Do(t.Context(), "ACTOR.MAIL", "DELIVER", "b", "other", last, "0", "diary", "note", "{}")
+	require.NoError(t, err)
+	_, err = cluster.Do(t.Context(), "ACTOR.MAIL", "FORGET", "b", "other", last)
+	require.NoError(t, err)
+	f.ask("a", "dictate", `{"To":"b","Words":["one"]}`)
+	f.await("a", "no stamp is left")
+}

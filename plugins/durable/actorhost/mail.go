@@ -31,6 +31,9 @@ const (
 // maxTries is how often a receiver tries a letter before it sets it aside.
 const maxTries = 5
 
+// highestRestamp is far above any clock, and leaves room for stamps to grow without overflowing.
+const highestRestamp = 3 << 61
+
 var errNotCourier = errors.New("only nodes run this command")
 
 func (rt *runtime) mailCommands() plugins.Command {
@@ -120,8 +123,8 @@ func deliver(v *visit, args [][]byte) (int64, error) {
 	v.claim(kind.Name)
 	if err == nil {
 		v.delivered.Add(1)
-	} else if kept.failures+1 < maxTries || !v.setLetterAside(durable.Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(args[5])}, sender, err.Error()) {
-		answer, next = tryLater, receipt{last: kept.last, failures: kept.failures + 1}
+	} else if kept.failures < maxTries-1 || !v.setLetterAside(durable.Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(args[5])}, sender, err.Error()) {
+		answer, next = tryLater, receipt{last: kept.last, failures: min(kept.failures, maxTries) + 1}
 		if !known {
 			next.last = v.record.horizon // Late copies of what was forgotten stay refused.
 		}
@@ -149,7 +152,11 @@ func restamp(v *visit, args [][]byte) (int64, error) {
 	if v.answered(args[0], args[1]) == nil {
 		return 0, nil
 	}
-	v.change(v.changes.op(opRestamp).bytes(args[0]).number(max(v.record.clock, number(args[2])) + 1))
+	above := max(v.record.clock, number(args[2]))
+	if above > highestRestamp { // Only RESTORE makes such a record.
+		return takeBack(v, [][]byte{args[0], args[1], []byte("no stamp is left for it: the record of its sender or its receiver is damaged")})
+	}
+	v.change(v.changes.op(opRestamp).bytes(args[0]).number(above + 1))
 	v.resend(func(receiver string) bool { return receiver == string(args[0]) })
 	return 0, nil
 }
