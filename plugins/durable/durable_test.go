@@ -360,3 +360,15 @@ func TestALetterThatNoStampIsLeftForIsSetAside(t *testing.T) {
 	f.ask("a", "dictate", `{"To":"b","Words":["one"]}`)
 	f.await("a", "no stamp is left")
 }
+
+func TestALetterWaitsForItsKindAndTheLogSaysSo(t *testing.T) {
+	f := start(t, testcluster.Options{})
+	f.registerPuppet()
+	require.NoError(t, f.leave("a", []durable.Letter{{To: "b", Kind: "Latecomer", Message: "note"}}))
+	require.Eventually(t, func() bool { return strings.Contains(f.Owner("b").Log(), "kind=Latecomer") }, patience, poll)
+
+	type Latecomer struct{ Noted bool }
+	note := func(l *Latecomer, _ *durable.Turn, _ Note) (bool, error) { l.Noted = true; return true, nil }
+	require.NoError(t, durable.Register(*f.host.Load(), "late", durable.KindOf(durable.On(note))))
+	f.await("b", `"Noted":true`)
+}

@@ -10,8 +10,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -36,11 +38,12 @@ type runtime struct {
 	visits      sync.Pool
 
 	delivered, setAside atomic.Int64
+	missingKind         rate.Sometimes
 }
 
 // New returns the plugin, which the standard node has.
 func New() plugins.Plugin {
-	rt := &runtime{stop: func() {}}
+	rt := &runtime{stop: func() {}, missingKind: rate.Sometimes{Interval: time.Minute}}
 	rt.kinds.Store(new([]registered))
 	rt.visits.New = func() any { return new(visit) }
 	return rt

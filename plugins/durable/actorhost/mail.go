@@ -116,6 +116,10 @@ func deliver(v *visit, args [][]byte) (int64, error) {
 	}
 	kind, err := v.kindNamed(args[3])
 	if err != nil {
+		// The plugin may yet come, as in a rolling upgrade, so this is no failure of the letter.
+		v.missingKind.Do(func() {
+			v.log.Warn("messages wait for a kind of actor that this node lacks", "kind", string(args[3]), "from", sender, "to", v.key)
+		})
 		return 0, err
 	}
 	answer, next := int64(taken), receipt{last: stamp}
