@@ -136,7 +136,7 @@ func TestATurnCommitsWhollyOrNotAtAll(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 	assert.Equal(t, `"one two"`, f.ask("a", "note", `{"Word":"two"}`))
-	_, err := f.Owner("a").Do("ACTOR.MAIL", "DELIVER", "a", "b", 1, 0, "diary", "note", "{}")
+	_, err := f.Owner("a").Do("ACTOR.MAIL", "DELIVER", "a", "b", 7, 1, 0, "diary", "note", "{}")
 	assert.ErrorContains(t, err, "only nodes")
 }
 
@@ -208,7 +208,7 @@ func TestRemindersFollowTheClockThroughAFailover(t *testing.T) {
 func TestAnIdleActorCostsItsStateAndStillRefusesALateCopy(t *testing.T) {
 	f := start(t, testcluster.Options{})
 	deliver := func(stamp, previous int64, word string) int64 {
-		reply, err := (*f.host.Load()).Cluster().Do(t.Context(), "ACTOR.MAIL", "DELIVER", "b", "a",
+		reply, err := (*f.host.Load()).Cluster().Do(t.Context(), "ACTOR.MAIL", "DELIVER", "b", "a", "7",
 			fmt.Sprint(stamp), fmt.Sprint(previous), "diary", "note", `{"Word":"`+word+`"}`)
 		require.NoError(t, err)
 		answer, _ := reply.Int()
@@ -230,6 +230,24 @@ func TestAnIdleActorCostsItsStateAndStillRefusesALateCopy(t *testing.T) {
 	f.await("a", "outbox []")
 }
 
+func TestASenderThatIsMadeAgainUnderASlowerClockLosesNoMessage(t *testing.T) {
+	f := start(t, testcluster.Options{})
+	mail := func(args ...string) {
+		_, err := (*f.host.Load()).Cluster().Do(t.Context(), append([]string{"ACTOR.MAIL"}, args...)...)
+		require.NoError(t, err)
+	}
+	// b keeps its receipt for the earlier a, and word of that one's letter comes late.
+	future := fmt.Sprint(int64(1 << 62))
+	f.do("b", "DEBUG", "SET-ACTIVE-EXPIRE", 0)
+	mail("DELIVER", "b", "a", "7", future, "0", "diary", "note", `{"Word":"old"}`)
+	f.ask("a", "dictate", `{"To":"b","Words":["new","bad"]}`)
+	f.await("b", `["old","new"]`)
+	mail("TAKEN", "a", "b", future)
+	f.allowsBad.Store(true)
+	f.do("b", "DEBUG", "SET-ACTIVE-EXPIRE", 1)
+	f.await("b", `["old","new","bad"]`)
+}
+
 func TestAnActorTravels(t *testing.T) {
 	t.Parallel()
 	testcluster.CheckType(t, testcluster.Options{Plugins: func() []plugins.Plugin { return []plugins.Plugin{bank.New()} }}, "k",
@@ -243,14 +261,24 @@ const storedActor = "0781b6ba2ea5efa9940005056163746f720540dd6b0a446961727973247
 	"61746572227d6102630a4469617279084e6f74651e7b22576f7264223a226c6f7374227d026b820157524f4e4754595045204f7065726174696f6e20616761696e" +
 	"73742061206b657920686f6c64696e67207468652077726f6e67206b696e64206f662076616c756596df98cdd968000a009fdb2d23dccd00fc"
 
+// storedIncarnation is one for an actor that has an incarnation, and a receipt with one.
+const storedIncarnation = "0781b6ba2ea5efa9940005056163746f720540656b0a446961727973247b22576f726473223a5b226b657074225d7d63a2f0d490cd90c1f6316980d7b5c5c039" +
+	"70a2f0d490cd90c1f631026b0a4469617279084e6f74651c7b22576f7264223a22626164227d52026b80d7b5c5c039c2bed490cd90c1f63102000a0069941628" +
+	"c2a2768a"
+
 func TestAStoredActorKeepsOpening(t *testing.T) {
 	f := start(t, testcluster.Options{})
 	f.do("k", "DEBUG", "SET-ACTIVE-EXPIRE", 0)
-	payload, err := hex.DecodeString(storedActor)
-	require.NoError(t, err)
-	f.do("k", "RESTORE", "k", 0, payload)
-	for _, part := range []string{"kind Diary", `["kept"]`, "name later", `{"Word":"lost"}`, `{"Word":"bad"}`, "senders 1"} {
-		assert.Contains(t, f.inspect("k"), part)
+	for stored, parts := range map[string][]string{
+		storedActor:       {"kind Diary", `["kept"]`, "name later", `{"Word":"lost"}`, `{"Word":"bad"}`, "senders 1"},
+		storedIncarnation: {"kind Diary", `["kept"]`, `{"Word":"bad"}`, "senders 1"},
+	} {
+		payload, err := hex.DecodeString(stored)
+		require.NoError(t, err)
+		f.do("k", "RESTORE", "k", 0, payload, "REPLACE")
+		for _, part := range parts {
+			assert.Contains(t, f.inspect("k"), part)
+		}
 	}
 }
 
@@ -271,10 +299,10 @@ func TestALateCopyDoesNotOvertakeAFailingMessage(t *testing.T) {
 		return reply.Text
 	}
 	deliver := func(sender, stamp, previous, word string) string {
-		return mail("DELIVER", "b", sender, stamp, previous, "diary", "note", `{"Word":"`+word+`"}`)
+		return mail("DELIVER", "b", sender, "7", stamp, previous, "diary", "note", `{"Word":"`+word+`"}`)
 	}
 	deliver("other", "10", "0", "one")
-	mail("FORGET", "b", "other", "10")
+	mail("FORGET", "b", "other", "7", "10")
 	// The letters 5 and 20 lie on both sides of the horizon, so they are sent again as 21 and 22.
 	require.Equal(t, "10", deliver("a", "5", "0", "bad"))
 	require.Equal(t, "-1", deliver("a", "21", "0", "bad"))
@@ -353,9 +381,9 @@ func TestALetterThatNoStampIsLeftForIsSetAside(t *testing.T) {
 	f := start(t, testcluster.Options{})
 	// RESTORE can give an actor such a horizon too.
 	cluster, last := (*f.host.Load()).Cluster(), fmt.Sprint(int64(1<<63-1))
-	_, err := cluster.Do(t.Context(), "ACTOR.MAIL", "DELIVER", "b", "other", last, "0", "diary", "note", "{}")
+	_, err := cluster.Do(t.Context(), "ACTOR.MAIL", "DELIVER", "b", "other", "7", last, "0", "diary", "note", "{}")
 	require.NoError(t, err)
-	_, err = cluster.Do(t.Context(), "ACTOR.MAIL", "FORGET", "b", "other", last)
+	_, err = cluster.Do(t.Context(), "ACTOR.MAIL", "FORGET", "b", "other", "7", last)
 	require.NoError(t, err)
 	f.ask("a", "dictate", `{"To":"b","Words":["one"]}`)
 	f.await("a", "no stamp is left")

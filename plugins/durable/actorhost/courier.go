@@ -131,12 +131,15 @@ func (l *lane) run(batch []queued) {
 	}
 	results := l.cluster.Pipeline(l.life, commands)
 	// Word that a letter was taken covers the earlier ones between the same two actors.
-	type pair struct{ sender, receiver string }
+	type pair struct {
+		from sender
+		to   string
+	}
 	covered := map[pair]bool{}
 	commands = commands[:0]
 	for i, q := range slices.Backward(batch) {
 		if d, ok := q.errand.(*delivery); ok && isTaken(results[i]) {
-			between := pair{d.sender, d.letter.To}
+			between := pair{d.from, d.letter.To}
 			if covered[between] {
 				continue
 			}

@@ -2,6 +2,7 @@ package actorhost
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,7 @@ import (
 // and the receiver's horizon rises to its stamp. A letter without a receipt that is stamped
 // below the horizon may be a very late copy, so it is refused. If its sender does still
 // hold it, then it has never taken effect, and is sent again with a higher stamp.
-// No step trusts a clock.
+// No step trusts a clock: an actor that is deleted and made again is another sender.
 
 // A receiver answers one of these, or else its horizon.
 const (
@@ -44,14 +45,14 @@ func (rt *runtime) mailCommands() plugins.Command {
 		}
 	}
 	return plugins.Command{Name: "actor.mail", Summary: "Carries messages between actors. Only nodes run these.", Subcommands: []plugins.Command{
-		command("deliver", "sender stamp previous kind message body", "Has an actor take a letter, unless it has.", plugins.DenyOOM, deliver),
+		command("deliver", "sender incarnation stamp previous kind message body", "Has an actor take a letter, unless it has.", plugins.DenyOOM, deliver),
 		command("taken", "receiver stamp", "Drops the letters that a receiver has committed.", 0, dropTaken),
 		{Name: "patch", Syntax: "key changes", Summary: "Repeats a turn's changes on a replica.",
 			Arity: 4, Flags: plugins.Write | plugins.NoScript, Keys: keyAt(2, plugins.RW|plugins.Update), Run: rt.replay},
 		command("restamp", "receiver stamp horizon", "Sends letters again with stamps above a receiver's horizon.", 0, restamp),
 		command("return", "receiver stamp reason", "Sets aside a letter whose receiver is of another type.", 0, takeBack),
 		command("holds", "receiver", "Tells whether an actor holds a letter for another.", 0, holds),
-		command("forget", "sender stamp", "Drops the receipt for a sender that holds no letter.", 0, forget),
+		command("forget", "sender incarnation stamp", "Drops the receipt for a sender that holds no letter.", 0, forget),
 	}}
 }
 
@@ -98,11 +99,12 @@ func number(arg []byte) int64 {
 }
 
 func deliver(v *visit, args [][]byte) (int64, error) {
-	sender, stamp, previous, message := string(args[0]), number(args[1]), number(args[2]), v.messageNamed(args[4])
-	if !v.isOf(args[3]) {
+	from, stamp, previous := sender{string(args[0]), number(args[1])}, number(args[2]), number(args[3])
+	kindName, message, body := args[4], v.messageNamed(args[5]), args[6]
+	if !v.isOf(kindName) {
 		return 0, errOtherKind
 	}
-	kept, known := v.record.receipts[sender]
+	kept, known := v.record.receipts[from]
 	switch {
 	case known && stamp <= kept.last:
 		return taken, nil
@@ -114,32 +116,34 @@ func deliver(v *visit, args [][]byte) (int64, error) {
 	case !known && stamp <= v.record.horizon:
 		return v.record.horizon, nil
 	}
-	kind, err := v.kindNamed(args[3])
+	kind, err := v.kindNamed(kindName)
 	if err != nil {
 		// The plugin may yet come, as in a rolling upgrade, so this is no failure of the letter.
 		v.missingKind.Do(func() {
-			v.log.Warn("messages wait for a kind of actor that this node lacks", "kind", string(args[3]), "from", sender, "to", v.key)
+			v.log.Warn("messages wait for a kind of actor that this node lacks", "kind", string(kindName), "from", from.key, "to", v.key)
 		})
 		return 0, err
 	}
 	answer, next := int64(taken), receipt{last: stamp}
-	_, err = v.run(kind, message, args[5], maxLetters)
+	_, err = v.run(kind, message, body, maxLetters)
 	v.claim(kind.Name)
 	if err == nil {
 		v.delivered.Add(1)
-	} else if kept.failures < maxTries-1 || !v.setLetterAside(durable.Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(args[5])}, sender, err.Error()) {
+	} else if kept.failures < maxTries-1 || !v.setLetterAside(durable.Letter{To: v.key, Kind: kind.Name, Message: message, Body: string(body)}, from.key, err.Error()) {
 		answer, next = tryLater, receipt{last: kept.last, failures: min(kept.failures, maxTries) + 1}
 		if !known {
 			next.last = v.record.horizon // Late copies of what was forgotten stay refused.
 		}
 	}
-	v.change(v.changes.receipt(sender, next))
+	v.change(v.changes.receipt(from, next))
 	return answer, nil
 }
 
+// dropTaken heeds only word of a letter that the actor holds, since a late one may be for an earlier incarnation.
 func dropTaken(v *visit, args [][]byte) (int64, error) {
-	if first := v.record.firstTo(string(args[0])); first != nil && first.stamp <= number(args[1]) {
-		v.change(v.changes.op(opTaken).bytes(args[0]).number(number(args[1])))
+	stamp := number(args[1])
+	if slices.ContainsFunc(v.record.outbox, func(l posted) bool { return l.stamp == stamp && l.To == string(args[0]) }) {
+		v.change(v.changes.op(opTaken).bytes(args[0]).number(stamp))
 	}
 	return 0, nil
 }
@@ -180,49 +184,51 @@ func holds(v *visit, args [][]byte) (int64, error) {
 }
 
 func forget(v *visit, args [][]byte) (int64, error) {
-	if kept, known := v.record.receipts[string(args[0])]; known && kept.last == number(args[1]) {
-		v.change(v.changes.op(opForget).bytes(args[0]))
+	from := sender{string(args[0]), number(args[1])}
+	if kept, known := v.record.receipts[from]; known && kept.last == number(args[2]) {
+		v.change(v.changes.op(opForget).sender(from))
 	}
 	return 0, nil
 }
 
 // delivery takes a letter to its receiver, and the answer back.
 type delivery struct {
-	sender   string
+	from     sender
 	letter   posted
 	previous int64
 }
 
 func (d *delivery) question() []string {
 	l := &d.letter
-	return []string{"ACTOR.MAIL", "DELIVER", l.To, d.sender, digits(l.stamp), digits(d.previous), l.Kind, l.Message, l.Body}
+	return []string{"ACTOR.MAIL", "DELIVER", l.To, d.from.key, digits(d.from.incarnation), digits(l.stamp), digits(d.previous), l.Kind, l.Message, l.Body}
 }
 
 func (d *delivery) followUp(result plugins.Result) []string {
 	l := &d.letter
 	switch answer, _ := result.Reply.Int(); {
 	case isWrongType(result.Err):
-		return []string{"ACTOR.MAIL", "RETURN", d.sender, l.To, digits(l.stamp), result.Err.Error()}
+		return []string{"ACTOR.MAIL", "RETURN", d.from.key, l.To, digits(l.stamp), result.Err.Error()}
 	case isTaken(result):
-		return []string{"ACTOR.MAIL", "TAKEN", d.sender, l.To, digits(l.stamp)}
+		return []string{"ACTOR.MAIL", "TAKEN", d.from.key, l.To, digits(l.stamp)}
 	case result.Err != nil || answer == tryLater:
 		return nil
 	default:
-		return []string{"ACTOR.MAIL", "RESTAMP", d.sender, l.To, digits(l.stamp), digits(answer)}
+		return []string{"ACTOR.MAIL", "RESTAMP", d.from.key, l.To, digits(l.stamp), digits(answer)}
 	}
 }
 
 // review asks a quiet sender whether its receipt is still needed.
 type review struct {
-	receiver, sender string
-	last             int64
+	receiver string
+	from     sender
+	last     int64
 }
 
-func (r *review) question() []string { return []string{"ACTOR.MAIL", "HOLDS", r.sender, r.receiver} }
+func (r *review) question() []string { return []string{"ACTOR.MAIL", "HOLDS", r.from.key, r.receiver} }
 
 func (r *review) followUp(result plugins.Result) []string {
 	if held, _ := result.Reply.Int(); result.Err == nil && held == 0 || isWrongType(result.Err) {
-		return []string{"ACTOR.MAIL", "FORGET", r.receiver, r.sender, digits(r.last)}
+		return []string{"ACTOR.MAIL", "FORGET", r.receiver, r.from.key, digits(r.from.incarnation), digits(r.last)}
 	}
 	return nil
 }

@@ -14,18 +14,22 @@ import (
 type patch []byte
 
 const (
-	opKind     = 'k' // name
-	opState    = 's' // JSON
-	opClock    = 'c' // stamp
-	opHorizon  = 'h' // stamp
-	opPost     = 'p' // stamp, letter
-	opTaken    = 't' // receiver, last stamp
-	opRestamp  = 'n' // receiver, first stamp
-	opReceipt  = 'r' // sender, stamp, failures
-	opForget   = 'f' // sender
-	opRemind   = 'm' // name, time, message, body
-	opSetAside = 'a' // letter, sender, reason, time
-	opClear    = 'e' // of what is set aside
+	opKind        = 'k' // name
+	opState       = 's' // JSON
+	opClock       = 'c' // stamp
+	opIncarnation = 'i' // number
+	opHorizon     = 'h' // stamp
+	opPost        = 'p' // stamp, letter
+	opTaken       = 't' // receiver, last stamp
+	opRestamp     = 'n' // receiver, first stamp
+	opReceipt     = 'R' // sender, its incarnation, stamp, failures
+	opForget      = 'F' // sender, its incarnation
+	opRemind      = 'm' // name, time, message, body
+	opSetAside    = 'a' // letter, sender, reason, time
+	opClear       = 'e' // of what is set aside
+
+	// Older files have these, without the incarnation.
+	opOldReceipt, opOldForget = 'r', 'f'
 )
 
 var errMalformed = errors.New("the actor's record is malformed")
@@ -44,8 +48,10 @@ func (p patch) letter(l durable.Letter) patch {
 
 func (p patch) post(l posted) patch { return p.op(opPost).number(l.stamp).letter(l.Letter) }
 
-func (p patch) receipt(sender string, r receipt) patch {
-	return p.op(opReceipt).text(sender).number(r.last).number(r.failures)
+func (p patch) sender(s sender) patch { return p.text(s.key).number(s.incarnation) }
+
+func (p patch) receipt(from sender, r receipt) patch {
+	return p.op(opReceipt).sender(from).number(r.last).number(r.failures)
 }
 
 func (p patch) remind(r durable.Reminder) patch {
@@ -92,6 +98,13 @@ func (r *reader) bytes() []byte {
 }
 
 func (r *reader) text() string { return string(r.bytes()) }
+
+func (r *reader) sender(op byte) sender {
+	if op == opOldReceipt || op == opOldForget {
+		return sender{key: r.text()}
+	}
+	return sender{r.text(), r.number()}
+}
 
 func (r *reader) letter() durable.Letter {
 	return durable.Letter{To: r.text(), Kind: r.text(), Message: r.text(), Body: r.text()}

@@ -18,12 +18,14 @@ type record struct {
 	kind, state []byte
 	// clock is the last stamp that the actor has given to a letter.
 	clock int64
+	// incarnation is drawn with its first letter, and tells it from an earlier actor of the same key.
+	incarnation int64
 	// horizon is the highest stamp of a receipt that it has forgotten.
 	horizon int64
 
 	// outbox holds letters until their receivers have committed them.
 	outbox   []posted
-	receipts map[string]receipt
+	receipts map[sender]receipt
 	// reminders is ordered by time.
 	reminders []durable.Reminder
 	failures  []failed
@@ -38,6 +40,16 @@ type record struct {
 type posted struct {
 	durable.Letter
 	stamp int64
+}
+
+// sender is one incarnation of an actor. The stamps of two have nothing to do with each other.
+type sender struct {
+	key         string
+	incarnation int64
+}
+
+func (s sender) compare(other sender) int {
+	return cmp.Or(cmp.Compare(s.key, other.key), cmp.Compare(s.incarnation, other.incarnation))
 }
 
 // receipt says which of one sender's letters have taken effect: those stamped up to last.
@@ -108,6 +120,8 @@ func (r *record) apply(p patch, now int64) error {
 			r.state = append(r.state[:0], in.bytes()...)
 		case opClock:
 			r.clock = in.number()
+		case opIncarnation:
+			r.incarnation = in.number()
 		case opHorizon:
 			r.horizon = in.number()
 		default:
@@ -128,10 +142,10 @@ func (r *record) applyToMail(op byte, in *reader, now int64) {
 		r.dropTaken(in.bytes(), in.number(), now)
 	case opRestamp:
 		r.restamp(in.text(), in.number())
-	case opReceipt:
-		r.keepReceipt(in.text(), receipt{last: in.number(), failures: in.number(), at: now})
-	case opForget:
-		r.forget(in.text())
+	case opReceipt, opOldReceipt:
+		r.keepReceipt(in.sender(op), receipt{last: in.number(), failures: in.number(), at: now})
+	case opForget, opOldForget:
+		r.forget(in.sender(op))
 	case opRemind:
 		r.remind(durable.Reminder{Name: in.text(), At: in.number(), Message: in.text(), Body: in.text()})
 	case opSetAside:
@@ -197,20 +211,20 @@ func (r *record) lastStampTo(receiver string) int64 {
 	return 0
 }
 
-func (r *record) keepReceipt(sender string, kept receipt) {
+func (r *record) keepReceipt(from sender, kept receipt) {
 	if len(r.receipts) == 0 {
-		r.receipts, r.reviewAt = map[string]receipt{}, kept.at+receiptLife
+		r.receipts, r.reviewAt = map[sender]receipt{}, kept.at+receiptLife
 	}
-	if _, known := r.receipts[sender]; !known {
-		r.mailBytes += itemOverhead + len(sender)
+	if _, known := r.receipts[from]; !known {
+		r.mailBytes += itemOverhead + len(from.key)
 	}
-	r.receipts[sender] = kept
+	r.receipts[from] = kept
 }
 
-func (r *record) forget(sender string) {
-	if kept, known := r.receipts[sender]; known {
-		r.horizon, r.mailBytes = max(r.horizon, kept.last), r.mailBytes-itemOverhead-len(sender)
-		delete(r.receipts, sender)
+func (r *record) forget(from sender) {
+	if kept, known := r.receipts[from]; known {
+		r.horizon, r.mailBytes = max(r.horizon, kept.last), r.mailBytes-itemOverhead-len(from.key)
+		delete(r.receipts, from)
 	}
 }
 
@@ -229,7 +243,7 @@ func (r *record) remind(reminder durable.Reminder) {
 // appendTo appends the patch that makes the record.
 func (r *record) appendTo(p patch) patch {
 	if p = p.op(opKind).bytes(r.kind).op(opState).bytes(r.state); r.clock != 0 {
-		p = p.op(opClock).number(r.clock)
+		p = p.op(opClock).number(r.clock).op(opIncarnation).number(r.incarnation)
 	}
 	if r.horizon != 0 {
 		p = p.op(opHorizon).number(r.horizon)
@@ -240,8 +254,8 @@ func (r *record) appendTo(p patch) patch {
 	for _, l := range r.outbox {
 		p = p.post(l)
 	}
-	for _, sender := range slices.Sorted(maps.Keys(r.receipts)) {
-		p = p.receipt(sender, r.receipts[sender])
+	for _, from := range slices.SortedFunc(maps.Keys(r.receipts), sender.compare) {
+		p = p.receipt(from, r.receipts[from])
 	}
 	for _, reminder := range r.reminders {
 		p = p.remind(reminder)
@@ -257,7 +271,7 @@ func recordOf(v plugins.Value, spare *record) *record {
 	if stored, ok := v.Object().(*record); ok {
 		return stored
 	}
-	if spare.kind, spare.state, spare.clock, spare.horizon = spare.kind[:0], spare.state[:0], 0, 0; !spare.isIdle() {
+	if spare.kind, spare.state, spare.clock, spare.incarnation, spare.horizon = spare.kind[:0], spare.state[:0], 0, 0, 0; !spare.isIdle() {
 		*spare = record{} // Its mail belongs to a stored copy by now.
 	}
 	_ = spare.apply(v.Bytes(), 0) // It was checked before it was stored.

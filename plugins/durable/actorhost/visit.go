@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -21,6 +22,9 @@ const (
 	maxReceipts                  = 1 << 16
 	maxSetAside                  = 1024
 )
+
+// incarnations is how many an actor draws from. One then takes seven bytes.
+const incarnations = 1 << 48
 
 const (
 	errMailboxFull  plugins.Error = "MAILBOXFULL The actor has too many messages that are not delivered yet"
@@ -176,19 +180,24 @@ func (v *visit) tell(kind *registered, message string, body []byte) error {
 	return nil
 }
 
-// post puts a letter into the outbox. Stamps follow the clock, so that they also grow across a deletion of the key.
+// post puts a letter into the outbox. Stamps follow the clock, which keeps most of them above their receivers' horizons.
 func (v *visit) post(letter durable.Letter) {
+	if v.record.clock == 0 {
+		v.change(v.changes.op(opIncarnation).number(rand.Int64N(incarnations)))
+	}
 	stamped := posted{letter, max(v.record.clock+1, time.Now().UnixNano())}
-	v.errands = append(v.errands, &delivery{v.key, stamped, v.record.lastStampTo(letter.To)})
+	v.errands = append(v.errands, &delivery{v.asSender(), stamped, v.record.lastStampTo(letter.To)})
 	v.change(v.changes.post(stamped))
 }
+
+func (v *visit) asSender() sender { return sender{v.key, v.record.incarnation} }
 
 // resend sends the letters to the chosen receivers again.
 func (v *visit) resend(chosen func(receiver string) bool) {
 	previous := map[string]int64{}
 	for _, letter := range v.record.outbox {
 		if chosen(letter.To) {
-			v.errands, previous[letter.To] = append(v.errands, &delivery{v.key, letter, previous[letter.To]}), letter.stamp
+			v.errands, previous[letter.To] = append(v.errands, &delivery{v.asSender(), letter, previous[letter.To]}), letter.stamp
 		}
 	}
 }

@@ -36,9 +36,9 @@ func (rt *runtime) wake(c plugins.Call, entry plugins.Entry) {
 	}
 	if len(r.receipts) > 0 && r.reviewAt < now {
 		r.reviewAt = now + receiptLife
-		for sender, kept := range r.receipts {
+		for from, kept := range r.receipts {
 			if kept.at+receiptLife <= now {
-				v.errands = append(v.errands, &review{v.key, sender, kept.last})
+				v.errands = append(v.errands, &review{v.key, from, kept.last})
 			}
 		}
 	}
