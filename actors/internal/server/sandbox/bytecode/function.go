@@ -72,7 +72,10 @@ func (f *Function) decode(typ Type, body []byte) error {
 	*f = Function{Type: typ, Code: f.Code[:0], localCount: int64(len(typ.Params))}
 	in := decoder{Reader{Rest: body}, f, []int64{0}}
 	for range in.Items {
-		next := run{in.Uint(), in.Byte()}
+		next := run{in.Uint(), in.valueType(in.Byte())}
+		if declared := int(f.localCount) - len(typ.Params); next.count > uint64(len(body)-declared) {
+			return errors.New("a function has more locals than it could use")
+		}
 		f.locals, f.localCount = append(f.locals, next), f.localCount+int64(next.count)
 	}
 	for len(in.open) > 0 && in.Err == nil {
@@ -101,7 +104,7 @@ func (d *decoder) instruction() (in Instruction) {
 		if typ := d.Int(); typ >= 0 || typ < noResult {
 			d.Fail(errors.New("it has an unsupported type of block"))
 		} else if typ != noResult {
-			in.Result = byte(typ & 0x7f)
+			in.Result = d.valueType(byte(typ & 0x7f))
 		}
 		in.Arg = d.function.NewLabel()
 		d.open = append(d.open, in.Arg)

@@ -11,13 +11,19 @@ import (
 
 // The ids of sections.
 const (
-	customSection   = 0
-	TypeSection     = 1
-	ImportSection   = 2
-	functionSection = 3
-	TableSection    = 4
-	GlobalSection   = 6
-	codeSection     = 10
+	customSection    = 0
+	TypeSection      = 1
+	ImportSection    = 2
+	functionSection  = 3
+	TableSection     = 4
+	memorySection    = 5
+	GlobalSection    = 6
+	exportSection    = 7
+	startSection     = 8
+	elementSection   = 9
+	codeSection      = 10
+	dataSection      = 11
+	dataCountSection = 12
 )
 
 var magic = []byte("\x00asm\x01\x00\x00\x00")
@@ -46,17 +52,15 @@ func Parse(binaryModule []byte) (*Module, error) {
 			in.Fail(errors.New("it has a section twice"))
 		} else if id != customSection {
 			m.order, m.Sections[id] = append(m.order, id), body
+			if err := m.check(id); err != nil {
+				in.Fail(err)
+			}
 		}
-	}
-	types := m.Read(TypeSection)
-	for range types.Items {
-		types.Byte()
-		m.Types = append(m.Types, Type{types.Sized(), types.Sized()})
 	}
 	if in.Err != nil {
 		return nil, in.Err
 	}
-	return m, types.Err
+	return m, nil
 }
 
 // Read returns a reader of a section. One that the module lacks reads as an empty list.
@@ -70,7 +74,11 @@ func (m *Module) Read(section byte) *Reader {
 // Edit lets change rewrite each function in turn.
 func (m *Module) Edit(change func(*Function) error) error {
 	types, code := m.Read(functionSection), m.Read(codeSection)
-	out := binary.AppendUvarint(nil, types.Uint())
+	count := types.Uint()
+	if count != m.Read(codeSection).Uint() {
+		return errors.New("a function has no type or no code")
+	}
+	out := binary.AppendUvarint(nil, count)
 	var f Function
 	for range code.Items {
 		typ := types.Uint()

@@ -61,6 +61,7 @@ const (
 const (
 	I32 = 0x7f
 	I64 = 0x7e
+	f64 = 0x7c
 )
 
 // widths has the bytes that each load and store moves, from I32Load on.

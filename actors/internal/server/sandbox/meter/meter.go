@@ -51,9 +51,7 @@ func findImport(m *op.Module, module, name string) (found int64, err error) {
 	found, in := -1, m.Read(op.ImportSection)
 	for index := range in.Items {
 		from, named := string(in.Sized()), string(in.Sized())
-		if in.Byte() != 0 {
-			in.Fail(errors.New("it imports something other than a function"))
-		}
+		in.Byte() // Only functions are imported.
 		if typ := in.Uint(); from == module && named == name && typ < uint64(len(m.Types)) &&
 			len(m.Types[typ].Params) == 0 && slices.Equal(m.Types[typ].Results, []byte{op.I32}) {
 			found = int64(index)
@@ -64,9 +62,9 @@ func findImport(m *op.Module, module, name string) (found int64, err error) {
 
 func checkTables(m *op.Module) error {
 	in := m.Read(op.TableSection)
-	if count := in.Uint(); count > 0 {
+	if in.Uint() > 0 {
 		in.Take(2) // The type of its elements, and whether it has a maximum.
-		if count > 1 || in.Uint() > maxTable {
+		if in.Uint() > maxTable {
 			return errors.New("its tables are too large")
 		}
 	}
