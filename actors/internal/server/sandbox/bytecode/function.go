@@ -20,7 +20,7 @@ type Instruction struct {
 	// Result is the type that a block leaves, or 0.
 	Result byte
 	// Arg is a constant, an index, the offset of a load or store, or a label: that of the block which
-	// the instruction opens, ends or branches to. For BrTable it is an index into Function.Tables.
+	// the instruction opens, divides, ends or branches to. For BrTable it is an index into Function.Tables.
 	Arg int64
 }
 
@@ -99,7 +99,7 @@ func (d *decoder) instruction() (in Instruction) {
 		in.Op = in.Op<<8 | Op(min(d.Uint(), 0xff))
 	}
 	switch op := in.Op; {
-	case op.Operands() > 0, op == Unreachable, op == Nop, op == Else, op == Return, op == Drop, op == Select:
+	case op.Operands() > 0, op == Unreachable, op == Nop, op == Return, op == Drop, op == Select:
 	case op.Opens():
 		if typ := d.Int(); typ >= 0 || typ < noResult {
 			d.Fail(errors.New("it has an unsupported type of block"))
@@ -108,6 +108,8 @@ func (d *decoder) instruction() (in Instruction) {
 		}
 		in.Arg = d.function.NewLabel()
 		d.open = append(d.open, in.Arg)
+	case op == Else:
+		in.Arg = d.open[len(d.open)-1]
 	case op == End:
 		in.Arg, d.open = d.open[len(d.open)-1], d.open[:len(d.open)-1]
 	case op == Br, op == BrIf:

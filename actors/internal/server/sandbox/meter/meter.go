@@ -2,8 +2,8 @@
 //
 // Compiled code cannot be interrupted, not even for Go's garbage collector, and wazero's own
 // check leaves that code at every turn of a loop, which costs many times the work. So the
-// module gets a counter. Each call, each turn of a loop and each few bytes of a copy lower
-// it, and at zero the module calls an import, which refills it or ends the run.
+// module gets a counter. Each call, each turn of a loop, each long run of instructions and each
+// few bytes of a copy lower it, and at zero the module calls an import, which refills it or ends the run.
 package meter
 
 import (
@@ -21,6 +21,8 @@ const (
 	maxTable = 1 << 20
 	// A unit of fuel pays for copying 1<<bytesPerUnit bytes.
 	bytesPerUnit = 6
+	// maxUnpaid is how many instructions a function may run between two charges.
+	maxUnpaid = 2048
 )
 
 // counter is a mutable global that starts at 0.
@@ -77,7 +79,12 @@ func (m *Meter) Add(f *op.Function) error {
 	if !loopsAtOnce(f.Code) {
 		out = m.step(out, f)
 	}
+	unpaid := paths{toLabel: make([]int, f.NewLabel())}
 	for _, in := range f.Code {
+		if unpaid.here >= maxUnpaid {
+			out, unpaid.here = m.step(out, f), 0
+		}
+		unpaid.follow(f, in)
 		switch in.Op {
 		case op.GlobalGet, op.GlobalSet:
 			if in.Arg >= m.fuel {
@@ -95,6 +102,36 @@ func (m *Meter) Add(f *op.Function) error {
 	f.Code = out
 	return nil
 }
+
+// paths has the most instructions that may have run since a charge: at the present one, and at the branches to each label.
+type paths struct {
+	here    int
+	toLabel []int
+}
+
+func (p *paths) follow(f *op.Function, in op.Instruction) {
+	p.here++
+	switch in.Op {
+	case op.Loop:
+		p.here = 0
+	case op.If, op.Br, op.BrIf:
+		p.branch(in.Arg)
+	case op.BrTable:
+		for _, label := range f.Tables[in.Arg] {
+			p.branch(label)
+		}
+	case op.Else:
+		p.branch(in.Arg)
+		fallthrough
+	case op.End:
+		p.here = max(p.here, p.toLabel[in.Arg])
+	}
+	if in.Op.Leaves() {
+		p.here = 0
+	}
+}
+
+func (p *paths) branch(label int64) { p.toLabel[label] = max(p.toLabel[label], p.here) }
 
 // loopsAtOnce reports whether a function reaches a loop before it can do anything else, and so pays there.
 func loopsAtOnce(code []op.Instruction) bool {

@@ -49,10 +49,14 @@ func TestEveryWayToTakeLongUsesFuel(t *testing.T) {
 		return slices.Concat([]byte{0x41, 0, 0x41, 7, 0x41}, length, []byte{0xfc, 11, 0})
 	}
 	require.NoError(t, run(t, slices.Repeat(fill(1), 4)...))
+	long := slices.Repeat([]byte{0x01}, 1<<20)
+	require.NoError(t, run(t, slices.Concat([]byte{0x41, 1, 0x0d, 0}, long)...))
 	for name, code := range map[string][]byte{
 		"a loop":              {0x03, 0x40, 0x0c, 0, 0x0b},
 		"recursion":           {0x41, 0, 0x10, 1},
 		"recursion in a loop": {0x23, 0, 0x21, 1, 0x02, 0x40, 0x03, 0x40, 0x41, 0, 0x10, 1, 0x0b, 0x0b},
+		"long code":           long,
+		"long code in pieces": slices.Repeat(slices.Concat([]byte{0x02, 0x40}, long[:1000], []byte{0x41, 1, 0x0d, 0}, long[:1100], []byte{0x0b}), 1000),
 		"long copies":         slices.Repeat(fill(0x80, 0x80, 2), 4),
 	} {
 		require.ErrorIs(t, run(t, code...), errTimeUp, name)

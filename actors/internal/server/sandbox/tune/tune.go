@@ -65,7 +65,7 @@ func moveExitsAside(f *op.Function) {
 	out := make([]op.Instruction, 0, len(f.Code)*9/8)
 	for i, in := range f.Code {
 		if exitLength(f.Code[i:]) > 0 {
-			out = append(negate(out), in, op.Else.Alone())
+			out = append(negate(out), in, op.Else.With(in.Arg))
 		} else {
 			out = append(out, in)
 		}
