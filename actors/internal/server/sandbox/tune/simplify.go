@@ -2,8 +2,12 @@ package tune
 
 import op "github.com/troupekv/troupe/actors/internal/server/sandbox/bytecode"
 
-// maxUnrolled is the size of the largest copy that becomes loads and stores.
-const maxUnrolled = 192
+const (
+	// maxUnrolled is the size of the largest copy that becomes loads and stores.
+	maxUnrolled = 192
+	// No more copies do once a function has grown to maxGrowth times its length.
+	maxGrowth = 3
+)
 
 // simplify replaces short sequences by cheaper ones.
 func simplify(f *op.Function) {
@@ -11,15 +15,15 @@ func simplify(f *op.Function) {
 	// open has the kinds of the blocks around the present instruction.
 	open := []op.Op{op.Block}
 	for _, in := range f.Code {
-		last := len(out) - 1
+		last, hasRoom := len(out)-1, len(out) < maxGrowth*len(f.Code)
 		switch {
 		case in.Op == op.I32WrapI64 && endsWith(out, op.I64ExtendU):
 			out = out[:last]
 		case in.Op == op.I32Eqz:
 			out = negate(out)
-		case in.Op == op.MemoryCopy && isSmall(out[last]):
+		case in.Op == op.MemoryCopy && hasRoom && isSmall(out[last]):
 			out = appendCopy(out[:last], f, out[last].Arg)
-		case in.Op == op.MemoryFill && isSmall(out[last]) && out[last-1] == op.I32Const.With(0):
+		case in.Op == op.MemoryFill && hasRoom && isSmall(out[last]) && out[last-1] == op.I32Const.With(0):
 			out = appendZeroing(out[:last-1], f, out[last].Arg)
 		case in.Op == op.End && open[len(open)-1] == op.If && endsWith(out, op.Call, op.GlobalGet, op.LocalSet, op.BrIf):
 			// Such a call is for a larger stack or a nil pointer. Both unwind, so nothing comes back from it.

@@ -175,3 +175,10 @@ func TestADamagedModuleIsNoReasonToPanic(t *testing.T) {
 		})
 	}
 }
+
+func TestAFunctionGrowsOnlySoMuch(t *testing.T) {
+	for _, bulk := range [][]byte{{0x20, 1, 0x41, 0, 0x41, 0xc0, 1, 0xfc, 11, 0}, {0x20, 1, 0x20, 1, 0x41, 0xc0, 1, 0xfc, 10, 0, 0}} {
+		plain := bytecodetest.Module(slices.Concat([]byte{0x23, 0, 0x21, 1}, slices.Repeat(bulk, 1000))...)
+		require.Less(t, len(tuned(t, plain)), 8*len(plain))
+	}
+}
