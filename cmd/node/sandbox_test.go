@@ -135,3 +135,13 @@ func TestAModuleCannotHurtItsNode(t *testing.T) {
 	require.NoError(t, node.Restart(launchtest.Context(t)))
 	awaitText(t, node, fmt.Sprint(digest), "debug", "digest")
 }
+
+func TestAModuleCannotWaitForItself(t *testing.T) {
+	module, binary := buildModule(t, "./testdata/rogue"), launchtest.Node(t)
+	t.Setenv("GOMAXPROCS", "1") // One command then takes every instance.
+	node := startStandalone(t, binary, "--enable-module-command", "yes")
+	loadModule(t, node, module)
+	assert.Equal(t, "7", send(t, node, "rogue.ask a"))
+	assert.Equal(t, "14", send(t, node, "rogue.ask a"))
+	assert.Equal(t, "OK", send(t, node, "plugin unload tally"))
+}

@@ -225,7 +225,7 @@ func (in *instance) describe() error {
 func (m *module) kinds() (kinds []durable.Kind) {
 	for index, name := range m.Kinds {
 		kinds = append(kinds, durable.Kind{Name: name, Run: func(t *durable.Turn) error {
-			return m.use(func(in *instance) error {
+			return m.useForTurn(func(in *instance) error {
 				turn := in.next[:0].Int(abi.Turn).Int(int64(index)).Text(t.Key).Int(t.Now.UnixMilli()).Text(t.Message).Bytes(t.Body).Bytes(t.State)
 				_, outcome, err := in.run(turn)
 				if err != nil {

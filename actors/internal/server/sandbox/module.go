@@ -40,7 +40,9 @@ type module struct {
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
 	// idle has a place for each instance that may exist. It is nil until one is needed.
-	idle   chan *instance
+	idle chan *instance
+	// spare has one more place, for actors' turns alone. A command that invokes a turn keeps its own instance meanwhile.
+	spare  chan *instance
 	closed atomic.Bool
 }
 
@@ -53,8 +55,9 @@ func compile(ctx context.Context, name string, binary []byte, limits limits, log
 	config := wazero.NewRuntimeConfig().WithMemoryLimitPages(uint32(limits.memory / pageSize)).WithDebugInfoEnabled(false)
 	m = &module{
 		name: name, checksum: checksumOf(binary), limits: limits, log: log,
-		runtime: wazero.NewRuntimeWithConfig(ctx, config), idle: make(chan *instance, runtime.GOMAXPROCS(0)),
+		runtime: wazero.NewRuntimeWithConfig(ctx, config), idle: make(chan *instance, runtime.GOMAXPROCS(0)), spare: make(chan *instance, 1),
 	}
+	m.spare <- nil
 	first, err := m.prepare(ctx, metered)
 	if err != nil {
 		return nil, errors.Join(err, m.runtime.Close(context.Background()))
@@ -114,15 +117,32 @@ func (m *module) instantiate() (*instance, error) {
 	return in, nil
 }
 
-// use runs work on an instance, and drops that if it has trapped.
-func (m *module) use(work func(*instance) error) (err error) {
-	in := <-m.idle
+// use runs a command's work on an instance.
+func (m *module) use(work func(*instance) error) error { return m.useFrom(m.idle, <-m.idle, work) }
+
+// useForTurn never depends on a command's end, since that may be waiting for the turn.
+func (m *module) useForTurn(work func(*instance) error) error {
+	select {
+	case in := <-m.idle:
+		return m.useFrom(m.idle, in, work)
+	default:
+	}
+	select {
+	case in := <-m.idle:
+		return m.useFrom(m.idle, in, work)
+	case in := <-m.spare:
+		return m.useFrom(m.spare, in, work)
+	}
+}
+
+// useFrom runs work on an instance, and puts that back in its place unless it has trapped.
+func (m *module) useFrom(places chan<- *instance, in *instance, work func(*instance) error) (err error) {
 	defer func() {
 		if in != nil && in.broken {
 			in.close()
 			in = nil
 		}
-		m.idle <- in
+		places <- in
 	}()
 	if m.closed.Load() {
 		return fmt.Errorf("plugin %s has just been unloaded or replaced", m.name)
@@ -141,7 +161,9 @@ func (m *module) close() {
 	for range cap(m.idle) {
 		<-m.idle
 	}
+	<-m.spare
 	_ = m.runtime.Close(context.Background()) // It only frees memory.
+	m.spare <- nil
 	for range cap(m.idle) {
 		m.idle <- nil
 	}

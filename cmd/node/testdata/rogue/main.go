@@ -25,7 +25,13 @@ func (rogue) Manifest() plugins.Manifest {
 	m.Commands = append(m.Commands, plugins.Command{
 		Name: "rogue.run", Arity: -4, Flags: plugins.Write, Keys: []plugins.KeySpec{{Use: plugins.RW, Index: 1, Last: 1}}, Run: run,
 	})
+	m.Commands = append(m.Commands, plugins.Command{Name: "rogue.ask", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: ask})
 	return m
+}
+
+// ask needs a second instance of the module, for the actor's turn.
+func ask(c plugins.Call) error {
+	return c.Invoke(c.Reply(), [][]byte{[]byte("ACTOR"), []byte("ASK"), []byte("account"), c.Args()[1], []byte("deposit"), []byte(`{"Amount":7}`)})
 }
 
 var hoard [][]byte
