@@ -101,10 +101,12 @@ func (e *entry) loadOwn(typ *ownType) error {
 	if saved.TypeVersion() > typ.Version {
 		return fmt.Errorf("it has version %d, and this plugin reads up to %d", saved.TypeVersion(), typ.Version)
 	}
-	writable, touched, stores := e.writable, e.touched, e.stores
-	e.writable, e.stores = true, e.typ
+	// As in a node, Load fills a missing key, and only the value comes of it.
+	writable, touched, stores, expiresAt, events := e.writable, e.touched, e.stores, e.expiresAt, len(e.events)
+	e.writable, e.stores, e.typ, e.expiresAt = true, typ.code, abi.None, 0
 	saved.Fail(typ.Load(saved, e))
 	e.writable, e.touched, e.stores, e.replaced = writable, touched, stores, false
+	e.typ, e.expiresAt, e.events = typ.code, expiresAt, e.events[:events]
 	return saved.Close()
 }
 

@@ -1,0 +1,54 @@
+package wasm
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/keyspace/rdb"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/plugins/wasm/abi"
+)
+
+var key = []byte("k")
+
+const expiry = 5000
+
+// withKey returns a call that has a key of the given type open for writing. What is stored there is the number 7.
+func withKey(typ plugins.Type) *call {
+	typ.Name = "own"
+	g := &guest{out: make(abi.Message, abi.IntSize, 1<<10), types: []ownType{{typ, abi.FirstOwn, rdb.NewEnvelope(typ.Name, 0)}}}
+	var out rdb.Encoder
+	g.types[0].envelope.Begin(&out)
+	out.Int(7)
+	e := &entry{call: &g.call, writable: true}
+	e.reset(key, abi.Stored{Type: abi.FirstOwn, Value: g.types[0].envelope.End(&out), ExpiresAt: expiry})
+	g.call.guest, g.call.entries, g.call.opened = g, []*entry{e}, 1
+	return &g.call
+}
+
+func changesIn(t *testing.T, kind int64, m abi.Message) []abi.Change {
+	in := abi.Read(m[abi.IntSize:])
+	require.Equal(t, kind, in.Int())
+	changes := make([]abi.Change, in.Len())
+	for i := range changes {
+		in.Change(&changes[i])
+	}
+	require.NoError(t, in.Err())
+	return changes
+}
+
+func TestLoadFillsAMissingKeyAndLeavesItsExpiry(t *testing.T) {
+	c := withKey(plugins.Type{Load: func(in *rdb.Value, e plugins.Entry) error {
+		require.False(t, e.Exists())
+		e.Put([]byte{byte(in.Int())}, 0)
+		e.Changed(plugins.EventPlugin, "loaded")
+		return nil
+	}})
+	e, err := c.Write(key, "own")
+	require.NoError(t, err)
+	require.Equal(t, []byte{7}, e.Bytes())
+	require.EqualValues(t, expiry, e.ExpiresAt())
+	e.Changed(plugins.EventPlugin, "seen")
+	require.Equal(t, []abi.Event{{Class: plugins.EventPlugin, Name: "seen"}}, changesIn(t, abi.Done, c.closeEntries(abi.Done))[0].Events)
+}
