@@ -75,8 +75,10 @@ func (h host) Logger() hclog.Logger {
 
 // Write passes a line to the node's log.
 func (h host) Write(line []byte) (int, error) {
-	_, err := h.guest.ask(h.guest.begin(abi.Log).Bytes(line))
-	return len(line), err
+	// A type's Save may log while another message is half built.
+	question := abi.Message{}.Int(abi.Log).Bytes(line)
+	h.guest.receive(sendFrom(&question[0], uint32(len(question))))
+	return len(line), nil
 }
 
 func (h host) Plugin(name string) plugins.Plugin {

@@ -52,3 +52,13 @@ func TestLoadFillsAMissingKeyAndLeavesItsExpiry(t *testing.T) {
 	e.Changed(plugins.EventPlugin, "seen")
 	require.Equal(t, []abi.Event{{Class: plugins.EventPlugin, Name: "seen"}}, changesIn(t, abi.Done, c.closeEntries(abi.Done))[0].Events)
 }
+
+func TestSaveMayLog(t *testing.T) {
+	var c *call
+	c = withKey(plugins.Type{Save: func(out *rdb.Encoder, _ plugins.Value) {
+		host{guest: c.guest}.Logger().Info("saving")
+		out.Int(8)
+	}})
+	c.entries[0].SetBytes([]byte{8})
+	require.Equal(t, key, changesIn(t, abi.Done, c.closeEntries(abi.Done))[0].Key)
+}
