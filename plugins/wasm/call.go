@@ -46,6 +46,9 @@ func (c *call) run(g *guest, in *abi.Reader) error {
 func (c *call) closeEntries(kind int64) abi.Message {
 	count := int64(0)
 	for _, e := range c.entries[:c.opened] {
+		if kind == abi.Blocked {
+			e.forgetExposure() // A change would wake the call itself.
+		}
 		if e.hasChanged() {
 			count++
 		}

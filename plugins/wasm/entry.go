@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 
@@ -26,6 +27,8 @@ type entry struct {
 	writable, loaded bool
 	// replaced tells that the value may differ from the stored one, and touched that anything may.
 	replaced, touched bool
+	// exposed tells that the handler has the Object, and may be changing it.
+	exposed bool
 }
 
 // own returns the value's type if it is one of the plugin's.
@@ -69,6 +72,7 @@ func (e *entry) willStore(name string) {
 func (e *entry) reset(key []byte, stored abi.Stored) {
 	e.key, e.stored, e.events = append(e.key[:0], key...), stored, e.events[:0]
 	e.typ, e.expiresAt, e.loaded, e.replaced, e.touched = stored.Type, stored.ExpiresAt, false, false, false
+	e.exposed = false
 	e.value.SetBytes(nil)
 }
 
@@ -105,7 +109,7 @@ func (e *entry) loadOwn(typ *ownType) error {
 	writable, touched, stores, expiresAt, events := e.writable, e.touched, e.stores, e.expiresAt, len(e.events)
 	e.writable, e.stores, e.typ, e.expiresAt = true, typ.code, abi.None, 0
 	saved.Fail(typ.Load(saved, e))
-	e.writable, e.touched, e.stores, e.replaced = writable, touched, stores, false
+	e.writable, e.touched, e.stores, e.replaced, e.exposed = writable, touched, stores, false, false
 	e.typ, e.expiresAt, e.events = typ.code, expiresAt, e.events[:events]
 	return saved.Close()
 }
@@ -117,17 +121,30 @@ func (e *entry) save(typ *ownType, out *rdb.Encoder) {
 	e.writable = writable
 }
 
-func (e *entry) hasChanged() bool { return e.touched }
+func (e *entry) hasChanged() bool { return e.touched || e.exposed }
+
+// forgetExposure takes an Object for unchanged if it saves as what is stored.
+func (e *entry) forgetExposure() {
+	if e.exposed && !e.touched && bytes.Equal(e.payload(e.own()), e.stored.Value) {
+		e.exposed = false
+	}
+}
+
+// payload returns what is stored of a value of the plugin's own type. It is valid until the next.
+func (e *entry) payload(own *ownType) []byte {
+	out := &e.call.encoder
+	own.envelope.Begin(out)
+	e.save(own, out)
+	return own.envelope.End(out)
+}
 
 func (e *entry) appendChange(m abi.Message) abi.Message {
 	c := abi.Change{Key: e.key, KeepsValue: !e.replaced, Events: e.events}
 	if c.ExpiresAt = e.expiresAt; e.replaced {
 		c.Type, c.Value = e.typ, e.value.Bytes()
 	}
-	if own, out := e.own(), &e.call.encoder; own != nil && e.replaced {
-		own.envelope.Begin(out)
-		e.save(own, out)
-		c.Value = own.envelope.End(out)
+	if own := e.own(); own != nil && e.replaced {
+		c.Value = e.payload(own)
 	}
 	return m.Change(&c)
 }
@@ -152,7 +169,7 @@ func (e *entry) replace() {
 func (e *entry) Object() plugins.Object {
 	// It may be changed in place, and only saving it again would tell.
 	if e.writable && e.value.Object() != nil {
-		e.touched, e.replaced = true, true
+		e.exposed, e.replaced = true, true
 	}
 	return e.value.Object()
 }

@@ -62,3 +62,27 @@ func TestSaveMayLog(t *testing.T) {
 	c.entries[0].SetBytes([]byte{8})
 	require.Equal(t, key, changesIn(t, abi.Done, c.closeEntries(abi.Done))[0].Key)
 }
+
+type counter struct {
+	plugins.Object
+	n int64
+}
+
+func TestACallThatOnlyLooksAtAnObjectAndBlocksDoesNotWakeItself(t *testing.T) {
+	for _, c := range []struct {
+		kind, add int64
+		changes   int
+	}{{abi.Blocked, 0, 0}, {abi.Blocked, 1, 1}, {abi.Done, 0, 1}} {
+		call := withKey(plugins.Type{
+			Save: func(out *rdb.Encoder, v plugins.Value) { out.Int(v.Object().(*counter).n) },
+			Load: func(in *rdb.Value, e plugins.Entry) error {
+				e.SetObject(&counter{n: in.Int()})
+				return nil
+			},
+		})
+		e, err := call.Write(key, "own")
+		require.NoError(t, err)
+		e.Object().(*counter).n += c.add
+		require.Len(t, changesIn(t, c.kind, call.closeEntries(c.kind)), c.changes, "%+v", c)
+	}
+}
