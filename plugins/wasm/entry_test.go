@@ -86,3 +86,14 @@ func TestACallThatOnlyLooksAtAnObjectAndBlocksDoesNotWakeItself(t *testing.T) {
 		require.Len(t, changesIn(t, c.kind, call.closeEntries(c.kind)), c.changes, "%+v", c)
 	}
 }
+
+func TestWhatALargeMessageLeftIsDroppedBeforeTheNextRun(t *testing.T) {
+	c := withKey(plugins.Type{})
+	c.guest.handlers = []plugins.Handler{func(plugins.Call) error { return nil }}
+	command := abi.Message(c.guest.inbox[:0]).Int(abi.Command).Call(&abi.Call{})
+	c.guest.run(uint32(len(command)))
+	require.NotEmpty(t, c.entries)
+	c.guest.receive(2 << 20)
+	c.guest.run(uint32(len(command)))
+	require.Empty(t, c.entries)
+}

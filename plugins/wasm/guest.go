@@ -30,7 +30,9 @@ type guest struct {
 	out abi.Message
 	// heard is how much of the inbox this run's messages have filled.
 	heard uint32
-	inbox [abi.InboxSize]byte
+	// fetched is the size of the messages that did not fit there. The call's buffers may refer to them, or be as large.
+	fetched int
+	inbox   [abi.InboxSize]byte
 }
 
 // ownType is a type that the plugin declares.
@@ -43,8 +45,8 @@ type ownType struct {
 // run returns the outcome, after its length.
 func (g *guest) run(length uint32) abi.Message {
 	const largeBuffer = 1 << 20
-	if g.heard = 0; g.out == nil || cap(g.out) > largeBuffer {
-		g.out, g.call = make(abi.Message, abi.IntSize), call{}
+	if g.heard = 0; g.out == nil || cap(g.out)+g.fetched > largeBuffer {
+		g.out, g.call, g.in, g.fetched = make(abi.Message, abi.IntSize), call{}, abi.Reader{}, 0
 	}
 	g.in = abi.Read(g.receive(length))
 	if err := g.dispatch(&g.in); err != nil {
@@ -89,6 +91,7 @@ func (g *guest) receive(length uint32) abi.Message {
 		g.heard += length
 		return g.inbox[g.heard-length : g.heard]
 	}
+	g.fetched += int(length)
 	message := make(abi.Message, length)
 	receiveInto(&message[0], length)
 	return message
