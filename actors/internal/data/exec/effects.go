@@ -2,6 +2,7 @@ package exec
 
 import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -12,8 +13,7 @@ const (
 
 // effects is what a turn adds to the stream.
 type effects struct {
-	// removals deletes expired and evicted keys. The clock stands still in a
-	// turn, so they can all go ahead of its commands.
+	// removals deletes the keys that expired or were evicted before the turn's first command.
 	removals []byte
 	commands []byte
 	count    int
@@ -125,7 +125,7 @@ func (r *Runner) recordCommand(c *call) {
 
 func (r *Runner) appendCommand(c *call) {
 	fx, req := &r.effects, c.request
-	if req.Raw != nil && r.depth == 0 && !r.job.transaction && !c.beneath && len(fx.removals) == 0 && r.trial == nil && !r.isFed() {
+	if req.Raw != nil && r.depth == 0 && !r.job.transaction && !c.beneath && fx.count+len(fx.removals) == 0 && r.trial == nil && !r.isFed() {
 		r.appendRequest(req)
 		return
 	}
@@ -140,9 +140,16 @@ func (r *Runner) recordDeletion(database int, key []byte) {
 }
 
 // recordRemoval is recordDeletion for a key that no command asked to delete.
+// It overtakes no command, since that may have put the key there, as SWAPDB does.
 func (r *Runner) recordRemoval(database int, key []byte) {
-	if fx := &r.effects; r.recording() {
+	switch fx := &r.effects; {
+	case !r.recording():
+	case fx.count == 0:
 		fx.removals = fx.leave(r.executor.KeyEffects.AppendDelete(fx.enter(fx.removals, database), key), database)
+	default:
+		if r.recordDeletion(database, key); r.trial != nil {
+			r.trial.noteRemoval(slots.Key{Database: database, Name: string(key)})
+		}
 	}
 }
 

@@ -28,6 +28,8 @@ type trial struct {
 	originals  map[slots.Key]original
 	// removalNotices tell of keys that expired meanwhile, which stay deleted.
 	removalNotices []commitlog.Notice
+	// removals are those of them whose deletion stands among the trial's effects.
+	removals []slots.Key
 	// These tell what the turn had before the trial.
 	effectsBefore, countBefore, noticesBefore int
 
@@ -88,7 +90,17 @@ func (r *Runner) undo(t *trial) {
 		r.putBack(&o)
 	}
 	r.effects.commands, r.effects.count = r.effects.commands[:t.effectsBefore], t.countBefore
+	for _, key := range t.removals {
+		r.recordDeletion(key.Database, []byte(key.Name))
+	}
 	r.notices = append(slices.Delete(r.notices, t.noticesBefore, len(r.notices)), t.removalNotices...)
+}
+
+// noteRemoval has a key's deletion outlast an undo, unless that puts back an earlier value.
+func (t *trial) noteRemoval(key slots.Key) {
+	if _, kept := t.originals[key]; !kept {
+		t.removals = append(t.removals, key)
+	}
 }
 
 // Tentatively makes what a call changes from now on a trial. The call must run end before it returns, with
