@@ -156,6 +156,9 @@ func (e *Executor) poll(w *waiter) {
 	r.Begin()
 	r.Visit(w.slot, func(t Turn) {
 		if w.places != nil && (r.mayChange(t.index) || w.flags&mayChange == 0) && !t.slot().Holds(w.database, w.polled) && e.refusalOf(w.flags) == nil {
+			if !e.IsReplica() {
+				r.dependOnSlot(t.index) // No write of this turn covers what the waiters will see.
+			}
 			r.markReady(t.slot().WaitQueue(w.database, w.polled), false)
 		}
 	})

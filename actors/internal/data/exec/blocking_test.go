@@ -1,0 +1,65 @@
+package exec_test
+
+import (
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/datatest"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// polling has GETLATER and SETLATER, which wait until due is set.
+func polling(due *atomic.Bool) commands {
+	later := func(run plugins.Handler) plugins.Handler {
+		return func(c plugins.Call) error {
+			if !due.Load() {
+				return c.Block(plugins.Wait{Keys: c.Args()[1:], Type: plugins.Any, Poll: time.Millisecond})
+			}
+			return run(c)
+		}
+	}
+	return commands{
+		{Name: "getlater", Arity: 2, Flags: plugins.ReadOnly, Keys: plugins.FirstKey(plugins.RO), Run: later(func(c plugins.Call) error {
+			c.Reply().Bulk(c.Peek(c.Args()[1]).Bytes())
+			return nil
+		})},
+		{Name: "setlater", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: later(func(c plugins.Call) error {
+			c.Overwrite(c.Args()[1], plugins.Any).SetBytes([]byte("later"))
+			c.Reply().OK()
+			return nil
+		})},
+	}
+}
+
+// block runs a command that blocks, and returns a function that waits for its reply.
+func block(t *testing.T, r *exec.Runner, line string) (await func() string) {
+	batch, reply := []exec.Request{datatest.Request(line)}, resp.Writer{}
+	r.Begin()
+	r.Prepare(batch)
+	pending := r.Run(&batch[0], &reply)
+	require.NotNil(t, pending)
+	require.NoError(t, r.End())
+	return func() string {
+		pending.Wait(t.Context(), &reply)
+		return string(reply.Bytes())
+	}
+}
+
+func TestAPolledReadWaitsForTheWriteThatItSaw(t *testing.T) {
+	var due atomic.Bool
+	p := datatest.New(t, polling(&due))
+	p.Stream.Activate()
+	p.Watermark.Tenure().Require(commitlog.InSync{Replicas: []string{"absent"}})
+	reader := p.NewRunner()
+	await := block(t, reader, "GETLATER k")
+	datatest.Do(p.NewRunner(), "SET k 1")
+	due.Store(true)
+	require.Equal(t, "$1\r\n1\r\n", await())
+	require.Equal(t, p.Stream.Offset(), reader.Ticket().Position)
+}
