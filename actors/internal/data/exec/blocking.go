@@ -155,7 +155,8 @@ func (e *Executor) poll(w *waiter) {
 	r := e.NewRunner(Client{})
 	r.Begin()
 	r.Visit(w.slot, func(t Turn) {
-		if w.places != nil && (r.mayChange(t.index) || w.flags&mayChange == 0) && !t.slot().Holds(w.database, w.polled) && e.refusalOf(w.flags) == nil {
+		r.readersOnly = !r.mayChange(t.index) || t.slot().Obstacle(true) != nil || e.refusalOf(plugins.Write|plugins.AllowOOM|plugins.Loading|plugins.Stale) != nil
+		if w.places != nil && !r.passesOver(w) && !t.slot().Holds(w.database, w.polled) && e.refusalOf(w.flags) == nil {
 			if !e.IsReplica() {
 				r.dependOnSlot(t.index) // No write of this turn covers what the waiters will see.
 			}
@@ -164,6 +165,8 @@ func (e *Executor) poll(w *waiter) {
 	})
 	_ = r.End() // The waiter's own ticket covers its reply.
 }
+
+func (r *Runner) passesOver(w *waiter) bool { return r.readersOnly && w.flags&mayChange != 0 }
 
 // interrupt ends a wait if it is still on and cause returns an error.
 func (r *Runner) interrupt(w *waiter, cause func() error) {
@@ -240,6 +243,9 @@ func (r *Runner) serveQueue(queue *slots.WaitQueue) {
 		r.opened--
 		if !w.need.WakesFor(typ) {
 			return false
+		}
+		if r.passesOver(w) {
+			return true
 		}
 		r.serve(w)
 		return w.places == nil || w.need.Class == ""

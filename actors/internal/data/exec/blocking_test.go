@@ -63,3 +63,17 @@ func TestAPolledReadWaitsForTheWriteThatItSaw(t *testing.T) {
 	require.Equal(t, "$1\r\n1\r\n", await())
 	require.Equal(t, p.Stream.Offset(), reader.Ticket().Position)
 }
+
+func TestAReadersPollServesNoWriterBehindAClosedGate(t *testing.T) {
+	var due atomic.Bool
+	p := datatest.New(t, polling(&due))
+	p.Stream.Activate()
+	datatest.Do(p.NewRunner(), "SET k 1")
+	awaitWrite, awaitRead := block(t, p.NewRunner(), "SETLATER k"), block(t, p.NewRunner(), "GETLATER k")
+	reopen, offset := p.Gate.Close(commitlog.Writes), p.Stream.Offset()
+	due.Store(true)
+	require.Equal(t, "$1\r\n1\r\n", awaitRead())
+	require.Equal(t, offset, p.Stream.Offset())
+	reopen()
+	require.Equal(t, "+OK\r\n", awaitWrite())
+}

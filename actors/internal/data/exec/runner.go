@@ -57,6 +57,9 @@ type Runner struct {
 	flushedSlots []int
 	carrying     bool
 
+	// readersOnly is set for a poll that may not write, and so serves no waiter that would.
+	readersOnly bool
+
 	ready   []*slots.WaitQueue
 	notices []commitlog.Notice
 	saving  snapshot.Scratch
