@@ -156,7 +156,7 @@ func (e *Executor) poll(w *waiter) {
 	r.Begin()
 	r.Visit(w.slot, func(t Turn) {
 		r.readersOnly = !r.mayChange(t.index) || t.slot().Obstacle(true) != nil || e.refusalOf(plugins.Write|plugins.AllowOOM|plugins.Loading|plugins.Stale) != nil
-		if w.places != nil && !r.passesOver(w) && !t.slot().Holds(w.database, w.polled) && e.refusalOf(w.flags) == nil {
+		if len(w.places) > 0 && !r.passesOver(w) && !t.slot().Holds(w.database, w.polled) && e.refusalOf(w.flags) == nil {
 			if !e.IsReplica() {
 				r.dependOnSlot(t.index) // No write of this turn covers what the waiters will see.
 			}

@@ -77,3 +77,10 @@ func TestAReadersPollServesNoWriterBehindAClosedGate(t *testing.T) {
 	reopen()
 	require.Equal(t, "+OK\r\n", awaitWrite())
 }
+
+func TestAWaitForNoKeyOutlastsItsPolls(t *testing.T) {
+	p := datatest.New(t, commands{{Name: "nap", Arity: 2, Flags: plugins.ReadOnly, Keys: plugins.FirstKey(plugins.RO), Run: func(c plugins.Call) error {
+		return c.Block(plugins.Wait{Until: c.Now(), Timeout: 50 * time.Millisecond})
+	}}})
+	require.Equal(t, "*-1\r\n", block(t, p.NewRunner(), "NAP k")())
+}
