@@ -249,6 +249,7 @@ func (a *Applier) run(ctx context.Context, req *Request, attempt func() *Pending
 	a.replies.Truncate(0)
 	a.wrote, r.wrote = a.wrote || r.wrote, false
 	for pending := attempt(); pending != nil; pending = attempt() {
+		r.executor.Stream.Notify() // The wait may be for what has been applied to be committed.
 		if pending.Wait(ctx, &a.replies); ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

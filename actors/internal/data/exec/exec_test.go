@@ -172,3 +172,24 @@ func TestAReplayedCommandMayHaveKeysOfSeveralSlots(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, map[string]string{"b": "2", "c": "1"}, p.Contents())
 }
+
+func TestAnApplierThatWaitsHasToldTheReadersOfWhatItApplied(t *testing.T) {
+	p := datatest.New(t)
+	p.Stream.Activate()
+	cursor, err := p.Stream.Open(0, func() int64 { return 0 })
+	require.NoError(t, err)
+	_, err = cursor.Poll()
+	require.NoError(t, err)
+	key, unlocked := []byte("b"), make(chan struct{})
+	slot := hashslot.Of(key)
+	p.Slots.Visit(slot, func() { p.Slots.At(slot).Lock(0, key, unlocked) })
+	done := make(chan error, 1)
+	go func() {
+		_, err := p.Exec.NewApplier(exec.FromMaster).Apply(t.Context(), slices.Concat(datatest.Request("SET a 1").Raw, datatest.Request("SET b 1").Raw))
+		done <- err
+	}()
+	require.Eventually(t, func() bool { return len(cursor.Ready()) > 0 }, 10*time.Second, time.Millisecond)
+	p.Slots.Visit(slot, func() { p.Slots.At(slot).Unlock(0, key) })
+	close(unlocked)
+	require.NoError(t, <-done)
+}

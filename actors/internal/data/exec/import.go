@@ -146,6 +146,7 @@ func (im *importer) restore(ctx context.Context, slot int, record *rdb.Record) e
 		im.dump() // Outside the turn, since the value may be large.
 	}
 	for im.runner.Visit(slot, im.storeTurn); !im.stored; im.runner.Visit(slot, im.storeTurn) {
+		e.Stream.Notify() // The gate may stay closed until the replicas have the keys so far.
 		retryAfter(e.Gate.Reopened(commitlog.Writes)).Wait(ctx, nil)
 		if e.IsReplica() {
 			return errReadOnly
