@@ -90,7 +90,7 @@ func (r *Runner) block(c *call) *Pending {
 	if w.until.Store(wait.Until); len(wait.Keys) > 0 {
 		w.polled, w.postponed = bytes.Clone(wait.Keys[0]), make(chan struct{}, 1)
 	}
-	return &Pending{Keys: len(w.places), Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
+	return &Pending{Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
 		r.await(ctx, w, wait.Timeout, wait.Poll)
 		*reply = w.reply
 		r.Client.Offset, r.ticket = w.client.Offset, w.ticket

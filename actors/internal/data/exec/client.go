@@ -57,8 +57,6 @@ func (nobody) User() string { return "" }
 type Pending struct {
 	// Retry means that the command has not run, and must be sent again after Wait.
 	Retry bool
-	// Keys is the number of keys that a blocked client waits for.
-	Keys int
 	// Answered, if set, reports whether Wait is about to return. It may be
 	// called during Wait, outside any slot's turn.
 	Answered func() bool
