@@ -62,6 +62,24 @@ func TestABatchThatOutlastsItsTenureAcknowledgesNoWrite(t *testing.T) {
 	require.ErrorIs(t, r.End(), commitlog.ErrUncommitted)
 }
 
+func TestABatchThatOutlastsItsTenureReadsNothingOfTheNext(t *testing.T) {
+	p := datatest.New(t)
+	p.Stream.Activate()
+	p.Watermark.Tenure().Require(commitlog.InSync{Alone: true})
+	r, batch := p.NewRunner(), []exec.Request{datatest.Request("GET k"), datatest.Request("GET k")}
+	r.Begin()
+	r.Prepare(batch)
+	require.Nil(t, r.Run(&batch[0], &resp.Writer{}))
+	p.Watermark.EndTenure()
+	p.Watermark.Tenure().Require(commitlog.InSync{Replicas: []string{"absent"}})
+	p.SetView(new(*p.View()))
+	datatest.Do(p.NewRunner(), "SET k uncommitted")
+	pending := r.Run(&batch[1], &resp.Writer{})
+	require.NotNil(t, pending)
+	require.True(t, pending.Retry)
+	require.NoError(t, r.End())
+}
+
 func TestTheOffsetStandsStillBehindAClosedGate(t *testing.T) {
 	p := datatest.New(t)
 	p.Stream.Activate()

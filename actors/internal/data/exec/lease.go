@@ -23,6 +23,10 @@ func (r *Runner) checkLeases(view *cluster.View) (*Pending, error) {
 	if view.Recovering() {
 		return nil, errDown(view)
 	}
+	// The batch has outlasted its tenure, which knows nothing of the present log.
+	if r.ticket.Tenure != e.Watermark.Tenure() {
+		return retryAfter(nil), nil
+	}
 	if r.leases.majority && r.leases.unreplaced || j.needsNoLease(view, e.AllowReadsWhenDown.Get()) {
 		return nil, nil
 	}
@@ -31,10 +35,6 @@ func (r *Runner) checkLeases(view *cluster.View) (*Pending, error) {
 	}
 	if changed := e.Unreplaced(r.clock.Time()); changed != nil {
 		return e.retryAfterEither(changed, view), nil
-	}
-	// The batch has outlasted its tenure, which knows nothing of the present log.
-	if r.ticket.Tenure != e.Watermark.Tenure() {
-		return retryAfter(nil), nil
 	}
 	if r.leases.unreplaced = true; view.Up() && len(view.Moves()) == 0 {
 		r.leases.view = view
