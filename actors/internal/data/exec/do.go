@@ -22,6 +22,7 @@ func (e *Executor) Do(ctx context.Context, client plugins.Client, reply *resp.Wr
 	// The offset makes WAIT cover the client's earlier writes.
 	r, start := e.NewRunner(Client{Identity: client, Offset: e.Stream.Offset()}), reply.Len()
 	r.Begin()
+	defer r.releaseKept() // A plugin may panic between two turns, and its actor goes on.
 	err := r.runOrders(ctx, reply, orders)
 	if err == nil {
 		err = r.endCommitted(ctx)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +14,8 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/datatest"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
 
@@ -88,4 +91,22 @@ func TestAReadOfAPipelinesWriteWaitsForItsPosition(t *testing.T) {
 		datatest.Do(reader, "GET "+key)
 		require.GreaterOrEqual(t, reader.Ticket().Position, int64((i+1)*len(datatest.Request("SET a 1").Raw)))
 	}
+}
+
+func TestAPanicAmongOrdersLeavesNoSlotClaimed(t *testing.T) {
+	p := datatest.New(t, commands{{
+		Name: "faulty", Arity: 2, Keys: plugins.FirstKey(plugins.RO), Run: func(plugins.Call) error { return nil },
+		FlagsFor: func([][]byte) plugins.Flags { panic("a mistake") },
+	}})
+	p.Stream.Activate()
+	runBatch(t, p.NewRunner(), "GET a")
+	box := &p.Slots.At(hashslot.Of([]byte("a"))).Mailbox
+	require.Eventually(t, box.Idle, time.Minute, time.Millisecond)
+	require.Panics(t, func() {
+		_ = p.Exec.Do(t.Context(), nil, new(resp.Writer), exec.Order{Args: datatest.Request("INCR a").Args}, exec.Order{Args: datatest.Request("FAULTY b").Args})
+	})
+	if !assert.True(t, box.Idle()) {
+		box.Release()
+	}
+	require.Positive(t, p.Stream.Offset())
 }
