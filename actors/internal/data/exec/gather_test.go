@@ -85,11 +85,11 @@ func TestAReadOfAPipelinesWriteWaitsForItsPosition(t *testing.T) {
 	writer, reader := p.NewRunner(), p.NewRunner()
 	runBatch(t, writer, "GET a", "GET b") // A slot's actor is busy when it has just started.
 	p.Gate.Drain()
-	require.Equal(t, "+OK\r\n$1\r\n1\r\n+OK\r\n", runBatch(t, writer, "SET a 1", "GET a", "SET b 2"))
+	require.Equal(t, ":1\r\n$1\r\n1\r\n:1\r\n", runBatch(t, writer, "APPEND a 1", "GET a", "APPEND b 2"))
 	require.Equal(t, p.Stream.Offset(), writer.Ticket().Position)
 	for i, key := range []string{"a", "b"} {
 		datatest.Do(reader, "GET "+key)
-		require.GreaterOrEqual(t, reader.Ticket().Position, int64((i+1)*len(datatest.Request("SET a 1").Raw)))
+		require.GreaterOrEqual(t, reader.Ticket().Position, int64((i+1)*len(datatest.Request("APPEND a 1").Raw)))
 	}
 }
 
