@@ -34,6 +34,8 @@ type Command struct {
 	// FindKeys, if set, overrides Keys for a syntax that specs cannot describe
 	// exactly. It appends to found. The arguments satisfy Arity, no more.
 	FindKeys func(args [][]byte, found []KeyRef) []KeyRef
+	// KeyUseFor, if set, replaces the Use of Keys for one call, as the option GET does for SET.
+	KeyUseFor func(args [][]byte) KeyUse
 	// Databases, if set, tells ACL which databases a call uses, given the client's.
 	// Without it, that is the client's if the command concerns keys.
 	Databases func(args [][]byte, selected int) []int

@@ -180,13 +180,12 @@ func (p *plugin) parseField(c plugins.Call, encoding, offset []byte) (f field, e
 	return f, err
 }
 
-// findBitfieldKey asks for permission to write only when a step may.
-func findBitfieldKey(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
-	use := plugins.RO | plugins.Access
+// keyUseOfBitfield asks for permission to write only when a step may.
+func keyUseOfBitfield(args [][]byte) plugins.KeyUse {
 	for _, arg := range args[2:] {
 		if plugins.Is(arg, "set") || plugins.Is(arg, "incrby") {
-			use = plugins.RW | plugins.Access | plugins.Update
+			return plugins.RW | plugins.Access | plugins.Update
 		}
 	}
-	return append(found, plugins.KeyRef{Index: 1, Use: use})
+	return plugins.RO | plugins.Access
 }

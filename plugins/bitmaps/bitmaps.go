@@ -46,7 +46,7 @@ func (p *plugin) Manifest() plugins.Manifest {
 		{Name: "bitfield",
 			Syntax:  "key [GET encoding offset | SET encoding offset value | INCRBY encoding offset increment | OVERFLOW <WRAP | SAT | FAIL> ...]",
 			Summary: "Reads, writes and adds to integers of any width at any bit offset.",
-			Arity:   -2, Flags: write, Keys: updates, FindKeys: findBitfieldKey, Run: p.bitfield},
+			Arity:   -2, Flags: write, Keys: updates, KeyUseFor: keyUseOfBitfield, Run: p.bitfield},
 		{Name: "bitfield_ro", Syntax: "key [GET encoding offset ...]", Summary: "Is BITFIELD with GET alone, which replicas serve.",
 			Arity: -2, Flags: read | plugins.Fast, Keys: reads, Run: p.bitfieldReadOnly},
 	}

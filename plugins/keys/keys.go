@@ -65,7 +65,7 @@ func keyCommands() []plugins.Command {
 			Arity: -2, Flags: write | fast, Keys: plugins.AllKeys(plugins.RM | plugins.Delete), Tips: summed, Run: del},
 		{Name: "delex", Syntax: "key [" + compare.Syntax + "]", Summary: "Deletes one key, or a string that meets a condition.",
 			Arity: -2, Flags: write | fast, Categories: plugins.CategoryString, Keys: plugins.FirstKey(plugins.RM | plugins.Delete),
-			FindKeys: findDelexKey, Run: delex},
+			KeyUseFor: keyUseOfDelex, Run: delex},
 		{Name: "exists", Syntax: "key [key ...]", Summary: "Counts the given keys that exist.",
 			Arity: -2, Flags: read | fast, Keys: plugins.AllKeys(plugins.RO), Tips: summed, Run: exists},
 		{Name: "touch", Syntax: "key [key ...]", Summary: "Marks keys as just used, and counts those that exist.",
@@ -95,12 +95,12 @@ func del(c plugins.Call) error {
 	return nil
 }
 
-// findDelexKey asks for permission to read only with a condition, whose outcome tells of the value.
-func findDelexKey(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
+// keyUseOfDelex asks for permission to read only with a condition, whose outcome tells of the value.
+func keyUseOfDelex(args [][]byte) plugins.KeyUse {
 	if len(args) > 2 {
-		return append(found, plugins.KeyRef{Index: 1, Use: plugins.RW | plugins.Access | plugins.Delete})
+		return plugins.RW | plugins.Access | plugins.Delete
 	}
-	return append(found, plugins.KeyRef{Index: 1, Use: plugins.RM | plugins.Delete})
+	return plugins.RM | plugins.Delete
 }
 
 func delex(c plugins.Call) error {

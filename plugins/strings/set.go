@@ -85,15 +85,14 @@ func store(c plugins.Call, e plugins.Entry, key, value []byte, at int64, keepExp
 	}
 }
 
-// findSetKey asks for permission to read only when GET or a comparison is given.
-func findSetKey(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
-	use := plugins.OW | plugins.Update
+// keyUseOfSet asks for permission to read only when GET or a comparison is given.
+func keyUseOfSet(args [][]byte) plugins.KeyUse {
 	for _, arg := range args[3:] {
-		if option.Named(arg)&(option.Get|option.Compare) != 0 {
-			use = plugins.RW | plugins.Access | plugins.Update
+		if option.Named(arg).Has(option.Get | option.Compare) {
+			return plugins.RW | plugins.Access | plugins.Update
 		}
 	}
-	return append(found, plugins.KeyRef{Index: 1, Use: use})
+	return plugins.OW | plugins.Update
 }
 
 func setFor(unit option.Set) plugins.Handler {

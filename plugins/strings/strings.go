@@ -109,7 +109,7 @@ func (p *plugin) commands() []plugins.Command {
 
 		{Name: "set", Syntax: "key value [NX | XX | " + compare.Syntax + "] [GET] [" + expiry + " | KEEPTTL]",
 			Summary: "Stores a string in place of whatever the key held.",
-			Arity:   -3, Flags: write, Keys: updates, FindKeys: findSetKey, Run: set},
+			Arity:   -3, Flags: write, Keys: updates, KeyUseFor: keyUseOfSet, Run: set},
 		{Name: "setnx", Syntax: "key value", Summary: "Stores a string unless the key exists.",
 			Arity: 3, Flags: write | fast, Keys: plugins.FirstKey(plugins.OW | plugins.Insert), Run: setnx},
 		{Name: "setex", Syntax: "key seconds value", Summary: "Stores a string that lasts some seconds.",

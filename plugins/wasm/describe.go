@@ -50,8 +50,8 @@ func (g *guest) describe() error {
 
 func (g *guest) declare(commands []plugins.Command) (all []abi.Declared) {
 	for _, command := range commands {
-		if command.FindKeys != nil || command.FlagsFor != nil || command.Databases != nil || command.Secret != nil {
-			panic(unsupported("a command with FindKeys, FlagsFor, Databases or Secret"))
+		if command.FindKeys != nil || command.KeyUseFor != nil || command.FlagsFor != nil || command.Databases != nil || command.Secret != nil {
+			panic(unsupported("a command with FindKeys, KeyUseFor, FlagsFor, Databases or Secret"))
 		}
 		declared := abi.Declared{Command: command, Handler: -1}
 		if command.Run != nil {

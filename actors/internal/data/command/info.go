@@ -104,7 +104,7 @@ func (s *Spec) writeKeySpec(w *resp.Writer, k plugins.KeySpec) {
 	if k.Index < 0 {
 		flags = append(flags, "incomplete")
 	}
-	if s.FindKeys != nil && !s.hasMovableKeys() {
+	if s.KeyUseFor != nil || s.FindKeys != nil && !s.hasMovableKeys() {
 		flags = append(flags, "variable_flags")
 	}
 	m := beginMap(w)

@@ -14,11 +14,20 @@ func (s *Spec) KeysIn(args [][]byte, found []plugins.KeyRef) []plugins.KeyRef {
 	for i := range s.Keys {
 		k := &s.Keys[i]
 		first, last := span(k, args)
+		use := s.UseOf(k, args)
 		for at := first; at <= last; at += max(k.Step, 1) {
-			found = append(found, plugins.KeyRef{Index: at, Use: k.Use})
+			found = append(found, plugins.KeyRef{Index: at, Use: use})
 		}
 	}
 	return found
+}
+
+// UseOf returns how a call uses the keys of one of the command's specs.
+func (s *Spec) UseOf(k *plugins.KeySpec, args [][]byte) plugins.KeyUse {
+	if s.KeyUseFor != nil {
+		return s.KeyUseFor(args)
+	}
+	return k.Use
 }
 
 // span returns the first and last index of a spec's keys, or an empty range.

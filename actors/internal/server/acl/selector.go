@@ -122,7 +122,7 @@ func (s *selector) deniedKey(spec *command.Spec, args [][]byte) int {
 		return 0
 	}
 	// Most commands have one key, and finding that takes no allocation.
-	if spec.OnlyKey > 0 && s.allowsKey(args[spec.OnlyKey], spec.Keys[0].Use) {
+	if spec.OnlyKey > 0 && s.allowsKey(args[spec.OnlyKey], spec.UseOf(&spec.Keys[0], args)) {
 		return 0
 	}
 	for _, key := range spec.KeysIn(args, nil) {
