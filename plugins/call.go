@@ -72,7 +72,8 @@ type Call interface {
 	CanBlock() bool
 	// Block parks the client; return its result from the handler. The handler
 	// runs again, in order of arrival, when one of the keys changes. If it
-	// blocks again, the client keeps its place and its deadline. On timeout,
+	// blocks again, the client keeps its place and its deadline. Its own changes
+	// do not wake it, and commands that keep waking each other fail. On timeout,
 	// and at once if CanBlock is false, the reply is a null array.
 	Block(Wait) error
 	// Defer has work write the reply later, outside any slot; return its
@@ -123,7 +124,7 @@ type Wait struct {
 	Type string
 	// Timeout is the longest wait. Zero means no limit.
 	Timeout time.Duration
-	// Poll, if set, also runs the handler again this often.
+	// Poll, if set, also runs the handler again this often, while the first key would wake it.
 	Poll time.Duration
 	// Until, if set, also runs it again when Call.Now has reached this time. Each call of Block sets it anew.
 	Until int64

@@ -124,18 +124,6 @@ func TestAModuleCannotHurtItsNode(t *testing.T) {
 	}
 	assert.Contains(t, refusalOf(t, node, "tally.add", "text", 1), "WRONGTYPE")
 
-	send(t, node, "config set plugin-time-limit 200")
-	woken := make(chan error, 1)
-	go func() {
-		woken <- node.Client.WithTimeout(launchtest.Patience).Do(t.Context(), "rogue.fidget", "restless").Err()
-	}()
-	launchtest.Eventually(t, func(c *assert.CollectT) {
-		assert.NoError(c, node.Client.Set(t.Context(), "restless", "now", 0).Err())
-		assert.NotEmpty(c, woken)
-	})
-	assert.ErrorContains(t, <-woken, "plugin-time-limit")
-	send(t, node, "config set plugin-time-limit 60000")
-
 	assert.Equal(t, "7", send(t, node, `actor ask account a deposit {"Amount":7}`))
 	assert.Equal(t, "4", send(t, node, `actor ask account a transfer {"To":"b","Amount":3}`))
 	assert.Contains(t, refusalOf(t, node, "actor", "tell", "account", "a", "rob"), "no handler")

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -219,7 +220,10 @@ func (r *Runner) reroute(w *waiter) error {
 
 // markReady has a key's waiters served at the end of the turn.
 func (r *Runner) markReady(queue *slots.WaitQueue, quiet bool) {
-	if queue != nil && queue.MarkReady(quiet) {
+	if queue == nil {
+		return
+	}
+	if r.wakes.count++; queue.MarkReady(quiet) {
 		r.ready = append(r.ready, queue)
 	}
 }
@@ -233,7 +237,7 @@ func (r *Runner) serveWaiters() {
 		r.serveQueue(r.ready[i])
 	}
 	clear(r.ready)
-	r.ready = r.ready[:0]
+	r.ready, r.wakes.causes = r.ready[:0], nil
 	r.client, r.source, r.job.transaction, r.leaseUsed = client, source, transaction, leaseUsed
 }
 
@@ -244,7 +248,7 @@ func (r *Runner) serveQueue(queue *slots.WaitQueue) {
 		if !w.need.WakesFor(typ) {
 			return false
 		}
-		if r.passesOver(w) {
+		if r.passesOver(w) || r.wakes.causedLast(w) {
 			return true
 		}
 		r.serve(w)
@@ -256,6 +260,7 @@ func (r *Runner) serve(w *waiter) {
 	w.serving.Lock()
 	defer w.serving.Unlock()
 	r.client, r.leaseUsed = &w.client, false
+	wakesBefore := r.wakes.count
 	err := r.readmit(w)
 	if err != nil {
 		r.Reject(&w.request, err, &w.reply)
@@ -271,6 +276,9 @@ func (r *Runner) serve(w *waiter) {
 	}
 	if r.effects.count > 0 || len(r.effects.removals) > 0 {
 		r.commit()
+	}
+	if errors.Is(err, errSuspended) && r.wakes.count != wakesBefore {
+		err = cmp.Or(r.wakes.noteCause(w), err)
 	}
 	if errors.Is(err, errSuspended) {
 		if w.until.Swap(c.wait.Until) != c.wait.Until && len(w.postponed) == 0 {

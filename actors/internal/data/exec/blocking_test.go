@@ -84,3 +84,18 @@ func TestAWaitForNoKeyOutlastsItsPolls(t *testing.T) {
 	}}})
 	require.Equal(t, "*-1\r\n", block(t, p.NewRunner(), "NAP k")())
 }
+
+func TestCommandsThatChangeAKeyAndWaitForItComeToRest(t *testing.T) {
+	p := datatest.New(t, commands{{Name: "fidget", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: func(c plugins.Call) error {
+		entry := c.Overwrite(c.Args()[1], "string")
+		entry.SetBytes([]byte(string(entry.Bytes()) + "+"))
+		return c.Block(plugins.Wait{Keys: c.Args()[1:], Type: "string"})
+	}}})
+	awaitFirst := block(t, p.NewRunner(), "FIDGET k")
+	datatest.Do(p.NewRunner(), "SET k 1")
+	require.Equal(t, map[string]string{"k": "1+"}, p.Contents(), "its own change does not wake it")
+
+	block(t, p.NewRunner(), "FIDGET k")
+	datatest.Do(p.NewRunner(), "SET k 2")
+	require.Contains(t, awaitFirst(), "keeps changing the keys for which 'fidget' waits")
+}

@@ -61,6 +61,7 @@ type Runner struct {
 	readersOnly bool
 
 	ready   []*slots.WaitQueue
+	wakes   wakes
 	notices []commitlog.Notice
 	saving  snapshot.Scratch
 	tally   counters.Tally

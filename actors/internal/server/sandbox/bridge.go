@@ -65,10 +65,6 @@ func (x *bridge) finish(kind int64, outcome *abi.Reader) error {
 		x.call.Reply().Raw(outcome.Bytes())
 		return x.apply(outcome)
 	}
-	// A change wakes those who wait for the key, in the same turn. Commands that change and block could do that to each other for ever.
-	if (len(x.changes) > 0 || x.call.Changed()) && x.Data.Exec.Now()-x.call.Now() > x.module.limits.time().Milliseconds() {
-		return fmt.Errorf("plugin %s failed: %w", x.module.name, errTimeLimit)
-	}
 	wait := outcome.Wait()
 	for i, key := range wait.Keys {
 		if wait.Keys[i] = x.declared(key); wait.Keys[i] == nil {

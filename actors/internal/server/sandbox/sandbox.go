@@ -89,7 +89,7 @@ func (s *Service) Manifest() plugins.Manifest {
 			{Name: "enable-module-command", Value: s.enabled, Immutable: true,
 				Doc: "Who may use PLUGIN LOAD and UNLOAD. With no, the node also runs no plugin that was loaded on another."},
 			{Name: "plugin-time-limit", Value: s.timeLimit, Doc: "The milliseconds after which a sandboxed plugin's command or turn fails."},
-			{Name: "plugin-memory-limit", Value: s.memoryLimit, Immutable: true, Doc: "The memory of one instance of a sandboxed plugin. A plugin has up to one for each core."},
+			{Name: "plugin-memory-limit", Value: s.memoryLimit, Immutable: true, Doc: "The memory of one instance of a sandboxed plugin. A plugin has up to one for each core, and one more."},
 		},
 	}
 }

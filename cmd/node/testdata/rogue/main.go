@@ -26,21 +26,12 @@ func (rogue) Manifest() plugins.Manifest {
 		Name: "rogue.run", Arity: -4, Flags: plugins.Write, Keys: []plugins.KeySpec{{Use: plugins.RW, Index: 1, Last: 1}}, Run: run,
 	})
 	m.Commands = append(m.Commands, plugins.Command{Name: "rogue.ask", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: ask})
-	m.Commands = append(m.Commands, plugins.Command{
-		Name: "rogue.fidget", Arity: 2, Flags: plugins.Write | plugins.Blocking, Keys: plugins.FirstKey(plugins.RW), Run: fidget,
-	})
 	return m
 }
 
 // ask needs a second instance of the module, for the actor's turn.
 func ask(c plugins.Call) error {
 	return c.Invoke(c.Reply(), [][]byte{[]byte("ACTOR"), []byte("ASK"), []byte("account"), c.Args()[1], []byte("deposit"), []byte(`{"Amount":7}`)})
-}
-
-// fidget changes the key that it waits for, which wakes it again.
-func fidget(c plugins.Call) error {
-	c.Overwrite(c.Args()[1], "string").SetBytes([]byte("again"))
-	return c.Block(plugins.Wait{Keys: c.Args()[1:], Type: "string"})
 }
 
 var hoard [][]byte
