@@ -1,6 +1,7 @@
 package control
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -21,6 +22,8 @@ type confFile struct {
 	// reserve is the lock's file. It holds room for later saves, since a disk that
 	// fills up changes the in-sync set, and a save that fails stops the node.
 	reserve aof.File
+	// saved is what the last save wrote.
+	saved []byte
 }
 
 // minReserve is more than a small file needs, because some file systems create none in their last blocks.
@@ -53,6 +56,9 @@ func openConf(dir, name string) (*confFile, []byte, error) {
 
 // save replaces the file, and returns once the new one would survive a power cut.
 func (c *confFile) save(data []byte) error {
+	if c.holds(data) {
+		return nil // As when a tool tells a node what it has just heard over the bus.
+	}
 	err := c.replace(data)
 	for (errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)) && c.halveReserve() {
 		err = c.replace(data)
@@ -60,8 +66,18 @@ func (c *confFile) save(data []byte) error {
 	if err != nil {
 		return fmt.Errorf("cannot save the cluster configuration %s: %w", c.path, err)
 	}
+	c.saved = data
 	c.fillReserve(int64(max(minReserve, 8*len(data))))
 	return nil
+}
+
+// holds reports whether data has been saved, and nobody has touched the file since.
+func (c *confFile) holds(data []byte) bool {
+	if !bytes.Equal(data, c.saved) {
+		return false
+	}
+	stored, err := os.ReadFile(c.path)
+	return err == nil && bytes.Equal(stored, data)
 }
 
 // replace is aof.ReplaceFile that keeps the old file to write the next one in. Making

@@ -89,3 +89,20 @@ func TestEachSaveLeavesJustItsTextAndALinkedCopyAlone(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, "old", string(kept))
 }
+
+func TestTheSameNodesConfIsSavedAgainOnlyIfTheFileLacksIt(t *testing.T) {
+	conf, _, err := openConf(t.TempDir(), "nodes.conf")
+	require.NoError(t, err)
+	defer conf.close()
+	text := []byte("vars currentEpoch 1\n")
+	require.NoError(t, conf.save(text))
+	conf.disk = &smallDisk{dir: t.TempDir()}
+	require.NoError(t, conf.save(text), "it writes nothing")
+
+	conf.disk = aof.OS{}
+	require.NoError(t, os.Remove(conf.path))
+	require.NoError(t, conf.save(text))
+	stored, err := os.ReadFile(conf.path)
+	require.NoError(t, err)
+	assert.Equal(t, text, stored)
+}
