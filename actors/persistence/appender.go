@@ -161,7 +161,8 @@ func (a *appender) awaitWriters(clients *workers.Poller) {
 	for range mostLooks {
 		before := stream.Offset()
 		_ = clients.Await() // If it fails, the batch is only smaller.
-		runtime.Gosched()
+		runtime.Gosched()   // Sessions read their commands.
+		runtime.Gosched()   // Their dispatcher, which has yielded to them too, runs those.
 		if stream.Offset() == before {
 			return
 		}
