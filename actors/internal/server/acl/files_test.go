@@ -109,3 +109,12 @@ func TestAdoptedUsersOutliveARestart(t *testing.T) {
 		admin.ok("acl dryrun bob ping", "auth ann pw")
 	}
 }
+
+func TestAFailedConfigSetLeavesTheDefaultUsersPassword(t *testing.T) {
+	t.Parallel()
+	n := newHome(t, "user default on >pw ~* +@all").start()
+	admin := dial(t, n.Addr())
+	admin.ok("auth pw")
+	admin.gets("config set requirepass other cluster-secret first", "ERR CONFIG SET failed")
+	dial(t, n.Addr()).gets("ping", "NOAUTH")
+}

@@ -96,8 +96,10 @@ func errUnknownKey(name string) error {
 	return plugins.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%.128s'", name)
 }
 
+// order puts a password last, behind other secrets too. Applying it cannot fail, and cannot
+// be undone: the old value need not be the password that the user had.
 func (a assignment) order() int {
-	if a.key.Secret {
+	if a.key.Secret && a.key.AlwaysApply {
 		return 1
 	}
 	return 0
@@ -118,7 +120,6 @@ func (r *Registry) change(pairs [][]byte, isLocal bool) error {
 		}
 	}
 	changed := slices.DeleteFunc(assignments, func(a assignment) bool { return a.key.Value.String() == a.old && !a.key.AlwaysApply })
-	// Applying a password cannot fail, and cannot be undone, so it comes last.
 	slices.SortStableFunc(changed, func(a, b assignment) int { return a.order() - b.order() })
 	for i, a := range changed {
 		if err := a.key.apply(); err != nil {
