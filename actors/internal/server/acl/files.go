@@ -75,7 +75,7 @@ func (a *Service) readLine(words []string, users map[string]*user) (err error) {
 		return nil
 	case len(words) < 2 || !strings.EqualFold(words[0], "user"):
 		return errors.New("the line should start with user keyword followed by the username")
-	case slices.Contains(words, "#"):
+	case slices.Contains(words[2:], "#"):
 		return errors.New("a comment must have a line of its own")
 	case users[words[1]] != nil:
 		return errDuplicate(words[1])

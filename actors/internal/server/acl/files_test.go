@@ -118,3 +118,11 @@ func TestAFailedConfigSetLeavesTheDefaultUsersPassword(t *testing.T) {
 	admin.gets("config set requirepass other cluster-secret first", "ERR CONFIG SET failed")
 	dial(t, n.Addr()).gets("ping", "NOAUTH")
 }
+
+func TestAUserNamedLikeACommentReadsBack(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "aclfile users.acl")
+	h.write("users.acl", "")
+	admin := dial(t, h.start().Addr())
+	admin.ok("acl setuser # on nopass +ping", "acl save", "acl load", "acl dryrun # ping")
+}
