@@ -126,3 +126,10 @@ func TestAUserNamedLikeACommentReadsBack(t *testing.T) {
 	admin := dial(t, h.start().Addr())
 	admin.ok("acl setuser # on nopass +ping", "acl save", "acl load", "acl dryrun # ping")
 }
+
+func TestAPasswordInABadSelectorIsNotRepeated(t *testing.T) {
+	t.Parallel()
+	_, err := newHome(t, "user ann on (+gett ~a >hunter2 (+set ~b)").tryStart()
+	require.ErrorContains(t, err, "+gett")
+	assert.NotContains(t, err.Error(), "hunter2")
+}

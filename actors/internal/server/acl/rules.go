@@ -39,7 +39,7 @@ type ruleError struct {
 
 func (e *ruleError) Error() string {
 	if errors.Is(e.cause, errUnknownName) {
-		return fmt.Sprintf("Error in applying operation '%.128s': %v", e.rule, e.cause)
+		return fmt.Sprintf("Error in applying operation '%.128s': %v", e.shown(), e.cause)
 	}
 	if errors.Is(e.cause, errSyntax) {
 		return fmt.Sprintf("word %d after the name is no ACL rule, or is out of place; a password needs > before it, and a command + or -", e.position)
@@ -47,12 +47,17 @@ func (e *ruleError) Error() string {
 	return fmt.Sprintf("rule %d: %v", e.position, e.cause)
 }
 
+// shown ends where a password may begin, since a selector that was left open takes in the rules after it.
+func (e *ruleError) shown() string {
+	if at := strings.IndexAny(e.rule, "><#!"); at >= 0 {
+		return e.rule[:at+1] + "(redacted)"
+	}
+	return e.rule
+}
+
 // forSender is the error for the client that has just sent the rule.
 func (e *ruleError) forSender() error {
-	shown := e.rule
-	if at := strings.IndexAny(shown, "><#!"); at >= 0 {
-		shown = shown[:at+1] + "(redacted)"
-	}
+	shown := e.shown()
 	if errors.Is(e.cause, errUnclosed) {
 		return fmt.Errorf("%w starting at '%.128s'.", e.cause, shown)
 	}
