@@ -227,3 +227,12 @@ func TestASecretFollowsItsFileAndStaysOutOfTheConfiguration(t *testing.T) {
 	_, err = newRegistry(t).Load([]string{"node.conf", "--secret", "x"})
 	assert.ErrorContains(t, err, "both secret and secret-file are set")
 }
+
+func TestRefusedLinesKeepTheirSecrets(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, line := range []string{"sentinel auth-pass mymaster hunter2", "rename-command CONFIG hunter2", "loadmodule auth.so password hunter2"} {
+		_, err := newRegistry(t).Load([]string{write(t, "c", line)})
+		require.ErrorIs(t, err, errUnsupported)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}

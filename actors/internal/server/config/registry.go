@@ -112,6 +112,9 @@ func (k *key) describe(err error, value string) error {
 		return nil
 	case k.Secret:
 		return fmt.Errorf("%s: %w", k.Name, err)
+	case k.isDirective():
+		// Only the first word is sure to be no secret, as in "sentinel auth-pass".
+		value, _, _ = strings.Cut(value, " ")
 	}
 	return fmt.Errorf("%s %.100q: %w", k.Name, value, err)
 }
