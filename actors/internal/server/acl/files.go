@@ -123,6 +123,8 @@ func (a *Service) list() (lines []string) {
 type configured struct {
 	service *Service
 	lines   map[string]userLine
+	// included names the users of included files, also where a later line overrides them.
+	included []string
 }
 
 type userLine struct {
@@ -150,6 +152,9 @@ func (c *configured) Append(words []string, included bool) error {
 		c.lines = map[string]userLine{}
 	}
 	c.lines[name] = userLine{rules, included}
+	if included {
+		c.included = append(c.included, name)
+	}
 	return nil
 }
 
@@ -162,9 +167,16 @@ func (c *configured) Lines() (lines []string) {
 	if c.service.file.Get() != "" {
 		return nil
 	}
-	for _, u := range c.service.users() {
-		if line := u.String(); u.name != defaultUser || c.lines[defaultUser].included || line != c.service.impliedDefault().String() {
+	users := c.service.users()
+	for _, u := range users {
+		if line := u.String(); u.name != defaultUser || slices.Contains(c.included, u.name) || line != c.service.impliedDefault().String() {
 			lines = append(lines, line)
+		}
+	}
+	// No line can delete the user of an included file, so it gets one that allows nothing.
+	for _, name := range c.included {
+		if _, exists := slices.BinarySearchFunc(users, name, func(u *user, name string) int { return strings.Compare(u.name, name) }); !exists {
+			lines = append(lines, parser{}.newUser(name).String())
 		}
 	}
 	return lines

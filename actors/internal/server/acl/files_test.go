@@ -133,3 +133,21 @@ func TestAPasswordInABadSelectorIsNotRepeated(t *testing.T) {
 	require.ErrorContains(t, err, "+gett")
 	assert.NotContains(t, err.Error(), "hunter2")
 }
+
+func TestARewriteKeepsOverridingIncludedUsers(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "include $DIR/more.conf")
+	h.write("more.conf", "user cat on nopass +ping\nuser default on nopass ~* &* +@all -keys\n")
+	n := h.start()
+	admin := dial(t, n.Addr())
+	admin.ok("acl setuser default +@all")
+	for range 2 {
+		admin.gets("acl deluser cat", "1")
+		admin.ok("config rewrite")
+		n.Close()
+		n = h.start()
+		admin = dial(t, n.Addr())
+		admin.gets("auth cat any", "WRONGPASS")
+		admin.ok("acl dryrun default keys *")
+	}
+}
