@@ -128,11 +128,11 @@ type configured struct {
 }
 
 type userLine struct {
-	rules    []string
-	included bool
+	rules []string
+	from  config.Source
 }
 
-func (c *configured) Append(words []string, included bool) error {
+func (c *configured) Append(words []string, from config.Source) error {
 	// A flag's whole value may be one argument.
 	if len(words) == 1 {
 		words = splitRules(words[0])
@@ -141,8 +141,7 @@ func (c *configured) Append(words []string, included bool) error {
 		return errNoUserName
 	}
 	name, rules := words[0], words[1:]
-	// CONFIG REWRITE repeats the users of included files, which it cannot change.
-	if earlier, ok := c.lines[name]; ok && (included || !earlier.included) {
+	if earlier, ok := c.lines[name]; ok && !from.Overrides(earlier.from) {
 		return errDuplicate(name)
 	}
 	if _, err := (parser{installs: true, commands: c.service.options.Commands}).define(name, rules); err != nil {
@@ -151,14 +150,14 @@ func (c *configured) Append(words []string, included bool) error {
 	if c.lines == nil {
 		c.lines = map[string]userLine{}
 	}
-	c.lines[name] = userLine{rules, included}
-	if included {
+	c.lines[name] = userLine{rules, from}
+	if from.Included && !slices.Contains(c.included, name) {
 		c.included = append(c.included, name)
 	}
 	return nil
 }
 
-func (c *configured) Set(text string) error { return c.Append([]string{text}, false) }
+func (c *configured) Set(text string) error { return c.Append([]string{text}, config.Source{}) }
 
 func (c *configured) String() string { return strings.Join(c.Lines(), "\n") }
 

@@ -151,3 +151,13 @@ func TestARewriteKeepsOverridingIncludedUsers(t *testing.T) {
 		admin.ok("acl dryrun default keys *")
 	}
 }
+
+func TestAFlagsUserOutlivesARewrite(t *testing.T) {
+	t.Parallel()
+	h := newHome(t, "")
+	h.flags = []string{"--user", "ann on nopass +ping"}
+	n := h.start()
+	dial(t, n.Addr()).ok("config rewrite")
+	n.Close()
+	dial(t, h.start().Addr()).ok("acl dryrun ann ping")
+}

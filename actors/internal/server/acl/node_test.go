@@ -122,6 +122,7 @@ func (d *disguise) Accept() (net.Conn, error) {
 type home struct {
 	t        *testing.T
 	dir      string
+	flags    []string
 	listener *disguise
 }
 
@@ -148,7 +149,7 @@ func (h *home) tryStart() (*node.Node, error) {
 	require.NoError(h.t, err)
 	h.listener = &disguise{Listener: clients}
 	return node.Start(node.Options{
-		Args:    []string{filepath.Join(h.dir, "troupe.conf"), "--dir", h.dir, "--cluster-transport", "tcp", "--save", ""},
+		Args:    append([]string{filepath.Join(h.dir, "troupe.conf"), "--dir", h.dir, "--cluster-transport", "tcp", "--save", ""}, h.flags...),
 		Plugins: standard.Plugins(), Log: io.Discard, Listener: h.listener, BusListener: bus,
 	})
 }

@@ -43,14 +43,18 @@ func (r *Registry) Load(args []string, environ ...string) (notices []string, err
 		return nil, err
 	}
 	l := loader{registry: r, seen: map[*key]bool{}, refused: map[*key]error{}}
-	if err := l.applyAll(slices.Concat(fromFile, readEnvironment(environ), flags)); err != nil {
-		return nil, err
+	for layer, directives := range [][]directive{fromFile, readEnvironment(environ), flags} {
+		l.layer = layer
+		if err := l.applyAll(directives); err != nil {
+			return nil, err
+		}
 	}
 	return l.finish()
 }
 
 type loader struct {
 	registry *Registry
+	layer    int
 	seen     map[*key]bool
 	// refused waits for the end, because a later line or flag may override the value.
 	refused map[*key]error
@@ -86,7 +90,7 @@ func (l *loader) apply(k *key, d directive) error {
 	}
 	set, value := k.Value.Set, strings.Join(d.words, " ")
 	if directive, ok := k.Value.(Directive); ok {
-		set = func(string) error { return directive.Append(d.words, d.included) }
+		set = func(string) error { return directive.Append(d.words, Source{l.layer, d.included}) }
 	}
 	if accumulator, ok := k.Value.(setting.Accumulator); ok && l.seen[k] {
 		set = accumulator.Add
