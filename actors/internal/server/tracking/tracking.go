@@ -24,6 +24,8 @@ const (
 	stripes = 64
 	// maxBroadcast is the most keys in one message to the clients of a prefix.
 	maxBroadcast = 1024
+	// fewReaders is how many ids a key may have before they are searched for clients that have gone.
+	fewReaders = 8
 )
 
 // Table is a node's tracking state.
@@ -45,7 +47,7 @@ type Table struct {
 
 type stripe struct {
 	mu sync.Mutex
-	// ids holds clients' ids, so an entry outlives its client at no harm.
+	// ids holds clients' ids, so an entry keeps no connection alive.
 	ids map[string][]int64
 }
 
@@ -103,14 +105,32 @@ func (t *Table) remember(key []byte, id int64) {
 		s.ids = map[string][]int64{}
 	}
 	ids := s.ids[string(key)]
-	if at, known := slices.BinarySearch(ids, id); !known {
+	at, known := slices.BinarySearch(ids, id)
+	if !known {
 		s.ids[string(key)] = slices.Insert(ids, at, id)
 		t.items.Add(1)
 	}
 	s.mu.Unlock()
-	if ids == nil {
+	switch {
+	case ids == nil:
 		t.keys.Add(1)
 		_ = t.shrink()
+	case !known && len(ids) >= fewReaders && len(ids) == cap(ids):
+		t.forgetGone(s, key)
+	}
+}
+
+// forgetGone drops a key's readers that no longer track, or one that never changes would gather
+// them for ever. It runs when their list has had to grow, which spreads its cost.
+func (t *Table) forgetGone(s *stripe, key []byte) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if ids := s.ids[string(key)]; ids != nil {
+		kept := slices.DeleteFunc(ids, func(id int64) bool { return t.trackers[id] == nil })
+		s.ids[string(key)] = append(make([]int64, 0, 2*len(kept)), kept...)
+		t.items.Add(int64(len(kept) - len(ids)))
 	}
 }
 

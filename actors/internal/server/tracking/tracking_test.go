@@ -1,8 +1,12 @@
 package tracking_test
 
 import (
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/dialogue"
 	"github.com/troupekv/troupe/testcluster"
@@ -58,4 +62,18 @@ func TestTracking(t *testing.T) {
 			GET b => nil
 			=> >[invalidate ...`)
 	})
+}
+
+func TestClientsThatHaveGoneAreForgotten(t *testing.T) {
+	n := testcluster.Start(t, testcluster.Options{Transport: "tcp"}).Nodes()[0]
+	stays := dialogue.Dial(t, n.Addr())
+	stays.Play("HELLO 3 => {...\nCLIENT TRACKING ON => OK\nGET k => nil")
+	for range 50 {
+		dialogue.Dial(t, n.Addr()).Play("CLIENT TRACKING ON => OK\nGET k => nil\nRESET => RESET")
+	}
+	items, err := strconv.Atoi(n.Info("tracking_total_items"))
+	require.NoError(t, err)
+	assert.LessOrEqual(t, items, 16)
+	stays.Play("SET k 1 => OK\n=> >[invalidate [k]]")
+	assert.Equal(t, "0", n.Info("tracking_total_items"))
 }
