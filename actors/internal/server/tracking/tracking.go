@@ -99,7 +99,8 @@ func (t *Table) statFields(add func(name, value string)) {
 func (t *Table) stripeOf(key []byte) *stripe { return &t.readers[hashslot.Of(key)%stripes] }
 
 func (t *Table) remember(key []byte, id int64) {
-	s := t.stripeOf(key)
+	slot := hashslot.Of(key)
+	s := &t.readers[slot%stripes]
 	s.mu.Lock()
 	if s.ids == nil {
 		s.ids = map[string][]int64{}
@@ -117,6 +118,10 @@ func (t *Table) remember(key []byte, id int64) {
 		_ = t.shrink()
 	case !known && len(ids) >= fewReaders && len(ids) == cap(ids):
 		t.forgetGone(s, key)
+	}
+	// A read that the old view let through can come after OnView has looked.
+	if !seesWrites(t.data.View(), slot) {
+		t.invalidate(key, 0)
 	}
 }
 

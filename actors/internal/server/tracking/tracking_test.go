@@ -77,3 +77,13 @@ func TestClientsThatHaveGoneAreForgotten(t *testing.T) {
 	stays.Play("SET k 1 => OK\n=> >[invalidate [k]]")
 	assert.Equal(t, "0", n.Info("tracking_total_items"))
 }
+
+func TestTheKeysOfASlotThatLeavesAreInvalidated(t *testing.T) {
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Transport: "tcp"})
+	target, source := c.Nodes()[0], c.Owner("a")
+	cache := dialogue.Dial(t, source.Addr())
+	cache.Play("HELLO 3 => {...\nCLIENT TRACKING ON => OK\nGET a => nil\nGET d => nil")
+	c.MoveSlot(testcluster.Slot("a"), target)
+	cache.Play("=> >[invalidate [a]]")
+	assert.Equal(t, "1", source.Info("tracking_total_keys"))
+}
