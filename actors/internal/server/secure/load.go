@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/troupekv/troupe/plugins/setting"
 )
@@ -104,9 +105,21 @@ func (t *TLS) Reload() (reloaded bool, err error) {
 // stamp changes with the files.
 func (t *TLS) stamp() string {
 	var stamp []byte
-	for _, name := range []*setting.String{t.certFile, t.keyFile, t.clientCertFile, t.clientKeyFile, t.caFile, t.caDir} {
-		if info, err := os.Stat(t.resolve(name.Get())); err == nil && name.Get() != "" {
+	add := func(path string) {
+		if info, err := os.Stat(path); err == nil {
 			stamp = fmt.Appendln(stamp, info.Size(), info.ModTime().UnixNano())
+		}
+	}
+	for _, name := range []*setting.String{t.certFile, t.keyFile, t.clientCertFile, t.clientKeyFile, t.caFile, t.caDir} {
+		if name.Get() != "" {
+			add(t.resolve(name.Get()))
+		}
+	}
+	// A directory does not change when a file in it is overwritten.
+	if name := t.caDir.Get(); name != "" {
+		entries, _ := os.ReadDir(t.resolve(name)) // Load tells of an error.
+		for _, entry := range entries {
+			add(filepath.Join(t.resolve(name), entry.Name()))
 		}
 	}
 	return string(stamp)
