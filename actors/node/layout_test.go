@@ -116,7 +116,7 @@ func TestEveryActorHasTestsOfItsOwn(t *testing.T) {
 func TestOnlyWorkersAndMailboxesStartGoroutines(t *testing.T) {
 	var found []string
 	require.NoError(t, fs.WalkDir(os.DirFS(".."), ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") {
+		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || strings.Contains(name, "/testdata/") {
 			return err
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), "../"+name, nil, 0)

@@ -71,6 +71,7 @@ func TestWhatCannotBeSharedIsRefused(t *testing.T) {
 		CLUSTERWIDE FUNCTION LOAD broken => -ERR Missing library metadata
 		CLUSTERWIDE LIST => []
 		CLUSTERWIDE CONFIG SET timeout 5 => OK
+		CLUSTERWIDE UNSET requirepass => -ERR requirepass is the password of the default user...
 		CLUSTERWIDE UNSET timeout => OK
 		CLUSTERWIDE LIST => []
 		CLUSTERWIDE CONFIG SET timeout 600 => OK

@@ -64,6 +64,9 @@ func (s *Service) unset(c plugins.Call) error {
 		if err != nil {
 			return err
 		}
+		if key == "requirepass" {
+			return errors.New("requirepass is the password of the default user, who stays the cluster's; change it with CLUSTERWIDE CONFIG SET")
+		}
 		wanted.named = append(wanted.named, subject{settingKind, key})
 	}
 	return s.begin(c, wanted)
