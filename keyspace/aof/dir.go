@@ -90,7 +90,14 @@ func (d *Dir) Files() []string {
 }
 
 // Continue opens the last incremental file for appending, or adds one if there is none.
+// It first syncs all that is listed, which a killed process or a copy may have left
+// unsynced: a power cut must not keep later writes and lose what they follow.
 func (d *Dir) Continue() (*Writer, error) {
+	for _, path := range append(d.Files(), d.manifestPath(), d.path, filepath.Dir(d.path)) {
+		if err := syncPath(d.fs, path); err != nil {
+			return nil, err
+		}
+	}
 	if last := len(d.manifest) - 1; last >= 0 && d.manifest[last].kind == typeIncremental {
 		return d.openWriter(d.manifest[last], 0)
 	}

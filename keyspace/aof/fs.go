@@ -105,13 +105,16 @@ func (w *pacedWriter) Write(data []byte) (int, error) {
 
 // SyncDir makes a directory's entries survive a power cut. Some network and
 // virtual file systems have no such call for directories, which is no error.
-func SyncDir(fsys FS, path string) error {
-	dir, err := fsys.OpenFile(path, os.O_RDONLY)
+func SyncDir(fsys FS, path string) error { return syncPath(fsys, path) }
+
+// syncPath syncs what it can open only for reading, as far as the file system lets it.
+func syncPath(fsys FS, path string) error {
+	file, err := fsys.OpenFile(path, os.O_RDONLY)
 	if err != nil {
 		return err
 	}
-	defer dir.Close()
-	err = dir.Sync()
+	defer file.Close()
+	err = file.Sync()
 	if errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EBADF) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}

@@ -1,0 +1,72 @@
+package aof_test
+
+import (
+	"io"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/keyspace/aof"
+)
+
+func open(t *testing.T, fsys aof.FS, path string) *aof.Dir {
+	t.Helper()
+	d, err := aof.Open(fsys, path, "log")
+	require.NoError(t, err)
+	return d
+}
+
+// beginRewrite does all of a rewrite but its Commit.
+func beginRewrite(t *testing.T, d *aof.Dir, begin func() (*aof.Writer, error)) *aof.Writer {
+	t.Helper()
+	w, err := begin()
+	require.NoError(t, err)
+	require.NoError(t, w.Close())
+	require.NoError(t, aof.ReplaceFile(aof.OS{}, d.BasePath(w), func(io.Writer) error { return nil }))
+	return w
+}
+
+func rewrite(t *testing.T, d *aof.Dir) {
+	t.Helper()
+	sweep, err := d.Commit(beginRewrite(t, d, d.Restart))
+	require.NoError(t, err)
+	require.NoError(t, sweep())
+}
+
+// notedSyncs is the real file system, but it only notes the paths that are synced.
+type notedSyncs struct {
+	aof.OS
+	paths *[]string
+}
+
+func (n notedSyncs) OpenFile(path string, flag int) (aof.File, error) {
+	file, err := n.OS.OpenFile(path, flag)
+	return notedSync{file, func() { *n.paths = append(*n.paths, path) }}, err
+}
+
+type notedSync struct {
+	aof.File
+	note func()
+}
+
+func (n notedSync) Sync() error {
+	n.note()
+	return nil
+}
+
+func TestASyncAfterARestartCoversAllThatWasLoaded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "dir")
+	killed := open(t, aof.OS{}, path)
+	rewrite(t, killed)
+	beginRewrite(t, killed, killed.Extend)
+
+	var synced []string
+	d := open(t, notedSyncs{paths: &synced}, path)
+	w, err := d.Continue()
+	require.NoError(t, err)
+	defer w.Close()
+	require.NoError(t, w.Sync())
+	assert.Subset(t, synced, append(d.Files(), filepath.Join(path, "log.manifest"), path, filepath.Dir(path)))
+}
