@@ -46,38 +46,40 @@ func Open(fsys FS, path, prefix string) (*Dir, error) {
 		seq, _ := d.seqOf(entry.Name())
 		d.lastSeq = max(d.lastSeq, seq)
 	}
-	if err := d.readManifest(); err != nil {
+	d.manifest, err = d.readManifest()
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && d.lastSeq > 0:
+		return nil, fmt.Errorf("%s is missing, though the directory has append-only files", d.manifestPath())
+	case missing:
+		return d, nil
+	case err != nil:
 		return nil, err
+	}
+	d.exists = true
+	for _, p := range d.manifest {
+		d.lastSeq = max(d.lastSeq, p.seq)
 	}
 	return d, nil
 }
 
 func (d *Dir) manifestPath() string { return filepath.Join(d.path, d.prefix+".manifest") }
 
-func (d *Dir) readManifest() error {
+func (d *Dir) readManifest() (manifest, error) {
 	const maxManifest = 16 << 20
 	file, err := d.fs.OpenFile(d.manifestPath(), os.O_RDONLY)
-	switch missing := errors.Is(err, fs.ErrNotExist); {
-	case missing && d.lastSeq > 0:
-		return fmt.Errorf("%s is missing, though the directory has append-only files", d.manifestPath())
-	case missing:
-		return nil
-	case err != nil:
-		return err
+	if err != nil {
+		return nil, err
 	}
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(file, maxManifest))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if d.manifest, err = parseManifest(data); err != nil {
-		return fmt.Errorf("%s: %w", d.manifestPath(), err)
+	m, err := parseManifest(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.manifestPath(), err)
 	}
-	d.exists = true
-	for _, p := range d.manifest {
-		d.lastSeq = max(d.lastSeq, p.seq)
-	}
-	return nil
+	return m, nil
 }
 
 // Files returns the paths of the files to load, in order.
@@ -119,7 +121,8 @@ func (d *Dir) Extend() (*Writer, error) {
 }
 
 // Restart creates an incremental file that does not follow from the listed ones.
-// It counts for nothing until it is committed with a base.
+// It counts for nothing until it is committed with a base, and the next Restart
+// or Extend removes it otherwise.
 func (d *Dir) Restart() (*Writer, error) {
 	if !d.exists {
 		// The manifest comes first, so that files without one are always a sign of damage.
@@ -130,6 +133,7 @@ func (d *Dir) Restart() (*Writer, error) {
 			return nil, err
 		}
 	}
+	d.removeLeftovers()
 	d.lastSeq++
 	name := fmt.Sprintf("%s.%d.incr.aof", d.prefix, d.lastSeq)
 	w, err := d.openWriter(part{name, d.lastSeq, typeIncremental}, os.O_CREATE|os.O_EXCL)
@@ -141,6 +145,29 @@ func (d *Dir) Restart() (*Writer, error) {
 		return nil, err
 	}
 	return w, nil
+}
+
+// removeLeftovers frees the room that interrupted rewrites took, without which
+// the next one might never get as far as its Commit. That removes what this cannot.
+func (d *Dir) removeLeftovers() {
+	entries, _ := d.fs.ReadDir(d.path)
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		_, ours := d.seqOf(entry.Name())
+		return !ours || d.manifest.lists(entry.Name())
+	})
+	if len(entries) == 0 {
+		return
+	}
+	// After a failure or a kill the disk may have another manifest, or yet go back to one.
+	stored, err := d.readManifest()
+	if err != nil || SyncDir(d.fs, d.path) != nil {
+		return
+	}
+	for _, entry := range entries {
+		if !stored.lists(entry.Name()) {
+			_ = d.fs.Remove(filepath.Join(d.path, entry.Name()))
+		}
+	}
 }
 
 // Discard closes and removes a file from Restart for which Commit was never called.

@@ -2,7 +2,9 @@ package aof_test
 
 import (
 	"io"
+	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -69,4 +71,42 @@ func TestASyncAfterARestartCoversAllThatWasLoaded(t *testing.T) {
 	defer w.Close()
 	require.NoError(t, w.Sync())
 	assert.Subset(t, synced, append(d.Files(), filepath.Join(path, "log.manifest"), path, filepath.Dir(path)))
+}
+
+func namesIn(t *testing.T, path string) (names []string) {
+	entries, err := os.ReadDir(path)
+	require.NoError(t, err)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
+}
+
+func TestARewriteBeginsByFreeingWhatEarlierOnesLeft(t *testing.T) {
+	path := t.TempDir()
+	d := open(t, aof.OS{}, path)
+	rewrite(t, d)
+	for range 3 {
+		w := beginRewrite(t, d, d.Restart)
+		require.NoError(t, os.WriteFile(aof.TemporaryPath(d.BasePath(w)), nil, 0o600))
+		d = open(t, aof.OS{}, path)
+	}
+	require.NoError(t, os.WriteFile(filepath.Join(path, "notes"), nil, 0o600))
+	w, err := d.Extend()
+	require.NoError(t, err)
+	defer w.Close()
+	assert.Equal(t, []string{"log.1.base.rdb", "log.1.incr.aof", "log.5.incr.aof", "log.manifest", "notes"}, namesIn(t, path))
+}
+
+func TestTheFilesOfACommitInDoubtAreKept(t *testing.T) {
+	path, fsys := t.TempDir(), new(failingSyncs)
+	d := open(t, fsys, path)
+	rewrite(t, d)
+	w := beginRewrite(t, d, d.Restart)
+	fsys.ofDirs = syscall.EIO
+	_, err := d.Commit(w)
+	require.ErrorIs(t, err, syscall.EIO)
+	fsys.ofDirs = nil
+	beginRewrite(t, d, d.Restart)
+	assert.Subset(t, namesIn(t, path), []string{"log.1.base.rdb", "log.1.incr.aof", "log.2.base.rdb", "log.2.incr.aof"})
 }
