@@ -124,14 +124,8 @@ func (d *Dir) Extend() (*Writer, error) {
 // It counts for nothing until it is committed with a base, and the next Restart
 // or Extend removes it otherwise.
 func (d *Dir) Restart() (*Writer, error) {
-	if !d.exists {
-		// The manifest comes first, so that files without one are always a sign of damage.
-		if err := makeDir(d.fs, d.path); err != nil {
-			return nil, err
-		}
-		if err := d.writeManifest(nil); err != nil {
-			return nil, err
-		}
+	if err := d.ensureManifest(); err != nil {
+		return nil, err
 	}
 	d.removeLeftovers()
 	d.lastSeq++
@@ -145,6 +139,28 @@ func (d *Dir) Restart() (*Writer, error) {
 		return nil, err
 	}
 	return w, nil
+}
+
+// ensureManifest precedes a new file, so that files without a manifest are always a sign
+// of damage. It goes by the disk, since somebody may have removed the directory since Open.
+func (d *Dir) ensureManifest() error {
+	if _, err := d.readManifest(); d.exists && !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := makeDir(d.fs, d.path); err != nil {
+		return err
+	}
+	entries, err := d.fs.ReadDir(d.path)
+	if err != nil {
+		return err
+	}
+	listed := d.manifest
+	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return listed.lists(entry.Name()) }) {
+		return d.writeManifest(listed)
+	}
+	err = d.writeManifest(nil)
+	d.manifest = listed // Extend must still name them, or its file would pass for all the data.
+	return err
 }
 
 // removeLeftovers frees the room that interrupted rewrites took, without which

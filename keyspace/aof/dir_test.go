@@ -110,3 +110,27 @@ func TestTheFilesOfACommitInDoubtAreKept(t *testing.T) {
 	beginRewrite(t, d, d.Restart)
 	assert.Subset(t, namesIn(t, path), []string{"log.1.base.rdb", "log.1.incr.aof", "log.2.base.rdb", "log.2.incr.aof"})
 }
+
+func TestARewriteRebuildsADirectoryThatWasRemoved(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "dir")
+	d := open(t, aof.OS{}, path)
+	rewrite(t, d)
+
+	require.NoError(t, os.RemoveAll(path))
+	beginRewrite(t, d, d.Restart)
+	assert.Empty(t, open(t, aof.OS{}, path).Files(), "a crash now leaves no files that count")
+	rewrite(t, d)
+
+	require.NoError(t, os.Remove(filepath.Join(path, "log.manifest")))
+	beginRewrite(t, d, d.Restart)
+	assert.Equal(t, d.Files(), open(t, aof.OS{}, path).Files(), "files that are still there go on counting")
+
+	require.NoError(t, os.RemoveAll(path))
+	w := beginRewrite(t, d, d.Extend)
+	assert.Len(t, open(t, aof.OS{}, path).Files(), 3, "the new file does not pass for all the data")
+	_, err := d.Commit(w)
+	require.NoError(t, err)
+	for _, file := range open(t, aof.OS{}, path).Files() {
+		assert.FileExists(t, file)
+	}
+}
