@@ -118,9 +118,7 @@ type stamped struct {
 // cut takes a snapshot. follow, if set, runs under the gate, and can read the stream from the cut on.
 func (k *Keeper) cut(follow func(stamp)) (s stamped, err error) {
 	s.Snapshot, err = k.Data.Snapshots.Take(snapshot.Options{Format: rdb.Own(), Record: follow != nil, AtCut: func(snapshot *snapshot.Snapshot) {
-		if !snapshot.Recorded {
-			k.progress.nextEra()
-		}
+		k.progress.noteCut(snapshot.Recorded)
 		if s.stamp = k.progress.now(); follow != nil {
 			follow(s.stamp)
 		}

@@ -27,6 +27,8 @@ type progress struct {
 	changed sync.Cond
 	era     stamp
 	file    commitlog.File
+	// unrecorded is set if the stream was inactive at the last cut.
+	unrecorded bool
 	// following is set while a listed file follows the stream.
 	following bool
 	// Replies up to these offsets may have left without waiting for a write, or for a sync.
@@ -82,8 +84,16 @@ func (p *progress) now() stamp {
 
 func (p *progress) begin(era stamp) { p.update(func() { p.era = era }) }
 
-// nextEra is called under the gate, while no file follows the stream.
-func (p *progress) nextEra() { p.update(func() { p.era.Era++ }) }
+// noteCut is called under the gate. It begins an era if the data may have changed while the offset stood
+// still, which holds for the first recorded cut after an unrecorded one too. No file follows the stream then.
+func (p *progress) noteCut(recorded bool) {
+	p.update(func() {
+		if !recorded || p.unrecorded {
+			p.era.Era++
+		}
+		p.unrecorded = !recorded
+	})
+}
 
 // replaced is called under the gate when other data takes the place of what the
 // files hold. Nothing more is acknowledged until they have been written afresh.
