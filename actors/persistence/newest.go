@@ -80,10 +80,15 @@ func (k *Keeper) choose(ctx context.Context, snapshot, log *source, m marker) (c
 		}
 	}
 	v := newest(snapshot, log, m, k.settings.appendOnly.asked())
-	if !v.snapshot || log.damaged && log.modified.After(snapshot.modified) {
+	if !v.snapshot || log.damaged && mayBeAhead(log, snapshot, m) {
 		return log, v.doubt, nil
 	}
 	return snapshot, "", nil
+}
+
+// mayBeAhead reports whether a log whose end is unknown may hold writes from after a snapshot's cut.
+func mayBeAhead(log, snapshot *source, m marker) bool {
+	return m.Journaled || log.modified.After(snapshot.modified) || log.modified.Unix() >= snapshot.begun
 }
 
 // dispel stops the start, unless the snapshot holds just what has been loaded from the log.
