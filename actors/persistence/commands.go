@@ -126,6 +126,9 @@ func (k *Keeper) waitForDisks(call plugins.Call) error {
 		}
 		acknowledged := k.AwaitReplicas(ctx, offset, replicas)
 		synced, inUse := k.Synced()
+		if k.Data.IsReplica() {
+			return exec.ErrDemoted // The offsets may be of another history by now.
+		}
 		reply.Array(2)
 		reply.Int(oneIf(inUse && synced >= offset))
 		reply.Int(int64(acknowledged))
