@@ -22,7 +22,10 @@ const (
 	handingOver failoverState = "failover-in-progress"
 )
 
-var errFailoverAborted = errors.New("FAILOVER ABORT")
+var (
+	errFailoverAborted = errors.New("FAILOVER ABORT")
+	errFailoverTimeout = errors.New("earlier writes were not committed before the timeout")
+)
 
 // failover is a standalone master's FAILOVER. Writes wait from its start to its end.
 type failover struct {
@@ -122,13 +125,18 @@ func (r *Replication) cannotFailOver(f *failover) error {
 }
 
 func (r *Replication) changePlaces(ctx context.Context, f *failover) error {
+	patience, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if f.timeout > 0 {
+		defer time.AfterFunc(f.timeout, func() { cancel(errFailoverTimeout) }).Stop()
+	}
 	r.Data.Gate.Drain()
 	offset := r.Data.Stream.Offset()
 	// Replies that are still held would be given up with this master's tenure.
-	if err := r.Data.Watermark.Tenure().Await(ctx, offset); err != nil {
+	if err := r.Data.Watermark.Tenure().Await(patience, offset); err != nil {
 		return err
 	}
-	target, err := r.awaitSuccessor(ctx, f, offset)
+	target, err := r.awaitSuccessor(ctx, patience, f, offset)
 	if err != nil {
 		return err
 	}
@@ -147,12 +155,7 @@ func (r *Replication) changePlaces(ctx context.Context, f *failover) error {
 	return nil
 }
 
-func (r *Replication) awaitSuccessor(ctx context.Context, f *failover, offset int64) (target string, err error) {
-	patience, cancel := context.WithCancel(ctx)
-	defer cancel()
-	if f.timeout > 0 {
-		defer time.AfterFunc(f.timeout, cancel).Stop()
-	}
+func (r *Replication) awaitSuccessor(ctx, patience context.Context, f *failover, offset int64) (target string, err error) {
 	caughtUp := r.await(patience, offset, func() bool {
 		return slices.ContainsFunc(r.feeds, func(each *feed) bool {
 			target = each.name()
