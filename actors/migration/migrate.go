@@ -7,6 +7,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/workers"
@@ -22,7 +23,10 @@ const (
 	keyUse = plugins.RW | plugins.Access | plugins.Delete
 )
 
-var errKeyAndKeys = errors.New("When using MIGRATE KEYS option, the key argument must be set to the empty string")
+var (
+	errKeyAndKeys = errors.New("When using MIGRATE KEYS option, the key argument must be set to the empty string")
+	errSlotLeft   = errors.New("their slot has moved to another node")
+)
 
 func (m *Migration) migrateCommand() plugins.Command {
 	return plugins.Command{
@@ -153,13 +157,13 @@ func (m *Migration) migrate(c plugins.Call) error {
 		return nil
 	}
 	m.underWay.Add(1)
-	read := exec.RunnerOf(c).Ticket()
+	read, view := exec.RunnerOf(c).Ticket(), m.Data.View()
 	// The work goes on if its client leaves, so that no key ends up on both nodes.
 	return c.Defer(func(_ context.Context, reply *resp.Writer) error {
 		defer lock.Unlock()
 		ctx, cancel := m.whileMaster()
 		defer cancel()
-		offset, err := m.migrateLocked(ctx, o, lock, read)
+		offset, err := m.migrateLocked(ctx, o, lock, read, view)
 		// No reply leaves before the deletion is committed, be it this one or an ASK.
 		// The replicas that no commit waits for get a while to catch up.
 		if offset > 0 {
@@ -172,8 +176,8 @@ func (m *Migration) migrate(c plugins.Call) error {
 	})
 }
 
-// migrateLocked returns the stream's offset after the deletion, or 0 if there was none.
-func (m *Migration) migrateLocked(ctx context.Context, o order, lock *exec.Lock, read commitlog.Ticket) (offset int64, err error) {
+// migrateLocked returns the stream's offset after the deletion, or 0 if there was none. The keys were locked under view.
+func (m *Migration) migrateLocked(ctx context.Context, o order, lock *exec.Lock, read commitlog.Ticket, view *cluster.View) (offset int64, err error) {
 	defer m.underWay.Add(-1)
 	// The target must not get a value that a failover here could undo.
 	patience, cancel := context.WithTimeout(ctx, o.timeout)
@@ -181,18 +185,30 @@ func (m *Migration) migrateLocked(ctx context.Context, o order, lock *exec.Lock,
 	if read.Await(patience) != nil {
 		return 0, errNoReplicas
 	}
-	arrived, err := m.transfer(ctx, o, hashslot.Of(lock.Values[0].Key()), lock.Values)
+	slot := hashslot.Of(lock.Values[0].Key())
+	arrived, err := m.transfer(ctx, o, slot, lock.Values)
 	if len(arrived) == 0 {
 		return 0, err
 	}
+	// An atomic move takes locked keys along, and deleting them here would not reach their new owner.
+	hasLeft := func() bool {
+		return view.Serves(slot) && view.MigratingTo(slot) == nil && !m.Data.View().ShardOwns(slot)
+	}
 	for {
-		if offset, deleted := lock.Delete(arrived, m.mayFinish); deleted {
+		if offset, deleted := lock.Delete(arrived, func() bool { return m.mayFinish() && !hasLeft() }); deleted {
 			return offset, err
 		}
+		if hasLeft() {
+			return 0, notDeleted(errSlotLeft)
+		}
 		if !workers.Sleep(ctx, retryEvery) {
-			return 0, plugins.Errorf("ERR The keys were copied but not deleted: %v", context.Cause(ctx))
+			return 0, notDeleted(context.Cause(ctx))
 		}
 	}
+}
+
+func notDeleted(cause error) error {
+	return plugins.Errorf("ERR The keys were copied but not deleted: %v", cause)
 }
 
 // mayFinish reports whether a transfer may now delete its keys.
