@@ -60,6 +60,10 @@ type (
 		job *job
 		err error
 	}
+	checkVacant struct {
+		slot   int
+		vacant bool
+	}
 	listMoves     struct{ moves []Move }
 	cancelExports struct{ found bool }
 )
@@ -97,6 +101,8 @@ func (m *Migration) Receive(ctx actor.Context) {
 		in.job, in.err = m.admitImport(in.move)
 	case *beginClaim:
 		in.err = in.job.beginClaim()
+	case *checkVacant:
+		in.vacant = m.isVacant(in.slot)
 	case *listMoves:
 		in.moves = m.describeJobs()
 	case *cancelExports:

@@ -151,7 +151,7 @@ func (m *Migration) equipNode(ctx context.Context, node *cluster.Node, n needs, 
 	return nil
 }
 
-// intercept has CLUSTER SETSLOT open a migration only to a target that is equipped for it.
+// intercept has CLUSTER SETSLOT open a migration only to a target that is equipped for it, and that has no leftovers of the slot.
 func (m *Migration) intercept(name string, _ plugins.Command, next plugins.Handler) plugins.Handler {
 	if name != "cluster|setslot" {
 		return nil
@@ -159,6 +159,9 @@ func (m *Migration) intercept(name string, _ plugins.Command, next plugins.Handl
 	return func(c plugins.Call) error {
 		args, view := c.Args(), m.Data.View()
 		slot, err := plugins.Slot(args[2])
+		if err == nil && len(args) >= 5 && plugins.Is(args[3], "importing") && !m.awaitVacant(slot, c.CanBlock()) {
+			return errLeftovers
+		}
 		if err != nil || len(args) < 5 || !plugins.Is(args[3], "migrating") {
 			return next(c)
 		}

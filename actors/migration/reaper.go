@@ -1,11 +1,13 @@
 package migration
 
 import (
+	"slices"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/workers"
+	"github.com/troupekv/troupe/plugins"
 )
 
 const (
@@ -15,6 +17,8 @@ const (
 	reapRetry = 100 * time.Millisecond
 
 	unplacedAdvice = "move the slots to this node key by key, or set cluster-drop-other-shards-keys to delete the keys"
+
+	errLeftovers plugins.Error = "TRYAGAIN An atomic move of the slot is under way, or the keys that a move has left here are still being deleted"
 )
 
 // noteStrays has the reaper look into slots that may have gone to another shard.
@@ -72,6 +76,27 @@ func (m *Migration) condemn(slots *cluster.SlotSet, reason string) {
 		m.Logger.Info("deleting keys", "count", keys, "reason", reason)
 	}
 	workers.Wake(m.condemned)
+}
+
+// awaitVacant reports whether a slot may be imported key by key. The reaper spares such
+// a slot, so the old keys that it had yet to delete would count again.
+func (m *Migration) awaitVacant(slot int, mayWait bool) bool {
+	for began := time.Now(); ; {
+		question := &checkVacant{slot: slot}
+		m.mailbox.Run(question)
+		if question.vacant || !mayWait || time.Since(began) > m.NodeTimeout() || !workers.Sleep(m.life, retryEvery) {
+			return question.vacant
+		}
+	}
+}
+
+// isVacant belongs to the actor's turn, in which a move ends and its keys are condemned at once.
+func (m *Migration) isVacant(slot int) bool {
+	if view := m.Data.View(); view.Serves(slot) || view.Myself().Is(cluster.Replica) {
+		return true // CLUSTER SETSLOT has its own answer to that.
+	}
+	moving := slices.ContainsFunc(m.active, func(j *job) bool { return j.Slots.Has(slot) })
+	return !moving && (!m.Data.Slots.IsCondemned(slot) || m.Data.Slots.Len(slot) == 0)
 }
 
 // reap deletes the keys of condemned slots.
