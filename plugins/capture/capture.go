@@ -37,7 +37,7 @@ type plugin struct {
 	stop context.CancelFunc
 
 	published atomic.Int64
-	// trouble is why the last batch failed, or empty.
+	// trouble is why changes cannot be published, or empty.
 	trouble atomic.Pointer[string]
 }
 
@@ -125,7 +125,7 @@ func (p *plugin) connectAndPublish() error {
 }
 
 func (p *plugin) publishBatch(out publisher) error {
-	entries, err := p.feed.Read(p.life, batchEntries)
+	entries, err := p.read()
 	if err == nil {
 		err = out.publish(p.life, entries)
 	}
@@ -138,6 +138,20 @@ func (p *plugin) publishBatch(out publisher) error {
 		time.Sleep(retryPause / 10) // The entries come again, here or on their slot's new master.
 	}
 	return nil
+}
+
+// read waits for entries. With a connection and nothing to publish, an earlier trouble is over.
+// The connection alone would not show that, since the server may still refuse what waits.
+func (p *plugin) read() ([]plugins.FeedEntry, error) {
+	if *p.trouble.Load() != "" {
+		ctx, cancel := context.WithTimeout(p.life, retryPause)
+		defer cancel()
+		if entries, err := p.feed.Read(ctx, batchEntries); !errors.Is(err, context.DeadlineExceeded) {
+			return entries, err
+		}
+		p.report("")
+	}
+	return p.feed.Read(p.life, batchEntries)
 }
 
 // withoutURL keeps a password out of the log.

@@ -81,3 +81,16 @@ func TestWritesWaitForTheStreamAndALongOneComesInParts(t *testing.T) {
 	assert.Equal(t, resp.AppendCommand(nil, "SET", "k", long), append(messages[1].Data, messages[2].Data...))
 	assert.Empty(t, node.Info("capture_error"))
 }
+
+func TestTheErrorEndsWithoutAWriteOnceTheServerIsBack(t *testing.T) {
+	s, err := server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, Authorization: "old"})
+	require.NoError(t, err)
+	s.Start()
+	t.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
+	require.True(t, s.ReadyForConnections(patience))
+	node := testcluster.Start(t, testcluster.Options{Config: map[string]string{"capture-nats-url": "nats://new@" + s.Addr().String()}}).Nodes()[0]
+	require.Eventually(t, func() bool { return strings.Contains(node.Info("capture_error"), "cannot connect") }, patience, poll)
+
+	require.NoError(t, s.ReloadOptions(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, Authorization: "new"}))
+	require.Eventually(t, func() bool { return node.Info("capture_error") == "" }, patience, poll)
+}
