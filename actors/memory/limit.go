@@ -36,7 +36,7 @@ func (k *Keeper) Room() int64 {
 // RoomForData is Room, within maxmemory.
 func (k *Keeper) RoomForData() int64 {
 	if limit := k.limit.Get(); limit > 0 {
-		return min(k.Room(), max(0, limit-k.data.Used()))
+		return min(k.Room(), max(0, limit-k.counted()))
 	}
 	return k.Room()
 }

@@ -94,14 +94,18 @@ func (k *Keeper) apply() error {
 	usage.IgnoresReads.Store(p.order == leastChanged)
 	usage.LogFactor.Store(k.logFactor.Get())
 	usage.DecayMinutes.Store(k.decayMinutes.Get())
-	k.inherited.Store(k.data.Used())
+	k.inherited.Store(k.counted())
 	calls.Listen(&k.data.Exec.Hooks.Reclaim, exec.Reclaimer{OverLimit: k.overLimit, Evict: k.reclaim}, k.limit.Get() > 0, &k.unhook)
 	return nil
 }
 
+// counted is the memory that the limit applies to. The logs of feeds have a limit of their own: each
+// eviction adds to them, often more than it frees, so evicting for them would go on until no key is left.
+func (k *Keeper) counted() int64 { return k.data.Used() - k.data.Slots.FeedBytes() }
+
 func (k *Keeper) overLimit() bool {
 	limit := k.limit.Get()
-	return limit > 0 && k.data.Used() > limit
+	return limit > 0 && k.data.Used() > limit && k.counted() > limit
 }
 
 // mayEvict is false while the data is not this node's to change.
@@ -143,7 +147,7 @@ func (k *Keeper) reclaim() bool {
 // tolerable is false once writers outrun eviction. They then have to keep at it.
 func (k *Keeper) tolerable() bool {
 	limit := k.limit.Get()
-	return k.data.Used()-limit/64 <= max(limit, k.inherited.Load())
+	return k.counted()-limit/64 <= max(limit, k.inherited.Load())
 }
 
 // ResetStats forgets the peak and the count of evicted keys.
@@ -184,8 +188,8 @@ func (k *Keeper) Receive(ctx actor.Context) {
 // check returns how long to wait for the next one.
 func (k *Keeper) check() time.Duration {
 	k.data.Stream.Trim()
-	used := k.observe()
-	if k.data.Exec.Refusal(exec.Loading) != nil || k.data.IsReplica() || used < k.inherited.Load() {
+	k.observe()
+	if used := k.counted(); k.data.Exec.Refusal(exec.Loading) != nil || k.data.IsReplica() || used < k.inherited.Load() {
 		k.inherited.Store(used)
 	}
 	if measured := k.surveyor.averageTTLs(); measured != nil {

@@ -83,6 +83,7 @@ func (k *Keeper) memoryFields(add func(name, value string)) {
 	number("used_memory_dataset", r.dataset())
 	size("maxmemory", k.limit.Get())
 	add("maxmemory_policy", k.policyName.Get())
+	number("mem_not_counted_for_evict", k.data.Slots.FeedBytes())
 	number("mem_slabs", r.slabs)
 	number("mem_go_heap", r.heap.held())
 	number("mem_clients_normal", r.clients)
@@ -138,7 +139,7 @@ func (k *Keeper) doctor(c plugins.Call) error {
 		}
 	}
 	notable := max(r.used/4, 64<<20)
-	note(k.overLimit(), "The data and clients' buffers exceed maxmemory by %s. Writes are refused if maxmemory-policy finds nothing to evict.", r.used-k.limit.Get())
+	note(k.overLimit(), "The data and clients' buffers exceed maxmemory by %s. Writes are refused if maxmemory-policy finds nothing to evict.", k.counted()-k.limit.Get())
 	note(k.data.Slots.Store.Sparse(), "Deletions left gaps in %s of slabs. They are being compacted.", r.slabs)
 	note(r.heap.spare() > notable, "The Go heap holds %s of garbage and free space. MEMORY PURGE returns it.", r.heap.spare())
 	note(r.heap.gaps > notable, "Deleted large values left %s of gaps in the Go heap. Only new values or a restart fill them.", r.heap.gaps)

@@ -26,6 +26,12 @@ func (s *Set) DataBytes() int64 {
 	return max(s.Store.Used()-discarded, 0)
 }
 
+// FeedBytes is the part of DataBytes that the logs of change feeds take.
+func (s *Set) FeedBytes() int64 { return s.feedBytes.Load() }
+
+// AddFeedBytes follows a change of a feed's log.
+func (s *Set) AddFeedBytes(bytes int) { s.feedBytes.Add(int64(bytes)) }
+
 // DiscardedKeys is the number of flushed keys that have yet to be freed.
 func (s *Set) DiscardedKeys() int64 { return s.discarded.keys.Load() }
 

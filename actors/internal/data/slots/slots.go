@@ -42,6 +42,7 @@ type Set struct {
 	census    census
 	blocking  blockingKeys
 	discarded discarded
+	feedBytes atomic.Int64
 }
 
 // New returns empty slots. SetSpawner must come before the first turn.

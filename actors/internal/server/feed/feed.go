@@ -43,6 +43,8 @@ type Feed struct {
 type knownLog struct {
 	key  string
 	size int
+	// memory is size and what the key takes besides.
+	memory int
 }
 
 // note takes a log's new size, which is 0 once it has gone, and returns by how much it grew.
@@ -54,6 +56,7 @@ func (f *Feed) note(slot int, l knownLog) (growth int) {
 	if !found {
 		logs = slices.Insert(logs, at, knownLog{})
 	}
+	f.data.Slots.AddFeedBytes(l.memory - logs[at].memory)
 	if growth, logs[at] = l.size-logs[at].size, l; l.size == 0 {
 		logs = slices.Delete(logs, at, at+1)
 	}

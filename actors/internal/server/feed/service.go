@@ -120,11 +120,11 @@ func eraOf(view *cluster.View, slot int) uint64 {
 func (s *Service) observe(change plugins.Change) {
 	for _, f := range s.feeds {
 		if key := change.Value.Key(); change.Database == 0 && bytes.HasPrefix(key, []byte(f.prefix)) {
-			size := 0
+			known := knownLog{key: string(key)}
 			if l, ok := change.Value.Object().(*log); ok {
-				size = l.size
+				known.size, known.memory = l.size, change.Value.Size()
 			}
-			s.addBacklog(f.note(change.Slot, knownLog{string(key), size}))
+			s.addBacklog(f.note(change.Slot, known))
 		}
 	}
 }
