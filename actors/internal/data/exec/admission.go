@@ -178,7 +178,21 @@ func (r *Runner) checkState() (*Pending, error) {
 			return nil, err
 		}
 	}
-	return nil, r.executor.refusalOf(j.flags)
+	return nil, r.refusalOf(j.flags)
+}
+
+// refusalOf lets keys pass between the ends of a move while a feed is full. That adds
+// nothing to the feed, which cannot deliver the slot's writes until the move has ended.
+func (r *Runner) refusalOf(flags plugins.Flags) error {
+	if r.executor.Refusal(FeedFull) != nil && r.job.carries(r.executor.View()) {
+		flags |= plugins.AllowOOM
+	}
+	return r.executor.refusalOf(flags)
+}
+
+// carries reports whether the job only moves keys between the ends of a slot's move.
+func (j *job) carries(view *cluster.View) bool {
+	return j.flags&(plugins.Asking|plugins.Migrates) != 0 && !j.transaction && j.slot >= 0 && isHalfMoved(view, j.slot)
 }
 
 func (j *job) watches() bool { return j.watch != nil && j.watch.Len() > 0 }

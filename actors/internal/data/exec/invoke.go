@@ -132,7 +132,7 @@ func (c *call) admitOnNode(req *Request, flags plugins.Flags) error {
 		if err := r.mayWrite(req.slot); err != nil {
 			return err
 		}
-		if err := r.executor.refusalOf(flags); err != nil {
+		if err := r.refusalOf(flags); err != nil {
 			return err
 		}
 	}

@@ -358,7 +358,7 @@ func (r *Runner) perform() {
 
 func (r *Runner) performDuringMoves(view *cluster.View) {
 	j := &r.job
-	r.carrying = j.flags&(plugins.Asking|plugins.Migrates) != 0 && !j.transaction && j.slot >= 0 && isHalfMoved(view, j.slot)
+	r.carrying = j.carries(view)
 	if r.needsTrial(view) {
 		j.err = r.try(view, j.lead, j.transactionRequests(), j.reply, r.performAdmitted)
 	} else {
