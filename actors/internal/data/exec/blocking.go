@@ -243,6 +243,9 @@ func (r *Runner) serveWaiters() {
 
 func (r *Runner) serveQueue(queue *slots.WaitQueue) {
 	queue.Offer(func(next slots.Waiter) (goOn bool) {
+		if r.broken {
+			return false // The turn's changes will never be committed.
+		}
 		w, typ := next.(*waiter), r.seek(queue.Key()).Type()
 		r.opened--
 		if !w.need.WakesFor(typ) {
