@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
@@ -165,7 +166,8 @@ func (r *Runner) recovered(c *call, reason any) error {
 	}
 	e, name := r.executor, c.request.Spec.FullName
 	e.Logger.Error("command panicked", "command", name, "reason", fmt.Sprint(reason), "stack", string(debug.Stack()))
-	if c.changed || c.exposed {
+	// An open entry of another call tells of a panic after an inner handler, as in its type's Save.
+	if c.changed || c.exposed || slices.ContainsFunc(r.entries[:r.opened], func(e *entry) bool { return e.dirty && e.call != c }) {
 		r.abandon(c, fmt.Errorf("command %s panicked while changing data: %v", name, reason))
 	}
 	return fmt.Errorf("internal error in command '%s'; see the node's log", name)
@@ -173,8 +175,13 @@ func (r *Runner) recovered(c *call, reason any) error {
 
 // abandon stops the node for a change that is half made. No client, file or replica gets to see it.
 func (r *Runner) abandon(c *call, cause error) {
+	c.progress, c.proposals = progress{}, nil
+	r.stopNode(cause)
+}
+
+func (r *Runner) stopNode(cause error) {
 	e := r.executor
-	r.broken, r.opened, c.progress, c.proposals = true, 0, progress{}, nil
+	r.broken, r.opened = true, 0
 	e.Refuse(Damaged, errDamaged)
 	e.Gate.Close(commitlog.Writes)
 	e.Fatal(cause)

@@ -2,6 +2,8 @@ package exec
 
 import (
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -227,7 +229,7 @@ func (r *Runner) dispatch() *Pending {
 	case j.err != nil || j.pending != nil:
 	case j.flags&plugins.Exclusive != 0 && !j.dry:
 		r.releaseKept()
-		r.Exclusively(r.perform)
+		r.Exclusively(r.performAlone)
 	case j.slot >= 0:
 		r.takeTurn(j.slot, r.reachOfJob())
 	default:
@@ -328,6 +330,17 @@ func (r *Runner) Exclusively(fn func()) {
 		defer func() { r.exclusive = false }()
 		fn()
 	})
+}
+
+// performAlone is perform under the gate, where no slot's supervisor stops the node for a panic outside the handler.
+func (r *Runner) performAlone() {
+	defer func() {
+		if reason := recover(); reason != nil {
+			r.executor.Logger.Error("command panicked", "command", r.job.lead.Spec.FullName, "reason", fmt.Sprint(reason), "stack", string(debug.Stack()))
+			r.stopNode(fmt.Errorf("command %s panicked while it had all the data: %v", r.job.lead.Spec.FullName, reason))
+		}
+	}()
+	r.perform()
 }
 
 // perform runs the job, once the runner may touch what it needs.
