@@ -47,8 +47,11 @@ func recordedApart(inner plugins.Handler, guardedPlugin string) plugins.Handler 
 			c.guard = cmp.Or(guardedPlugin, interceptor)
 			c.repeatable = guardedPlugin == ""
 		}
+		database := c.request.database
+		c.request.database = c.database // The interceptor may have selected another.
 		err := inner(outer)
 		r.record(c, outer.Args(), err)
+		c.request.database = database
 		if err == nil && guardedPlugin != "" && outer.Reply() == c.reply {
 			err = c.checkReply(replyStart)
 		}

@@ -1,0 +1,63 @@
+package exec_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/datatest"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+)
+
+// declared is a plugin that has nothing but its manifest.
+type declared plugins.Manifest
+
+func (d declared) Manifest() plugins.Manifest { return plugins.Manifest(d) }
+
+// standalone returns a server with two databases.
+func standalone(t *testing.T, further ...plugins.Plugin) *datatest.Plane {
+	p := datatest.New(t, further...)
+	p.Slots.Databases = 2
+	p.SetView(cluster.NewView(cluster.Layout{
+		Nodes: []*cluster.Node{{ID: "me", Flags: cluster.Myself | cluster.Master}}, Up: true, Standalone: true,
+		Ranges: []cluster.Range{{Last: hashslot.Count - 1, Owner: "me"}},
+	}))
+	return p
+}
+
+// requireCopies applies a master's stream, and compares the key k in each database.
+func requireCopies(t *testing.T, master, replica *datatest.Plane, stream []byte) {
+	_, err := replica.Exec.NewApplier(exec.FromMaster).Apply(t.Context(), stream)
+	require.NoError(t, err)
+	dumps := func(p *datatest.Plane) (all []string) {
+		for r := p.NewRunner(); r.Client.Database < p.Slots.Databases; r.Client.Database++ {
+			all = append(all, fmt.Sprintf("%q", datatest.Do(r, "DUMP k")))
+		}
+		return all
+	}
+	require.Equal(t, dumps(master), dumps(replica))
+}
+
+func intercept(p *datatest.Plane, name string, around func(c plugins.Call, next plugins.Handler) error) {
+	exec.Intercept(p.Commands.Find([]byte(name)), &plugins.Manifest{
+		Name: "around",
+		Intercept: func(_ string, _ plugins.Command, next plugins.Handler) plugins.Handler {
+			return func(c plugins.Call) error { return around(c, next) }
+		},
+	})
+}
+
+func TestACommandIsReplicatedInTheDatabaseThatItsInterceptorSelects(t *testing.T) {
+	master := standalone(t)
+	intercept(master, "append", func(c plugins.Call, next plugins.Handler) error {
+		_ = c.Select(1)
+		return next(c)
+	})
+	read := record(t, master)
+	require.Equal(t, ":1", datatest.Do(master.NewRunner(), "APPEND k v"))
+	requireCopies(t, master, standalone(t), read())
+}
