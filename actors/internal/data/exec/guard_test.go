@@ -10,6 +10,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/datatest"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -60,4 +61,43 @@ func TestACommandIsReplicatedInTheDatabaseThatItsInterceptorSelects(t *testing.T
 	read := record(t, master)
 	require.Equal(t, ":1", datatest.Do(master.NewRunner(), "APPEND k v"))
 	requireCopies(t, master, standalone(t), read())
+}
+
+type counter struct{ count int64 }
+
+func (*counter) Size() int { return 8 }
+
+func TestAnInterceptorMayChangeAfterItsCommandWhatItOpenedBefore(t *testing.T) {
+	counters := declared{Name: "counters", Types: []plugins.Type{{
+		Name: "counter", Kind: rdb.Module,
+		Save: func(out *rdb.Encoder, v plugins.Value) { out.Int(v.Object().(*counter).count) },
+		Load: func(in *rdb.Value, entry plugins.Entry) error {
+			entry.SetObject(&counter{in.Int()})
+			return nil
+		},
+	}}, Commands: []plugins.Command{{Name: "relay", Arity: 3, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: func(c plugins.Call) error {
+		return c.Invoke(c.Reply(), [][]byte{[]byte("APPEND"), c.Args()[1], c.Args()[2]})
+	}}}}
+	for what, open := range map[string]func(plugins.Entry) (change func()){
+		"an object": func(entry plugins.Entry) func() {
+			finished := new(counter)
+			entry.SetObject(finished)
+			return func() { finished.count++ }
+		},
+		"an entry": func(entry plugins.Entry) func() { return func() { entry.SetObject(&counter{1}) } },
+	} {
+		for _, name := range []string{"append", "relay"} {
+			t.Run(what+" "+name, func(t *testing.T) {
+				master := standalone(t, counters)
+				intercept(master, name, func(c plugins.Call, next plugins.Handler) error {
+					defer open(c.Overwrite([]byte("k"), "counter"))()
+					return next(c)
+				})
+				read, r := record(t, master), master.NewRunner()
+				require.Equal(t, ":1", datatest.Do(r, name+" other v"))
+				require.Equal(t, "$1\r\nv", datatest.Do(r, "GET other"))
+				requireCopies(t, master, standalone(t, counters), read())
+			})
+		}
+	}
 }

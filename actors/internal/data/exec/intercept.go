@@ -2,6 +2,7 @@ package exec
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/plugins"
@@ -39,7 +40,7 @@ func recordedApart(inner plugins.Handler, guardedPlugin string) plugins.Handler 
 	return func(outer plugins.Call) error {
 		c := unwrap(outer)
 		r, interceptor, replyStart := c.runner, c.guard, c.reply.Len()
-		r.recordSoFar(c)
+		defer r.takeBack(c.setEntriesAside())
 		before := c.progress
 		c.progress, c.guard = progress{canBlock: c.canBlock, beneath: true}, guardedPlugin
 		if outer != plugins.Call(c) {
@@ -62,6 +63,34 @@ func recordedApart(inner plugins.Handler, guardedPlugin string) plugins.Handler 
 			c.vouched = span{replyStart, c.reply.Len(), true}
 		}
 		return err
+	}
+}
+
+// setEntriesAside records an interceptor's changes so far, and takes its entries out of the
+// reach of the handler beneath, which would close and reuse them if it invoked a command.
+func (c *call) setEntriesAside() []*entry {
+	r := c.runner
+	aside := r.entries[:r.opened]
+	var objects []*entry
+	for _, e := range aside {
+		if e.unrecorded && e.item.Object() != nil {
+			objects = append(objects, e)
+		}
+	}
+	r.recordSoFar(c)
+	r.settle(byCommand)
+	for _, e := range aside {
+		// The interceptor may go on changing an Object that it holds.
+		e.dirty, e.loud, e.unrecorded = false, false, slices.Contains(objects, e)
+	}
+	r.entries = r.entries[len(aside):]
+	return aside
+}
+
+// takeBack opens entries again that were set aside.
+func (r *Runner) takeBack(aside []*entry) {
+	if len(aside) > 0 {
+		r.entries, r.opened = append(aside, r.entries...), r.opened+len(aside)
 	}
 }
 
