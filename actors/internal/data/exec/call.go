@@ -50,8 +50,8 @@ type progress struct {
 	// exposed tells that the handler holds an Object that it may be changing.
 	exposed               bool
 	replicate, hasEffects bool
-	// flushed tells of a change to whole databases.
-	flushed bool
+	// flushed tells of a change to whole databases, and swapped of one that a replica must not make twice.
+	flushed, swapped bool
 	// recorded tells that the stream already has changes of this call, or of handlers inside it.
 	recorded bool
 	// beneath is set for the handler beneath an interceptor, and repeatable if that one is Unguarded.

@@ -1,10 +1,15 @@
 package exec
 
 import (
+	"errors"
+	"strconv"
+
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
 )
+
+var errSwapsInCluster = errors.New("databases cannot be swapped in cluster mode")
 
 func (c *call) Standalone() bool { return c.runner.executor.View().Standalone() }
 
@@ -49,7 +54,7 @@ func (k *wholeKeyspace) Databases() (numbers []int) {
 // FlushDatabase lets snapshots go on if other databases have keys, which they would otherwise never get to save.
 func (k *wholeKeyspace) FlushDatabase() {
 	r, e := k.runner, k.runner.executor
-	if k.beginFlush(k.database); !k.holdsOthers() {
+	if k.beginFlush(k.database, "FLUSHDB"); !k.holdsOthers() {
 		r.replaceAll(nil)
 		return
 	}
@@ -81,7 +86,11 @@ func (k *wholeKeyspace) Swap(other int) error {
 	if r.isFed() && min(k.database, other) == 0 && other != k.database {
 		return errSwapsFeed
 	}
-	k.beginFlush(max(k.database, other))
+	if !e.View().Standalone() {
+		return errSwapsInCluster
+	}
+	k.swapped = true
+	k.beginFlush(max(k.database, other), "SWAPDB", strconv.Itoa(k.database), strconv.Itoa(other))
 	both := []int{k.database, other}
 	for slot := 0; slot < hashslot.Count && other != k.database; slot++ {
 		if e.Slots.Table(k.database, slot).Len()+e.Slots.Table(other, slot).Len() == 0 {
@@ -105,13 +114,16 @@ func (k *wholeKeyspace) Swap(other int) error {
 	return nil
 }
 
-// beginFlush precedes a change to whole databases, of which the given one is the highest.
-func (k *wholeKeyspace) beginFlush(database int) {
+// beginFlush precedes a change to whole databases, of which the given one is the highest. command makes the same change.
+func (k *wholeKeyspace) beginFlush(database int, command ...string) {
 	if !k.runner.exclusive || k.flags&plugins.Write == 0 {
 		panic(abort{errNeedsAll})
 	}
 	if err := k.runner.executor.mayStoreIn(database); err != nil && k.runner.source == fromClient {
 		panic(abort{err})
 	}
-	k.changed, k.flushed = true, true
+	if k.flushed = true; k.guard != "" {
+		(*call)(k).recordFlush(command)
+	}
+	k.changed = true
 }

@@ -89,7 +89,7 @@ func (r *Runner) record(c *call, args [][]byte, err error) {
 		r.wrote = true
 		r.flushEffect()
 	case c.guard != "" || c.changed && (failed || c.recorded):
-		if repeats := c.replicate || c.flushed || c.repeatable && c.changed; repeats && !c.hasEffects && !c.recorded {
+		if repeats := c.replicate || c.repeatable && c.changed; repeats && !c.hasEffects && !c.recorded {
 			c.propose(c.request.database).Bytes(args...)
 		}
 		r.recordValues(c, failed)

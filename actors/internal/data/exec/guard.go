@@ -48,7 +48,7 @@ func (r *Runner) recordValues(c *call, failed bool) {
 	}
 	sound := r.areSound(c, proposals)
 	spares := func(e *entry) bool {
-		return sound && !failed && e.Size() > smallValue && slices.ContainsFunc(proposals, func(p proposal) bool { return r.names(&p.request, e) })
+		return sound && !failed && !c.flushed && e.Size() > smallValue && slices.ContainsFunc(proposals, func(p proposal) bool { return r.names(&p.request, e) })
 	}
 	standIn := slices.ContainsFunc(changed, spares)
 	for i := range proposals {
@@ -118,7 +118,7 @@ func (r *Runner) flawOf(c *call, req *Request) (err error) {
 		return req.err
 	case req.Spec.CheckArgs != nil && req.Spec.CheckArgs(req.Args) != nil:
 		return plugins.ErrSyntax
-	case c.goesBeyondKeys(req, 0):
+	case c.flushed || c.goesBeyondKeys(req, 0):
 		return nil
 	case req.slot == noSlot:
 		return errUnfoundedEffect
@@ -134,10 +134,25 @@ func (r *Runner) flawOf(c *call, req *Request) (err error) {
 const errUnfoundedEffect plugins.Error = "ERR it would change keys that the command has not opened"
 
 // goesBeyondKeys reports whether an effect tells of something that no key's value does: a
-// message, a flush, or the plugin's own state. changedKeys is how many keys the call has changed.
+// message, or the plugin's own state. changedKeys is how many keys the call has changed.
 func (c *call) goesBeyondKeys(effect *Request, changedKeys int) bool {
 	own := effect.Spec.Plugin == c.guard
-	return c.flushed || isChannel(effect.Spec.Flags) || own && (effect.slot == noSlot || changedKeys == 0)
+	return isChannel(effect.Spec.Flags) || own && !c.swapped && (effect.slot == noSlot || changedKeys == 0)
+}
+
+// recordFlush precedes a guarded call's change to whole databases, which no key's value tells of.
+func (c *call) recordFlush(words []string) {
+	r := c.runner
+	args := Arguments(words)
+	if _, err := r.executor.Commands.ResolveForReplay(args); err != nil {
+		panic(abort{fmt.Errorf("plugin %s needs the command %s, which replicates its change", c.guard, words[0])})
+	}
+	if c.swapped {
+		r.recordSoFar(c) // The keys that it has changed are about to leave their database.
+	}
+	if r.wrote = true; r.recording() {
+		r.effects.add(c.database, new(resp.Request).Bytes(args...))
+	}
 }
 
 // names reports whether a key is among a request's.

@@ -101,3 +101,38 @@ func TestAnInterceptorMayChangeAfterItsCommandWhatItOpenedBefore(t *testing.T) {
 		}
 	}
 }
+
+func TestAGuardedChangeToWholeDatabasesIsReplicated(t *testing.T) {
+	endings := map[string]plugins.Handler{
+		"fails":     func(plugins.Call) error { return plugins.ErrSyntax },
+		"invokes":   func(c plugins.Call) error { return c.Invoke(c.Reply(), datatest.Request("APPEND k +").Args) },
+		"just ends": func(c plugins.Call) error { c.Reply().OK(); return nil },
+		"replicates": func(c plugins.Call) error {
+			c.Replicate()
+			c.Reply().OK()
+			return nil
+		},
+	}
+	for name, change := range map[string]func(plugins.Keyspace){
+		"Flush": plugins.Keyspace.Flush, "FlushDatabase": plugins.Keyspace.FlushDatabase, "Swap": func(k plugins.Keyspace) { _ = k.Swap(1) },
+	} {
+		for how, end := range endings {
+			t.Run(name+" "+how, func(t *testing.T) {
+				sweeping := declared{Name: "sweeping", Commands: []plugins.Command{{Name: "sweep", Arity: 1, Flags: plugins.Write, Run: func(c plugins.Call) error {
+					c.Overwrite([]byte("k"), "string").SetBytes([]byte("before"))
+					change(c.Keyspace())
+					return end(c)
+				}}}}
+				master := standalone(t, sweeping)
+				read, r := record(t, master), master.NewRunner()
+				r.Client.Database = 1
+				datatest.Do(r, "SET k other")
+				datatest.Do(master.NewRunner(), "SET bystander 1")
+				datatest.Do(master.NewRunner(), "SWEEP")
+				replica := standalone(t, sweeping)
+				requireCopies(t, master, replica, read())
+				require.Equal(t, master.Contents(), replica.Contents())
+			})
+		}
+	}
+}

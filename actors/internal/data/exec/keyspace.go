@@ -140,7 +140,7 @@ func (k *wholeKeyspace) Random() []byte {
 }
 
 func (k *wholeKeyspace) Flush() {
-	k.beginFlush(0)
+	k.beginFlush(0, "FLUSHALL")
 	k.runner.replaceAll(nil)
 }
 
