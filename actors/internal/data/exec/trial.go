@@ -66,11 +66,13 @@ func (r *Runner) needsTrial(view *cluster.View) bool {
 // try runs a command or a transaction as a trial. After an error, run has left no trace.
 func (r *Runner) try(view *cluster.View, lead *Request, queued []Request, reply *resp.Writer, run func()) error {
 	t, replyStart := r.beginTrial(view, lead, queued), reply.Len()
+	database, readOnly := r.client.Database, r.client.ReadOnly
 	defer func() { r.trial = nil }()
 	if run(); !t.refused {
 		return nil
 	}
 	r.undo(t)
+	r.client.Database, r.client.ReadOnly = database, readOnly
 	reply.Truncate(replyStart)
 	return plugins.ErrSlotMoving
 }

@@ -1,0 +1,60 @@
+package exec_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/datatest"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/keyspace/hashslot"
+	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
+)
+
+// straying has commands that are run as trials in a half-moved slot.
+var straying = declared{Name: "straying", Unguarded: true, Commands: []plugins.Command{
+	{Name: "stray", Arity: 2, Flags: plugins.ReadOnly, Keys: plugins.FirstKey(plugins.RO), Run: func(c plugins.Call) error {
+		c.Reply().Bulk(c.Peek([]byte("{k}elsewhere")).Bytes())
+		return nil
+	}},
+	{Name: "second", Arity: 1, Run: func(c plugins.Call) error {
+		_ = c.Select(1)
+		exec.KeepDatabase(c)
+		c.Reply().OK()
+		return nil
+	}},
+}}
+
+// beginMoving has the slot of k move to another node, key by key.
+func beginMoving(p *datatest.Plane) {
+	p.Exec.InDoubt = func(int) <-chan struct{} { return nil }
+	p.SetView(cluster.NewView(cluster.Layout{
+		Nodes: []*cluster.Node{{ID: "me", ShardID: "ours", Flags: cluster.Myself | cluster.Master}, {ID: "peer", ShardID: "theirs", Flags: cluster.Master}}, Up: true,
+		Ranges: []cluster.Range{{Last: hashslot.Count - 1, Owner: "me"}},
+		Moves:  []cluster.Move{{Slot: hashslot.Of([]byte("k")), Peer: "peer"}},
+	}))
+}
+
+func runTransaction(t *testing.T, r *exec.Runner, lines ...string) string {
+	batch, reply := []exec.Request{datatest.Request("EXEC")}, resp.Writer{}
+	for _, line := range lines {
+		batch = append(batch, datatest.Request(line))
+	}
+	r.Begin()
+	r.Prepare(batch)
+	require.Nil(t, r.Exec(&batch[0], batch[1:], nil, &reply))
+	require.NoError(t, r.End())
+	return string(reply.Bytes())
+}
+
+func TestAnUndoneTransactionSelectsNoDatabase(t *testing.T) {
+	p := datatest.New(t, straying)
+	p.Slots.Databases = 2
+	r := p.NewRunner()
+	datatest.Do(r, "SET k 1")
+	beginMoving(p)
+	require.Contains(t, runTransaction(t, r, "SECOND", "STRAY k"), "-TRYAGAIN")
+	require.Zero(t, r.Client.Database)
+}
