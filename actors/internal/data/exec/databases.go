@@ -122,6 +122,12 @@ func (k *wholeKeyspace) beginFlush(database int, command ...string) {
 	if err := k.runner.executor.mayStoreIn(database); err != nil && k.runner.source == fromClient {
 		panic(abort{err})
 	}
+	if k.runner.refusing() {
+		panic(abort{plugins.ErrSlotMoving})
+	}
+	if t := k.runner.trial; t != nil {
+		t.final = true
+	}
 	if k.flushed = true; k.guard != "" {
 		(*call)(k).recordFlush(command)
 	}

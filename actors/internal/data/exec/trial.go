@@ -111,18 +111,23 @@ func Tentatively(outer plugins.Call) (end func(error) error) {
 	c := unwrap(outer)
 	r := c.runner
 	c.closeEntries()
-	if enclosing := r.trial; enclosing != nil {
+	enclosing := r.trial
+	if enclosing != nil && !enclosing.final {
 		return func(err error) error {
-			enclosing.refused = enclosing.refused || err != nil && !c.waits(err)
+			enclosing.refused = enclosing.refused || err != nil && !c.waits(err) && !enclosing.final
 			return err
 		}
 	}
-	t := r.beginTrial(r.executor.View(), c.request, nil)
+	t, refusal := r.beginTrial(r.executor.View(), c.request, nil), error(plugins.ErrSlotMoving)
+	if enclosing != nil {
+		// Only this call can still be undone, so the client must not be told to try it all again.
+		t.view, t.answerable, refusal = enclosing.view, enclosing.answerable, errNotLocal
+	}
 	return func(err error) error {
 		if c.closeEntries(); t.refused {
-			err = plugins.ErrSlotMoving
+			err = refusal
 		}
-		if r.trial = nil; err != nil && !c.waits(err) {
+		if r.trial = enclosing; err != nil && !c.waits(err) && !t.final {
 			r.undo(t)
 		}
 		return err

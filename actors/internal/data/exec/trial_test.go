@@ -58,3 +58,28 @@ func TestAnUndoneTransactionSelectsNoDatabase(t *testing.T) {
 	require.Contains(t, runTransaction(t, r, "SECOND", "STRAY k"), "-TRYAGAIN")
 	require.Zero(t, r.Client.Database)
 }
+
+func TestATrialThatCannotBeUndoneKeepsItsEffects(t *testing.T) {
+	further := commands{{Name: "wipe", Arity: 2, Flags: plugins.Write | plugins.Exclusive, Keys: plugins.FirstKey(plugins.RW), Run: func(c plugins.Call) error {
+		c.Keyspace().Flush()
+		c.Reply().OK()
+		return nil
+	}}, {Name: "fail", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: func(c plugins.Call) error {
+		end := exec.Tentatively(c)
+		_ = c.Invoke(new(resp.Writer), datatest.Request("SET k 3").Args)
+		return end(plugins.ErrSyntax)
+	}}}
+	for _, transaction := range [][]string{{"FLUSHALL", "SET k 2", "FAIL k"}, {"WIPE k", "STRAY k"}} {
+		t.Run(transaction[0], func(t *testing.T) {
+			master, replica := datatest.New(t, straying, further), datatest.New(t, straying, further)
+			read, r := record(t, master), master.NewRunner()
+			datatest.Do(r, "SET k 1")
+			beginMoving(master)
+			require.NotContains(t, runTransaction(t, r, transaction...), "TRYAGAIN")
+			_, err := replica.Exec.NewApplier(exec.FromMaster).Apply(t.Context(), read())
+			require.NoError(t, err)
+			require.Equal(t, master.Contents(), replica.Contents())
+			require.NotEqual(t, "3", master.Contents()["k"])
+		})
+	}
+}
