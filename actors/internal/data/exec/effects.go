@@ -144,7 +144,7 @@ func (r *Runner) recordDeletion(database int, key []byte) {
 func (r *Runner) recordRemoval(database int, key []byte) {
 	switch fx := &r.effects; {
 	case !r.recording():
-	case fx.count == 0:
+	case fx.count == 0 && r.trial == nil:
 		fx.removals = fx.leave(r.executor.KeyEffects.AppendDelete(fx.enter(fx.removals, database), key), database)
 	default:
 		if r.recordDeletion(database, key); r.trial != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/slots"
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/plugins"
 )
@@ -57,7 +58,7 @@ func (r *Runner) remove(e *entry, class plugins.EventClass, event string) {
 	}
 	if event != "" {
 		earlier := len(r.notices)
-		if e.notify(class, event); r.trial != nil {
+		if e.notify(class, event); r.trial != nil && !r.trial.putsBack(slots.Key{Database: e.database, Name: string(e.item.Key())}) {
 			r.trial.removalNotices = append(r.trial.removalNotices, r.notices[earlier:]...)
 		}
 	}

@@ -100,9 +100,14 @@ func (r *Runner) undo(t *trial) {
 
 // noteRemoval has a key's deletion outlast an undo, unless that puts back an earlier value.
 func (t *trial) noteRemoval(key slots.Key) {
-	if _, kept := t.originals[key]; !kept {
+	if !t.putsBack(key) {
 		t.removals = append(t.removals, key)
 	}
+}
+
+func (t *trial) putsBack(key slots.Key) bool {
+	_, kept := t.originals[key]
+	return kept
 }
 
 // Tentatively makes what a call changes from now on a trial. The call must run end before it returns, with

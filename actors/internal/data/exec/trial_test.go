@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/datatest"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
@@ -81,5 +82,28 @@ func TestATrialThatCannotBeUndoneKeepsItsEffects(t *testing.T) {
 			require.Equal(t, master.Contents(), replica.Contents())
 			require.NotEqual(t, "3", master.Contents()["k"])
 		})
+	}
+}
+
+func TestAnUndoTakesBackTheExpiryOfWhatTheTrialWrote(t *testing.T) {
+	fleeting := declared{Name: "fleeting", Commands: []plugins.Command{{Name: "fleet", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: func(c plugins.Call) error {
+		c.Overwrite(c.Args()[1], "string").SetExpiry(1)
+		c.Peek(c.Args()[1])
+		c.Peek([]byte("{k}elsewhere"))
+		return nil
+	}}}}
+	master, replica := datatest.New(t, fleeting), datatest.New(t)
+	read, r := record(t, master), master.NewRunner()
+	master.Watermark.Tenure().Require(commitlog.InSync{Alone: true})
+	datatest.Do(r, "SET k 1")
+	events := make(chan string, 8)
+	master.Exec.Hooks.KeyEvent.Add(func(r *exec.Runner, event exec.KeyEvent) { r.AfterCommit(0, func() { events <- event.Name }) })
+	beginMoving(master)
+	require.Contains(t, datatest.Do(r, "FLEET k"), "-TRYAGAIN")
+	requireCopies(t, master, replica, read())
+	datatest.Do(r, "DEL k")
+	for event := ""; event != "del"; {
+		event = <-events
+		require.NotEqual(t, "expired", event)
 	}
 }
