@@ -1,6 +1,10 @@
 package exec
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
+)
 
 // LargeBuffer is the size beyond which a buffer changes hands, where a smaller one is copied and used again.
 const LargeBuffer = 4 << 20
@@ -57,5 +61,9 @@ func (e *entry) Adopt(arg []byte, expiresAt int64) {
 }
 
 // Forget lets go of what the runner still points to from its last commands,
-// which keeps their buffers alive. It must be called between batches.
-func (r *Runner) Forget() { r.job.lead, r.frames, r.entries = nil, nil, nil }
+// which keeps their buffers alive, and of its own buffers. It must be called between batches.
+func (r *Runner) Forget() {
+	r.releaseKept() // A panic may have ended the last batch.
+	r.job.lead, r.frames, r.entries = nil, nil, nil
+	r.scratch, r.effects, r.gathered, r.saving = nil, effects{}, gathered{}, snapshot.Scratch{}
+}

@@ -3,6 +3,8 @@ package exec_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -109,4 +111,27 @@ func TestAPanicAmongOrdersLeavesNoSlotClaimed(t *testing.T) {
 		box.Release()
 	}
 	require.Positive(t, p.Stream.Offset())
+}
+
+func TestARunnerThatForgetsKeepsNoBuffers(t *testing.T) {
+	p := datatest.New(t)
+	p.Stream.Activate()
+	lines := slices.Repeat([]string{"SET k " + strings.Repeat("x", 4000)}, exec.BatchSize)
+	lines[0] = "SET k " + strings.Repeat("x", 60_000) + " EX 100"
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	runners := make([]*exec.Runner, 64)
+	for i := range runners {
+		runners[i] = p.NewRunner()
+		runBatch(t, runners[i], lines...)
+		runners[i].Forget()
+	}
+	with := heap()
+	clear(runners)
+	require.Less(t, (with-heap())/int64(len(runners)), int64(16<<10))
+	runtime.KeepAlive(runners)
 }
