@@ -143,15 +143,10 @@ func (v *Server) Receive(ctx actor.Context) {
 	}
 }
 
-// HandleFailure logs a session's panic. The session's goroutine closes it.
+// HandleFailure logs a session's panic. The session has killed itself, and its goroutine closes it.
 func (v *Server) HandleFailure(_ *actor.ActorSystem, _ actor.Supervisor, child *actor.PID,
 	_ *actor.RestartStatistics, reason, _ any) {
 	v.log.Error("closing a client whose session panicked", "actor", child.Id, "reason", fmt.Sprint(reason))
-	for _, s := range v.Sessions() {
-		if s.pid != nil && s.pid.Id == child.Id {
-			s.Kill()
-		}
-	}
 }
 
 func (v *Server) recoverIn(s *Session) {

@@ -115,10 +115,22 @@ func sessionOf(c plugins.Call) *Session {
 }
 
 func (s *Session) Receive(ctx actor.Context) {
+	returned := false
+	defer func() {
+		// The supervisor may come late, and another turn would send replies whose ticket is lost, or run their commands again.
+		if !returned {
+			s.Kill()
+		}
+	}()
+	s.handle(ctx.Message())
+	returned = true
+}
+
+func (s *Session) handle(message any) {
 	if s.unanswered {
 		s.answer() // Any message does for this, so that none finds the work half done.
 	}
-	switch message := ctx.Message().(type) {
+	switch message := message.(type) {
 	case dispatched:
 		s.runInRound()
 	case *readable:
