@@ -86,11 +86,19 @@ type slowRun struct {
 	killed atomic.Bool
 }
 
-func (s *slowRun) kill() bool {
-	s.mu.Lock()
+// kill returns why the job goes on. A caller that holds slots must not wait, since the job's command may be waiting for those.
+func (s *slowRun) kill(mayWait bool) error {
+	if mayWait {
+		s.mu.Lock()
+	} else if !s.mu.TryLock() {
+		return s.kind.busyError()
+	}
 	defer s.mu.Unlock()
-	s.killed.Store(!s.wrote)
-	return !s.wrote
+	if s.wrote {
+		return errUnkillable
+	}
+	s.killed.Store(true)
+	return nil
 }
 
 // invoke is Call.Invoke for a job that may be killed.
@@ -149,13 +157,11 @@ func (l *slowRuns) kill(c plugins.Call, kind jobKind) error {
 	if runs = slices.DeleteFunc(runs, func(run *slowRun) bool { return run.kind != kind }); len(runs) == 0 {
 		return oldest.kind.busyError()
 	}
-	killed := false
-	for _, run := range runs {
-		killed = run.kill() || killed
+	err := runs[0].kill(c.CanBlock())
+	for _, run := range runs[1:] {
+		if run.kill(c.CanBlock()) == nil {
+			err = nil
+		}
 	}
-	if !killed {
-		return errUnkillable
-	}
-	c.Reply().OK()
-	return nil
+	return okUnless(c, err)
 }
