@@ -168,7 +168,7 @@ type Keyspace interface {
 	Flush()
 	// FlushDatabase deletes those of the call's.
 	FlushDatabase()
-	// Swap exchanges the keys of the call's database with those of another.
+	// Swap exchanges the keys of the call's database with those of another. It fails in a cluster.
 	Swap(database int) error
 }
 

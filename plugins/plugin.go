@@ -74,7 +74,8 @@ type Manifest struct {
 	// Intercept, if set, is called at start for each command of the node, by a
 	// name such as "get" or "config|set". It returns a handler that wraps next,
 	// or nil to leave the command alone at no cost. Replayed commands are not intercepted.
-	// For "exec", next runs the whole transaction, and the Values of the Call are invalid afterwards.
+	// For "exec", next runs the whole transaction. The Call's Values outlast next, unless the
+	// plugin is Unguarded and next runs a transaction or invokes a command.
 	Intercept func(name string, command Command, next Handler) Handler
 
 	// Libraries is set by the one plugin that implements FUNCTION.

@@ -29,9 +29,20 @@ func (Effects) Restore(key, payload []byte, expiresAt int64) *resp.Request {
 	return new(resp.Request).Text("RESTORE").Bytes(key).Int(expiresAt).Bytes(payload).Text("REPLACE", "ABSTTL")
 }
 
+// FlushAll returns the command that empties every database.
+func (Effects) FlushAll() *resp.Request { return new(resp.Request).Text("FLUSHALL") }
+
+// FlushDatabase returns the command that empties the selected one.
+func (Effects) FlushDatabase() *resp.Request { return new(resp.Request).Text("FLUSHDB") }
+
+// Swap returns the command that exchanges two databases.
+func (Effects) Swap(database, other int) *resp.Request {
+	return new(resp.Request).Text("SWAPDB").Int(int64(database)).Int(int64(other))
+}
+
 // Commands returns the commands that those effects use. A node without this plugin still has to replay them.
 func (Effects) Commands() []plugins.Command {
 	return slices.DeleteFunc(New().Manifest().Commands, func(c plugins.Command) bool {
-		return !slices.Contains([]string{"del", "pexpireat", "restore"}, c.Name)
+		return !slices.Contains([]string{"del", "pexpireat", "restore", "flushall", "flushdb", "swapdb"}, c.Name)
 	})
 }

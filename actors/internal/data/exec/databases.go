@@ -2,11 +2,11 @@ package exec
 
 import (
 	"errors"
-	"strconv"
 
 	"github.com/troupekv/troupe/keyspace"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 var errSwapsInCluster = errors.New("databases cannot be swapped in cluster mode")
@@ -54,7 +54,7 @@ func (k *wholeKeyspace) Databases() (numbers []int) {
 // FlushDatabase lets snapshots go on if other databases have keys, which they would otherwise never get to save.
 func (k *wholeKeyspace) FlushDatabase() {
 	r, e := k.runner, k.runner.executor
-	if k.beginFlush(k.database, "FLUSHDB"); !k.holdsOthers() {
+	if k.beginFlush(k.database, e.KeyEffects.FlushDatabase()); !k.holdsOthers() {
 		r.replaceAll(nil)
 		return
 	}
@@ -90,7 +90,7 @@ func (k *wholeKeyspace) Swap(other int) error {
 		return errSwapsInCluster
 	}
 	k.swapped = true
-	k.beginFlush(max(k.database, other), "SWAPDB", strconv.Itoa(k.database), strconv.Itoa(other))
+	k.beginFlush(max(k.database, other), e.KeyEffects.Swap(k.database, other))
 	both := []int{k.database, other}
 	for slot := 0; slot < hashslot.Count && other != k.database; slot++ {
 		if e.Slots.Table(k.database, slot).Len()+e.Slots.Table(other, slot).Len() == 0 {
@@ -115,7 +115,7 @@ func (k *wholeKeyspace) Swap(other int) error {
 }
 
 // beginFlush precedes a change to whole databases, of which the given one is the highest. command makes the same change.
-func (k *wholeKeyspace) beginFlush(database int, command ...string) {
+func (k *wholeKeyspace) beginFlush(database int, command *resp.Request) {
 	if !k.runner.exclusive || k.flags&plugins.Write == 0 {
 		panic(abort{errNeedsAll})
 	}

@@ -69,6 +69,9 @@ type KeyEffects interface {
 	Delete(c plugins.Call, key []byte)
 	Expire(key []byte, at int64) *resp.Request
 	Restore(key, payload []byte, expiresAt int64) *resp.Request
+	FlushAll() *resp.Request
+	FlushDatabase() *resp.Request
+	Swap(database, other int) *resp.Request
 }
 
 // Executor is what the runners of a node share.

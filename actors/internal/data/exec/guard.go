@@ -141,17 +141,13 @@ func (c *call) goesBeyondKeys(effect *Request, changedKeys int) bool {
 }
 
 // recordFlush precedes a guarded call's change to whole databases, which no key's value tells of.
-func (c *call) recordFlush(words []string) {
+func (c *call) recordFlush(command *resp.Request) {
 	r := c.runner
-	args := Arguments(words)
-	if _, err := r.executor.Commands.ResolveForReplay(args); err != nil {
-		panic(abort{fmt.Errorf("plugin %s needs the command %s, which replicates its change", c.guard, words[0])})
-	}
 	if c.swapped {
 		r.recordSoFar(c) // The keys that it has changed are about to leave their database.
 	}
 	if r.wrote = true; r.recording() {
-		r.effects.add(c.database, new(resp.Request).Bytes(args...))
+		r.effects.add(c.database, command)
 	}
 }
 

@@ -140,7 +140,7 @@ func (k *wholeKeyspace) Random() []byte {
 }
 
 func (k *wholeKeyspace) Flush() {
-	k.beginFlush(0, "FLUSHALL")
+	k.beginFlush(0, k.runner.executor.KeyEffects.FlushAll())
 	k.runner.replaceAll(nil)
 }
 
