@@ -40,6 +40,14 @@ func (r *replayer) applyAcrossSlots(ctx context.Context, name string, args, keys
 // state is a key's DUMP, which is null if it is missing, and its PEXPIRETIME.
 type state struct{ payload, expiry reply }
 
+// addState adds the two commands whose replies are a key's state.
+func (b *batch) addState(key []byte, slot, database int) {
+	for _, name := range []string{"DUMP", "PEXPIRETIME"} {
+		b.request.Text(name).Bytes(key)
+		b.add(slot, database)
+	}
+}
+
 func (s state) equal(other state) bool {
 	return s.payload.text == other.payload.text && s.expiry.text == other.expiry.text
 }
@@ -94,10 +102,7 @@ func (r *replayer) statesOf(ctx context.Context, keys [][]byte) ([]state, error)
 	}
 	b := new(batch)
 	for _, key := range keys {
-		for _, name := range []string{"DUMP", "PEXPIRETIME"} {
-			b.request.Text(name).Bytes(key)
-			b.add(hashslot.Of(key), r.database)
-		}
+		b.addState(key, hashslot.Of(key), r.database)
 	}
 	replies, err := r.router.exchange(ctx, b, repeatable)
 	if err != nil {

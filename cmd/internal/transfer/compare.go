@@ -1,9 +1,11 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"strconv"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/keyspace/rdb/digest"
@@ -12,18 +14,27 @@ import (
 // compareKeys bounds the keys of one batch, whose replies may be far larger than its commands.
 const compareKeys = 1024
 
-var errOtherValue = errors.New("the target has this key with another value; -overwrite replaces it")
+var (
+	errOtherValue  = errors.New("the target has this key with another value; -overwrite replaces it")
+	errOtherExpiry = errors.New("the target has this key with another expiry; -overwrite replaces it")
+)
 
-// compareFile makes sure that each key of a file is either missing from the target, or has the same value there.
+// wantedKey is what a file has for a key.
+type wantedKey struct {
+	sum      digest.Sum
+	expireAt int64
+}
+
+// compareFile makes sure that each key of a file is either missing from the target, or has the same value and expiry there.
 func (r *restore) compareFile(ctx context.Context, f file) error {
 	router, b := r.target.newRouter(), new(batch)
 	defer router.close()
-	var wanted []digest.Sum
+	var wanted []wantedKey
 	size := 0
 	compare := func() error {
 		replies, err := router.exchange(ctx, b, repeatable)
-		for i, answer := range replies {
-			if err := r.compareKey(answer, wanted[i]); err != nil {
+		for i := 0; i < len(replies); i += 2 {
+			if err := r.compareKey(state{replies[i], replies[i+1]}, wanted[i/2]); err != nil {
 				return b.blame(i, err)
 			}
 		}
@@ -34,10 +45,9 @@ func (r *restore) compareFile(ctx context.Context, f file) error {
 	_, err := r.read(ctx, f, io.Discard, func(snapshot *rdb.Reader) visitor {
 		snapshot.KeepPayloads()
 		return visitor{key: func(record *rdb.Record, slot int) error {
-			b.request.Text("DUMP").Bytes(record.Key)
-			b.add(slot, record.Database)
+			b.addState(record.Key, slot, record.Database)
 			before := snapshot.Offset()
-			wanted = append(wanted, sumOf(record.Value, snapshot.Payload))
+			wanted = append(wanted, wantedKey{sumOf(record.Value, snapshot.Payload), record.ExpireAt})
 			if size += int(snapshot.Offset() - before); len(wanted) == compareKeys || size >= batchSize {
 				return compare()
 			}
@@ -50,17 +60,21 @@ func (r *restore) compareFile(ctx context.Context, f file) error {
 	return compare()
 }
 
-func (r *restore) compareKey(dumped reply, wanted digest.Sum) error {
-	if dumped.kind != '$' {
-		return dumped.err()
+func (r *restore) compareKey(found state, wanted wantedKey) error {
+	// A key may expire between the two replies.
+	if err := cmp.Or(found.payload.err(), found.expiry.err()); err != nil || found.payload.kind != '$' || found.expiry.text == "-2" {
+		return err
 	}
-	payload := []byte(dumped.text)
+	payload := []byte(found.payload.text)
 	value, err := rdb.OpenPayload(payload)
 	if err != nil {
 		return err
 	}
-	if sumOf(value, func() []byte { return payload }) != wanted {
+	if sumOf(value, func() []byte { return payload }) != wanted.sum {
 		return errOtherValue
+	}
+	if found.expiry.text != strconv.FormatInt(cmp.Or(wanted.expireAt, -1), 10) {
+		return errOtherExpiry
 	}
 	r.equal.Add(1)
 	return nil

@@ -1,0 +1,56 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/troupekv/troupe/cmd/internal/launch"
+	"github.com/troupekv/troupe/cmd/internal/launch/launchtest"
+)
+
+const seven = "#!lua name=lib\nredis.register_function('seven', function() return 7 end)"
+
+// server starts a standalone one, and sends it commands.
+func server(t *testing.T, commands ...string) *launch.Process {
+	t.Helper()
+	nodes, err := launch.StartStandalone(launchtest.Context(t), launch.Spec{Path: launchtest.Node(t), Dir: t.TempDir()}, 0)
+	require.NoError(t, err)
+	launchtest.Keep(t, nodes...)
+	send(t, nodes[0], commands...)
+	return nodes[0]
+}
+
+func send(t *testing.T, p *launch.Process, commands ...string) {
+	t.Helper()
+	for _, command := range commands {
+		var args []any
+		for word := range strings.FieldsSeq(command) {
+			args = append(args, word)
+		}
+		require.NoError(t, p.Client.Do(t.Context(), args...).Err(), command)
+	}
+}
+
+func backupOf(t *testing.T, p *launch.Process) string {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), "backup")
+	tool(t, exitOK, "backup", p.Addr, dir)
+	return dir
+}
+
+func TestARestoreTakesNoKeyWithAnotherExpiryForItsOwn(t *testing.T) {
+	t.Parallel()
+	p := server(t, "set lasting 1", "set timed 1 pxat 4102444800000")
+	dir := backupOf(t, p)
+	tool(t, exitOK, "restore", p.Addr, dir)
+	for _, change := range []string{"expire lasting 1000", "persist timed", "expire timed 1000"} {
+		send(t, p, change)
+		refuses(t, "another expiry", "restore", p.Addr, dir)
+		tool(t, exitOK, "restore", "-overwrite", p.Addr, dir)
+	}
+	assert.EqualValues(t, 4102444800, p.Client.ExpireTime(t.Context(), "timed").Val().Seconds())
+}
