@@ -54,3 +54,16 @@ func TestARestoreTakesNoKeyWithAnotherExpiryForItsOwn(t *testing.T) {
 	}
 	assert.EqualValues(t, 4102444800, p.Client.ExpireTime(t.Context(), "timed").Val().Seconds())
 }
+
+func TestARestoreIsRepeatedAfterAFieldHasExpired(t *testing.T) {
+	t.Parallel()
+	p := server(t, "hset h lasting 1 brief 2", "hpexpire h 300 fields 1 brief")
+	dir := backupOf(t, p)
+	launchtest.Eventually(t, func(c *assert.CollectT) { assert.False(c, p.Client.HExists(t.Context(), "h", "brief").Val()) })
+	send(t, p, "flushall")
+	tool(t, exitOK, "restore", p.Addr, dir)
+	launchtest.Eventually(t, func(c *assert.CollectT) { assert.NotContains(c, p.Client.Dump(t.Context(), "h").Val(), "brief") })
+	tool(t, exitOK, "restore", p.Addr, dir)
+	send(t, p, "hexpire h 1000 fields 1 lasting")
+	refuses(t, "another value", "restore", p.Addr, dir)
+}

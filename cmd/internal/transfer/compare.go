@@ -1,11 +1,13 @@
 package transfer
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"strconv"
+	"time"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/keyspace/rdb/digest"
@@ -23,6 +25,8 @@ var (
 type wantedKey struct {
 	sum      digest.Sum
 	expireAt int64
+	// hash is a hash's payload. Its sum depends on the time, so it waits for the target's answer.
+	hash []byte
 }
 
 // compareFile makes sure that each key of a file is either missing from the target, or has the same value and expiry there.
@@ -47,7 +51,13 @@ func (r *restore) compareFile(ctx context.Context, f file) error {
 		return visitor{key: func(record *rdb.Record, slot int) error {
 			b.addState(record.Key, slot, record.Database)
 			before := snapshot.Offset()
-			wanted = append(wanted, wantedKey{sumOf(record.Value, snapshot.Payload), record.ExpireAt})
+			key := wantedKey{expireAt: record.ExpireAt}
+			if record.Value.Kind() == rdb.Hash {
+				key.hash = bytes.Clone(snapshot.Payload())
+			} else {
+				key.sum = sumOf(record.Value, snapshot.Payload, 0)
+			}
+			wanted = append(wanted, key)
 			if size += int(snapshot.Offset() - before); len(wanted) == compareKeys || size >= batchSize {
 				return compare()
 			}
@@ -65,12 +75,15 @@ func (r *restore) compareKey(found state, wanted wantedKey) error {
 	if err := cmp.Or(found.payload.err(), found.expiry.err()); err != nil || found.payload.kind != '$' || found.expiry.text == "-2" {
 		return err
 	}
-	payload := []byte(found.payload.text)
-	value, err := rdb.OpenPayload(payload)
+	now := time.Now().UnixMilli()
+	sum, err := sumOfPayload([]byte(found.payload.text), now)
+	if err == nil && wanted.hash != nil {
+		wanted.sum, err = sumOfPayload(wanted.hash, now)
+	}
 	if err != nil {
 		return err
 	}
-	if sumOf(value, func() []byte { return payload }) != wanted.sum {
+	if sum != wanted.sum {
 		return errOtherValue
 	}
 	if found.expiry.text != strconv.FormatInt(cmp.Or(wanted.expireAt, -1), 10) {
@@ -80,10 +93,25 @@ func (r *restore) compareKey(found state, wanted wantedKey) error {
 	return nil
 }
 
-// sumOf goes by a value's content or, for a plugin's type, by its bytes.
-func sumOf(value *rdb.Value, payload func() []byte) digest.Sum {
-	sum, known := digest.Value(value)
-	if !known {
+func sumOfPayload(payload []byte, now int64) (digest.Sum, error) {
+	value, err := rdb.OpenPayload(payload)
+	if err != nil {
+		return digest.Sum{}, err
+	}
+	return sumOf(value, func() []byte { return payload }, now), nil
+}
+
+// sumOf goes by a value's content or, for a plugin's type, by its bytes. Fields that have expired by now do not count.
+func sumOf(value *rdb.Value, payload func() []byte, now int64) (sum digest.Sum) {
+	known := true
+	if value.Kind() == rdb.Hash {
+		value.TimedPairs(func(field, text []byte, at int64) bool {
+			if at == 0 || at > now {
+				sum.Also(field, text, digest.Number(uint64(at)))
+			}
+			return true
+		})
+	} else if sum, known = digest.Value(value); !known {
 		sum.Then(rdb.PayloadBody(payload()))
 	}
 	sum.Then([]byte(value.TypeName()))
