@@ -67,3 +67,32 @@ func TestARestoreIsRepeatedAfterAFieldHasExpired(t *testing.T) {
 	send(t, p, "hexpire h 1000 fields 1 lasting")
 	refuses(t, "another value", "restore", p.Addr, dir)
 }
+
+func TestATransferFailsIfTheTargetHasRestarted(t *testing.T) {
+	t.Parallel()
+	source, target := server(t), server(t)
+	require.NoError(t, source.Client.FunctionLoad(t.Context(), seven).Err())
+	restart := func() {
+		target.Kill()
+		assert.NoError(t, target.Restart(launchtest.Context(t)))
+	}
+	for step, args := range map[string][]string{
+		"storing": {"restore", target.Addr, backupOf(t, source)},
+		"in sync": {"import", "-cut-over", target.Addr, source.Addr},
+	} {
+		code, progress := runWithFault(t, step, restart, args...)
+		assert.Equal(t, exitFailed, code, progress)
+		assert.Contains(t, progress, target.Addr+" has restarted")
+	}
+}
+
+func TestARestoreFailsAfterAFailoverThatMayLoseWrites(t *testing.T) {
+	t.Parallel()
+	dir := backupOf(t, server(t, "set k v"))
+	nodes := launchtest.Start(t, launchtest.Node(t), 2, "--replica-ack", "none")
+	tool(t, exitOK, "create", "-replicas", "1", nodes[0].Addr, nodes[1].Addr)
+	code, progress := runWithFault(t, "storing", func() { tool(t, exitOK, "failover", nodes[0].Addr, nodes[1].Addr) }, "restore", nodes[0].Addr, dir)
+	assert.Equal(t, exitFailed, code, progress)
+	assert.Contains(t, progress, nodes[0].Addr+" is no longer a master")
+	tool(t, exitOK, "restore", nodes[0].Addr, dir)
+}

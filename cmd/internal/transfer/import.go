@@ -38,7 +38,7 @@ func Import(ctx context.Context, a *admin.Admin, seed string, options ImportOpti
 	if im.target, err = findTarget(ctx, a, seed); err != nil {
 		return totals, err
 	}
-	evicted, err := im.prepareTarget(ctx)
+	before, err := im.prepareTarget(ctx)
 	if err != nil {
 		return totals, err
 	}
@@ -46,7 +46,7 @@ func Import(ctx context.Context, a *admin.Admin, seed string, options ImportOpti
 		err = im.run(ctx)
 	}
 	if err == nil {
-		err = im.target.checkKept(ctx, evicted)
+		err = im.target.checkKept(ctx, before)
 	}
 	// These must happen after an interruption too.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
@@ -69,7 +69,7 @@ type importer struct {
 	keys, writes atomic.Int64
 }
 
-func (im *importer) prepareTarget(ctx context.Context) (evicted map[string]string, err error) {
+func (im *importer) prepareTarget(ctx context.Context) (before census, err error) {
 	for _, source := range im.sources {
 		for _, owner := range im.target.owners {
 			if source.Run == owner.Run {
@@ -77,14 +77,14 @@ func (im *importer) prepareTarget(ctx context.Context) (evicted map[string]strin
 			}
 		}
 	}
-	keys, evicted, err := im.target.census(ctx)
+	keys, before, err := im.target.census(ctx)
 	switch {
 	case err != nil || keys == 0:
-		return evicted, err
+		return before, err
 	case !im.Flush:
 		return nil, fmt.Errorf("the target holds %d keys; -flush deletes them first", keys)
 	}
-	return evicted, im.target.onMasters(ctx, func(c *redis.Client) error { return c.FlushAll(ctx).Err() })
+	return before, im.target.onMasters(ctx, func(c *redis.Client) error { return c.FlushAll(ctx).Err() })
 }
 
 // setImportMode keeps the target from expiring a key whose time the source has yet to extend. Replicas may become masters.

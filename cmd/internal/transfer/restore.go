@@ -47,14 +47,17 @@ func Restore(ctx context.Context, a *admin.Admin, seed string, paths []string, o
 		return Totals{}, err
 	}
 	r.totals.Libraries = len(r.libraries)
-	evicted, err := r.checkTarget(ctx)
+	before, err := r.checkTarget(ctx)
 	if err != nil || options.DryRun {
 		return r.totals, err
 	}
-	if err := r.write(ctx); err != nil {
+	if err = r.write(ctx); err == nil {
+		err = r.target.checkKept(ctx, before)
+	}
+	if err != nil {
 		return r.totals, fmt.Errorf("%w\nthe restore is not whole; the same command goes on with it", err)
 	}
-	return r.totals, r.target.checkKept(ctx, evicted)
+	return r.totals, nil
 }
 
 type restore struct {
@@ -168,18 +171,18 @@ func (r *restore) noteLibrary(source string) error {
 	return nil
 }
 
-func (r *restore) checkTarget(ctx context.Context) (evicted map[string]string, err error) {
-	keys, evicted, err := r.target.census(ctx)
+func (r *restore) checkTarget(ctx context.Context) (before census, err error) {
+	keys, before, err := r.target.census(ctx)
 	if err == nil {
 		err = r.target.checkDatabase(ctx, r.lastDatabase)
 	}
 	if err != nil || r.Overwrite {
-		return evicted, err
+		return before, err
 	}
 	if err = r.checkLibraries(ctx); err == nil && keys > 0 {
 		err = r.pass(ctx, "comparing them with the keys that the target has", r.compareFile)
 	}
-	return evicted, err
+	return before, err
 }
 
 func (r *restore) checkLibraries(ctx context.Context) error {

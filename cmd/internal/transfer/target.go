@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,26 +36,49 @@ func (t *target) onMasters(ctx context.Context, do func(*redis.Client) error) er
 	return err
 }
 
-// census counts the target's keys, and those that its masters have evicted.
-func (t *target) census(ctx context.Context) (keys int64, evicted map[string]string, err error) {
-	evicted = map[string]string{}
-	err = t.onMasters(ctx, func(c *redis.Client) error {
-		info, err := admin.Fields(c.Info(ctx))
-		keys, evicted[c.Options().Addr] = keys+health.KeysIn(info), info["evicted_keys"]
-		return err
-	})
-	return keys, evicted, err
+// census is what the target's masters say of themselves, by address.
+type census map[string]standing
+
+// standing is what shows whether a master has kept all that it was given.
+type standing struct {
+	run, evicted string
+	// promises tells that a replica which takes over has every write that was acknowledged.
+	promises bool
 }
 
-// checkKept is an error if a master has evicted keys since an earlier census.
-func (t *target) checkKept(ctx context.Context, before map[string]string) error {
-	_, evicted, err := t.census(ctx)
-	for addr, count := range evicted {
-		if earlier, known := before[addr]; known && count != earlier {
+// census also counts the target's keys.
+func (t *target) census(ctx context.Context) (keys int64, masters census, err error) {
+	masters = census{}
+	err = t.onMasters(ctx, func(c *redis.Client) error {
+		info, err := admin.Fields(c.Info(ctx))
+		keys += health.KeysIn(info)
+		masters[c.Options().Addr] = standing{info["run_id"], info["evicted_keys"], info["reply_promise"] == "on"}
+		return err
+	})
+	return keys, masters, err
+}
+
+// checkKept is an error if the target may have lost what it has acknowledged since an earlier census.
+func (t *target) checkKept(ctx context.Context, before census) error {
+	_, masters, err := t.census(ctx)
+	if err != nil {
+		return err
+	}
+	for addr, earlier := range before {
+		switch now, stays := masters[addr]; {
+		case !stays && !earlier.promises:
+			return fmt.Errorf("%s is no longer a master, and its successor may lack its last writes", addr)
+		case stays && now.run != earlier.run:
+			return fmt.Errorf("%s has restarted meanwhile, and so may lack some writes", addr)
+		}
+	}
+	for addr, now := range masters {
+		// A master that is new since may have evicted them at any time.
+		if cmp.Or(now.evicted, "0") != cmp.Or(before[addr].evicted, "0") {
 			return fmt.Errorf("%s has evicted keys meanwhile, and so may lack some; raise its maxmemory", addr)
 		}
 	}
-	return err
+	return nil
 }
 
 func (t *target) checkDatabase(ctx context.Context, database int) error {
