@@ -96,3 +96,23 @@ func TestARestoreFailsAfterAFailoverThatMayLoseWrites(t *testing.T) {
 	assert.Contains(t, progress, nodes[0].Addr+" is no longer a master")
 	tool(t, exitOK, "restore", nodes[0].Addr, dir)
 }
+
+func TestAnImportEndsImportModeThoughItsSeedIsGone(t *testing.T) {
+	t.Parallel()
+	source, nodes := server(t, "set k v"), launchtest.Start(t, launchtest.Node(t), 2)
+	master, seed := nodes[0], nodes[1]
+	tool(t, exitOK, "create", master.Addr)
+	tool(t, exitOK, "add", master.Addr, seed.Addr)
+	code, progress := runWithFault(t, "pausing", seed.Kill, "import", "-cut-over", seed.Addr, source.Addr)
+	assert.Equal(t, exitFailed, code, progress)
+	assert.Equal(t, "no", master.Client.ConfigGet(t.Context(), "import-mode").Val()["import-mode"])
+	send(t, source, "set unpaused 1")
+}
+
+func TestAnImportThatCannotEndImportModeSaysThatTheSourceIsPaused(t *testing.T) {
+	t.Parallel()
+	source, target := server(t, "set k v"), server(t)
+	code, progress := runWithFault(t, "pausing", func() { send(t, target, "acl setuser default -config") }, "import", "-cut-over", target.Addr, source.Addr)
+	assert.Equal(t, exitFailed, code, progress)
+	assert.Contains(t, progress, "the import is whole, and the source takes no writes")
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -42,7 +43,7 @@ func Import(ctx context.Context, a *admin.Admin, seed string, options ImportOpti
 	if err != nil {
 		return totals, err
 	}
-	if err = im.setImportMode(ctx, "yes"); err == nil {
+	if err = im.beginImportMode(ctx); err == nil {
 		err = im.run(ctx)
 	}
 	if err == nil {
@@ -54,9 +55,14 @@ func Import(ctx context.Context, a *admin.Admin, seed string, options ImportOpti
 	if err != nil {
 		err = errors.Join(err, im.resumeSource(ctx), errors.New("the source is as it was; to begin again, add -flush"))
 	}
+	if stuck := im.endImportMode(ctx); stuck != nil && err == nil {
+		err = fmt.Errorf("%w\nthe import is whole, and the source takes no writes for %s; no key expires on a node until it has import-mode no", stuck, im.Pause)
+	} else {
+		err = errors.Join(err, stuck)
+	}
 	totals.Keys, _, _ = im.target.census(ctx) // It is only shown.
 	totals.Libraries = len(im.target.admin.Client(im.target.owners[0].Addr).FunctionList(ctx, redis.FunctionListQuery{}).Val())
-	return totals, errors.Join(err, im.setImportMode(ctx, "no"))
+	return totals, err
 }
 
 type importer struct {
@@ -65,6 +71,8 @@ type importer struct {
 	target  *target
 	report  Report
 	paused  bool
+	// importing lists the target's nodes that were told to enter import mode.
+	importing []string
 	// keys counts those of the snapshots, and writes the commands since.
 	keys, writes atomic.Int64
 }
@@ -87,15 +95,42 @@ func (im *importer) prepareTarget(ctx context.Context) (before census, err error
 	return before, im.target.onMasters(ctx, func(c *redis.Client) error { return c.FlushAll(ctx).Err() })
 }
 
-// setImportMode keeps the target from expiring a key whose time the source has yet to extend. Replicas may become masters.
-func (im *importer) setImportMode(ctx context.Context, value string) (all error) {
-	addrs, err := im.target.admin.Living(ctx, im.target.seed)
-	for _, addr := range addrs {
-		if err := im.target.admin.Client(addr).ConfigSet(ctx, "import-mode", value).Err(); err != nil {
-			all = errors.Join(all, fmt.Errorf("CONFIG SET import-mode %s on %s: %w", value, addr, err))
+// beginImportMode keeps the target from expiring a key whose time the source has yet to extend. Replicas may become masters.
+func (im *importer) beginImportMode(ctx context.Context) (err error) {
+	im.importing, err = im.target.admin.Living(ctx, im.target.seed)
+	for _, addr := range im.importing {
+		err = errors.Join(err, im.setImportMode(ctx, addr, "yes"))
+	}
+	return err
+}
+
+// endImportMode tells every node that may be in it, even if the seed is gone or takes the node for dead.
+func (im *importer) endImportMode(ctx context.Context) (all error) {
+	var living []string
+	for _, addr := range slices.Concat([]string{im.target.seed}, im.importing) {
+		if living, all = im.target.admin.Living(ctx, addr); all == nil {
+			break
 		}
 	}
-	return cmp.Or(err, all)
+	for _, addr := range living {
+		all = errors.Join(all, im.setImportMode(ctx, addr, "no"))
+	}
+	for _, addr := range im.importing {
+		// The cluster goes on without such a node, so it is no cause to fail.
+		if !slices.Contains(living, addr) {
+			if err := im.setImportMode(ctx, addr, "no"); err != nil {
+				im.report(fmt.Sprintf("%v; repeat that if the node comes back", err))
+			}
+		}
+	}
+	return all
+}
+
+func (im *importer) setImportMode(ctx context.Context, addr, value string) error {
+	if err := im.target.admin.Client(addr).ConfigSet(ctx, "import-mode", value).Err(); err != nil {
+		return fmt.Errorf("CONFIG SET import-mode %s on %s: %w", value, addr, err)
+	}
+	return nil
 }
 
 func (im *importer) run(ctx context.Context) error {
