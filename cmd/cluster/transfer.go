@@ -80,7 +80,7 @@ func declareRestore(flags *flag.FlagSet, c console) action {
 func declareImport(flags *flag.FlagSet, c console) action {
 	var options transfer.ImportOptions
 	source := declareLogin(flags, "source-", "TROUPE_SOURCE_AUTH")
-	flags.BoolVar(&options.Flush, "flush", false, "delete all keys of the target first")
+	flags.BoolVar(&options.Flush, "flush", false, "delete all keys of the target first, and replace its libraries of the same names")
 	flags.DurationVar(&options.Pause, "pause", 24*time.Hour, "for how long the source takes no writes after the cut-over")
 	atOnce := flags.Bool("cut-over", false, "cut over as soon as the target is in sync")
 	return declareTransfer(flags, c, func(ctx context.Context, a *admin.Admin, operands []string, report transfer.Report) (totals transfer.Totals, _ string, err error) {

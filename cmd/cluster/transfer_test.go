@@ -116,3 +116,14 @@ func TestAnImportThatCannotEndImportModeSaysThatTheSourceIsPaused(t *testing.T) 
 	assert.Equal(t, exitFailed, code, progress)
 	assert.Contains(t, progress, "the import is whole, and the source takes no writes")
 }
+
+func TestAnImportReplacesNoLibraryUnasked(t *testing.T) {
+	t.Parallel()
+	source, target := server(t), server(t)
+	require.NoError(t, source.Client.FunctionLoad(t.Context(), seven).Err())
+	require.NoError(t, target.Client.FunctionLoad(t.Context(), strings.Replace(seven, "7", "8", 1)).Err())
+	refuses(t, `other code for the library "lib"`, "import", "-cut-over", target.Addr, source.Addr)
+	assert.EqualValues(t, 8, target.Client.FCall(t.Context(), "seven", nil).Val())
+	tool(t, exitOK, "import", "-cut-over", "-flush", target.Addr, source.Addr)
+	assert.EqualValues(t, 7, target.Client.FCall(t.Context(), "seven", nil).Val())
+}

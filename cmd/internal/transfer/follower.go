@@ -102,7 +102,7 @@ func (f *follower) loadSnapshot(ctx context.Context, c *conn) error {
 	r := f.replayer
 	snapshot.KeepPayloads()
 	err = visitor{
-		library: func(source string) error { return r.target.function(ctx, "LOAD", "REPLACE", source) },
+		library: func(source string) error { return f.importer.loadLibrary(ctx, source) },
 		fact: func(name, value string) {
 			if name == "repl-stream-db" {
 				r.database, _ = strconv.Atoi(value) // The stream selects one anyway.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
 	"github.com/troupekv/troupe/cmd/internal/wait"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // ImportOptions say what Import copies, and when it ends.
@@ -71,6 +72,8 @@ type importer struct {
 	target  *target
 	report  Report
 	paused  bool
+	// libraries holds the code of those that the target had, by name, unless they may be replaced.
+	libraries map[string][]string
 	// importing lists the target's nodes that were told to enter import mode.
 	importing []string
 	// keys counts those of the snapshots, and writes the commands since.
@@ -86,6 +89,9 @@ func (im *importer) prepareTarget(ctx context.Context) (before census, err error
 		}
 	}
 	keys, before, err := im.target.census(ctx)
+	if err == nil && !im.Flush {
+		err = im.noteLibraries(ctx)
+	}
 	switch {
 	case err != nil || keys == 0:
 		return before, err
@@ -93,6 +99,25 @@ func (im *importer) prepareTarget(ctx context.Context) (before census, err error
 		return nil, fmt.Errorf("the target holds %d keys; -flush deletes them first", keys)
 	}
 	return before, im.target.onMasters(ctx, func(c *redis.Client) error { return c.FlushAll(ctx).Err() })
+}
+
+func (im *importer) noteLibraries(ctx context.Context) error {
+	im.libraries = map[string][]string{}
+	return im.target.onMasters(ctx, func(c *redis.Client) error {
+		present, err := c.FunctionList(ctx, redis.FunctionListQuery{WithCode: true}).Result()
+		for _, library := range present {
+			im.libraries[library.Name] = append(im.libraries[library.Name], library.Code)
+		}
+		return err
+	})
+}
+
+// loadLibrary is for one of a snapshot.
+func (im *importer) loadLibrary(ctx context.Context, source string) error {
+	if name := resp.LibraryName(source); slices.ContainsFunc(im.libraries[name], func(code string) bool { return code != source }) {
+		return fmt.Errorf("the target has other code for the library %.128q; -flush replaces that", name)
+	}
+	return im.target.function(ctx, "LOAD", "REPLACE", source)
 }
 
 // beginImportMode keeps the target from expiring a key whose time the source has yet to extend. Replicas may become masters.
