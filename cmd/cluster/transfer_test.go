@@ -1,6 +1,9 @@
 package main
 
 import (
+	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -126,4 +129,24 @@ func TestAnImportReplacesNoLibraryUnasked(t *testing.T) {
 	assert.EqualValues(t, 8, target.Client.FCall(t.Context(), "seven", nil).Val())
 	tool(t, exitOK, "import", "-cut-over", "-flush", target.Addr, source.Addr)
 	assert.EqualValues(t, 7, target.Client.FCall(t.Context(), "seven", nil).Val())
+}
+
+func TestARestoreRefusesWhatItCannotReadWhole(t *testing.T) {
+	t.Parallel()
+	p := server(t, "set k v")
+	snapshot, err := os.ReadFile(filepath.Join(backupOf(t, p), "shard-1.rdb"))
+	require.NoError(t, err)
+	dir := t.TempDir()
+	base := filepath.Join(dir, "appendonly.aof.1.base.rdb")
+	require.NoError(t, os.WriteFile(base, snapshot, 0o600))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "appendonly.aof.1.incr.aof"), []byte("*2\r\n$3\r\ndel\r\n$1\r\nk\r\n"), 0o600))
+	refuses(t, "append-only", "restore", p.Addr, dir)
+	tool(t, exitOK, "restore", p.Addr, base)
+
+	in, out, err := os.Pipe()
+	require.NoError(t, err)
+	defer in.Close()
+	_, err = out.Write(snapshot)
+	require.NoError(t, errors.Join(err, out.Close()))
+	refuses(t, "not a regular file", "restore", p.Addr, fmt.Sprint("/dev/fd/", in.Fd()))
 }

@@ -51,6 +51,12 @@ func findFiles(paths []string) (files []file, err error) {
 		}
 		files = append(files, found...)
 	}
+	for _, f := range files {
+		// A pipe would be empty at the second pass, or never open.
+		if info, err := os.Stat(f.Name); err == nil && !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("%s is not a regular file, and a restore reads its files more than once; save it to one first", f.Name)
+		}
+	}
 	return files, nil
 }
 
@@ -84,6 +90,8 @@ func looseFilesIn(dir string) (files []file, err error) {
 		switch name := strings.ToLower(entry.Name()); {
 		case strings.HasSuffix(name, partial):
 			return nil, fmt.Errorf("%s holds a backup that was never finished", dir)
+		case strings.HasSuffix(name, ".incr.aof"):
+			return nil, fmt.Errorf("%s holds append-only files, and the writes in %s would be left out; start a server on them and back that up, or name the RDB file itself", dir, entry.Name())
 		case strings.HasSuffix(name, ".rdb"):
 			files = append(files, file{Name: filepath.Join(dir, entry.Name())})
 		}
