@@ -150,3 +150,10 @@ func TestARestoreRefusesWhatItCannotReadWhole(t *testing.T) {
 	require.NoError(t, errors.Join(err, out.Close()))
 	refuses(t, "not a regular file", "restore", p.Addr, fmt.Sprint("/dev/fd/", in.Fd()))
 }
+
+func TestTwoBackupsNeverShareADirectory(t *testing.T) {
+	t.Parallel()
+	first, second, dir := server(t, "set k first"), server(t, "set k second"), t.TempDir()
+	code, progress := runWithFault(t, "taking", func() { refuses(t, "another backup", "backup", second.Addr, dir) }, "backup", first.Addr, dir)
+	assert.Equal(t, exitOK, code, progress)
+}

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -32,7 +33,12 @@ func Backup(ctx context.Context, a *admin.Admin, seed, dir string, report Report
 	if err != nil {
 		return Totals{}, err
 	}
-	if err := prepare(dir); err != nil {
+	claimed, err := claim(dir)
+	if err != nil {
+		return Totals{}, err
+	}
+	defer claimed.Close()
+	if err := checkUnused(dir); err != nil {
 		return Totals{}, err
 	}
 	b := &backup{dir: dir, manifest: manifest{Format: manifestFormat, Taken: time.Now().UTC(), Files: make([]file, len(shards))}}
@@ -59,10 +65,21 @@ type backup struct {
 	libraries sync.Map
 }
 
-func prepare(dir string) error {
+// claim makes a directory, and keeps other backups, which use the same names, out of it until the result is closed.
+func claim(dir string) (*os.File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+		return nil, err
 	}
+	d, err := os.Open(dir)
+	// Any other error comes from a file system that has no such locks.
+	if err == nil && errors.Is(syscall.Flock(int(d.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		d.Close()
+		return nil, fmt.Errorf("another backup is being written to %s; give a new directory", dir)
+	}
+	return d, err
+}
+
+func checkUnused(dir string) error {
 	entries, err := os.ReadDir(dir)
 	if slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() == manifestName || strings.HasSuffix(e.Name(), ".rdb") }) {
 		return fmt.Errorf("%s holds a backup or snapshots already; give a new directory", dir)
