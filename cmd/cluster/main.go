@@ -58,6 +58,8 @@ func verbs() []verb {
 
 func main() {
 	logging.Disable() // the client library's notes repeat the errors that it returns
+	// A reader of the output that has gone must not end the tool before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	code := execute(ctx, os.Args[1:], console{os.Stdout, os.Stderr})
 	stop()

@@ -97,6 +97,8 @@ func declareImport(flags *flag.FlagSet, c console) action {
 			cutOver()
 		} else {
 			report(fmt.Sprintf("To cut over, press Enter or run: kill -USR1 %d", os.Getpid()))
+			// In the background, reading the keyboard then fails and does not suspend the import.
+			signal.Ignore(syscall.SIGTTIN)
 			go func() {
 				if _, err := bufio.NewReader(os.Stdin).ReadString('\n'); err == nil {
 					cutOver()

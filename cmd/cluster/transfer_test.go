@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -156,4 +159,21 @@ func TestTwoBackupsNeverShareADirectory(t *testing.T) {
 	first, second, dir := server(t, "set k first"), server(t, "set k second"), t.TempDir()
 	code, progress := runWithFault(t, "taking", func() { refuses(t, "another backup", "backup", second.Addr, dir) }, "backup", first.Addr, dir)
 	assert.Equal(t, exitOK, code, progress)
+}
+
+func TestAnImportOutlivesItsTerminal(t *testing.T) {
+	t.Parallel()
+	source, target := server(t, "set k v"), server(t)
+	cmd := exec.CommandContext(launchtest.Context(t), launchtest.ClusterTool(t), "import", target.Addr, source.Addr)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	progress, err := cmd.StderrPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	for lines := bufio.NewScanner(progress); lines.Scan() && !strings.Contains(lines.Text(), "in sync"); {
+	}
+	progress.Close()
+	// A job in the background gets the first when it reads the keyboard.
+	require.NoError(t, errors.Join(cmd.Process.Signal(syscall.SIGTTIN), cmd.Process.Signal(syscall.SIGUSR1)))
+	assert.NoError(t, cmd.Wait())
+	assert.Equal(t, "no", target.Client.ConfigGet(t.Context(), "import-mode").Val()["import-mode"])
 }
