@@ -338,3 +338,12 @@ func TestNodesAreFailedOverReplacedAndRemovedWhileOneIsDead(t *testing.T) {
 	refuses(t, "may have the only copy of its slots", "remove", seed, addr[5])
 	refuses(t, addr[7], "remove", seed, addr[7])
 }
+
+func TestAPasswordInAnAddressIsNotShown(t *testing.T) {
+	for _, bad := range []string{"redis://me:hunter2@127.0.0.1:1", "me:hunter2@127.0.0.1:1", "127.0.0.1:1,password=hunter2"} {
+		for _, args := range [][]string{{bad}, {"status", "-json", bad}, {"import", bad, bad}, {"backup", bad, t.TempDir()}, {"add", "", "", "-replica-of", bad}} {
+			out, message := tool(t, exitUsage, args...)
+			assert.NotContains(t, out+message, "hunter2")
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/redis/go-redis/v9/logging"
@@ -84,7 +85,11 @@ func execute(ctx context.Context, args []string, c console) int {
 		fmt.Fprintln(c.out, version.Line())
 		return exitOK
 	}
-	fmt.Fprintf(c.progress, "troupe-cluster: unknown command %q\n", args[0])
+	if mayHoldPassword(args[0]) {
+		fmt.Fprintln(c.progress, "troupe-cluster: unknown command")
+	} else {
+		fmt.Fprintf(c.progress, "troupe-cluster: unknown command %q\n", args[0])
+	}
 	printVerbs(c.progress)
 	return exitUsage
 }
@@ -111,7 +116,9 @@ func (v verb) execute(ctx context.Context, args []string, c console) int {
 	} else if err != nil {
 		return exitUsage
 	}
-	if err = act(ctx, operands); err == nil {
+	if slices.ContainsFunc(v.nodesIn(flags, operands), mayHoldPassword) {
+		err = fmt.Errorf("%w: an address is host:port alone, not a URL; a password is read from the environment", errUsage)
+	} else if err = act(ctx, operands); err == nil {
 		return exitOK
 	}
 	fmt.Fprintf(c.progress, "troupe-cluster %s: %v\n", v.name, err)
@@ -121,6 +128,22 @@ func (v verb) execute(ctx context.Context, args []string, c console) int {
 	}
 	return exitFailed
 }
+
+// nodesIn returns the arguments that are addresses or ids.
+func (v verb) nodesIn(flags *flag.FlagSet, operands []string) []string {
+	switch v.name {
+	case "run":
+		return nil
+	case "backup", "restore":
+		return operands[:min(len(operands), 1)]
+	case "add":
+		return append(slices.Clip(operands), flags.Lookup("replica-of").Value.String())
+	}
+	return operands
+}
+
+// mayHoldPassword is true of URLs and connection strings, which errors would repeat, and of no address or id.
+func mayHoldPassword(arg string) bool { return strings.ContainsAny(arg, "/@=, ") }
 
 // parse accepts flags after operands too, so that a trailing -dry-run counts.
 func parse(flags *flag.FlagSet, args []string) (operands []string, err error) {
