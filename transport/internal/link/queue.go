@@ -114,7 +114,10 @@ func (l *Link) Transmit(w io.Writer, classes ...transport.Class) error {
 		}
 		// NATS and TLS would make a message or a record of each small frame.
 		if len(batch) > 1 && len(batch[len(batch)-1]) < batchBytes {
-			batch = [][]byte{bytes.Join(batch, nil)}
+			joined := bytes.Join(batch, nil)
+			// The queue's array would keep them alive, outside its limit.
+			clear(batch)
+			batch = append(batch[:0], joined)
 		}
 		buffers := net.Buffers(batch)
 		n, err := buffers.WriteTo(w)
