@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -176,4 +177,22 @@ func TestAnImportOutlivesItsTerminal(t *testing.T) {
 	require.NoError(t, errors.Join(cmd.Process.Signal(syscall.SIGTTIN), cmd.Process.Signal(syscall.SIGUSR1)))
 	assert.NoError(t, cmd.Wait())
 	assert.Equal(t, "no", target.Client.ConfigGet(t.Context(), "import-mode").Val()["import-mode"])
+}
+
+func TestANewMastersEarlierEvictionsFailNoRestore(t *testing.T) {
+	t.Parallel()
+	dir := backupOf(t, server(t, "set k v"))
+	nodes := launchtest.Start(t, launchtest.Node(t), 2)
+	tool(t, exitOK, "create", "-replicas", "1", nodes[0].Addr, nodes[1].Addr)
+	send(t, nodes[0], "set evicted 1", "config set maxmemory-policy allkeys-random maxmemory 1")
+	launchtest.Eventually(t, func(c *assert.CollectT) { assert.Zero(c, nodes[0].Client.DBSize(t.Context()).Val()) })
+	send(t, nodes[0], "config set maxmemory 0")
+	failOver := func(to *launch.Process) {
+		launchtest.Eventually(t, func(c *assert.CollectT) {
+			assert.Equal(c, exitOK, execute(t.Context(), []string{"failover", to.Addr, to.Addr}, console{io.Discard, io.Discard}))
+		})
+	}
+	failOver(nodes[1])
+	code, progress := runWithFault(t, "storing", func() { failOver(nodes[0]) }, "restore", nodes[1].Addr, dir)
+	assert.Equal(t, exitOK, code, progress)
 }

@@ -88,7 +88,7 @@ func (im *importer) prepareTarget(ctx context.Context) (before census, err error
 			}
 		}
 	}
-	keys, before, err := im.target.census(ctx)
+	keys, before, err := im.target.baseline(ctx)
 	if err == nil && !im.Flush {
 		err = im.noteLibraries(ctx)
 	}

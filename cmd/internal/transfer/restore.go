@@ -172,7 +172,7 @@ func (r *restore) noteLibrary(source string) error {
 }
 
 func (r *restore) checkTarget(ctx context.Context) (before census, err error) {
-	keys, before, err := r.target.census(ctx)
+	keys, before, err := r.target.baseline(ctx)
 	if err == nil {
 		err = r.target.checkDatabase(ctx, r.lastDatabase)
 	}

@@ -36,14 +36,14 @@ func (t *target) onMasters(ctx context.Context, do func(*redis.Client) error) er
 	return err
 }
 
-// census is what the target's masters say of themselves, by address.
+// census is what the target's nodes say of themselves, by address.
 type census map[string]standing
 
 // standing is what shows whether a master has kept all that it was given.
 type standing struct {
 	run, evicted string
-	// promises tells that a replica which takes over has every write that was acknowledged.
-	promises bool
+	// irreplaceable marks a master whose successor may lack writes that it has acknowledged.
+	irreplaceable bool
 }
 
 // census also counts the target's keys.
@@ -52,13 +52,28 @@ func (t *target) census(ctx context.Context) (keys int64, masters census, err er
 	err = t.onMasters(ctx, func(c *redis.Client) error {
 		info, err := admin.Fields(c.Info(ctx))
 		keys += health.KeysIn(info)
-		masters[c.Options().Addr] = standing{info["run_id"], info["evicted_keys"], info["reply_promise"] == "on"}
+		masters[c.Options().Addr] = standing{info["run_id"], info["evicted_keys"], info["reply_promise"] != "on"}
 		return err
 	})
 	return keys, masters, err
 }
 
-// checkKept is an error if the target may have lost what it has acknowledged since an earlier census.
+// baseline is a census with the evictions of the other nodes too, which may become masters.
+func (t *target) baseline(ctx context.Context) (keys int64, nodes census, err error) {
+	if keys, nodes, err = t.census(ctx); err != nil {
+		return 0, nil, err
+	}
+	living, err := t.admin.Living(ctx, t.seed)
+	for _, addr := range living {
+		if _, counted := nodes[addr]; !counted {
+			info, _ := admin.Fields(t.admin.Client(addr).Info(ctx, "stats")) // Otherwise all its evictions count as new.
+			nodes[addr] = standing{evicted: info["evicted_keys"]}
+		}
+	}
+	return keys, nodes, err
+}
+
+// checkKept is an error if the target may have lost what it has acknowledged since a baseline.
 func (t *target) checkKept(ctx context.Context, before census) error {
 	_, masters, err := t.census(ctx)
 	if err != nil {
@@ -66,14 +81,13 @@ func (t *target) checkKept(ctx context.Context, before census) error {
 	}
 	for addr, earlier := range before {
 		switch now, stays := masters[addr]; {
-		case !stays && !earlier.promises:
+		case !stays && earlier.irreplaceable:
 			return fmt.Errorf("%s is no longer a master, and its successor may lack its last writes", addr)
-		case stays && now.run != earlier.run:
+		case stays && earlier.run != "" && now.run != earlier.run:
 			return fmt.Errorf("%s has restarted meanwhile, and so may lack some writes", addr)
 		}
 	}
 	for addr, now := range masters {
-		// A master that is new since may have evicted them at any time.
 		if cmp.Or(now.evicted, "0") != cmp.Or(before[addr].evicted, "0") {
 			return fmt.Errorf("%s has evicted keys meanwhile, and so may lack some; raise its maxmemory", addr)
 		}
