@@ -9,8 +9,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -195,4 +197,24 @@ func TestANewMastersEarlierEvictionsFailNoRestore(t *testing.T) {
 	failOver(nodes[1])
 	code, progress := runWithFault(t, "storing", func() { failOver(nodes[0]) }, "restore", nodes[1].Addr, dir)
 	assert.Equal(t, exitOK, code, progress)
+}
+
+func TestAnImportFailsIfTheFirstMastersPauseHasEnded(t *testing.T) {
+	t.Parallel()
+	target, source := server(t), launchtest.Start(t, launchtest.Node(t), 2, "--cluster-node-timeout", "60000")
+	tool(t, exitOK, append([]string{"create"}, source.Addrs()...)...)
+	var thawing sync.WaitGroup
+	defer thawing.Wait()
+	code, progress := runWithFault(t, "pausing", func() {
+		source[1].Freeze()
+		thawing.Go(func() {
+			defer source[1].Thaw()
+			assert.Eventually(t, func() bool {
+				return strings.Contains(source[0].Client.Info(t.Context(), "commandstats").Val(), "client|pause")
+			}, launchtest.Patience, time.Millisecond)
+			assert.NoError(t, source[0].Client.Set(t.Context(), "b", "after the pause", 0).Err())
+		})
+	}, "import", "-cut-over", "-pause", "1s", target.Addr, source[0].Addr)
+	assert.Equal(t, exitFailed, code, progress)
+	assert.Contains(t, progress, "pause has ended")
 }

@@ -205,10 +205,11 @@ func (im *importer) supervise(ctx context.Context, followers []*follower) error 
 	}
 	im.report("pausing the source's writes")
 	im.paused = true
+	// The first master's pause runs while the others are being told.
+	began := time.Now()
 	if err := im.onSources(ctx, "CLIENT", "PAUSE", im.Pause.Milliseconds(), "WRITE"); err != nil {
 		return err
 	}
-	began := time.Now()
 	if err := cmp.Or(im.catchUp(ctx, followers), im.Source.StillOwn(ctx, im.SourceSeed, im.sources)); err != nil {
 		return err
 	}
