@@ -72,7 +72,7 @@ func (l *login) tlsConfig() (*tls.Config, error) {
 	}
 	config := &tls.Config{}
 	if l.caFile != "" {
-		pem, err := os.ReadFile(l.caFile)
+		pem, err := admin.ReadText(l.caFile)
 		if err != nil {
 			return nil, err
 		}
@@ -81,13 +81,22 @@ func (l *login) tlsConfig() (*tls.Config, error) {
 		}
 	}
 	if l.certFile+l.keyFile != "" {
-		cert, err := tls.LoadX509KeyPair(l.certFile, l.keyFile)
+		cert, err := l.keyPair()
 		if err != nil {
 			return nil, fmt.Errorf("-cert and -key: %w", err)
 		}
 		config.Certificates = []tls.Certificate{cert}
 	}
 	return config, nil
+}
+
+func (l *login) keyPair() (tls.Certificate, error) {
+	cert, certErr := admin.ReadText(l.certFile)
+	key, keyErr := admin.ReadText(l.keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(cert, key)
 }
 
 // conclude prints a result: with -json whatever came of the work, and otherwise as text if that succeeded.

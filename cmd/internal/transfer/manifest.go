@@ -1,7 +1,6 @@
 package transfer
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -62,14 +61,14 @@ func findFiles(paths []string) (files []file, err error) {
 
 func filesIn(dir string) (files []file, err error) {
 	path := filepath.Join(dir, manifestName)
-	text, err := os.ReadFile(path)
+	text, err := admin.ReadText(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return looseFilesIn(dir)
 	} else if err != nil {
 		return nil, err
 	}
 	var m manifest
-	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &m); err != nil {
+	if err := json.Unmarshal(text, &m); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	if m.Format != manifestFormat || len(m.Files) == 0 {
