@@ -16,6 +16,10 @@ import (
 // Remove plans to take a member out of the cluster, living or dead, unless it may hold the only copy of anything.
 func (a *Admin) Remove(ctx context.Context, seed, name string) (Plan, error) {
 	s, leaving, err := a.locate(ctx, seed, name)
+	// An interrupted run leaves its last move going.
+	if err == nil && s.Planner == nil && leaving.Answered() && a.stillMoving(ctx, leaving.Addr) != nil {
+		s, leaving, err = a.locateAfterMoves(ctx, seed, leaving)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +44,20 @@ func (a *Admin) Remove(ctx context.Context, seed, name string) (Plan, error) {
 		plan = a.drainSteps(leaving.Node, receivers)
 	}
 	return append(plan, a.departureSteps(s, leaving)...), nil
+}
+
+// locateAfterMoves is locate once a member's moves have ended, and the seed has heard of that.
+func (a *Admin) locateAfterMoves(ctx context.Context, seed string, mover Member) (s Status, m Member, err error) {
+	if err := wait.Until(ctx, func() error { return a.stillMoving(ctx, mover.Addr) }); err != nil {
+		return s, m, err
+	}
+	err = wait.Within(ctx, settleTimeout, func(ctx context.Context) (err error) {
+		if s, m, err = a.locate(ctx, seed, mover.ID); err == nil && m.Answered() && !slices.Equal(m.Slots, m.view.self().Slots) {
+			return fmt.Errorf("%s disagrees with %s about its slots", m.Addr, seed)
+		}
+		return err
+	})
+	return s, m, err
 }
 
 func (s Status) checkDispensable(m Member) error {
