@@ -99,6 +99,8 @@ func (a *Admin) departureSteps(s Status, leaving Member) (plan Plan) {
 	return plan
 }
 
+var errNoPlanner = errors.New("no node that answers has cluster-shards any more")
+
 // leave waits for as long as the planner can go on, and otherwise takes the wish back.
 func (a *Admin) leave(ctx context.Context, before Status, leaving Member) error {
 	client := a.Client(leaving.Addr)
@@ -112,6 +114,9 @@ func (a *Admin) leave(ctx context.Context, before Status, leaving Member) error 
 		case err != nil || !self.Answered():
 			return cmp.Or(err, self.fault())
 		case self.Master == "" && len(self.Slots) == 0 && !slices.ContainsFunc(s.answering(self), func(m Member) bool { return m.Master == self.ID }):
+			return nil
+		case s.Planner == nil:
+			stuck = errNoPlanner
 			return nil
 		case s.Planner.LacksNodes() && !slices.ContainsFunc(s.answering(self), isSpare):
 			stuck = fmt.Errorf("no spare can take its place; start another node, or lower cluster-shards or cluster-replicas")

@@ -77,3 +77,13 @@ func TestRemoveWaitsForTheMoveOfAnInterruptedRun(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "0-49", plan[0].Slots.String())
 }
+
+func TestLeavingFailsIfTheClusterNoLongerRunsItself(t *testing.T) {
+	addrs := fakeCluster(t, func() [2]string { return [2]string{"0-99", "100-16383"} }, nil)
+	a := New(Dialer{})
+	defer a.Close()
+	s, leaving, err := a.locate(t.Context(), addrs[1], addrs[0])
+	require.NoError(t, err)
+	assert.ErrorIs(t, a.leave(t.Context(), s, leaving), errNoPlanner)
+	assert.ErrorIs(t, a.arrivalStep(s, addrs[1], leaving.Node, Member{}).run(t.Context()), errNoPlanner)
+}

@@ -42,10 +42,15 @@ func (a *Admin) arrivalStep(before Status, seed string, fresh Node, old Member) 
 	return Step{
 		Action: "wait", Node: fresh.Addr, text: fmt.Sprintf("wait until %s has joined by its cluster-seeds", fresh.Addr),
 		run: a.needing([]string{fresh.Addr}, func(ctx context.Context) error {
+			ctx, giveUp := context.WithCancelCause(ctx)
+			defer giveUp(nil)
 			return a.attain(ctx, goal{seed: seed, before: before, reached: func(s Status) error {
 				switch {
 				case !s.Member(fresh.ID).Answered():
 					return fmt.Errorf("%s is not in the cluster", fresh.Addr)
+				case s.Planner == nil:
+					giveUp(errNoPlanner)
+					return fmt.Errorf("the cluster has no planner to place %s", fresh.Addr)
 				case !old.Answered() && !s.Planner.Settled() && !s.Planner.LacksNodes():
 					return fmt.Errorf("the cluster %s", s.Planner.Progress())
 				}
