@@ -138,7 +138,7 @@ func stop(ctx context.Context, client *redis.Client) error {
 	}
 	return wait.Until(ctx, func() error {
 		if isSilence(client.Ping(ctx).Err()) {
-			return nil
+			return context.Cause(ctx) // After an interruption, nothing was asked.
 		}
 		return errors.New("it still answers")
 	})

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"net"
 	"strings"
@@ -86,4 +87,12 @@ func TestLeavingFailsIfTheClusterNoLongerRunsItself(t *testing.T) {
 	require.NoError(t, err)
 	assert.ErrorIs(t, a.leave(t.Context(), s, leaving), errNoPlanner)
 	assert.ErrorIs(t, a.arrivalStep(s, addrs[1], leaving.Node, Member{}).run(t.Context()), errNoPlanner)
+}
+
+func TestAnInterruptedStopIsNotDone(t *testing.T) {
+	a := New(Dialer{})
+	defer a.Close()
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	assert.ErrorIs(t, stop(ctx, a.Client(fakeCluster(t, nil, nil)[0])), context.Canceled)
 }
