@@ -15,6 +15,8 @@ const (
 	typeOffset, prefixLen = 12, 14
 	// shortestRun is the fewest unchanged bytes that are worth the two numbers that skip them.
 	shortestRun = 3
+	// maxDeltaBase bounds the heartbeat that a link keeps, which each delta could otherwise lengthen. Real ones are far shorter.
+	maxDeltaBase = 16 << 20
 )
 
 var errOtherBase = errors.New("it is a change to another heartbeat than the last one received")
@@ -40,7 +42,7 @@ func (c *Codec) Encode(m *Message) []byte {
 		inviting.Troupe.Marks |= readsDeltas
 	}
 	base, frame := c.sent, inviting.Encode()
-	if !c.peerReadsDeltas.Load() {
+	if !c.peerReadsDeltas.Load() || len(frame) > maxDeltaBase {
 		c.sent = nil
 		return frame
 	}
@@ -61,7 +63,9 @@ func (c *Codec) Decode(frame []byte) (*Message, error) {
 	m, err := Decode(frame)
 	if err == nil && m.Type.Heartbeat() && m.Troupe.Has(readsDeltas) {
 		m.Troupe.Marks &^= readsDeltas
-		c.received = frame
+		if c.received = frame; len(frame) > maxDeltaBase {
+			c.received = nil
+		}
 		c.peerReadsDeltas.Store(true)
 	}
 	return m, err

@@ -2,6 +2,8 @@ package bus_test
 
 import (
 	"math/rand/v2"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -79,4 +81,21 @@ func FuzzDelta(f *testing.F) {
 			require.NoError(t, err)
 		}
 	})
+}
+
+func TestALinkKeepsNoHugeHeartbeat(t *testing.T) {
+	near, far := linked(t)
+	huge := heartbeat(2)
+	huge.Extensions.Hostname = strings.Repeat("x", 17<<20)
+	for range 2 {
+		frame := near.Encode(huge)
+		_, err := far.Decode(frame)
+		require.NoError(t, err)
+	}
+	runtime.GC()
+	var memory runtime.MemStats
+	runtime.ReadMemStats(&memory)
+	require.Less(t, memory.HeapAlloc, uint64(30<<20))
+	_, err := far.Decode(near.Encode(heartbeat(3)))
+	require.NoError(t, err)
 }
