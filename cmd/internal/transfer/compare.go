@@ -103,7 +103,6 @@ func sumOfPayload(payload []byte, now int64) (digest.Sum, error) {
 
 // sumOf goes by a value's content or, for a plugin's type, by its bytes. Fields that have expired by now do not count.
 func sumOf(value *rdb.Value, payload func() []byte, now int64) (sum digest.Sum) {
-	known := true
 	if value.Kind() == rdb.Hash {
 		value.TimedPairs(func(field, text []byte, at int64) bool {
 			if at == 0 || at > now {
@@ -111,7 +110,10 @@ func sumOf(value *rdb.Value, payload func() []byte, now int64) (sum digest.Sum) 
 			}
 			return true
 		})
-	} else if sum, known = digest.Value(value); !known {
+		return sum
+	}
+	sum, known := digest.Value(value)
+	if !known {
 		sum.Then(rdb.PayloadBody(payload()))
 	}
 	sum.Then([]byte(value.TypeName()))
