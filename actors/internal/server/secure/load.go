@@ -1,6 +1,7 @@
 package secure
 
 import (
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -102,25 +103,23 @@ func (t *TLS) Reload() (reloaded bool, err error) {
 	return err == nil, err
 }
 
-// stamp changes with the files.
+// stamp changes with the files. It goes by their contents, since a renewed certificate can have the size and time of the old one.
 func (t *TLS) stamp() string {
-	var stamp []byte
-	add := func(path string) {
-		if info, err := os.Stat(path); err == nil {
-			stamp = fmt.Appendln(stamp, info.Size(), info.ModTime().UnixNano())
-		}
-	}
-	for _, name := range []*setting.String{t.certFile, t.keyFile, t.clientCertFile, t.clientKeyFile, t.caFile, t.caDir} {
+	sum := sha256.New()
+	for _, name := range []*setting.String{t.certFile, t.keyFile, t.clientCertFile, t.clientKeyFile, t.caFile} {
 		if name.Get() != "" {
-			add(t.resolve(name.Get()))
+			contents, _ := os.ReadFile(t.resolve(name.Get())) // Load tells of an error.
+			sum.Write(contents)
 		}
 	}
-	// A directory does not change when a file in it is overwritten.
+	// A directory may have hundreds of files, too many to read each time.
 	if name := t.caDir.Get(); name != "" {
-		entries, _ := os.ReadDir(t.resolve(name)) // Load tells of an error.
+		entries, _ := os.ReadDir(t.resolve(name))
 		for _, entry := range entries {
-			add(filepath.Join(t.resolve(name), entry.Name()))
+			if info, err := os.Stat(filepath.Join(t.resolve(name), entry.Name())); err == nil {
+				fmt.Fprintln(sum, entry.Name(), info.Size(), info.ModTime().UnixNano())
+			}
 		}
 	}
-	return string(stamp)
+	return string(sum.Sum(nil))
 }
