@@ -52,7 +52,7 @@ pgo: build ## Renews cmd/node/default.pgo, the profile that guides the compiler.
 	set -e; dir=$$(mktemp -d); trap 'rm -r $$dir' EXIT; \
 		go build -trimpath -o $$dir/node ./cmd/bench/internal/profiled; \
 		TROUPE_PROFILES=$$dir bin/troupe-bench -troupe $$dir/node -slices 5 \
-			-rows strings,ttl,replica,counters,standalone,hashes,fields,lists,sets,streams,lua,actors; \
+			-rows strings,ttl,replica,counters,standalone,hashes,fields,lists,sets,streams,lua,actors,wasm; \
 		go tool pprof -proto $$dir/*.pprof > cmd/node/default.pgo
 
 dist: ## Static archives and their checksums, into bin/dist/.
