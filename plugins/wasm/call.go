@@ -59,7 +59,7 @@ func (c *call) closeEntries(kind int64) abi.Message {
 			m = e.appendChange(m)
 		}
 	}
-	c.opened, c.changed = 0, c.changed || count > 0
+	c.opened, c.given.Opened, c.changed = 0, 0, c.changed || count > 0
 	return m
 }
 
@@ -68,15 +68,19 @@ func (c *call) open(key []byte, writing bool) (*entry, error) {
 	if at >= 0 && (c.entries[at].writable || !writing) {
 		return c.entries[at], nil
 	}
-	answer, err := c.guest.ask(c.guest.begin(abi.Open).Bytes(key).Bool(writing))
-	if err != nil {
-		return &entry{call: c, key: key}, err
+	stored := c.given.Stored
+	if !writing || c.given.Opened == 0 || !bytes.Equal(key, c.given.Args[c.given.Opened]) {
+		answer, err := c.guest.ask(c.guest.begin(abi.Open).Bytes(key).Bool(writing))
+		if err != nil {
+			return &entry{call: c, key: key}, err
+		}
+		stored = answer.Stored()
 	}
 	if at < 0 {
 		if at, c.opened = c.opened, c.opened+1; at == len(c.entries) {
 			c.entries = append(c.entries, &entry{call: c})
 		}
-		c.entries[at].reset(key, answer.Stored())
+		c.entries[at].reset(key, stored)
 	}
 	c.entries[at].writable = writing
 	return c.entries[at], nil

@@ -73,7 +73,7 @@ func (e *entry) reset(key []byte, stored abi.Stored) {
 	e.key, e.stored, e.events = append(e.key[:0], key...), stored, e.events[:0]
 	e.typ, e.expiresAt, e.loaded, e.replaced, e.touched = stored.Type, stored.ExpiresAt, false, false, false
 	e.exposed = false
-	e.value.SetBytes(nil)
+	e.value.Reset()
 }
 
 // load checks the key's type, and reads its value if the module knows that type.

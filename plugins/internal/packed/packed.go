@@ -65,6 +65,9 @@ func (d *Draft) Object() plugins.Object          { return d.object }
 func (d *Draft) SetBytes(value []byte)           { *d = Draft{bytes: append(d.bytes[:0], value...)} }
 func (d *Draft) SetObject(object plugins.Object) { *d = Draft{object: object} }
 
+// Reset empties the draft, and keeps its room.
+func (d *Draft) Reset() { d.bytes, d.object = d.bytes[:0], nil }
+
 func (d *Draft) Splice(offset, remove, insert int) []byte {
 	const firstCapacity = 128
 	tail, size := d.bytes[offset+remove:], len(d.bytes)-remove+insert

@@ -12,6 +12,7 @@ import (
 
 func TestAMessageReadsBackWholeOrIsMalformed(t *testing.T) {
 	call := abi.Call{Handler: 1, Now: 2, Database: 3, ClientID: 4, CanBlock: true, User: []byte("ann"), Args: [][]byte{[]byte("get"), {}}}
+	call.Opened, call.Stored = 1, abi.Stored{Type: abi.String, Value: []byte("old"), ExpiresAt: 6}
 	change := abi.Change{
 		Key: []byte("k"), Stored: abi.Stored{Type: abi.FirstOwn, Value: []byte("v"), ExpiresAt: 5},
 		Events: []abi.Event{{Class: plugins.EventPlugin, Name: "new"}},

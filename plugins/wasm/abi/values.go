@@ -16,30 +16,35 @@ type Call struct {
 	RESP3, CanBlock                  bool
 	User                             []byte
 	Args                             [][]byte
+	// Opened is the index of a key that the node has opened for writing unasked, or 0. Stored is that key.
+	Opened int64
+	Stored Stored
 }
 
 // Call appends one.
 func (m Message) Call(c *Call) Message {
-	m = m.Int(c.Handler).Int(c.Now).Int(c.Database).Int(c.ClientID).Bool(c.RESP3).Bool(c.CanBlock).Int(int64(len(c.Args)))
+	m = m.Int(c.Handler).Int(c.Now).Int(c.Database).Int(c.ClientID).Bool(c.RESP3).Bool(c.CanBlock)
+	m = m.Int(c.Opened).Int(int64(c.Stored.Type)).Int(c.Stored.ExpiresAt).Int(int64(len(c.Args)))
 	for _, arg := range c.Args {
 		m = m.Bytes(arg)
 	}
-	return m.Bytes(c.User)
+	return m.Bytes(c.User).Bytes(c.Stored.Value)
 }
 
 // Call reads one into c.
 func (r *Reader) Call(c *Call) {
-	const numbers = 7
+	const numbers = 10
 	if c.Args = c.Args[:0]; !r.hasNumbers(numbers) {
 		return
 	}
 	m := r.message[r.at-numbers*IntSize : r.at]
 	c.Handler, c.Now, c.Database, c.ClientID = m.number(0), m.number(IntSize), m.number(2*IntSize), m.number(3*IntSize)
 	c.RESP3, c.CanBlock = m.number(4*IntSize) != 0, m.number(5*IntSize) != 0
-	for n := m.number(6 * IntSize); n > 0 && r.Err() == nil; n-- {
+	c.Opened, c.Stored.Type, c.Stored.ExpiresAt = m.number(6*IntSize), Type(m.number(7*IntSize)), m.number(8*IntSize)
+	for n := m.number(9 * IntSize); n > 0 && r.Err() == nil; n-- {
 		c.Args = append(c.Args, r.Bytes())
 	}
-	c.User = r.Bytes()
+	c.User, c.Stored.Value = r.Bytes(), r.Bytes()
 }
 
 // Type says what a key holds.

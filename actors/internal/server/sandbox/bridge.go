@@ -15,6 +15,9 @@ import (
 // maxRefusedOpens is how often a module may ask for a key beyond once to read it and once to write it.
 const maxRefusedOpens = 1000
 
+// maxAhead is the size of the largest value that a module gets before it asks.
+const maxAhead = 4 << 10
+
 // bridge is the node's side of one run of a module's command. It trusts nothing that the module says.
 type bridge struct {
 	*Service
@@ -22,6 +25,8 @@ type bridge struct {
 	call   plugins.Call
 	// keys are those that the command declares.
 	keys []plugins.KeyRef
+	// ahead is the first of those, if it has been opened unasked and is still open.
+	ahead plugins.Entry
 	// opened counts the module's questions since its entries were last closed. Each takes memory until then.
 	opened int
 	// endTrial is set once the module has invoked a command, whose changes may have to be undone.
@@ -43,19 +48,35 @@ func (s *Service) handler(m *module, index int64) plugins.Handler {
 				if x.endTrial != nil {
 					err = x.endTrial(err)
 				}
-				x.call, x.endTrial = nil, nil
+				x.call, x.endTrial, x.ahead = nil, nil, nil
 			}()
 			client := c.Client()
 			x.user = append(x.user[:0], client.User()...)
-			kind, outcome, err := in.run(in.next[:0].Int(abi.Command).Call(&abi.Call{
+			given := abi.Call{
 				Handler: index, Now: c.Now(), Database: int64(c.Database()), ClientID: client.ID(),
 				RESP3: c.Reply().RESP3, CanBlock: c.CanBlock(), User: x.user, Args: c.Args(),
-			}))
+			}
+			x.openAhead(&given)
+			kind, outcome, err := in.run(in.next[:0].Int(abi.Command).Call(&given))
 			if err != nil {
 				return err
 			}
 			return x.finish(kind, &outcome)
 		})
+	}
+}
+
+// openAhead sends a small first key along with a command that declares to change it, which spares the module its question.
+func (x *bridge) openAhead(given *abi.Call) {
+	if len(x.keys) == 0 || x.keys[0].Use&(plugins.RW|plugins.OW) == 0 {
+		return
+	}
+	entry, err := x.call.Write(given.Args[x.keys[0].Index], typeName)
+	if err != nil && !errors.Is(err, plugins.ErrWrongType) {
+		return // The module hears of it if it asks.
+	}
+	if stored := x.module.show(entry); len(stored.Value) <= maxAhead {
+		x.ahead, given.Opened, given.Stored = entry, int64(x.keys[0].Index), stored
 	}
 }
 
@@ -159,6 +180,9 @@ func (x *bridge) prepare(change *abi.Change) (plugins.Entry, error) {
 	case change.Type != abi.None && uint64(change.Type-abi.FirstOwn) >= uint64(len(x.module.Types)):
 		return nil, fmt.Errorf("plugin %s stores a type that it does not have", x.module.name)
 	}
+	if x.ahead != nil && typ == typeName && bytes.Equal(key, x.call.Args()[x.keys[0].Index]) {
+		return x.ahead, nil
+	}
 	entry, err := x.call.Write(key, typ)
 	if errors.Is(err, plugins.ErrWrongType) {
 		err = nil // The module has had its say on that.
@@ -173,7 +197,7 @@ func (x *bridge) invoke(answer, message abi.Message) abi.Message {
 	x.readChanges(&question)
 	reply := resp.Writer{RESP3: question.Bool(), Limit: int(x.module.limits.memory)}
 	args := abi.ReadList(&question, nil, (*abi.Reader).Bytes)
-	if x.endTrial == nil {
+	if x.ahead = nil; x.endTrial == nil {
 		x.endTrial = exec.Tentatively(x.call)
 	}
 	// The module has closed its entries, so it could not go on without their changes.

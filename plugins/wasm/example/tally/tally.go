@@ -38,7 +38,7 @@ func add(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	before := sumOf(entry)
+	before := sumOf(entry.Bytes())
 	sum := before + n
 	if sum > before != (n > 0) {
 		return errOverflow
@@ -49,18 +49,18 @@ func add(c plugins.Call) error {
 	return nil
 }
 
-func sumOf(v plugins.Value) int64 {
-	if !v.Exists() {
+func sumOf(stored []byte) int64 {
+	if len(stored) == 0 {
 		return 0
 	}
-	return int64(binary.LittleEndian.Uint64(v.Bytes()))
+	return int64(binary.LittleEndian.Uint64(stored))
 }
 
 func store(entry plugins.Entry, sum int64) {
 	binary.LittleEndian.PutUint64(entry.Edit(0, 8), uint64(sum))
 }
 
-func save(out *rdb.Encoder, v plugins.Value) { out.Int(sumOf(v)) }
+func save(out *rdb.Encoder, v plugins.Value) { out.Int(sumOf(v.Bytes())) }
 
 func load(in *rdb.Value, entry plugins.Entry) error {
 	store(entry, in.Int())
