@@ -96,7 +96,7 @@ func KindOf[S any](handlers ...Handler[S]) Kind {
 func (h Handler[S]) take(t *Turn, initial []byte) (err error) {
 	var state S
 	before := initial
-	if len(t.State) > 0 {
+	if t.failure = nil; len(t.State) > 0 {
 		before = t.State
 		if _, err := json.Parse(before, &state, 0); err != nil {
 			return fmt.Errorf("the stored state is no %s: %w", nameOf[S](), err)

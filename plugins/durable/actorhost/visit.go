@@ -113,9 +113,8 @@ func (v *visit) isOf(kind []byte) bool {
 // run has the actor take a message. After an error nothing has changed. room is how many letters the outbox may then hold.
 func (v *visit) run(kind *registered, message string, body []byte, room int) (reply []byte, err error) {
 	t, r := &v.turn, v.record
-	*t = durable.Turn{Key: v.key, Now: time.UnixMilli(v.call.Now()), Exchange: durable.Exchange{
-		Message: message, Body: body, State: r.state, NewState: t.NewState[:0], Reply: t.Reply[:0], Letters: t.Letters[:0],
-	}}
+	t.Key, t.Now, t.Message, t.Body, t.State = v.key, time.UnixMilli(v.call.Now()), message, body, r.state
+	t.NewState, t.Reply, t.Letters, t.Reminders = t.NewState[:0], t.Reply[:0], t.Letters[:0], t.Reminders[:0]
 	if err := v.runHandler(kind, t); err != nil {
 		return nil, err
 	}
