@@ -10,15 +10,14 @@ import (
 type Envelope struct {
 	typeName    string
 	typeVersion int
-	start, end  []byte
+	start       []byte
 }
 
 // NewEnvelope returns that of a type.
 func NewEnvelope(typeName string, typeVersion int) *Envelope {
 	out := Encoder{TypeVersion: typeVersion, version: Version10}
 	out.BeginPayload(Module, typeName)
-	end := binary.LittleEndian.AppendUint16([]byte{moduleEnd}, Version10)
-	return &Envelope{typeName, typeVersion, out.buf, append(end, make([]byte, checksumSize)...)}
+	return &Envelope{typeName, typeVersion, out.buf}
 }
 
 // Begin starts a payload in an encoder that has no writer, in place of what that holds.
@@ -27,8 +26,8 @@ func (e *Envelope) Begin(out *Encoder) {
 }
 
 // End returns the payload, which is valid until the encoder's next write.
-func (e *Envelope) End(out *Encoder) []byte {
-	out.buf = append(out.buf, e.end...)
+func (*Envelope) End(out *Encoder) []byte {
+	out.buf = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint16(append(out.buf, moduleEnd), Version10), 0)
 	return out.buf
 }
 

@@ -132,7 +132,13 @@ func (s *source) bigEndian(width int) uint64 {
 	return binary.BigEndian.Uint64(wide[:])
 }
 
-func (s *source) length() uint64 { return s.lengthFrom(s.byte()) }
+func (s *source) length() uint64 {
+	if s.pos < len(s.window) && s.window[s.pos] < length14 { // Most are one byte, such as every tag.
+		s.pos++
+		return uint64(s.window[s.pos-1])
+	}
+	return s.lengthFrom(s.byte())
+}
 
 func (s *source) lengthFrom(first byte) uint64 {
 	switch {

@@ -75,7 +75,9 @@ func (d *Draft) Splice(offset, remove, insert int) []byte {
 		d.bytes = slices.Grow(d.bytes, max(insert, firstCapacity))
 	}
 	d.bytes = d.bytes[:size]
-	copy(d.bytes[offset+insert:], tail)
+	if len(tail) > 0 {
+		copy(d.bytes[offset+insert:], tail)
+	}
 	return d.bytes
 }
 
