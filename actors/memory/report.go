@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 )
 
@@ -109,7 +108,7 @@ func (k *Keeper) commands() []plugins.Command {
 }
 
 func (k *Keeper) stats(c plugins.Call) error {
-	r, keys, m := k.report(), k.data.Slots.Count(), calls.BeginMap(c.Reply())
+	r, keys, m := k.report(), k.data.Slots.Count(), c.Reply().BeginMap()
 	m.Field("peak.allocated").Int(r.peak)
 	m.Field("total.allocated").Int(r.used)
 	m.Field("replication.backlog").Int(r.backlog)

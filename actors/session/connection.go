@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/troupekv/troupe/actors/internal/data/exec"
-	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -176,7 +175,7 @@ func (s *Session) describeServer(reply *resp.Writer) {
 	if s.server.data.IsReplica() {
 		role = "replica"
 	}
-	m := calls.BeginMap(reply)
+	m := reply.BeginMap()
 	m.Field("server").BulkString("redis")
 	m.Field("version").BulkString(RedisVersion)
 	m.Field("proto").Int(protocol)

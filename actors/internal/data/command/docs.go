@@ -42,63 +42,46 @@ func (s *Spec) Group() string {
 	return "server"
 }
 
-// mapWriter writes a map whose size is known only at its end.
-type mapWriter struct {
-	w           *resp.Writer
-	start, size int
-}
-
-func beginMap(w *resp.Writer) *mapWriter { return &mapWriter{w: w, start: w.Len()} }
-
-// key starts a field, whose value the caller writes.
-func (m *mapWriter) key(name string) *resp.Writer {
-	m.size++
-	m.w.BulkString(name)
-	return m.w
-}
-
-func (m *mapWriter) end() { m.w.MapAt(m.start, m.size) }
-
 func writeDocs(w *resp.Writer, specs []*Spec) {
 	w.Map(len(specs))
 	for _, s := range specs {
 		w.BulkString(s.FullName)
-		m := beginMap(w)
-		m.key("summary").BulkString(s.Summary)
-		m.key("group").BulkString(s.Group())
+		m := w.BeginMap()
+		m.Field("summary").BulkString(s.Summary)
+		m.Field("group").BulkString(s.Group())
 		// Registration has checked the syntax.
 		if args, _ := s.arguments(); len(args) > 0 {
-			writeArguments(m.key("arguments"), args)
+			writeArguments(m.Field("arguments"), args)
 		}
 		if s.Children != nil {
-			writeDocs(m.key("subcommands"), s.Children)
+			writeDocs(m.Field("subcommands"), s.Children)
 		}
-		m.end()
+		m.End()
 	}
 }
 
 func writeArguments(w *resp.Writer, args []argument) {
 	w.Array(len(args))
 	for _, arg := range args {
-		m := beginMap(w)
-		m.key("name").BulkString(arg.name)
-		m.key("type").BulkString(arg.kind)
+		m := w.BeginMap()
+		m.Field("name").BulkString(arg.name)
+		m.Field("type").BulkString(arg.kind)
 		if arg.children == nil {
-			m.key("display_text").BulkString(arg.name)
+			m.Field("display_text").BulkString(arg.name)
 		}
 		if arg.kind == typeKey {
-			m.key("key_spec_index").Int(int64(arg.keySpec))
+			m.Field("key_spec_index").Int(int64(arg.keySpec))
 		}
 		if arg.token != "" {
-			m.key("token").BulkString(arg.token)
+			m.Field("token").BulkString(arg.token)
 		}
 		if flags := arg.flags(); flags != nil {
-			writeStatuses(m.key("flags"), "", flags)
+			writeStatuses(m.Field("flags"), "", flags)
 		}
 		if arg.children != nil {
-			writeArguments(m.key("arguments"), arg.children)
+			writeArguments(m.Field("arguments"), arg.children)
 		}
-		m.end()
+		m.End()
 	}
 }
 

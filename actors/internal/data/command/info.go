@@ -107,53 +107,53 @@ func (s *Spec) writeKeySpec(w *resp.Writer, k plugins.KeySpec) {
 	if s.KeyUseFor != nil || s.FindKeys != nil && !s.hasMovableKeys() {
 		flags = append(flags, "variable_flags")
 	}
-	m := beginMap(w)
-	writeStatuses(m.key("flags"), "", flags)
-	writeSearchStart(m.key("begin_search"), k)
-	writeSearchEnd(m.key("find_keys"), k)
-	m.end()
+	m := w.BeginMap()
+	writeStatuses(m.Field("flags"), "", flags)
+	writeSearchStart(m.Field("begin_search"), k)
+	writeSearchEnd(m.Field("find_keys"), k)
+	m.End()
 }
 
 func writeSearchStart(w *resp.Writer, k plugins.KeySpec) {
 	switch {
 	case k.Index == 0:
-		beginSearch(w, "unknown").end()
+		beginSearch(w, "unknown").End()
 	case k.Keyword != "":
 		m := beginSearch(w, "keyword")
-		m.key("keyword").BulkString(strings.ToUpper(k.Keyword))
-		m.key("startfrom").Int(int64(k.Index))
-		m.end()
+		m.Field("keyword").BulkString(strings.ToUpper(k.Keyword))
+		m.Field("startfrom").Int(int64(k.Index))
+		m.End()
 	default:
 		m := beginSearch(w, "index")
-		m.key("index").Int(int64(k.Index))
-		m.end()
+		m.Field("index").Int(int64(k.Index))
+		m.End()
 	}
 }
 
 func writeSearchEnd(w *resp.Writer, k plugins.KeySpec) {
 	switch step := int64(max(k.Step, 1)); {
 	case k.Index == 0:
-		beginSearch(w, "unknown").end()
+		beginSearch(w, "unknown").End()
 	case k.Counted:
 		m := beginSearch(w, "keynum")
-		m.key("keynumidx").Int(0)
-		m.key("firstkey").Int(1)
-		m.key("keystep").Int(step)
-		m.end()
+		m.Field("keynumidx").Int(0)
+		m.Field("firstkey").Int(1)
+		m.Field("keystep").Int(step)
+		m.End()
 	default:
 		m := beginSearch(w, "range")
-		m.key("lastkey").Int(int64(k.Last))
-		m.key("keystep").Int(step)
-		m.key("limit").Int(int64(k.Limit))
-		m.end()
+		m.Field("lastkey").Int(int64(k.Last))
+		m.Field("keystep").Int(step)
+		m.Field("limit").Int(int64(k.Limit))
+		m.End()
 	}
 }
 
 // beginSearch writes a search's type, and returns the map of its parameters.
-func beginSearch(w *resp.Writer, kind string) *mapWriter {
+func beginSearch(w *resp.Writer, kind string) *resp.Fields {
 	w.Map(2)
 	w.BulkString("type")
 	w.BulkString(kind)
 	w.BulkString("spec")
-	return beginMap(w)
+	return w.BeginMap()
 }

@@ -4,7 +4,6 @@ package about
 import (
 	"errors"
 
-	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -47,7 +46,7 @@ func (s Service) WritePlugins(w *resp.Writer) {
 	names := s.Plugins()
 	w.Array(len(names))
 	for _, name := range names {
-		m := calls.BeginMap(w)
+		m := w.BeginMap()
 		m.Field("name").BulkString(name)
 		m.Field("ver").Int(0)
 		m.Field("path").BulkString("")

@@ -12,6 +12,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/actors/internal/server/clients"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 const maxPasswordBits = 4096
@@ -115,7 +116,7 @@ func (a *Service) getUser(c plugins.Call) error {
 		reply.Null()
 		return nil
 	}
-	m, flags := calls.BeginMap(reply), u.flags()
+	m, flags := reply.BeginMap(), u.flags()
 	m.Field("flags").Set(len(flags))
 	for _, flag := range flags {
 		reply.BulkString(flag)
@@ -127,7 +128,7 @@ func (a *Service) getUser(c plugins.Call) error {
 	u.selectors[0].writeFields(m)
 	m.Field("selectors").Array(len(u.selectors) - 1)
 	for _, s := range u.selectors[1:] {
-		inner := calls.BeginMap(reply)
+		inner := reply.BeginMap()
 		s.writeFields(inner)
 		inner.End()
 	}
@@ -135,7 +136,7 @@ func (a *Service) getUser(c plugins.Call) error {
 	return nil
 }
 
-func (s *selector) writeFields(m *calls.Map) {
+func (s *selector) writeFields(m *resp.Fields) {
 	m.Field("commands").BulkString(strings.Join(s.commandRules(), " "))
 	m.Field("keys").BulkString(strings.Join(s.keyRules(), " "))
 	m.Field("channels").BulkString(strings.Join(s.channelRules(), " "))

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins/setting"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -98,7 +97,7 @@ func (d *denials) fields(add func(name, value string)) {
 }
 
 func (e entry) write(reply *resp.Writer) {
-	m := calls.BeginMap(reply)
+	m := reply.BeginMap()
 	m.Field("count").Int(e.count)
 	m.Field("reason").BulkString(e.reason.String())
 	m.Field("context").BulkString(e.context)

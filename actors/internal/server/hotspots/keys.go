@@ -8,7 +8,6 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
-	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -142,7 +141,7 @@ func (s *survey) write(w *resp.Writer, active bool) {
 	if active {
 		isActive, until = 1, time.Now()
 	}
-	m := calls.BeginMap(w)
+	m := w.BeginMap()
 	m.Field("tracking-active").Int(isActive)
 	m.Field("sample-ratio").Int(s.sampleRatio)
 	s.writeSlots(m.Field("selected-slots"))

@@ -9,7 +9,6 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/counters"
-	"github.com/troupekv/troupe/actors/internal/server/calls"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -57,7 +56,7 @@ func (s *Service) histogram(c plugins.Call) error {
 	for _, name := range c.Args()[2:] {
 		named = append(named, s.data.Commands.FindFull(string(name)))
 	}
-	m := calls.BeginMap(c.Reply())
+	m := c.Reply().BeginMap()
 	s.eachCalled(func(spec *command.Spec, latency *counters.Histogram) {
 		if named == nil || slices.Contains(named, spec) || spec.Parent != nil && slices.Contains(named, spec.Parent) {
 			writeHistogram(m.Field(spec.FullName), latency)
