@@ -12,7 +12,7 @@ import (
 // The ids of sections.
 const (
 	customSection    = 0
-	TypeSection      = 1
+	typeSection      = 1
 	ImportSection    = 2
 	functionSection  = 3
 	TableSection     = 4

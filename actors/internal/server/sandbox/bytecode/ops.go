@@ -37,6 +37,7 @@ const (
 	F64Const     Op = 0x44
 	I32Eqz       Op = 0x45
 	I32Eq        Op = 0x46
+	I32Ne        Op = 0x47
 	I32GtS       Op = 0x4a
 	I64Eqz       Op = 0x50
 	I64Eq        Op = 0x51

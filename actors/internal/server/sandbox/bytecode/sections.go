@@ -23,7 +23,7 @@ var errForm = errors.New("it has a type, table or segment of an unsupported form
 func (m *Module) check(section byte) error {
 	in := m.Read(section)
 	switch section {
-	case TypeSection:
+	case typeSection:
 		in.list(maxItems, func() {
 			in.expect(functionType)
 			m.Types = append(m.Types, Type{in.valueTypes(), in.valueTypes()})

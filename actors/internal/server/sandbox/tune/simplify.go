@@ -46,15 +46,14 @@ var opposites = [...]op.Op{1, 0, 8, 9, 6, 7, 4, 5, 2, 3}
 // negate does what appending I32Eqz would. wazero joins only a single comparison with its branch.
 func negate(code []op.Instruction) []op.Instruction {
 	last := &code[len(code)-1]
+	switch last.Op {
+	case op.I32Eqz:
+		return append(code[:len(code)-1], op.I32Const.With(0), op.I32Ne.Alone())
+	case op.I64Eqz:
+		return append(code[:len(code)-1], op.I64Const.With(0), op.I64Ne.Alone())
+	}
 	for _, equal := range []op.Op{op.I32Eq, op.I64Eq} {
-		switch {
-		case last.Op == equal-1: // the test for zero
-			zero := op.I32Const
-			if equal == op.I64Eq {
-				zero = op.I64Const
-			}
-			return append(code[:len(code)-1], zero.With(0), (equal + opposites[0]).Alone())
-		case last.Op >= equal && int(last.Op-equal) < len(opposites):
+		if last.Op >= equal && int(last.Op-equal) < len(opposites) {
 			last.Op = equal + opposites[last.Op-equal]
 			return code
 		}
