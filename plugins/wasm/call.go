@@ -47,7 +47,7 @@ func (c *call) closeEntries(kind int64) abi.Message {
 	count := int64(0)
 	for _, e := range c.entries[:c.opened] {
 		if kind == abi.Blocked {
-			e.forgetExposure() // A change would wake the call itself.
+			e.forgetExposure() // A change would wake the others that wait for the key.
 		}
 		if e.hasChanged() {
 			count++

@@ -10,7 +10,7 @@ import (
 // StringType is the one built-in type whose values a module reads and writes directly.
 const StringType = "string"
 
-// Call is one of a module's command.
+// Call is what a module is told of one run of a command.
 type Call struct {
 	Handler, Now, Database, ClientID int64
 	RESP3, CanBlock                  bool

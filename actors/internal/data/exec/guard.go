@@ -89,7 +89,7 @@ func (r *Runner) assumeChanges(c *call, waits bool) {
 	for _, e := range r.entries[:r.opened] {
 		switch {
 		case e.call != c || !e.unrecorded:
-		case waits && !e.dirty: // A change would wake the call itself, again and again.
+		case waits && !e.dirty: // Calls that wait for the same key would keep waking each other.
 			e.item.Remeasure()
 		default:
 			e.modify()
