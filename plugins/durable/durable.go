@@ -35,23 +35,37 @@ import (
 // Handler is how an actor with the state S takes one type of message.
 type Handler[S any] struct {
 	message string
-	run     func(state *S, t *Turn) error
+	// take is given the JSON of the zero state.
+	take func(t *Turn, initial []byte) error
 }
 
 // On makes a Handler of a method. Its result is the reply to ACTOR ASK.
 func On[S, M, R any](method func(*S, *Turn, M) (R, error)) Handler[S] {
-	return Handler[S]{nameOf[M](), func(state *S, t *Turn) error {
-		// One allocation holds both.
-		var exchanged struct {
+	return Handler[S]{nameOf[M](), func(t *Turn, initial []byte) (err error) {
+		// One allocation holds all three.
+		var values struct {
+			state   S
 			message M
 			reply   R
 		}
-		err := decodeMessage(t.Body, &exchanged.message)
-		if err != nil {
+		before := initial
+		if t.failure = nil; len(t.State) > 0 {
+			before = t.State
+			if _, err := json.Parse(before, &values.state, 0); err != nil {
+				return fmt.Errorf("the stored state is no %s: %w", nameOf[S](), err)
+			}
+		}
+		if err := decodeMessage(t.Body, &values.message); err != nil {
 			return fmt.Errorf("%w: it is no %s: %w", ErrBadMessage, nameOf[M](), err)
 		}
-		if exchanged.reply, err = method(state, t, exchanged.message); err == nil {
-			t.Reply, err = json.Append(t.Reply, &exchanged.reply, 0)
+		if values.reply, err = method(&values.state, t, values.message); err != nil || t.failure != nil {
+			return errors.Join(err, t.failure)
+		}
+		if t.Reply, err = json.Append(t.Reply, &values.reply, 0); err != nil {
+			return err
+		}
+		if t.NewState, err = json.Append(t.NewState[:0], &values.state, json.SortMapKeys); bytes.Equal(t.NewState, before) {
+			t.NewState = t.NewState[:0]
 		}
 		return err
 	}}
@@ -93,24 +107,6 @@ func KindOf[S any](handlers ...Handler[S]) Kind {
 	}}
 }
 
-func (h Handler[S]) take(t *Turn, initial []byte) (err error) {
-	var state S
-	before := initial
-	if t.failure = nil; len(t.State) > 0 {
-		before = t.State
-		if _, err := json.Parse(before, &state, 0); err != nil {
-			return fmt.Errorf("the stored state is no %s: %w", nameOf[S](), err)
-		}
-	}
-	if err := h.run(&state, t); err != nil || t.failure != nil {
-		return errors.Join(err, t.failure)
-	}
-	if t.NewState, err = json.Append(t.NewState[:0], &state, json.SortMapKeys); bytes.Equal(t.NewState, before) {
-		t.NewState = t.NewState[:0]
-	}
-	return err
-}
-
 func flawOf[S any](handlers []Handler[S]) error {
 	typ, taken := reflect.TypeFor[S](), map[string]bool{"": true}
 	if typ.Kind() != reflect.Struct || typ.Name() == "" {
@@ -143,6 +139,8 @@ type Turn struct {
 	// Exchange is for a [Kind.Run] that is written by hand. Handlers leave it alone.
 	Exchange
 	failure error
+	// encoded is room for the message that is being sent.
+	encoded []byte
 }
 
 // Exchange is what a turn is given and what it leaves, with all values as JSON.
@@ -185,7 +183,9 @@ func (t *Turn) Cancel(name string) { t.Reminders = append(t.Reminders, Reminder{
 
 // encode makes the turn fail if it cannot.
 func encode[M any](t *Turn, message *M) string {
-	body, err := json.Append(nil, message, 0)
-	t.failure = errors.Join(t.failure, err)
-	return string(body)
+	var err error
+	if t.encoded, err = json.Append(t.encoded[:0], message, 0); err != nil {
+		t.failure = errors.Join(t.failure, err)
+	}
+	return string(t.encoded)
 }

@@ -16,10 +16,10 @@ const (
 	laneCount = 16
 	// A lane drops what comes beyond maxQueued. The actor that it came from sends it again later.
 	maxQueued = 1 << 16
-	// With so many queued, clients wait before they have an actor add more.
-	congested = 1 << 10
 	// A batch ends at so many errands or bytes.
 	batchErrands, batchBytes = 1 << 12, 1 << 20
+	// With a whole batch queued, clients wait before they have an actor add more.
+	congested = batchErrands
 )
 
 // errand is a command for another actor's node, and the command that follows from its result.

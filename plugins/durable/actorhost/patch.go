@@ -107,5 +107,11 @@ func (r *reader) sender(op byte) sender {
 }
 
 func (r *reader) letter() durable.Letter {
-	return durable.Letter{To: r.text(), Kind: r.text(), Message: r.text(), Body: r.text()}
+	to, kind, message, body := r.bytes(), r.bytes(), r.bytes(), r.bytes()
+	all := string(to) + string(kind) + string(message) + string(body) // One allocation holds the four.
+	next := func(field []byte) (text string) {
+		text, all = all[:len(field)], all[len(field):]
+		return text
+	}
+	return durable.Letter{To: next(to), Kind: next(kind), Message: next(message), Body: next(body)}
 }

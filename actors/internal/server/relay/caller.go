@@ -86,18 +86,21 @@ type parcel struct {
 type parcels map[*cluster.Node]*parcel
 
 func (ps parcels) add(to *cluster.Node, place int, order exec.Order) {
-	if ps[to] == nil {
-		ps[to] = new(parcel)
+	p := ps[to]
+	if p == nil {
+		p = new(parcel)
+		ps[to] = p
 	}
-	ps[to].orders, ps[to].places = append(ps[to].orders, order), append(ps[to].places, place)
+	p.orders, p.places = append(p.orders, order), append(p.places, place)
 }
 
 // Pipeline implements plugins.Cluster.
 func (c Caller) Pipeline(ctx context.Context, commands [][]string) []plugins.Result {
 	results, view, first := make([]plugins.Result, len(commands)), c.Data.View(), parcels{}
+	words := exec.Arguments(slices.Concat(commands...))
 	for i, command := range commands {
-		args := exec.Arguments(command)
-		if len(args) == 0 {
+		args := words[:len(command):len(command)]
+		if words = words[len(command):]; len(args) == 0 {
 			results[i].Err = plugins.ErrUnknownCommand
 		} else if master := masterOf(view, c.Data.Exec.SlotOf(args)); master == nil || master.Is(cluster.Failed) {
 			results[i].Err = errUnreachable

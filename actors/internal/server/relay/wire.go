@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -47,7 +48,14 @@ func censusOf(before, after *cluster.View) census {
 }
 
 func (b batch) encode() []byte {
-	out := resp.AppendCommand(nil, "batch", strconv.FormatUint(b.id, 10), b.plugin, strconv.FormatBool(b.census))
+	const framing = 8 // about, for each word
+	size := 0
+	for _, order := range b.orders {
+		for _, arg := range order.Args {
+			size += framing + len(arg)
+		}
+	}
+	out := resp.AppendCommand(make([]byte, 0, size), "batch", strconv.FormatUint(b.id, 10), b.plugin, strconv.FormatBool(b.census))
 	for _, order := range b.orders {
 		if order.Asking {
 			out = resp.AppendCommand(out, "asking")
@@ -78,13 +86,17 @@ func decode(payload []byte) message {
 		return nil
 	}
 	b := batch{id: id, plugin: string(head[2]), census: flag}
-	var all [][]byte
+	const usualWords = 32
+	var args, room [][]byte // Many commands share one allocation.
 	for asking := false; len(rest) > 0; rest = rest[length:] {
-		first := len(all)
-		if all, length, _ = parser.Next(rest, all); length == 0 || len(all) == first {
+		if cap(room) < usualWords {
+			room = make([][]byte, 0, min(len(rest)/4, usualWords*usualWords))
+		}
+		if args, length, _ = parser.Next(rest, room); length == 0 || len(args) == 0 {
 			return nil
 		}
-		args, asked := all[first:len(all):len(all)], asking
+		asked := asking
+		args, room = slices.Clip(args), args[len(args):]
 		if asking = len(args) == 1 && string(args[0]) == "asking"; !asking {
 			b.orders = append(b.orders, exec.Order{Args: args, Asking: asked})
 		}
