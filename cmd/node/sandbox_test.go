@@ -92,9 +92,15 @@ func TestAModuleCannotHurtItsNode(t *testing.T) {
 	loadModule(t, node, module)
 	assert.EqualValues(t, 2, send(t, node, "tally.add sum 1"), "the new version has the old one's data")
 
-	// Its inner payload has a checksum, which modules no longer write.
-	send(t, node, "restore old 0", "\a\x81\xb6\xba.\xa5\xef\xa9\x94\x00\x05\tsandboxed\x05%tally \a\x81\xb6\xba.\xa5\xef\xa9\x94\x00\x05\x05tally\x02p9\x00\n\x00\x8f\xcd\xa9\xf8\xc5\x92<\xcf\x00\n\x001u\x0c\x85\x94\x8e\xa98")
-	assert.EqualValues(t, 12346, send(t, node, "tally.add old 1"))
+	const sandboxed, wholeTally = "\a\x81\xb6\xba.\xa5\xef\xa9\x94\x00\x05\tsandboxed\x05", "%tally \a\x81\xb6\xba.\xa5\xef\xa9\x94\x00\x05\x05tally\x02p9\x00\n\x00"
+	for form, dumped := range map[string]string{
+		"whole, with a checksum": sandboxed + wholeTally + "\x8f\xcd\xa9\xf8\xc5\x92<\xcf\x00\n\x001u\x0c\x85\x94\x8e\xa98",
+		"whole, without":         sandboxed + wholeTally + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\n\x00]\x8d<\xc7Y\x97R#",
+		"brief":                  sandboxed + "\x0ctally \x80\x00\x02p9\x00\x00\n\x00\x96*\xfd\xf8\xc2M\xd9l",
+	} {
+		send(t, node, "restore stored 0", dumped, "replace")
+		assert.EqualValues(t, 12346, send(t, node, "tally.add stored 1"), form)
+	}
 
 	for _, size := range []int{abi.InboxSize / 2, abi.InboxSize - 200, 2 << 20} {
 		text := strings.Repeat("t", size)

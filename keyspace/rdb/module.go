@@ -40,9 +40,9 @@ func moduleName(id uint64) string {
 }
 
 // expect reads the tag that precedes each item of a module value.
-func (v *Value) expect(tag uint64) {
+func (v *Value) expect(tag byte) {
 	v.touched = true
-	if v.kind == Module && v.in.length() != tag {
+	if v.kind == Module && !v.in.skips(tag) && v.in.length() != uint64(tag) {
 		v.in.failf("the value does not have the layout that type %q reads", v.typeName)
 	}
 }

@@ -132,10 +132,23 @@ func (s *source) bigEndian(width int) uint64 {
 	return binary.BigEndian.Uint64(wide[:])
 }
 
-func (s *source) length() uint64 {
-	if s.pos < len(s.window) && s.window[s.pos] < length14 { // Most are one byte, such as every tag.
+// skips moves past the next byte if that is at hand and as wanted.
+func (s *source) skips(want byte) bool {
+	found := s.pos < len(s.window) && s.window[s.pos] == want
+	if found {
 		s.pos++
-		return uint64(s.window[s.pos-1])
+	}
+	return found
+}
+
+func (s *source) length() uint64 {
+	switch rest := s.window[s.pos:]; {
+	case len(rest) > 0 && rest[0] < length14:
+		s.pos++
+		return uint64(rest[0])
+	case len(rest) > 1 && rest[0] < length32:
+		s.pos += 2
+		return uint64(rest[0]-length14)<<8 | uint64(rest[1])
 	}
 	return s.lengthFrom(s.byte())
 }

@@ -28,8 +28,8 @@ type call struct {
 	encoder rdb.Encoder
 }
 
-func (c *call) run(g *guest, in *abi.Reader) error {
-	in.Call(&c.given)
+func (c *call) run(g *guest, fields abi.Message) error {
+	c.given.Read(fields)
 	c.guest, c.opened, c.changed, c.reply.RESP3 = g, 0, false, c.given.RESP3
 	c.reply.Truncate(0)
 	err := g.handlers[c.given.Handler](c)
@@ -44,70 +44,75 @@ func (c *call) run(g *guest, in *abi.Reader) error {
 
 // closeEntries begins a message with the changes so far.
 func (c *call) closeEntries(kind int64) abi.Message {
-	count := int64(0)
+	m, count := c.guest.begin(kind).Int(0), int64(0)
+	countAt := len(m) - abi.IntSize
 	for _, e := range c.entries[:c.opened] {
 		if kind == abi.Blocked {
 			e.forgetExposure() // A change would wake the others that wait for the key.
 		}
 		if e.hasChanged() {
-			count++
+			m, count = e.appendChange(m), count+1
 		}
 	}
-	m := c.guest.begin(kind).Int(count)
-	for _, e := range c.entries[:c.opened] {
-		if e.hasChanged() {
-			m = e.appendChange(m)
-		}
-	}
+	m.SetInt(countAt, count)
 	c.opened, c.given.Opened, c.changed = 0, 0, c.changed || count > 0
 	return m
 }
 
 func (c *call) open(key []byte, writing bool) (*entry, error) {
-	at := slices.IndexFunc(c.entries[:c.opened], func(e *entry) bool { return bytes.Equal(e.key, key) })
-	if at >= 0 && (c.entries[at].writable || !writing) {
-		return c.entries[at], nil
+	at := 0
+	for at < c.opened && !bytes.Equal(c.entries[at].key, key) {
+		at++
 	}
-	stored := c.given.Stored
-	if !writing || c.given.Opened == 0 || !bytes.Equal(key, c.given.Args[c.given.Opened]) {
+	if at == len(c.entries) {
+		c.entries = append(c.entries, &entry{call: c})
+	}
+	e, given := c.entries[at], &c.given
+	switch ahead := given.Args[given.Opened]; {
+	case at < c.opened && (e.writable || !writing):
+		return e, nil
+	case writing && given.Opened != 0 && isSameSlice(key, ahead):
+		if at == c.opened {
+			e.reset(ahead, &given.Stored)
+		}
+	default:
 		answer, err := c.guest.ask(c.guest.begin(abi.Open).Bytes(key).Bool(writing))
 		if err != nil {
 			return &entry{call: c, key: key}, err
 		}
-		stored = answer.Stored()
-	}
-	if at < 0 {
-		if at, c.opened = c.opened, c.opened+1; at == len(c.entries) {
-			c.entries = append(c.entries, &entry{call: c})
+		if stored := answer.Stored(); at == c.opened {
+			e.keyCopy = append(e.keyCopy[:0], key...)
+			e.reset(e.keyCopy, &stored)
 		}
-		c.entries[at].reset(key, stored)
 	}
-	c.entries[at].writable = writing
-	return c.entries[at], nil
+	c.opened, e.writable = max(c.opened, at+1), writing
+	return e, nil
 }
+
+// isSameSlice is far cheaper in a module than bytes.Equal, and a handler mostly passes the argument itself.
+func isSameSlice(a, b []byte) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
 
 func (c *call) Read(key []byte, typ string) (plugins.Value, error) {
 	e, err := c.open(key, false)
 	if err != nil {
 		return e, err
 	}
-	return e, e.load(typ)
+	return e, e.load(c.guest.codeOf(typ), typ)
 }
 
 func (c *call) Write(key []byte, typ string) (plugins.Entry, error) {
 	e, err := c.open(key, true)
-	if err == nil {
-		err = e.load(typ)
+	if e.stores, e.storesName = c.guest.codeOf(typ), typ; err != nil {
+		return e, err
 	}
-	e.willStore(typ)
-	return e, err
+	return e, e.load(e.stores, typ)
 }
 
 func (c *call) Peek(key []byte) plugins.Value { return must(c.Read(key, plugins.Any)) }
 
 func (c *call) Overwrite(key []byte, typ string) plugins.Entry {
-	e := must(c.Write(key, plugins.Any))
-	e.(*entry).willStore(typ)
+	e := must(c.Write(key, plugins.Any)).(*entry)
+	e.stores, e.storesName = c.guest.codeOf(typ), typ
 	return e
 }
 

@@ -27,7 +27,7 @@ func (g *guest) describe() error {
 			return unsupported("a type that is no rdb.Module with Save and Load, or that has Expire,")
 		}
 		d.Types = append(d.Types, typ.Name)
-		g.types = append(g.types, ownType{typ, abi.FirstOwn + abi.Type(i), rdb.NewEnvelope(typ.Name, typ.Version)})
+		g.types = append(g.types, ownType{typ, abi.FirstOwn + abi.Type(i)})
 	}
 	d.Commands = g.declare(manifest.Commands)
 	if starter, ok := g.plugin.(plugins.Starter); ok {

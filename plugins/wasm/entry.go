@@ -13,11 +13,13 @@ import (
 
 // entry is a module's copy of a key.
 type entry struct {
-	call   *call
-	key    []byte
-	stored abi.Stored
+	call *call
+	// key is either an argument or keyCopy.
+	key, keyCopy []byte
+	// stored is the value as the node has it.
+	stored []byte
 	saved  rdb.Value
-	// typ is that of the present value, and stores that of the next, whose name is storesName.
+	// typ is that of the present value, and stores that of the next, whose name is storesName. None stands for the same.
 	typ, stores abi.Type
 	storesName  string
 	value       packed.Draft
@@ -46,52 +48,33 @@ func (e *entry) Type() string {
 	case abi.String:
 		return abi.StringType
 	case abi.Other:
-		return string(e.stored.Value)
+		return string(e.stored)
 	}
 	return e.own().Name
 }
 
-// willStore notes the type that a change of the value gives the key. None stands for the present one.
-func (e *entry) willStore(name string) {
-	if name == e.storesName && e.stores != abi.None {
-		return
-	}
-	switch e.storesName, e.stores = name, abi.Other; name {
-	case plugins.Any:
-		e.stores = abi.None
-	case abi.StringType:
-		e.stores = abi.String
-	}
-	for i := range e.call.guest.types {
-		if own := &e.call.guest.types[i]; own.Name == name {
-			e.stores = own.code
-		}
-	}
-}
-
-func (e *entry) reset(key []byte, stored abi.Stored) {
-	e.key, e.stored, e.events = append(e.key[:0], key...), stored, e.events[:0]
-	e.typ, e.expiresAt, e.loaded, e.replaced, e.touched = stored.Type, stored.ExpiresAt, false, false, false
-	e.exposed = false
+func (e *entry) reset(key []byte, stored *abi.Stored) {
+	e.key, e.stored, e.events = key, stored.Value, e.events[:0]
+	e.typ, e.expiresAt, e.loaded, e.replaced, e.touched, e.exposed = stored.Type, stored.ExpiresAt, false, false, false, false
 	e.value.Reset()
 }
 
 // load checks the key's type, and reads its value if the module knows that type.
-func (e *entry) load(want string) error {
+func (e *entry) load(want abi.Type, name string) error {
 	switch {
 	case e.typ == abi.None:
 		return nil
-	case want != plugins.Any && want != e.Type():
+	case want != abi.None && want != e.typ, want == abi.Other && name != e.Type():
 		return plugins.ErrWrongType
 	case e.loaded || e.replaced:
 	case e.typ == abi.String:
-		e.value.SetBytes(e.stored.Value)
+		e.value.SetBytes(e.stored)
 	case e.typ != abi.Other:
 		if err := e.loadOwn(e.own()); err != nil {
 			return fmt.Errorf("the stored %s cannot be read: %w", e.Type(), err)
 		}
-	case want != plugins.Any:
-		return unsupported("reading a " + want + " other than by Invoke")
+	case want == abi.Other:
+		return unsupported("reading a " + name + " other than by Invoke")
 	}
 	e.loaded = e.typ != abi.Other
 	return nil
@@ -99,7 +82,7 @@ func (e *entry) load(want string) error {
 
 func (e *entry) loadOwn(typ *ownType) error {
 	saved := &e.saved
-	if err := typ.envelope.Open(saved, e.stored.Value); err != nil {
+	if err := saved.OpenBrief(e.stored, typ.Name); err != nil {
 		return err
 	}
 	if saved.TypeVersion() > typ.Version {
@@ -125,7 +108,7 @@ func (e *entry) hasChanged() bool { return e.touched || e.exposed }
 
 // forgetExposure takes an Object for unchanged if it saves as what is stored.
 func (e *entry) forgetExposure() {
-	if e.exposed && !e.touched && bytes.Equal(e.payload(e.own()), e.stored.Value) {
+	if e.exposed && !e.touched && bytes.Equal(e.payload(e.own()), e.stored) {
 		e.exposed = false
 	}
 }
@@ -133,9 +116,9 @@ func (e *entry) forgetExposure() {
 // payload returns what is stored of a value of the plugin's own type. It is valid until the next.
 func (e *entry) payload(own *ownType) []byte {
 	out := &e.call.encoder
-	own.envelope.Begin(out)
+	out.BeginBrief(own.Version)
 	e.save(own, out)
-	return own.envelope.End(out)
+	return out.EndBrief()
 }
 
 func (e *entry) appendChange(m abi.Message) abi.Message {
@@ -237,7 +220,7 @@ func (e *entry) Key() []byte      { return e.key }
 func (e *entry) Label() string    { return e.Type() }
 func (e *entry) ExpiresAt() int64 { return e.expiresAt }
 func (e *entry) Encoding() string { return "raw" }
-func (e *entry) Size() int        { return len(e.key) + len(e.stored.Value) }
+func (e *entry) Size() int        { return len(e.key) + len(e.stored) }
 
 // Eviction is the node's business.
 

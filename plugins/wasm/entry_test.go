@@ -17,13 +17,13 @@ const expiry = 5000
 // withKey returns a call that has a key of the given type open for writing. What is stored there is the number 7.
 func withKey(typ plugins.Type) *call {
 	typ.Name = "own"
-	g := &guest{out: make(abi.Message, abi.IntSize, 1<<10), types: []ownType{{typ, abi.FirstOwn, rdb.NewEnvelope(typ.Name, 0)}}}
+	g := &guest{out: make(abi.Message, abi.IntSize, 1<<10), types: []ownType{{typ, abi.FirstOwn}}}
 	var out rdb.Encoder
-	g.types[0].envelope.Begin(&out)
+	out.BeginBrief(0)
 	out.Int(7)
 	e := &entry{call: &g.call, writable: true}
-	e.reset(key, abi.Stored{Type: abi.FirstOwn, Value: g.types[0].envelope.End(&out), ExpiresAt: expiry})
-	g.call.guest, g.call.entries, g.call.opened = g, []*entry{e}, 1
+	e.reset(key, &abi.Stored{Type: abi.FirstOwn, Value: out.EndBrief(), ExpiresAt: expiry})
+	g.call.guest, g.call.entries, g.call.opened, g.call.given.Args = g, []*entry{e}, 1, [][]byte{[]byte("command"), key}
 	return &g.call
 }
 

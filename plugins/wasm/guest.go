@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/durable"
 	"github.com/troupekv/troupe/plugins/wasm/abi"
@@ -25,7 +24,6 @@ type guest struct {
 	kinds    []durable.Kind
 
 	call call
-	in   abi.Reader
 	// out is the next message to the node.
 	out abi.Message
 	// heard is how much of the inbox this run's messages have filled.
@@ -38,21 +36,35 @@ type guest struct {
 // ownType is a type that the plugin declares.
 type ownType struct {
 	plugins.Type
-	code     abi.Type
-	envelope *rdb.Envelope
+	code abi.Type
+}
+
+// codeOf returns abi.None for plugins.Any.
+func (g *guest) codeOf(name string) abi.Type {
+	for i := range g.types {
+		if g.types[i].Name == name {
+			return g.types[i].code
+		}
+	}
+	switch name {
+	case plugins.Any:
+		return abi.None
+	case abi.StringType:
+		return abi.String
+	}
+	return abi.Other
 }
 
 // run returns the outcome, after its length.
 func (g *guest) run(length uint32) abi.Message {
 	const largeBuffer = 1 << 20
 	if g.heard = 0; g.out == nil || cap(g.out)+g.fetched > largeBuffer {
-		g.out, g.call, g.in, g.fetched = make(abi.Message, abi.IntSize), call{}, abi.Reader{}, 0
+		g.out, g.call, g.fetched = make(abi.Message, abi.IntSize), call{}, 0
 	}
-	g.in = abi.Read(g.receive(length))
-	if err := g.dispatch(&g.in); err != nil {
+	if err := g.dispatch(g.receive(length)); err != nil {
 		g.out, g.call = g.begin(abi.Failed).Text(plugins.ErrorText(err)).Bool(errors.Is(err, durable.ErrBadMessage)), call{}
 	}
-	g.out[:0].Int(int64(len(g.out) - abi.IntSize))
+	g.out.SetInt(0, int64(len(g.out)-abi.IntSize))
 	return g.out
 }
 
@@ -64,7 +76,7 @@ func unsupported(what string) refusal {
 }
 
 // dispatch leaves the outcome in g.out, unless it fails.
-func (g *guest) dispatch(in *abi.Reader) (err error) {
+func (g *guest) dispatch(message abi.Message) (err error) {
 	defer func() {
 		switch reason := recover().(type) {
 		case nil:
@@ -74,11 +86,11 @@ func (g *guest) dispatch(in *abi.Reader) (err error) {
 			panic(reason) // The node drops the instance, whose own state may be half changed.
 		}
 	}()
-	switch in.Int() {
+	switch kind, fields := message.Kind(); kind {
 	case abi.Command:
-		return g.call.run(g, in)
+		return g.call.run(g, fields)
 	case abi.Turn:
-		return g.takeTurn(in)
+		return g.takeTurn(abi.Read(fields))
 	}
 	return g.describe()
 }
@@ -107,7 +119,7 @@ func (g *guest) ask(question abi.Message) (abi.Reader, error) {
 	return answer, nil
 }
 
-func (g *guest) takeTurn(in *abi.Reader) error {
+func (g *guest) takeTurn(in abi.Reader) error {
 	kind := g.kinds[in.Int()]
 	turn := durable.Turn{Key: in.Text(), Now: time.UnixMilli(in.Int())}
 	turn.Message, turn.Body, turn.State = in.Text(), in.Bytes(), in.Bytes()

@@ -84,7 +84,8 @@ func parseHead(line []byte) (h head, ok bool) {
 		return h, false
 	}
 	kind, text := line[0], line[1:]
-	if strings.IndexByte("+-:,#(_", kind) >= 0 {
+	switch kind {
+	case '+', '-', ':', ',', '#', '(', '_':
 		return head{text: text, null: kind == '_'}, true
 	}
 	n, err := strconv.ParseInt(string(text), 10, 32)

@@ -70,6 +70,9 @@ type Message []byte
 // Int appends a number.
 func (m Message) Int(n int64) Message { return binary.LittleEndian.AppendUint64(m, uint64(n)) }
 
+// SetInt overwrites the number that starts at an offset.
+func (m Message) SetInt(at int, n int64) { binary.LittleEndian.PutUint64(m[at:], uint64(n)) }
+
 // Bool appends a truth value.
 func (m Message) Bool(b bool) Message {
 	var n int64
@@ -114,18 +117,26 @@ func (r *Reader) Err() error {
 
 func (r *Reader) fail() { r.at = len(r.message) + 1 }
 
-// hasNumbers moves past count numbers, and reports whether they are there. Readers of several take them at once, since calls are dear in a module.
-func (r *Reader) hasNumbers(count int) bool {
-	r.at += count * IntSize
+// hasNumber moves past a number, and reports whether it is there.
+func (r *Reader) hasNumber() bool {
+	r.at += IntSize
 	return r.at <= len(r.message)
 }
 
 // number returns the one that starts at an offset.
 func (m Message) number(at int) int64 { return int64(binary.LittleEndian.Uint64(m[at:])) }
 
+// Kind splits a message from the node into its kind and its fields.
+func (m Message) Kind() (int64, Message) { return m.number(0), m[IntSize:] }
+
+func (m Message) cutText() (text []byte, rest Message) {
+	end := IntSize + m.number(0)
+	return m[IntSize:end:end], m[end:]
+}
+
 // Int reads a number.
 func (r *Reader) Int() int64 {
-	if !r.hasNumbers(1) {
+	if !r.hasNumber() {
 		return 0
 	}
 	return r.message.number(r.at - IntSize)
@@ -145,7 +156,7 @@ func (r *Reader) Len() int {
 
 // Bytes reads a text, which points into the message.
 func (r *Reader) Bytes() []byte {
-	if r.hasNumbers(1) {
+	if r.hasNumber() {
 		if start, n := r.at, r.message.number(r.at-IntSize); uint64(n) <= uint64(len(r.message)-start) {
 			r.at += int(n)
 			return r.message[start:r.at:r.at]

@@ -31,20 +31,23 @@ func (m Message) Call(c *Call) Message {
 	return m.Bytes(c.User).Bytes(c.Stored.Value)
 }
 
-// Call reads one into c.
-func (r *Reader) Call(c *Call) {
+// Read sets c to what Message.Call appended. It is for a module, which can trust the node, so it panics at a flaw.
+func (c *Call) Read(m Message) {
 	const numbers = 10
-	if c.Args = c.Args[:0]; !r.hasNumbers(numbers) {
-		return
+	head, rest := m[:numbers*IntSize], m[numbers*IntSize:]
+	c.Handler, c.Now, c.Database, c.ClientID = head.number(0), head.number(IntSize), head.number(2*IntSize), head.number(3*IntSize)
+	c.RESP3, c.CanBlock = head.number(4*IntSize) != 0, head.number(5*IntSize) != 0
+	c.Opened, c.Stored.Type, c.Stored.ExpiresAt = head.number(6*IntSize), Type(head.number(7*IntSize)), head.number(8*IntSize)
+	count := int(head.number(9 * IntSize))
+	if count > cap(c.Args) {
+		c.Args = make([][]byte, count)
 	}
-	m := r.message[r.at-numbers*IntSize : r.at]
-	c.Handler, c.Now, c.Database, c.ClientID = m.number(0), m.number(IntSize), m.number(2*IntSize), m.number(3*IntSize)
-	c.RESP3, c.CanBlock = m.number(4*IntSize) != 0, m.number(5*IntSize) != 0
-	c.Opened, c.Stored.Type, c.Stored.ExpiresAt = m.number(6*IntSize), Type(m.number(7*IntSize)), m.number(8*IntSize)
-	for n := m.number(9 * IntSize); n > 0 && r.Err() == nil; n-- {
-		c.Args = append(c.Args, r.Bytes())
+	c.Args = c.Args[:count]
+	for i := range c.Args {
+		c.Args[i], rest = rest.cutText()
 	}
-	c.User, c.Stored.Value = r.Bytes(), r.Bytes()
+	c.User, rest = rest.cutText()
+	c.Stored.Value, _ = rest.cutText()
 }
 
 // Type says what a key holds.
@@ -59,7 +62,7 @@ const (
 	FirstOwn
 )
 
-// Stored is a key as the node has it. Value is a string's bytes, the DUMP payload of a module's own type, or the name of an Other type.
+// Stored is a key as the node has it. Value is a string's bytes, the payload of a module's own type, or the name of an Other type.
 type Stored struct {
 	Type      Type
 	Value     []byte
@@ -91,7 +94,7 @@ type Event struct {
 
 // Change appends one.
 func (m Message) Change(c *Change) Message {
-	m = m.Bytes(c.Key).Stored(c.Stored).Bool(c.KeepsValue).Int(int64(len(c.Events)))
+	m = m.Bytes(c.Key).Int(int64(c.Type)).Bytes(c.Value).Int(c.ExpiresAt).Bool(c.KeepsValue).Int(int64(len(c.Events)))
 	for _, event := range c.Events {
 		m = m.Int(int64(event.Class)).Text(event.Name)
 	}

@@ -61,7 +61,7 @@ func (s *Service) handler(m *module, index int64) plugins.Handler {
 			if err != nil {
 				return err
 			}
-			return x.finish(kind, &outcome)
+			return x.finish(kind, outcome)
 		})
 	}
 }

@@ -48,6 +48,8 @@ type instance struct {
 	// heard is how much of the inbox is filled, and next is the last message to the module.
 	heard int
 	next  abi.Message
+	// outcome is kept here to spare its allocation.
+	outcome abi.Reader
 	// bridge is what may answer the module's questions.
 	bridge bridge
 	stack  [1]uint64
@@ -123,7 +125,7 @@ func (in *instance) logLine(line []byte) {
 
 // run passes a message, which was built on in.next, and returns the kind of the outcome and its
 // fields. Those point into the module's memory, and are valid until the next run.
-func (in *instance) run(message abi.Message) (kind int64, outcome abi.Reader, err error) {
+func (in *instance) run(message abi.Message) (kind int64, outcome *abi.Reader, err error) {
 	in.next, in.heard, in.sent, in.lines, in.lastWords = message, 0, 0, 0, in.lastWords[:0]
 	in.stack[0], in.broken = in.deliver(), true
 	err = in.entry.CallWithStack(in.ctx, in.stack[:])
@@ -131,14 +133,14 @@ func (in *instance) run(message abi.Message) (kind int64, outcome abi.Reader, er
 		message, err = in.outcomeAt(uint32(in.stack[0]))
 	}
 	if err != nil {
-		return 0, outcome, fmt.Errorf("plugin %s failed: %w", in.name, in.explain(err))
+		return 0, nil, fmt.Errorf("plugin %s failed: %w", in.name, in.explain(err))
 	}
 	const largeBuffer = 1 << 20
-	if in.broken, outcome = false, abi.Read(message); cap(in.next) > largeBuffer {
+	if in.broken, in.outcome, outcome = false, abi.Read(message), &in.outcome; cap(in.next) > largeBuffer {
 		in.next = nil
 	}
 	if kind = outcome.Int(); kind == abi.Failed {
-		err = failureOf(&outcome)
+		err = failureOf(outcome)
 	}
 	return kind, outcome, err
 }

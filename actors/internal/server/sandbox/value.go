@@ -3,7 +3,6 @@ package sandbox
 import (
 	"bytes"
 	"errors"
-	"slices"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -47,11 +46,14 @@ func (m *module) show(v plugins.Value) abi.Stored {
 	case abi.StringType:
 		stored.Type, stored.Value = abi.String, v.Bytes()
 	case typeName:
-		name, payload, _ := bytes.Cut(v.Bytes(), space)
-		stored.Value = name
-		if own := slices.Index(m.Types, string(name)); own >= 0 {
-			stored.Type, stored.Value = abi.FirstOwn+abi.Type(own), payload
+		packed := v.Bytes()
+		for own, name := range m.Types {
+			if end := len(name); end < len(packed) && packed[end] == ' ' && string(packed[:end]) == name {
+				stored.Type, stored.Value = abi.FirstOwn+abi.Type(own), packed[end+1:]
+				return stored
+			}
 		}
+		stored.Value, _, _ = bytes.Cut(packed, space)
 	default:
 		stored.Value = []byte(typ)
 	}
