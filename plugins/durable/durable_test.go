@@ -175,7 +175,7 @@ func TestToldMessagesKeepTheirOrderAndAMailboxIsBounded(t *testing.T) {
 
 func TestAClientWaitsWhileTheMailIsBehind(t *testing.T) {
 	f := start(t, testcluster.Options{Masters: 2, Config: map[string]string{"cluster-node-timeout": "60000"}})
-	const senders, each = 12, 500
+	const senders, each = 18, 500 // More than a batch under way and another that is queued.
 	dictation := `{"To":"b","Words":[` + strings.Repeat(`"",`, each-1) + `""]}`
 	f.do("b", "CLIENT", "PAUSE", patience.Milliseconds(), "WRITE")
 	for i := range senders {
@@ -246,6 +246,23 @@ func TestASenderThatIsMadeAgainUnderASlowerClockLosesNoMessage(t *testing.T) {
 	f.allowsBad.Store(true)
 	f.do("b", "DEBUG", "SET-ACTIVE-EXPIRE", 1)
 	f.await("b", `["old","new","bad"]`)
+}
+
+func TestASenderInAnotherDatabaseStillHoldsItsLetters(t *testing.T) {
+	f := start(t, testcluster.Options{Masters: 1, Config: map[string]string{"cluster-databases": "3"}})
+	holds := func() int64 {
+		reply, err := (*f.host.Load()).Cluster().Do(t.Context(), "ACTOR.MAIL", "HOLDS", "a", "b")
+		require.NoError(t, err)
+		answer, _ := reply.Int()
+		return answer
+	}
+	assert.Zero(t, holds())
+	f.do("b", "DEBUG", "SET-ACTIVE-EXPIRE", 0) // The letter is not tried again, and so not set aside.
+	f.ask("a", "dictate", `{"To":"b","Words":["bad"]}`)
+	f.do("a", "MOVE", "a", 2)
+	assert.EqualValues(t, 1, holds(), "b would forget what it has taken from a")
+	f.do("a", "SET", "a", "text")
+	assert.EqualValues(t, 1, holds())
 }
 
 func TestAnActorTravels(t *testing.T) {

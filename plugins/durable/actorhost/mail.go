@@ -51,7 +51,8 @@ func (rt *runtime) mailCommands() plugins.Command {
 			Arity: 4, Flags: plugins.Write | plugins.NoScript, Keys: keyAt(2, plugins.RW|plugins.Update), Run: rt.replay},
 		command("restamp", "receiver stamp horizon", "Sends letters again with stamps above a receiver's horizon.", 0, restamp),
 		command("return", "receiver stamp reason", "Sets aside a letter whose receiver is of another type.", 0, takeBack),
-		command("holds", "receiver", "Tells whether an actor holds a letter for another.", 0, holds),
+		{Name: "holds", Syntax: "key receiver", Summary: "Tells whether an actor holds a letter for another.", Databases: plugins.AllDatabases,
+			Arity: 4, Flags: plugins.Write | plugins.NoScript, Keys: keyAt(2, plugins.RW|plugins.Update), Run: holds},
 		command("forget", "sender incarnation stamp", "Drops the receipt for a sender that holds no letter.", 0, forget),
 	}}
 }
@@ -60,9 +61,14 @@ func keyAt(index int, use plugins.KeyUse) []plugins.KeySpec {
 	return []plugins.KeySpec{{Use: use, Index: index}}
 }
 
+func isCourier(c plugins.Call) bool {
+	_, connected := c.Client().(plugins.Connection)
+	return !connected && !c.Replaying()
+}
+
 func (rt *runtime) forCourier(run func(*visit, [][]byte) (int64, error)) plugins.Handler {
 	return func(c plugins.Call) error {
-		if _, connected := c.Client().(plugins.Connection); connected || c.Replaying() {
+		if !isCourier(c) {
 			return errNotCourier
 		}
 		v, err := rt.open(c, c.Args()[2])
@@ -176,11 +182,19 @@ func takeBack(v *visit, args [][]byte) (int64, error) {
 	return 0, nil
 }
 
-func holds(v *visit, args [][]byte) (int64, error) {
-	if v.record.firstTo(string(args[0])) != nil {
-		return 1, nil
+// holds looks in every database, since MOVE or SWAPDB may bring the sender back with its letters.
+func holds(c plugins.Call) error {
+	if !isCourier(c) {
+		return errNotCourier
 	}
-	return 0, nil
+	var answer int64
+	for database := 0; answer == 0 && c.Select(database) == nil; database++ {
+		if r, ok := c.Peek(c.Args()[2]).Object().(*record); ok && r.firstTo(string(c.Args()[3])) != nil {
+			answer = 1
+		}
+	}
+	c.Reply().Int(answer)
+	return nil
 }
 
 func forget(v *visit, args [][]byte) (int64, error) {
@@ -227,7 +241,7 @@ type review struct {
 func (r *review) question() []string { return []string{"ACTOR.MAIL", "HOLDS", r.from.key, r.receiver} }
 
 func (r *review) followUp(result plugins.Result) []string {
-	if held, _ := result.Reply.Int(); result.Err == nil && held == 0 || isWrongType(result.Err) {
+	if held, _ := result.Reply.Int(); result.Err == nil && held == 0 {
 		return []string{"ACTOR.MAIL", "FORGET", r.receiver, r.from.key, digits(r.from.incarnation), digits(r.last)}
 	}
 	return nil
