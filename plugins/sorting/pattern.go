@@ -35,7 +35,7 @@ func (r *request) parsePattern(option string, text, sortedKey []byte) (*pattern,
 	return p, nil
 }
 
-// lookup finds nothing at a key of the wrong type. The value is only lent.
+// lookup finds nothing at a key of the wrong type. The value is lent until its key changes.
 func (p *pattern) lookup(c plugins.Call, element []byte) (value []byte, found bool, err error) {
 	if !p.hasStar {
 		return element, p.isSelf, nil

@@ -150,7 +150,7 @@ func (r *request) weigh(c plugins.Call, it *item) (err error) {
 	}
 	switch {
 	case found && r.alpha:
-		it.number, it.text = 1, bytes.Clone(weight)
+		it.number, it.text = 1, weight
 	case found && len(weight) > 0:
 		if it.number, err = plugins.Float(bytes.TrimLeft(weight, " \t\n\v\f\r")); err != nil {
 			return plugins.Error("ERR One or more scores can't be converted into double")

@@ -1,7 +1,12 @@
 package sorting_test
 
 import (
+	"runtime"
+	"slices"
+	"strings"
 	"testing"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/troupekv/troupe/plugins/internal/plugintest"
 )
@@ -48,4 +53,17 @@ func TestCommands(t *testing.T) {
 	node := plugintest.Start(t)
 	node.Run(t, ordering)
 	node.Run(t, patterns)
+}
+
+func TestSharedWeightIsNotCopiedForEachElement(t *testing.T) {
+	const elements, weight = 200, 1 << 20
+	c := plugintest.Start(t).Dial(t, 2)
+	c.Must("SET", "{t}a", strings.Repeat("w", weight))
+	c.Must(append([]string{"RPUSH", "t"}, slices.Repeat([]string{"a"}, elements)...)...)
+
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	c.Play(`SORT_RO t BY {t}* ALPHA LIMIT 0 1 => ["a"]`)
+	runtime.ReadMemStats(&after)
+	require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(elements*weight/2))
 }
