@@ -182,6 +182,9 @@ func (e entry) writeWithHistory(reply *resp.Writer, idle, deliveries int64) {
 }
 
 func (e entry) writeItems(reply *resp.Writer) {
+	if reply.Full() {
+		return // Keys and ids may repeat, so the stream does not bound the reply.
+	}
 	e.id.write(reply)
 	reply.Array(2 * e.fields)
 	at, usual := e.content, e.node.usualFields()

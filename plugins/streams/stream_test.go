@@ -168,3 +168,15 @@ func TestDamagedPayloadIsRefusedOrUsable(t *testing.T) {
 		}
 	}
 }
+
+// XREAD may repeat a key and XCLAIM an id, so the stream does not bound their replies.
+func TestRepeatedEntryStopsAtTheReplysLimit(t *testing.T) {
+	var s stream
+	s.add(record{id{ms: 1}, slices.Repeat([]string{"7"}, 100)}, nodeLimit{bytes: maxNodeBytes})
+	reply := resp.Writer{Limit: 10_000}
+	for range 100 {
+		s.oldest().write(&reply)
+	}
+	require.True(t, reply.Full())
+	require.Less(t, reply.Len(), 2*reply.Limit)
+}
