@@ -55,7 +55,7 @@ func (k *claim) try(wanted id) {
 	if k.retries >= 0 {
 		d.count = k.retries
 	} else if !k.justID {
-		d.count = d.nextCount()
+		d.count = oneMore(d.count)
 	}
 	k.deliver(k.group, wanted, d)
 	k.claimant.active = k.call.Now()

@@ -15,3 +15,17 @@ func AsVersion10(t *testing.T, payload string) string {
 	require.NoError(t, err)
 	return string(dump(t, s, rdb.Version10))
 }
+
+// SaveWithFalseCounters saves the entries 1-0 to 3-0, the first of them pending, with counters that no command would set.
+func SaveWithFalseCounters(out *rdb.Encoder) {
+	s, member := new(stream), &consumer{named: named{"c"}}
+	for ms := range uint64(3) {
+		s.append(id{ms: ms + 1}, [][]byte{[]byte("a"), []byte("b")}, nodeLimit{bytes: maxNodeBytes})
+	}
+	g := &group{named: named{"g"}, last: s.first, read: -9}
+	s.addGroup(g)
+	s.addConsumer(g, member)
+	s.assign(g, s.first, delivery{owner: member, time: -9, count: -9})
+	s.added, s.maxDeleted = 0, maxID()
+	s.save(out)
+}

@@ -42,8 +42,8 @@ type delivery struct {
 	time, count int64
 }
 
-// nextCount is the count after one more delivery. XNACK FATAL leaves the greatest, which stays.
-func (d *delivery) nextCount() int64 { return min(d.count, math.MaxInt64-1) + 1 }
+// oneMore stays at the greatest count. Clients can set that one, and a replica takes no negative one.
+func oneMore(count int64) int64 { return min(count, math.MaxInt64-1) + 1 }
 
 type consumer struct {
 	named
@@ -149,7 +149,7 @@ func (s *stream) release(g *group, delivered id) {
 // advance moves a group on to the next entry.
 func (s *stream) advance(g *group, next id) {
 	if s.countHolds(g) && !g.last.before(s.first) {
-		g.read++
+		g.read = oneMore(g.read)
 	} else {
 		g.read = s.addedUpTo(next)
 	}

@@ -62,7 +62,7 @@ func (s *groupSource) reclaim(list *array, member *consumer, idle []id) {
 		e, _ := s.find(held)
 		last := *s.group.pending.get(held)
 		e.writeWithHistory(list.reply, last.idle(now), last.count)
-		s.deliver(s.group, held, delivery{owner: member, time: now, count: last.nextCount()})
+		s.deliver(s.group, held, delivery{owner: member, time: now, count: oneMore(last.count)})
 		list.len, member.active = list.len+1, now
 	}
 }

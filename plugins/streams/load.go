@@ -26,6 +26,7 @@ func load(in *rdb.Value, e plugins.Entry) error {
 }
 
 // loader builds a stream from untrusted input. Errors gather in the rdb.Value.
+// A false counter is brought into the range that commands accept, since replicas and slot moves get it by commands.
 type loader struct {
 	*stream
 	in  *rdb.Value
@@ -40,7 +41,10 @@ func loadStream(in *rdb.Value) (*stream, error) {
 	l.require(!l.last.before(l.top), "the stream has an entry beyond its last id")
 	if in.StreamVersion() >= withCounters {
 		l.id() // The first id, which the entries have given.
-		l.maxDeleted, l.added = l.id(), in.Int()
+		l.maxDeleted, l.added = l.id(), max(in.Int(), l.length)
+		if l.last.before(l.maxDeleted) {
+			l.maxDeleted = l.last
+		}
 	}
 	if l.repeat(l.group); in.StreamVersion() >= withProducers {
 		l.loadProducers()
@@ -96,14 +100,14 @@ func (l *loader) node() {
 func (l *loader) group() {
 	g := &group{named: named{l.in.Text()}, last: l.id()}
 	if l.in.StreamVersion() >= withCounters {
-		g.read = min(l.in.Int(), l.added)
+		g.read = min(max(l.in.Int(), unknown), l.added)
 	} else {
 		g.read = l.addedUpTo(g.last)
 	}
 	l.require(l.addGroup(g), "two consumer groups have one name")
 	l.repeat(func() {
 		before := g.pending.len
-		*g.pending.put(l.rawID()) = delivery{time: l.in.Millis(), count: l.in.Int()}
+		*g.pending.put(l.rawID()) = delivery{time: max(l.in.Millis(), 0), count: max(l.in.Int(), 0)}
 		l.require(g.pending.len > before, "an entry is pending twice")
 	})
 	unowned := g.pending.len

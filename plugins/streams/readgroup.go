@@ -117,7 +117,7 @@ func (s *groupSource) readAgain(member *consumer, count int64) {
 	start, _ := s.seen.next()
 	for held := range member.pending.from(start) {
 		if e, found := s.find(held); found {
-			s.deliver(s.group, held, delivery{owner: member, time: s.call.Now(), count: s.group.pending.get(held).nextCount()})
+			s.deliver(s.group, held, delivery{owner: member, time: s.call.Now(), count: oneMore(s.group.pending.get(held).count)})
 			e.write(list.reply)
 		} else {
 			list.reply.Array(2)

@@ -53,7 +53,7 @@ func (s *stream) append(added id, pairs [][]byte, limit nodeLimit) {
 	if s.length++; s.length == 1 {
 		s.first = added
 	}
-	s.added++
+	s.added = oneMore(s.added)
 	s.last = added
 }
 
