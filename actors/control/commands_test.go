@@ -82,6 +82,8 @@ func TestALoneNodeGivesTheAddressThatTheClientCameBy(t *testing.T) {
 		require.Contains(t, ask(subcommand), "127.0.0.9")
 		require.NotContains(t, ask(subcommand), "127.0.0.1")
 	}
+	do(t, n, "CONFIG", "SET", "cluster-announce-ip", "")
+	require.Contains(t, ask("SLOTS"), "[0 16383 [127.0.0.1 ")
 }
 
 func TestSlotsAndShardsDescribeTheCluster(t *testing.T) {

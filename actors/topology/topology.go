@@ -234,8 +234,8 @@ func (m *Machine) commit() (effects []msg.Effect) {
 }
 
 func (m *Machine) configure(c msg.Config) {
-	if c.Announce.IP == "" {
-		m.membership.ownIPSet = m.membership.ownIPSet && m.env.Config.Announce.IP == ""
+	if c.Announce.IP == "" && m.env.Config.Announce.IP != "" {
+		m.me.IP, m.membership.ownIPSet = "", false
 	}
 	m.env.Config = c
 	if c.Announce.IP == "" {
