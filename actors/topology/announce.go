@@ -34,11 +34,12 @@ func (t *table) introduce(p *member) {
 
 func (s *sender) sendAnnouncement() {
 	due := s.announcement
-	if due.audience == 0 {
+	if s.announcement = (announcement{}); due.audience == 0 {
 		return
 	}
-	s.announcement = announcement{}
-	gossip := s.describe(slices.Concat(s.silent, due.about))
+	// Gossip about a node that has just been forgotten would bring it back.
+	about := slices.DeleteFunc(due.about, func(p *member) bool { return s.byID[p.ID] != p })
+	gossip := s.describe(slices.Concat(s.silent, about))
 	for _, p := range s.members {
 		if p.out == nil || p.Is(cluster.Handshake|cluster.NoAddress) || !s.among(p, due.audience) {
 			continue
