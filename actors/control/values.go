@@ -3,7 +3,6 @@ package control
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net"
 	"net/netip"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/transport/bus"
+	"github.com/troupekv/troupe/transport/nodelist"
 )
 
 func parseMaster(text string) (cluster.Address, error) {
@@ -36,7 +36,7 @@ func validFileName(name string) error {
 func validSeeds(text string) error {
 	for _, seed := range strings.Fields(text) {
 		host, port, err := net.SplitHostPort(seed)
-		if n, _ := strconv.Atoi(port); err != nil || host == "" || n < 1 || n > math.MaxUint16 {
+		if n, ok := nodelist.ParsePort(port); err != nil || host == "" || !ok || n == 0 {
 			return fmt.Errorf("seed %q is not host:port", seed)
 		}
 	}
@@ -45,7 +45,8 @@ func validSeeds(text string) error {
 
 // validAnnouncedIP takes a host name too, as Redis does, if it fits the bus's field.
 func validAnnouncedIP(text string) error {
-	if _, err := netip.ParseAddr(text); len(text) > 45 || err != nil && validHostname(text) != nil {
+	// ParseAddr takes any text for a zone, even what would end a field of nodes.conf.
+	if ip, err := netip.ParseAddr(text); len(text) > 45 || err != nil && validHostname(text) != nil || validNodeName(ip.Zone()) != nil {
 		return errors.New("must be an IP address")
 	}
 	return nil
