@@ -273,9 +273,12 @@ func (p *Plane) Report() (*msg.Report, error) {
 
 // Handover gives this master's shard to its freshest healthy replica, and
 // returns nil once that is done or if there is no shard or no replica. From
-// then on the node never campaigns.
+// then on the node never campaigns, unless it is told to Stay.
 func (p *Plane) Handover(ctx context.Context) error {
 	// A replica that fails to answer in time is judged by what it last said.
 	_ = p.awaitReplicas(ctx, handoverPoll)
 	return p.askOf(ctx, msg.Topology, msg.Handover{}).Err
 }
+
+// Stay lets a node that does not stop after all be elected again.
+func (p *Plane) Stay() { p.ask(msg.Stay{}) }

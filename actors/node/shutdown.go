@@ -138,6 +138,9 @@ func (s *shutdown) run(options shutdownOptions, reason string) error {
 	resumeWrites, err := s.prepare(ctx, options)
 	if err != nil && (!options.force || ctx.Err() != nil) {
 		resumeWrites()
+		if n.joined.Load() && s.abort.Load() == &cancel { // A later shutdown has a handover of its own.
+			n.control.Stay()
+		}
 		if !errors.Is(err, workers.ErrStopping) {
 			n.log.Error("not shutting down, so that no data is lost; SHUTDOWN FORCE overrides this", "cause", err)
 		}

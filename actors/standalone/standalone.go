@@ -67,7 +67,7 @@ func (m *Machine) answer(command msg.Command) msg.Result {
 	switch command.(type) {
 	case msg.Inspect:
 		return msg.Result{Report: &msg.Report{View: m.view}}
-	case msg.SaveConfig, msg.AwaitReplicas, msg.Handover:
+	case msg.SaveConfig, msg.AwaitReplicas, msg.Handover, msg.Stay:
 		return msg.Result{}
 	}
 	return msg.Result{Err: ErrNoCluster}

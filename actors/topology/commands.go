@@ -55,6 +55,8 @@ func (m *Machine) execute(c msg.Command) error {
 		return m.slotEditor.claimSlots(c)
 	case msg.SetConfigEpoch:
 		return m.epochs.setConfigEpoch(c.Epoch)
+	case msg.Stay:
+		m.leaver.stay()
 	case msg.Invite:
 		return m.leaver.invite(c.Replica)
 	case msg.Failover:

@@ -37,6 +37,13 @@ func (l *leaver) begin(replyTo chan<- msg.Result) {
 	l.handover = &handover{replyTo: replyTo, until: l.now.Add(handoverTime)}
 }
 
+func (l *leaver) stay() {
+	if l.handover != nil {
+		l.reply(l.handover.replyTo, msg.Result{Err: errors.New("the handover was called off")})
+	}
+	l.handover, l.role.leaving = nil, false
+}
+
 func (l *leaver) review() {
 	h := l.handover
 	if h == nil {

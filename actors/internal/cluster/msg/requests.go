@@ -136,6 +136,9 @@ type Failover struct {
 // or has nobody to give them to.
 type Handover struct{ order }
 
+// Stay takes a Handover back, for a node that does not stop after all.
+type Stay struct{ order }
+
 // Invite has a replica of this master begin a manual failover: the named one, or else the freshest.
 type Invite struct {
 	order
