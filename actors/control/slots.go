@@ -12,6 +12,7 @@ import (
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 const errBadSetSlot plugins.Error = "ERR Invalid CLUSTER SETSLOT action or number of arguments. Try CLUSTER HELP"
@@ -109,12 +110,22 @@ func (p *Plane) setSlot(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	c.Reply().OK()
-	err = p.awaitReplicas(context.Background(), timeout)
-	if err == nil && p.View().ReplacedSince(before) {
-		return errReplaced
-	}
-	return err
+	return c.Defer(func(ctx context.Context, reply *resp.Writer) error {
+		if ctx.Err() != nil {
+			// In a transaction, other clients wait too and nothing can interrupt it.
+			ctx, timeout = context.WithoutCancel(ctx), min(timeout, replicaWait)
+		}
+		switch err := p.awaitReplicas(ctx, timeout); {
+		case err != nil && ctx.Err() != nil:
+			return coded(msg.ErrNoReplicas)
+		case err != nil:
+			return err
+		case p.View().ReplacedSince(before):
+			return errReplaced
+		}
+		reply.OK()
+		return nil
+	})
 }
 
 func parseReplicaWait(args [][]byte) (time.Duration, error) {

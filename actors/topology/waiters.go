@@ -1,7 +1,6 @@
 package topology
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -61,7 +60,7 @@ func (ws *waiters) review() {
 		case ws.heardByAllThatMatter(w) && len(w.pings) == 0:
 			ws.reply(w.replyTo, msg.Result{})
 		case !ws.now.Before(w.until):
-			ws.reply(w.replyTo, msg.Result{Err: errors.New("NOREPLICAS Not enough good replicas to write.")})
+			ws.reply(w.replyTo, msg.Result{Err: msg.ErrNoReplicas})
 		default:
 			ws.out.WakeBy(earliest(w.until, ws.now.Add(ws.env.Config.AckTimeout/2)))
 			return false

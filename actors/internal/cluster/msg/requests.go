@@ -1,6 +1,7 @@
 package msg
 
 import (
+	"errors"
 	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -97,6 +98,9 @@ type AwaitReplicas struct {
 	order
 	Timeout time.Duration
 }
+
+// ErrNoReplicas is the answer to an AwaitReplicas that has run out of time.
+var ErrNoReplicas = errors.New("NOREPLICAS Not enough good replicas to write.")
 
 // ClaimSlots takes slots that From owns, under a new epoch.
 type ClaimSlots struct {
