@@ -48,6 +48,11 @@ func (p *Plane) forget(c plugins.Call) error {
 }
 
 func (p *Plane) replicate(c plugins.Call) error {
+	if args := c.Args()[2:]; len(args) == 2 && plugins.Is(args[0], "no") && plugins.Is(args[1], "one") {
+		return p.order(c, msg.ReplicateNoOne{})
+	} else if len(args) > 1 {
+		return plugins.ErrWrongArity
+	}
 	hasUnplaced := p.opts.HasUnplaced != nil && p.opts.HasUnplaced()
 	return p.order(c, msg.Replicate{Master: string(c.Args()[2]), HasKeys: hasKeys(c) || hasUnplaced})
 }

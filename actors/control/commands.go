@@ -36,7 +36,7 @@ func Commands(plane func() *Plane) []plugins.Command {
 		{Name: "myshardid", Arity: 2, Flags: query, Tips: varying, Run: on((*Plane).myShardID), Summary: "Returns the id of this node's shard."},
 		{Name: "nodes", Arity: 2, Flags: query, Tips: varying, Run: on((*Plane).nodes), Summary: "Lists the known nodes, one a line."},
 		{Name: "replicas", Syntax: nodeID, Arity: 3, Flags: admin | plugins.Loading, Tips: varying, Run: on((*Plane).replicas), Summary: "Lists a master's replicas."},
-		{Name: "replicate", Syntax: nodeID, Arity: 3, Flags: admin | keyspace, Run: on((*Plane).replicate), Summary: "Makes this node a replica of a master."},
+		{Name: "replicate", Syntax: "<node-id | NO ONE>", Arity: -3, Flags: admin | keyspace, Run: on((*Plane).replicate), Summary: "Makes this node a replica of a master, or this replica an empty master."},
 		{Name: "reset", Syntax: "[HARD | SOFT]", Arity: -2, Flags: admin | keyspace | plugins.NoScript, Run: on((*Plane).reset), Summary: "Forgets all other nodes and slots; HARD also takes a new id."},
 		{Name: "saveconfig", Arity: 2, Flags: admin, Run: on((*Plane).saveConfig), Summary: "Writes nodes.conf."},
 		{Name: "set-config-epoch", Syntax: "config-epoch", Arity: 3, Flags: admin, Run: on((*Plane).setConfigEpoch), Summary: "Sets the config epoch of a new node."},

@@ -45,6 +45,8 @@ func (m *Machine) execute(c msg.Command) error {
 		return m.reset(c)
 	case msg.Replicate:
 		return m.follower.replicate(c)
+	case msg.ReplicateNoOne:
+		m.follower.release("CLUSTER REPLICATE NO ONE")
 	case msg.AddSlots:
 		return m.slotEditor.addSlots(c.Slots)
 	case msg.DelSlots:

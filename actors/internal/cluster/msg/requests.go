@@ -56,6 +56,9 @@ type Replicate struct {
 	HasKeys bool
 }
 
+// ReplicateNoOne is CLUSTER REPLICATE NO ONE.
+type ReplicateNoOne struct{ order }
+
 // AddSlots is CLUSTER ADDSLOTS.
 type AddSlots struct {
 	order
