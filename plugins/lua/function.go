@@ -74,14 +74,6 @@ func (p *plugin) fcall(c plugins.Call, readOnly bool) error {
 	return r.run(job{kind: kindFunction, name: f.name, call: c, keys: keys, args: args, function: f})
 }
 
-// loadTimeout bounds a library's top level, unless the master has accepted it already.
-func loadTimeout(c plugins.Call) time.Duration {
-	if c.Replaying() {
-		return 0
-	}
-	return 500 * time.Millisecond
-}
-
 // install makes base and the added libraries the catalog.
 func (p *plugin) install(c plugins.Call, base *catalog, added ...*library) error {
 	next, err := base.with(added...)
@@ -115,7 +107,7 @@ func (p *plugin) functionLoad(c plugins.Call) error {
 	if name, _, err := parseLibrary(source); err == nil && len(options) == 0 && current.libraries[name] != nil {
 		return plugins.Errorf("ERR Library '%s' already exists", name)
 	}
-	lib, err := p.build(source, loadTimeout(c))
+	lib, err := p.build(source, c.Replaying())
 	if err != nil {
 		return err
 	}
@@ -178,7 +170,7 @@ func (p *plugin) functionRestore(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	libraries, err := p.buildAll(sources, loadTimeout(c))
+	libraries, err := p.buildAll(sources, c.Replaying())
 	if err != nil {
 		return err
 	}

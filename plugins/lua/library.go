@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
@@ -67,7 +66,7 @@ func parseLibrary(source []byte) (name string, code []byte, err error) {
 }
 
 // build compiles a library and runs its top level, to learn its functions.
-func (p *plugin) build(source []byte, timeout time.Duration) (*library, error) {
+func (p *plugin) build(source []byte, accepted bool) (*library, error) {
 	name, code, err := parseLibrary(source)
 	if err != nil {
 		return nil, err
@@ -79,7 +78,7 @@ func (p *plugin) build(source []byte, timeout time.Duration) (*library, error) {
 	lib := &library{name: name, source: bytes.Clone(source), chunk: chunk}
 	r := p.takeRunner()
 	defer p.release(r)
-	if err := r.run(job{kind: kindLoad, name: name, library: lib, timeout: timeout}); err != nil {
+	if err := r.run(job{kind: kindLoad, name: name, library: lib, accepted: accepted}); err != nil {
 		return nil, err
 	}
 	if len(lib.functions) == 0 {
@@ -88,11 +87,11 @@ func (p *plugin) build(source []byte, timeout time.Duration) (*library, error) {
 	return lib, nil
 }
 
-func (p *plugin) buildAll(sources [][]byte, timeout time.Duration) ([]*library, error) {
+func (p *plugin) buildAll(sources [][]byte, accepted bool) ([]*library, error) {
 	libraries := make([]*library, len(sources))
 	for i, source := range sources {
 		var err error
-		if libraries[i], err = p.build(source, timeout); err != nil {
+		if libraries[i], err = p.build(source, accepted); err != nil {
 			return nil, err
 		}
 	}
@@ -168,7 +167,7 @@ func (p *plugin) Sources() [][]byte {
 
 // Replace implements plugins.Libraries.
 func (p *plugin) Replace(sources [][]byte) error {
-	libraries, err := p.buildAll(sources, 0)
+	libraries, err := p.buildAll(sources, true)
 	if err != nil {
 		return err
 	}

@@ -14,12 +14,14 @@ import (
 	"github.com/troupekv/troupe/plugins/setting"
 )
 
+const highestMemoryLimit = 1 << 40
+
 // New returns the scripting plugin.
 func New() plugins.Plugin {
 	p := &plugin{
 		busyAfter:   setting.NewInt(5000, 0, math.MaxInt64),
 		timeLimit:   setting.NewInt(120_000, 0, math.MaxInt64),
-		memoryLimit: setting.NewBytes(512<<20, 16<<20, 1<<40),
+		memoryLimit: setting.NewBytes(512<<20, 16<<20, highestMemoryLimit),
 		cacheLimit:  setting.NewBytes(128<<20, 1<<20, 1<<40),
 	}
 	p.catalog.Store(&catalog{})

@@ -34,8 +34,8 @@ type job struct {
 	script   *script
 	function *function
 	library  *library
-	// timeout, if set, ends a load early.
-	timeout time.Duration
+	// accepted marks a load from the master or from a file, which this node's limits must not refuse.
+	accepted bool
 
 	started time.Time
 	slow    *slowRun
@@ -96,7 +96,11 @@ func (r *runner) run(j job) error {
 		reset()
 	}
 	defer r.finish()
-	failure := r.machine.Run(r.plugin.memoryLimit.Get(), r.body)
+	memoryLimit := r.plugin.memoryLimit.Get()
+	if r.accepted {
+		memoryLimit = highestMemoryLimit
+	}
+	failure := r.machine.Run(memoryLimit, r.body)
 	if r.crash != nil {
 		panic(r.crash) // The node decides whether it can go on.
 	}

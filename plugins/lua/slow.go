@@ -12,6 +12,8 @@ import (
 const (
 	// slowAfter is when a run becomes visible to FUNCTION STATS.
 	slowAfter = 100 * time.Millisecond
+	// loadTimeout bounds a library's top level.
+	loadTimeout = 500 * time.Millisecond
 
 	errKilled         plugins.Error = "ERR Script killed by user with SCRIPT KILL..."
 	errFunctionKilled plugins.Error = "ERR Script killed by user with FUNCTION KILL..."
@@ -47,9 +49,11 @@ func (r *runner) watch() error {
 	switch {
 	case p.stopped.Load():
 		return plugins.ErrInterrupted
+	case r.accepted:
+		return nil
 	case exceeds(p.timeLimit.Get()) && (r.call == nil || !r.call.Changed()):
 		return errTimeLimit
-	case exceeds(r.timeout.Milliseconds()):
+	case r.kind == kindLoad && elapsed >= loadTimeout:
 		return errLoadTimeout
 	case r.kind == kindLoad:
 		return nil
