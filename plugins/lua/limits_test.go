@@ -47,10 +47,13 @@ func testMemoryLimit(t *testing.T, node plugintest.Node) {
 		big + `local t = {}; while true do t[#t + 1] = loadstring("return '" .. big .. "'")() end`,
 		big + `local t = {}; while true do local s = big .. "y"; t[#t + 1] = coroutine.wrap(function() return s end) end`,
 		`local function f(...) return 1 + f(1, ...) end; f()`,
+		`local function f(n, ...) if n > 0 then return f(n - 1, ` + strings.Repeat("1, ", 5e4) + `...) end; return #n end; f(40)`,
+		big + `local function f(n) if n > 0 then xpcall(function() f(n - 1) end, (function(s) return function() return s end end)(big .. n)) end end; f(40)`,
+		big + `local function f(n) if n > 0 then local t = {big .. n, ""}; table.sort(t, function(a, b) a, b, t[1] = nil; f(n - 1) end) end end; f(40)`,
 		`return #cjson.decode("[" .. string.rep("{},", 1e6) .. "1]")`,
 		`while true do pcall(string.rep, "x", 1e12) end`,
 	} {
-		assert.Contains(t, c.Do("EVAL", script, "0").Text, "ERR not enough memory", script)
+		assert.Contains(t, c.Do("EVAL", script, "0").Text, "ERR not enough memory", "%.200s", script)
 	}
 	garbage := big + `for i = 1, 64 do local s = big .. i end; return 1`
 	assert.Equal(t, "1", c.Do("EVAL", garbage, "0").String(), "garbage does not count")

@@ -75,7 +75,7 @@ func throw(th *vm.Thread) int {
 
 func pcall(th *vm.Thread) int {
 	th.AnyArg(1)
-	ok := th.Try()
+	ok := th.Try(1)
 	// Scripts older than Redis 7 expect a failed command's error to be a string.
 	if failure := th.Arg(1).AsTable(); !ok && failure != nil {
 		if _, isText := failure.Field("err").ToString(); isText {
@@ -89,16 +89,16 @@ func pcall(th *vm.Thread) int {
 func xpcall(th *vm.Thread) int {
 	handler := th.AnyArg(2)
 	th.SetTop(1)
-	ok := th.Try()
-	if !ok {
-		th.Insert(1, handler)
-		if !th.Try() {
+	th.Insert(1, handler) // On the stack, what it holds counts as in use.
+	if !th.Try(2) {
+		th.Insert(2, handler)
+		if !th.Try(2) {
 			return th.Return(vm.Bool(false), vm.String("error in error handling"))
 		}
-		return th.Return(vm.Bool(false), th.Arg(1))
+		return th.Return(vm.Bool(false), th.Arg(2))
 	}
-	th.Insert(1, vm.Bool(true))
-	return th.Top()
+	th.Insert(2, vm.Bool(true))
+	return th.Top() - 1
 }
 
 func getMetatable(th *vm.Thread) int {
@@ -158,14 +158,14 @@ func loadString(th *vm.Thread) int {
 
 func load(th *vm.Thread) int {
 	reader, name := th.FunctionArg(1).Value(), th.OptStringArg(2, "=(load)")
-	source := vm.Builder{Thread: th}
+	source, given := vm.Builder{Thread: th}, th.Top()
 	for {
-		th.SetTop(0)
-		if th.Push(reader); !th.Try() {
-			return th.Return(vm.Nil(), th.Arg(1))
+		th.SetTop(given)
+		if th.Push(reader); !th.Try(given + 1) {
+			return th.Return(vm.Nil(), th.Arg(given+1))
 		}
-		piece, ok := th.Arg(1).ToString()
-		if !ok && !th.Arg(1).IsNil() {
+		piece, ok := th.Arg(given + 1).ToString()
+		if !ok && !th.Arg(given+1).IsNil() {
 			return th.Return(vm.Nil(), vm.String(th.Where(1)+"reader function must return a string"))
 		}
 		if source.Add(piece); piece == "" {

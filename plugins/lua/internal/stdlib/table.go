@@ -70,9 +70,7 @@ func sortTable(th *vm.Thread) int {
 		th.TypeError(2, "function")
 	}
 	// Sorting a copy is safe from an order function that changes the table.
-	length := t.Len()
-	th.Allocate(length * vm.ValueSize)
-	values := make([]vm.Value, length)
+	values := th.PushList(t.Len())
 	for i := range values {
 		values[i] = t.At(i + 1)
 	}

@@ -207,6 +207,7 @@ func (th *Thread) tailCall(at int) {
 		th.begin(at, all)
 		return
 	}
+	th.checkMemory()
 	f := th.frame
 	th.top = f.at + copy(th.stack[f.at:], th.stack[at:th.top])
 	*f = frame{function: fn, at: f.at, base: f.at + 1, wanted: f.wanted, tailCalls: f.tailCalls + 1}

@@ -58,6 +58,13 @@ func (th *Thread) Allocate(size int) {
 	th.Charge(size)
 }
 
+// checkMemory ends the run if what it has already taken, such as a longer stack, does not fit.
+func (th *Thread) checkMemory() {
+	if th.held > th.weighAt {
+		th.makeSpace(0)
+	}
+}
+
 func (th *Thread) makeSpace(wanted int64) {
 	if wanted <= th.limit {
 		th.Collect()

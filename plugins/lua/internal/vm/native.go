@@ -18,6 +18,14 @@ func (th *Thread) Push(value Value) {
 	th.top++
 }
 
+// PushList pushes a list of nils and lends its items. A weighing finds the values that a Native keeps there.
+func (th *Thread) PushList(length int) []Value {
+	var list *Table
+	th.Briefly(func() { list = th.NewTable(length, 0) })
+	th.Push(list.Value())
+	return list.array
+}
+
 // Insert adds a value before the nth.
 func (th *Thread) Insert(n int, value Value) {
 	th.Push(value)

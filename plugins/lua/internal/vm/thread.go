@@ -98,10 +98,8 @@ func (th *Thread) begin(at, wanted int) {
 	if len(th.frames) > maxCalls {
 		th.fail("stack overflow")
 	}
-	// This pays for the small results of a Native, and for a stack that has grown.
-	if th.held += stringSize; th.held > th.weighAt {
-		th.makeSpace(0)
-	}
+	th.held += stringSize // This pays for the small results of a Native.
+	th.checkMemory()
 	th.frames = append(th.frames, frame{function: fn, at: at, base: at + 1, wanted: wanted})
 	th.frame = &th.frames[len(th.frames)-1]
 	if fn.native == nil {
@@ -179,9 +177,9 @@ func (th *Thread) Call(fn Value, args ...Value) Value {
 	return th.stack[at]
 }
 
-// Try calls a Native's first argument with the rest, and replaces them all with its results or its error.
-func (th *Thread) Try() (ok bool) {
-	at, frames, depth, nested := th.frame.base, len(th.frames), th.depth, th.nested
+// Try calls a Native's nth argument with those after it, and replaces them all with its results or its error.
+func (th *Thread) Try(n int) (ok bool) {
+	at, frames, depth, nested := th.frame.base+n-1, len(th.frames), th.depth, th.nested
 	err := protect(func() { th.callAt(at, all) })
 	if err == nil {
 		return true
