@@ -71,6 +71,19 @@ func testMemoryLimit(t *testing.T, node plugintest.Node) {
 	assert.Contains(t, c.Do("FCALL", "hoard", "0").Text+c.Do("FCALL", "hoard", "0").Text, "not enough memory", "what a library keeps counts")
 }
 
+func testKeptArgumentsCount(t *testing.T, node plugintest.Node) {
+	c := node.Dial(t, 2)
+	configure(t, c, "lua-max-memory", "16mb")
+	c.Must("FUNCTION", "LOAD", "REPLACE", `#!lua name=keep
+		local kept = {}
+		redis.register_function("keep", function(_, args) kept[#kept + 1] = args[1] end)`)
+	replies := ""
+	for range 8 {
+		replies += c.Do("FCALL", "keep", "0", strings.Repeat("x", 3e6)).Text
+	}
+	assert.Contains(t, replies, "not enough memory")
+}
+
 func testOthersMemoryDoesNotCount(t *testing.T, node plugintest.Node) {
 	c, mover := node.Dial(t, 2), node.Dial(t, 2)
 	configure(t, c, "lua-max-memory", "16mb")

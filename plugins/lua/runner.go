@@ -152,16 +152,22 @@ func (r *runner) exposeArgs(keys, args vm.Value) {
 	r.machine.Globals.Set(r.machine.Main(), r.argsName, args)
 }
 
-// stringList copies the items into one allocation, and lists them.
+// stringList lists copies of the items. Only short neighbours share an allocation, since one that a library keeps holds all of that.
 func stringList(th *vm.Thread, items [][]byte) vm.Value {
-	size := 0
+	const sharedSize = 128
+	left := 0
 	for _, item := range items {
-		size += len(item)
+		left += len(item)
 	}
+	th.Inherit(int64(left))
 	var text strings.Builder
-	text.Grow(size)
 	list := th.NewTable(len(items), 0)
 	for i, item := range items {
+		if text.Len()+len(item) > min(text.Cap(), sharedSize) {
+			text.Reset()
+			text.Grow(max(len(item), min(left, sharedSize)))
+		}
+		left -= len(item)
 		text.Write(item)
 		list.SetAt(th, i+1, vm.String(text.String()[text.Len()-len(item):]))
 	}

@@ -58,3 +58,13 @@ func TestMemoryIsCountedAndLetGo(t *testing.T) {
 	}
 	runtime.KeepAlive(r)
 }
+
+func TestAKeptArgumentDoesNotHoldTheOthers(t *testing.T) {
+	r, items := newRunner(New().(*plugin)), [][]byte{[]byte("name"), make([]byte, 8<<20)}
+	var kept vm.Value
+	before := heap()
+	r.machine.Run(64<<20, func(th *vm.Thread) { kept = stringList(th, items).AsTable().At(1) })
+	assert.Less(t, heap()-before, int64(1<<20))
+	assert.Equal(t, "name", kept.String())
+	runtime.KeepAlive(items)
+}

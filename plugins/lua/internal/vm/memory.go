@@ -43,7 +43,7 @@ func (m *memory) limitTo(limit int64) { m.limit, m.weighAt = limit, limit }
 // Held estimates the bytes that the run holds, or that the last one did, garbage included.
 func (m *memory) Held() int64 { return m.held }
 
-// Inherit adds what an earlier run Held, to one that can reach its values.
+// Inherit adds memory that a run starts with: its arguments, or what an earlier run Held whose values it can reach.
 func (m *memory) Inherit(held int64) { m.held += held }
 
 // Allocate accounts for memory that is about to be taken, and ends the run if it
