@@ -84,6 +84,23 @@ func testKeptArgumentsCount(t *testing.T, node plugintest.Node) {
 	assert.Contains(t, replies, "not enough memory")
 }
 
+// The limit makes the machine weigh, and so clear weak tables, while it writes this one.
+func testWeakTableIsWrittenWhole(t *testing.T, node plugintest.Node) {
+	c := node.Dial(t, 2)
+	configure(t, c, "lua-max-memory", "16mb")
+	const weak = `ARGV.weak = setmetatable({}, {__mode = "v"})
+		local garbage = #string.rep("x", 12e6)
+		for i = 1, 3 do ARGV.weak["k" .. i] = {string.rep("x", 1e6)} end
+		`
+	assert.Equal(t, "1", c.Do("EVAL", weak+`return cmsgpack.unpack(cmsgpack.pack(ARGV.weak)).k3 ~= nil`, "0").String())
+	c.Send("EVAL", weak+`return {map = ARGV.weak}`, "0")
+	c.Send("PING")
+	c.Send("PING")
+	reply := c.Receive()
+	require.Len(t, reply.Items, 6)
+	assert.Equal(t, "k3", reply.Items[4].Text)
+}
+
 func testOthersMemoryDoesNotCount(t *testing.T, node plugintest.Node) {
 	c, mover := node.Dial(t, 2), node.Dial(t, 2)
 	configure(t, c, "lua-max-memory", "16mb")

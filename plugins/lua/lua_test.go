@@ -20,7 +20,7 @@ func TestScripting(t *testing.T) {
 		{"replies", testReplies}, {"commands", testCommands}, {"flags", testFlags}, {"cache", testCache},
 		{"functions", testFunctions}, {"dump", testFunctionDump}, {"parallel", testParallel},
 		{"memory limit", testMemoryLimit}, {"others' memory", testOthersMemoryDoesNotCount}, {"long code", testLongCode},
-		{"kept arguments", testKeptArgumentsCount},
+		{"kept arguments", testKeptArgumentsCount}, {"weak table", testWeakTableIsWrittenWhole},
 		{"depth limits", testDepthLimits}, {"time limit", testTimeLimit},
 		{"cache limits", testCacheLimits}, {"kill", testKill}, {"kill spares", testKillSparesScriptsWithinTheThreshold},
 		{"unkillable", testUnkillable},

@@ -39,8 +39,8 @@ func packMessages(th *vm.Thread) int {
 	}
 	var out strings.Builder
 	p := packer{th, msgpack.NewEncoder(&out)}
-	for i := 1; i <= th.Top(); i++ {
-		p.value(th.Arg(i), 0)
+	for i := range th.Top() {
+		p.value(th.Arg(i+1), 0)
 	}
 	return th.Return(vm.String(out.String()))
 }

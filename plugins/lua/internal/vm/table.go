@@ -288,9 +288,15 @@ func (t *Table) All(yield func(key, value Value) bool) {
 	}
 }
 
-// Walk is a table's All at the script's expense.
+// Walk is a table's All at the script's expense. It pushes a weak table's keys and values, so that
+// no weighing takes them out between their count and their use.
 func (th *Thread) Walk(t *Table) iter.Seq2[Value, Value] {
 	th.Charge(16 * (len(t.array) + len(t.entries)))
+	if keys, values := t.weakness(); keys || values {
+		for key, value := range t.All {
+			th.Return(key, value)
+		}
+	}
 	return t.All
 }
 
