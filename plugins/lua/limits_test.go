@@ -197,6 +197,9 @@ func testTimeLimit(t *testing.T, node plugintest.Node) {
 		`while true do coroutine.resume(coroutine.create(function() while true do end end)) end`,
 		`string.rep("a", 100):find(string.rep("a*", 50) .. "b")`,
 		`table.insert({}, -1e15, 1)`,
+		// The end of what is sought has the same rolling hash as a row of "b"s.
+		`local x, y = "a", "c"; for i = 1, 8 do x, y = x .. y, y .. x end
+		string.rep("b", 8e5):find(string.rep("b", 4e5) .. x, 1, true)`,
 		farBorder + `table.remove(t, 1)`,
 		farBorder + `table.foreachi(t, redis.debug)`,
 		`while true do redis.pcall("get", KEYS[1]) end`,

@@ -11,11 +11,26 @@ func startOffset(th *vm.Thread, subject string) int {
 	return max(0, min(absolute(th.OptIntArg(3, 1), subject)-1, len(subject)))
 }
 
+// indexOf is strings.Index in steps that can be interrupted. That alone takes quadratic time on texts that defeat its hash.
+func indexOf(th *vm.Thread, subject, sought string) int {
+	head := sought[:min(len(sought), 32)]
+	for from := 0; ; from++ {
+		skipped := strings.Index(subject[from:], head)
+		if skipped < 0 {
+			return noMatch
+		}
+		if from += skipped; strings.HasPrefix(subject[from:], sought) {
+			return from
+		}
+		th.Charge(len(head) + len(sought)/16)
+	}
+}
+
 func (c patternCache) find(th *vm.Thread) int {
 	subject, pattern := th.StringArg(1), th.StringArg(2)
 	from := startOffset(th, subject)
 	if th.Arg(4).IsTrue() || !strings.ContainsAny(pattern, "^$*+?.([%-") {
-		at := strings.Index(subject[from:], pattern)
+		at := indexOf(th, subject[from:], pattern)
 		if at < 0 {
 			return th.Return(vm.Nil())
 		}
