@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -76,21 +77,45 @@ func (s *Service) alignLibraries() {
 	if len(entries) > 0 && s.host.Info("persistence")["loading"] == "1" {
 		return
 	}
-	present := s.present(libraryKind)
-	for _, e := range entries {
-		var err error
-		switch source, has := present[e.name]; {
-		case e.deleted && has:
-			err = s.run(new(resp.Writer), "FUNCTION", "DELETE", e.name)
-		case !e.deleted && source != e.value:
-			err = s.run(new(resp.Writer), "FUNCTION", "LOAD", "REPLACE", e.value)
-		}
+	conclude := func(e entry, err error) {
 		s.note(e.subject, err)
 		aligned = aligned && err == nil
+	}
+	var changed []entry
+	present := s.present(libraryKind)
+	for _, e := range entries {
+		switch source, has := present[e.name]; {
+		case e.deleted && has:
+			conclude(e, s.run(new(resp.Writer), "FUNCTION", "DELETE", e.name))
+		case !e.deleted && source != e.value:
+			changed = append(changed, e)
+		default:
+			conclude(e, nil)
+		}
+	}
+	// They are tried together first, since libraries that have traded functions can change only so.
+	together := len(changed) > 1 && s.loadTogether(changed) == nil
+	for _, e := range changed {
+		var err error
+		if !together {
+			err = s.run(new(resp.Writer), "FUNCTION", "LOAD", "REPLACE", e.value)
+		}
+		conclude(e, err)
 	}
 	if aligned {
 		s.librariesAsOf = wanted
 	}
+}
+
+func (s *Service) loadTogether(libraries []entry) error {
+	payload := rdb.NewEncoder(nil, rdb.Version10)
+	for _, e := range libraries {
+		payload.Function([]byte(e.value))
+	}
+	if err := payload.Seal(); err != nil {
+		return err
+	}
+	return s.run(new(resp.Writer), "FUNCTION", "RESTORE", string(payload.Buffered()), "REPLACE")
 }
 
 // run has the node run a command, and returns an error reply as an error.

@@ -1,6 +1,7 @@
 package clusterwide_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -109,6 +110,25 @@ func TestUsersAndLibrariesAreTheClustersWhereItRunsItself(t *testing.T) {
 	late := c.AddNode(nil)
 	assert.Equal(t, "1", late.Info("cluster_shards_wanted"))
 	dialogue.Dial(t, late.Addr()).Play("ACL USERS => [app default]")
+}
+
+func TestLibrariesThatHaveTradedFunctionsAreTaken(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Masters: 2, Transport: "tcp"})
+	first, second := dialogue.Dial(t, c.Addrs()[0]), dialogue.Dial(t, c.Addrs()[1])
+	load := func(library, function string) string {
+		return fmt.Sprintf(`FUNCTION LOAD "#!lua name=%s\nredis.register_function('%s', function() return '%[1]s' end)" => %[1]s`+"\n", library, function)
+	}
+	first.Play(load("a", "g") + load("b", "f") + load("c", "h"))
+	traded, err := c.Nodes()[0].Do("FUNCTION", "DUMP")
+	require.NoError(t, err)
+	first.Play("FUNCTION FLUSH => OK\nCLUSTERWIDE " + load("a", "f") + "CLUSTERWIDE " + load("b", "g") + "CLUSTERWIDE " + load("z", "h"))
+	_, err = c.Nodes()[0].Do("CLUSTERWIDE", "FUNCTION", "RESTORE", traded, "FLUSH")
+	require.NoError(t, err)
+	second.Play(`
+		FCALL f 0 => b
+		FCALL g 0 => a
+		FCALL h 0 => c`)
 }
 
 func TestAMinorityTellsThatItsChangeMayNotLast(t *testing.T) {
