@@ -286,10 +286,10 @@ func toNumber(th *vm.Thread) int {
 	if base == 16 {
 		digits = strings.TrimPrefix(digits, "0x")
 	}
-	n, err := strconv.ParseUint(digits, base, 64)
-	if err != nil && n == 0 { // An overflow gives the largest number, as in C.
+	if digits == "" || strings.TrimLeft(digits, "0123456789abcdefghijklmnopqrstuvwxyz"[:base]) != "" {
 		return th.Return(vm.Nil())
 	}
+	n, err := strconv.ParseUint(digits, base, 64) // An overflow gives the largest number, as in C.
 	if negative && err == nil {
 		n = -n
 	}
