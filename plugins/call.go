@@ -56,6 +56,7 @@ type Call interface {
 	Effect(name string) *resp.Request
 	// Replicate makes the command, as it came, its own Effect. That suits one which does not
 	// depend on time, chance or its client, and one which changes the plugin's state and no key.
+	// It does nothing if the call gives an Effect, or has changed a key before or through an Invoke.
 	Replicate()
 	// Replaying reports that the command comes from the master or from the
 	// append-only file. It must then do what it did there: no key is expired

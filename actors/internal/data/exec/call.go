@@ -30,7 +30,8 @@ type call struct {
 	// guard names the plugin whose handler is running, unless that is Unguarded.
 	guard string
 
-	proposals []proposal
+	// held are checked proposals, which wait until it is known whether the call changes a key.
+	proposals, held []proposal
 	// vouched is the reply that the handler beneath an interceptor wrote.
 	vouched span
 
@@ -50,6 +51,10 @@ type progress struct {
 	// exposed tells that the handler holds an Object that it may be changing.
 	exposed               bool
 	replicate, hasEffects bool
+	// changedKeys tells that a guarded handler, or a command that it invoked, has changed a key. One beneath it does not count.
+	changedKeys bool
+	// storesValues tells that a guarded handler has given a value as an effect, so its other effects are not the whole change.
+	storesValues bool
 	// flushed tells of a change to whole databases, and swapped of one that a replica must not make twice.
 	flushed, swapped bool
 	// recorded tells that the stream already has changes of this call, or of handlers inside it.

@@ -80,6 +80,14 @@ func (r *Runner) flushEffect() {
 
 // record adds the effects of a handler that has returned err. args are the arguments that it saw.
 func (r *Runner) record(c *call, args [][]byte, err error) {
+	if r.recordSegment(c, args, err); c.held != nil {
+		r.recordHeld(c, true)
+		c.held = nil
+	}
+}
+
+// recordSegment adds those since the handler began, or since another last ran inside it.
+func (r *Runner) recordSegment(c *call, args [][]byte, err error) {
 	failed := err != nil && err != errSuspended //nolint:errorlint // It is never wrapped.
 	if c.guard != "" {
 		r.assumeChanges(c, c.waits(err))
@@ -103,14 +111,14 @@ func (r *Runner) recordSoFar(c *call) {
 	recorded := c.recorded
 	if c.guard != "" || c.changed || c.hasEffects {
 		c.recorded = true // From here on, running the command again would repeat too much.
-		r.record(c, nil, nil)
+		r.recordSegment(c, nil, nil)
 	}
-	c.recorded = recorded || c.changed
+	c.recorded = recorded || c.changed || c.hasEffects
 }
 
 // beginSegment follows another handler's run inside a call.
 func (c *call) beginSegment() {
-	c.hasEffects = false
+	c.hasEffects, c.storesValues = false, false
 	for _, e := range c.runner.entries[:c.runner.opened] {
 		e.unrecorded = false
 	}

@@ -175,7 +175,7 @@ func (r *Runner) recovered(c *call, reason any) error {
 
 // abandon stops the node for a change that is half made. No client, file or replica gets to see it.
 func (r *Runner) abandon(c *call, cause error) {
-	c.progress, c.proposals = progress{}, nil
+	c.progress, c.proposals, c.held = progress{}, nil, nil
 	r.stopNode(cause)
 }
 

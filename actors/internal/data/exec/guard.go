@@ -46,19 +46,41 @@ func (r *Runner) recordValues(c *call, failed bool) {
 	if r.wrote = r.wrote || len(changed)+len(proposals) > 0; !r.recording() {
 		return
 	}
+	c.changedKeys = c.changedKeys || len(changed) > 0
 	sound := r.areSound(c, proposals)
 	spares := func(e *entry) bool {
-		return sound && !failed && !c.flushed && e.Size() > smallValue && slices.ContainsFunc(proposals, func(p proposal) bool { return r.names(&p.request, e) })
+		return sound && !failed && !c.flushed && !c.storesValues && e.Size() > smallValue &&
+			slices.ContainsFunc(proposals, func(p proposal) bool { return r.names(&p.request, e) })
 	}
 	standIn := slices.ContainsFunc(changed, spares)
+	r.recordHeld(c, false)
 	for i := range proposals {
-		if p := &proposals[i]; standIn || sound && !failed && c.goesBeyondKeys(&p.request, len(changed)) {
+		switch p := &proposals[i]; {
+		case standIn:
 			r.effects.add(p.database, p.command)
+		case sound && !failed && c.goesBeyondKeys(&p.request):
+			c.held = append(c.held, *p)
+			r.recordHeld(c, false)
 		}
 	}
 	for _, e := range changed {
 		if !spares(e) {
 			r.recordValue(e.database, e)
+		}
+	}
+}
+
+// recordHeld records the effects that stand in for no value, in order. One that names a key may tell
+// of a change that is recorded in another way, so it goes out only if the call ends without any.
+func (r *Runner) recordHeld(c *call, ended bool) {
+	for ; len(c.held) > 0; c.held = c.held[1:] {
+		p := &c.held[0]
+		switch namesKey := p.request.slot != noSlot && !isChannel(p.request.Spec.Flags); {
+		case namesKey && c.changedKeys:
+		case namesKey && !ended:
+			return
+		default:
+			r.effects.add(p.database, p.command)
 		}
 	}
 }
@@ -118,7 +140,7 @@ func (r *Runner) flawOf(c *call, req *Request) (err error) {
 		return req.err
 	case req.Spec.CheckArgs != nil && req.Spec.CheckArgs(req.Args) != nil:
 		return plugins.ErrSyntax
-	case c.flushed || c.goesBeyondKeys(req, 0):
+	case c.flushed || c.goesBeyondKeys(req):
 		return nil
 	case req.slot == noSlot:
 		return errUnfoundedEffect
@@ -133,11 +155,9 @@ func (r *Runner) flawOf(c *call, req *Request) (err error) {
 
 const errUnfoundedEffect plugins.Error = "ERR it would change keys that the command has not opened"
 
-// goesBeyondKeys reports whether an effect tells of something that no key's value does: a
-// message, or the plugin's own state. changedKeys is how many keys the call has changed.
-func (c *call) goesBeyondKeys(effect *Request, changedKeys int) bool {
-	own := effect.Spec.Plugin == c.guard
-	return isChannel(effect.Spec.Flags) || own && !c.swapped && (effect.slot == noSlot || changedKeys == 0)
+// goesBeyondKeys reports whether an effect may tell of something that no key's value does: a message, or the plugin's own state.
+func (c *call) goesBeyondKeys(effect *Request) bool {
+	return isChannel(effect.Spec.Flags) || effect.Spec.Plugin == c.guard && !c.swapped
 }
 
 // recordFlush precedes a guarded call's change to whole databases, which no key's value tells of.

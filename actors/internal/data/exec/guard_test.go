@@ -2,6 +2,7 @@ package exec_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -12,6 +13,7 @@ import (
 	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // declared is a plugin that has nothing but its manifest.
@@ -135,4 +137,60 @@ func TestAGuardedChangeToWholeDatabasesIsReplicated(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAGuardedChangeReachesAReplicaOnce(t *testing.T) {
+	// Each step is a part of the command STEPS. NOTE counts outside the keys, and GROW changes a key.
+	for _, script := range []string{
+		"note tellNote get replicate",
+		"grow get tellGrow",
+		"tellGrow get invokeGrow",
+		"invokeGrow tellGrow",
+		"tellGrow get grow replicate",
+		"note tellNote invokeGrow",
+		"note tellNoteOfKey get",
+		"note tellNote grow store",
+		"grow store tellPersist",
+	} {
+		for _, size := range []int{1, 10_000} {
+			t.Run(fmt.Sprint(script, " ", size), func(t *testing.T) {
+				var masterNotes, replicaNotes int
+				master, replica := standalone(t, stepping(&masterNotes)), standalone(t, stepping(&replicaNotes))
+				read, r := record(t, master), master.NewRunner()
+				datatest.Do(r, "SET k "+strings.Repeat("v", size))
+				require.Equal(t, "+OK", datatest.Do(r, "STEPS k "+script))
+				requireCopies(t, master, replica, read())
+				require.Equal(t, masterNotes, replicaNotes)
+			})
+		}
+	}
+}
+
+func stepping(notes *int) plugins.Plugin {
+	invoke := func(c plugins.Call, line string) { _ = c.Invoke(new(resp.Writer), datatest.Request(line).Args) }
+	steps := map[string]func(plugins.Call){
+		"note": func(plugins.Call) { *notes++ },
+		"grow": func(c plugins.Call) {
+			entry := c.Overwrite([]byte("k"), "string")
+			entry.SetBytes([]byte(string(entry.Bytes()) + "+"))
+		},
+		"get":           func(c plugins.Call) { invoke(c, "GET k") },
+		"invokeGrow":    func(c plugins.Call) { invoke(c, "APPEND k +") },
+		"tellNote":      func(c plugins.Call) { c.Effect("NOTE") },
+		"tellNoteOfKey": func(c plugins.Call) { c.Effect("STEPS").Text("k", "note") },
+		"tellGrow":      func(c plugins.Call) { c.Effect("STEPS").Text("k", "grow") },
+		"tellPersist":   func(c plugins.Call) { c.Effect("PERSIST").Text("k") },
+		"store":         func(c plugins.Call) { c.EffectStore(c.Peek([]byte("k"))) },
+		"replicate":     plugins.Call.Replicate,
+	}
+	return declared{Name: "stepping", Commands: []plugins.Command{
+		{Name: "note", Arity: 1, Flags: plugins.Write, Run: func(c plugins.Call) error { *notes++; c.Reply().OK(); return nil }},
+		{Name: "steps", Arity: -3, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: func(c plugins.Call) error {
+			for _, step := range c.Args()[2:] {
+				steps[string(step)](c)
+			}
+			c.Reply().OK()
+			return nil
+		}},
+	}}
 }

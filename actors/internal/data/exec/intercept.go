@@ -41,8 +41,8 @@ func recordedApart(inner plugins.Handler, guardedPlugin string) plugins.Handler 
 		c := unwrap(outer)
 		r, interceptor, replyStart := c.runner, c.guard, c.reply.Len()
 		defer r.takeBack(c.setEntriesAside())
-		before := c.progress
-		c.progress, c.guard = progress{canBlock: c.canBlock, beneath: true}, guardedPlugin
+		before, held := c.progress, c.held
+		c.progress, c.guard, c.held = progress{canBlock: c.canBlock, beneath: true}, guardedPlugin, nil
 		if outer != plugins.Call(c) {
 			// The handler may see other arguments and values than a replica would.
 			c.guard = cmp.Or(guardedPlugin, interceptor)
@@ -57,7 +57,7 @@ func recordedApart(inner plugins.Handler, guardedPlugin string) plugins.Handler 
 			err = c.checkReply(replyStart)
 		}
 		after := c.progress
-		c.progress, c.guard = before, interceptor
+		c.progress, c.guard, c.held = before, interceptor, held
 		c.absorb(after)
 		if c.beginSegment(); outer.Reply() == c.reply {
 			c.vouched = span{replyStart, c.reply.Len(), true}

@@ -74,7 +74,7 @@ func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 		c.database = inner.database
 	}
 	c.invokedChange = c.invokedChange || inner.Changed()
-	c.recorded = c.recorded || inner.Changed()
+	c.recorded, c.changedKeys = c.recorded || inner.Changed(), c.changedKeys || inner.Changed()
 	c.invokedWrite = c.invokedWrite || flags&plugins.Write != 0
 	return err
 }

@@ -50,7 +50,7 @@ func (c *call) EffectStore(value plugins.Value) {
 	r := c.runner
 	switch {
 	case c.guard != "":
-		c.proposals, c.repeatable = nil, false // The guard stores the value, unless an effect takes its place.
+		c.storesValues = true
 	case r.recording():
 		r.flushEffect()
 		r.recordValue(c.database, value)
