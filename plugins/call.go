@@ -120,6 +120,7 @@ type Call interface {
 
 // Wait is what a blocked client waits for.
 type Wait struct {
+	// Keys are the command's first key if none are given.
 	Keys [][]byte
 	// Type is the type that a key must hold to wake the client.
 	Type string
@@ -127,7 +128,7 @@ type Wait struct {
 	Timeout time.Duration
 	// Poll, if set, also runs the handler again this often, while the first key would wake it.
 	Poll time.Duration
-	// Until, if set, also runs it again when Call.Now has reached this time. Each call of Block sets it anew.
+	// Until, if set, also runs it again when Call.Now has reached this time, whatever the keys hold. Each call of Block sets it anew.
 	Until int64
 	// WakeOnDelete also wakes the client when a key is deleted or changes type.
 	WakeOnDelete bool

@@ -38,7 +38,7 @@ type waiter struct {
 	need    slots.Need
 	// slot is one in which it waits, and database that of its keys.
 	slot, database int
-	// polled is one of the keys of a client that also waits for time to pass.
+	// polled is the first of its keys.
 	polled []byte
 	// until is the latest Wait.Until, and postponed tells that it has changed.
 	until     atomic.Int64
@@ -74,6 +74,9 @@ func (r *Runner) block(c *call) *Pending {
 	if wait.Args != nil {
 		request.Args = wait.Args
 	}
+	if len(wait.Keys) == 0 {
+		wait.Keys = [][]byte{request.key}
+	}
 	w := &waiter{
 		request: request.Clone(), flags: c.flags, client: r.Client, need: slots.Need{Type: wait.Type, WakeOnDelete: wait.WakeOnDelete},
 		done: make(chan struct{}), ticket: commitlog.Ticket{Tenure: r.ticket.Tenure, Position: commitlog.Nothing},
@@ -84,13 +87,10 @@ func (r *Runner) block(c *call) *Pending {
 	}
 	w.cost = Cost{Time: c.took, Request: c.request.size()}
 	w.need.Roams = c.Standalone() && (request.wide || !request.Spec.DeclaredKeysOnly)
-	if w.slot, w.database = request.slot, c.database; len(wait.Keys) > 0 {
-		w.slot = hashslot.Of(wait.Keys[0])
-	}
+	w.slot, w.database = hashslot.Of(wait.Keys[0]), c.database
 	w.places = r.executor.Slots.Enqueue(w, w.database, wait.Keys)
-	if w.until.Store(wait.Until); len(wait.Keys) > 0 {
-		w.polled, w.postponed = bytes.Clone(wait.Keys[0]), make(chan struct{}, 1)
-	}
+	w.polled, w.postponed = bytes.Clone(wait.Keys[0]), make(chan struct{}, 1)
+	w.until.Store(wait.Until)
 	return &Pending{Answered: w.answered, Wait: func(ctx context.Context, reply *resp.Writer) {
 		r.await(ctx, w, wait.Timeout, wait.Poll)
 		*reply = w.reply
@@ -162,6 +162,12 @@ func (e *Executor) poll(w *waiter) {
 				r.dependOnSlot(t.index) // No write of this turn covers what the waiters will see.
 			}
 			r.markReady(t.slot().WaitQueue(w.database, w.polled), false)
+			r.serveWaiters()
+			// Its time counts even if the key, as it is now, does not wake it.
+			if until := w.until.Load(); w.places != nil && until != 0 && until <= r.now && !r.broken {
+				r.serve(w)
+				r.client = &r.Client
+			}
 		}
 	})
 	_ = r.End() // The waiter's own ticket covers its reply.

@@ -1,6 +1,7 @@
 package exec_test
 
 import (
+	"cmp"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -98,4 +99,23 @@ func TestCommandsThatChangeAKeyAndWaitForItComeToRest(t *testing.T) {
 	block(t, p.NewRunner(), "FIDGET k")
 	datatest.Do(p.NewRunner(), "SET k 2")
 	require.Contains(t, awaitFirst(), "keeps changing the keys for which 'fidget' waits")
+}
+
+func TestAWaitEndsAtItsTimeWhateverItsKeyHolds(t *testing.T) {
+	for name, keys := range map[string][][]byte{"no key": nil, "a missing key": {[]byte("k")}, "another type": {[]byte("{k}text")}} {
+		t.Run(name, func(t *testing.T) {
+			var due int64
+			p := datatest.New(t, commands{{Name: "nap", Arity: 2, Flags: plugins.ReadOnly, Keys: plugins.FirstKey(plugins.RO), Run: func(c plugins.Call) error {
+				if due = cmp.Or(due, c.Now()+time.Hour.Milliseconds()); c.Now() < due {
+					return c.Block(plugins.Wait{Keys: keys, Type: "list", Until: due, Timeout: 10 * time.Second})
+				}
+				c.Reply().OK()
+				return nil
+			}}})
+			datatest.Do(p.NewRunner(), "SET {k}text v")
+			await := block(t, p.NewRunner(), "NAP k")
+			p.Exec.AdvanceClock(time.Hour)
+			require.Equal(t, "+OK\r\n", await())
+		})
+	}
 }
