@@ -75,7 +75,8 @@ type Call interface {
 	// runs again, in order of arrival, when one of the keys changes. If it
 	// blocks again, the client keeps its place and its deadline. Its own changes
 	// do not wake it, and commands that keep waking each other fail. On timeout,
-	// and at once if CanBlock is false, the reply is a null array.
+	// and at once if CanBlock is false or the command names no key, the reply is a null array.
+	// An Exclusive command with keys gets an error in place of a wait.
 	Block(Wait) error
 	// Defer has work write the reply later, outside any slot; return its
 	// result from the handler. The client waits, and ctx ends if it leaves or

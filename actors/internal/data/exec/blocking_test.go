@@ -119,3 +119,11 @@ func TestAWaitEndsAtItsTimeWhateverItsKeyHolds(t *testing.T) {
 		})
 	}
 }
+
+func TestAnExclusiveCommandCannotBlock(t *testing.T) {
+	p := datatest.New(t, declared{Name: "greedy", Commands: []plugins.Command{{
+		Name: "either", Arity: 2, Flags: plugins.Write | plugins.Exclusive, Keys: plugins.FirstKey(plugins.RW),
+		Run: func(c plugins.Call) error { return c.Block(plugins.Wait{Keys: [][]byte{[]byte("a"), []byte("b")}}) },
+	}}})
+	require.Equal(t, "-ERR plugin greedy cannot block in 'either', which is Exclusive", datatest.Do(p.NewRunner(), "EITHER a"))
+}

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -236,9 +237,13 @@ func (c *call) mayChange(e *entry) error {
 }
 
 func (c *call) Block(wait plugins.Wait) error {
-	if !c.canBlock || c.request.slot < 0 {
+	if !c.canBlock || c.request.slot < 0 || c.flags&publishes == publishes {
 		c.reply.NullArray()
 		return nil
+	}
+	if spec := c.request.Spec; c.flags&plugins.Exclusive != 0 {
+		// It would run again in the turn that changes a key, which has only that key's slot.
+		return fmt.Errorf("plugin %s cannot block in '%s', which is Exclusive", cmp.Or(c.guard, spec.Plugin), spec.FullName)
 	}
 	for _, key := range wait.Keys {
 		c.slotOf(key)
