@@ -2,6 +2,7 @@ package testcluster
 
 import (
 	"net"
+	"strconv"
 )
 
 // MoveSlot moves a slot and its keys to another master, key by key as redis-cli does.
@@ -10,7 +11,7 @@ func (c *Cluster) MoveSlot(slot int, to *Node) {
 	c.HoldSlot(slot, to)()
 }
 
-// HoldSlot opens a slot's migration to another master, moves the given keys,
+// HoldSlot opens a slot's migration to another master, moves the given keys of database 0,
 // and leaves it open. The source then answers ASK for those keys and for new
 // ones. finish moves the rest and closes the migration.
 func (c *Cluster) HoldSlot(slot int, to *Node, keys ...string) (finish func()) {
@@ -22,16 +23,13 @@ func (c *Cluster) HoldSlot(slot int, to *Node, keys ...string) (finish func()) {
 	c.must(to, "CLUSTER", "SETSLOT", slot, "IMPORTING", from.id)
 	c.must(from, "CLUSTER", "SETSLOT", slot, "MIGRATING", to.id)
 	for _, key := range keys {
-		c.migrate(from, to, key)
+		c.must(from, migrateCommand(to, 0, key)...)
 	}
 	return func() {
 		c.t.Helper()
-		for {
-			rest, _ := c.must(from, "CLUSTER", "GETKEYSINSLOT", slot, 100).([]any)
-			if len(rest) == 0 {
-				break
-			}
-			c.migrate(from, to, rest...)
+		databases, _ := strconv.Atoi(from.setting("cluster-databases"))
+		for database := range max(databases, 1) {
+			c.check(from.migrateAll(slot, database, to))
 		}
 		c.must(to, "CLUSTER", "SETSLOT", slot, "NODE", to.id)
 		c.must(from, "CLUSTER", "SETSLOT", slot, "NODE", to.id)
@@ -39,14 +37,35 @@ func (c *Cluster) HoldSlot(slot int, to *Node, keys ...string) (finish func()) {
 	}
 }
 
-func (c *Cluster) migrate(from, to *Node, keys ...any) {
-	c.t.Helper()
+func (n *Node) migrateAll(slot, database int, to *Node) error {
+	do := n.Do
+	if database != 0 {
+		conn := n.connect(patience)
+		defer conn.close()
+		if _, err := conn.Do("SELECT", database); err != nil {
+			return err
+		}
+		do = conn.Do
+	}
+	for {
+		reply, err := do("CLUSTER", "GETKEYSINSLOT", slot, 100)
+		rest, _ := reply.([]any)
+		if len(rest) == 0 {
+			return err
+		}
+		if _, err := do(migrateCommand(to, database, rest...)...); err != nil {
+			return err
+		}
+	}
+}
+
+func migrateCommand(to *Node, database int, keys ...any) []any {
 	host, port, _ := net.SplitHostPort(to.addr)
-	args := []any{"MIGRATE", host, port, "", 0, patience.Milliseconds()}
+	args := []any{"MIGRATE", host, port, "", database, patience.Milliseconds()}
 	if password := to.setting("requirepass"); password != "" {
 		args = append(args, "AUTH", password)
 	}
-	c.must(from, append(append(args, "KEYS"), keys...)...)
+	return append(append(args, "KEYS"), keys...)
 }
 
 func (c *Cluster) must(n *Node, args ...any) any {
