@@ -16,7 +16,7 @@ type Spawner interface {
 	// producer, following a pause that grows while the panics go on. It stops
 	// with the node. Send to it through ActorSystem().Root. While 4,096 messages
 	// wait, further ones are dead letters: a request fails at once, and the
-	// system's EventStream gets an actor.DeadLetterEvent.
+	// system's EventStream gets an actor.DeadLetterEvent. The name "subscribers" is reserved.
 	Spawn(name string, producer actor.Producer) (*actor.PID, error)
 	ActorSystem() *actor.ActorSystem
 }

@@ -8,6 +8,7 @@ import (
 )
 
 const (
+	inboxName = "subscribers"
 	// inboxBytes bounds the events that wait for one subscriber.
 	inboxBytes = 8 << 20
 	eventCost  = 128
@@ -27,7 +28,7 @@ type eventsWait struct{}
 // NewInbox spawns an inbox.
 func (s *Supervisor) NewInbox() (i *Inbox, err error) {
 	i = &Inbox{supervisor: s}
-	i.pid, err = s.Spawn("subscribers", func() actor.Actor { return i })
+	i.pid, err = s.spawn(inboxName, func() actor.Actor { return i })
 	return i, err
 }
 

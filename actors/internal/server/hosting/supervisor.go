@@ -49,6 +49,12 @@ func NewSupervisor(ctx actor.Context, name string, log hclog.Logger) (s *Supervi
 func (s *Supervisor) Receive(ctx actor.Context) {
 	switch message := ctx.Message().(type) {
 	case *spawn:
+		// A restart of the supervisor would stop all of the plugin's actors.
+		defer func() {
+			if reason := recover(); reason != nil {
+				message.err = fmt.Errorf("its producer panicked: %v", reason)
+			}
+		}()
 		message.pid, message.err = ctx.SpawnNamed(message.props, message.name)
 	case *actor.Stopped:
 		close(s.stopped)
@@ -57,6 +63,13 @@ func (s *Supervisor) Receive(ctx actor.Context) {
 
 // Spawn starts an actor that is made anew after every panic.
 func (s *Supervisor) Spawn(name string, producer actor.Producer) (*actor.PID, error) {
+	if name == inboxName {
+		return nil, fmt.Errorf("actor %s: the name is reserved for the one that gets the plugin's events", name)
+	}
+	return s.spawn(name, producer)
+}
+
+func (s *Supervisor) spawn(name string, producer actor.Producer) (*actor.PID, error) {
 	request := &spawn{name: name, props: actor.PropsFromProducer(producer, actor.WithMailbox(s.mailboxOf(name)))}
 	if !s.mailbox.Run(request) {
 		return nil, errors.New("the node has stopped")
