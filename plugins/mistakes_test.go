@@ -106,6 +106,7 @@ func careless() []plugins.Plugin {
 			e.Edit(len(e.Bytes()), 1)
 			c.Replicate()
 		}),
+		ok("panicslater", func(c plugins.Call) { stamp(c, "{k}a"); c.AfterCommit(func() { panic("bug") }) }),
 		write("silent", func(plugins.Call) error { return nil }),
 		ok("twice", func(c plugins.Call) { c.Reply().Strings("one") }),
 		write("halfway", func(c plugins.Call) error { c.Reply().Array(2); c.Reply().OK(); return nil }),
@@ -233,4 +234,15 @@ func TestAnUndeclaredKeyOfAHalfMovedSlotIsNeverMissedOrDoubled(t *testing.T) {
 	finish()
 	assert.Equal(t, before, must(t, c.Owner("k"), "MGET", "{k}a", "{k}b"))
 	assert.EqualValues(t, 1, must(t, c.Owner("k"), "HLEN", "{k}hash"))
+}
+
+func TestAPanicAfterACommitIsOnlyLogged(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Replicas: 1, Plugins: careless})
+	master := c.Nodes()[0]
+	must(t, master, "panicslater", "{k}a")
+	require.Eventually(t, func() bool {
+		return strings.Contains(master.Log(), "its AfterCommit function panicked: plugin=careless")
+	}, patience, poll)
+	must(t, master, "stamps", "{k}a")
 }

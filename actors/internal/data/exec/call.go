@@ -88,7 +88,15 @@ func (c *call) AfterCommit(tell func()) {
 	if slot := c.request.slot; slot >= 0 && !r.executor.IsReplica() {
 		r.dependOnSlot(slot) // The node's own work has not been admitted as a command is.
 	}
-	r.AfterCommit(0, tell)
+	e, plugin := r.executor, c.guard
+	if plugin == "" {
+		r.AfterCommit(0, tell)
+		return
+	}
+	r.AfterCommit(0, func() {
+		defer e.survive(plugin, "its AfterCommit function panicked")
+		tell()
+	})
 }
 
 func (c *call) Keyspace() plugins.Keyspace { return (*wholeKeyspace)(c) }

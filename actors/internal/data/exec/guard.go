@@ -189,6 +189,13 @@ func (e *Executor) checkReply(plugin, command string, reply *resp.Writer, start 
 	return fmt.Errorf("plugin %s wrote %d replies to '%s', not one", plugin, count, command)
 }
 
+// survive, when deferred, takes a panic for a plugin's mistake.
+func (e *Executor) survive(plugin, what string) {
+	if reason := recover(); reason != nil {
+		e.reportMistake(plugin, what, fmt.Errorf("%.200s", fmt.Sprint(reason)))
+	}
+}
+
 // reportMistake logs a plugin's mistake the first time that it is made. Its cause may hold users' data, and so differ without end.
 func (e *Executor) reportMistake(plugin, what string, cause error) {
 	if _, known := e.mistakes.LoadOrStore(plugin+what, true); !known {

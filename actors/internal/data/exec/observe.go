@@ -2,7 +2,6 @@ package exec
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/troupekv/troupe/actors/internal/data/datatype"
 	"github.com/troupekv/troupe/keyspace"
@@ -12,11 +11,7 @@ import (
 // Observe has a plugin told of every change of a key, inside the turn that makes it.
 func (e *Executor) Observe(plugin string, observer func(plugins.Change)) {
 	e.Hooks.Observers.Add(func(change plugins.Change) {
-		defer func() {
-			if reason := recover(); reason != nil {
-				e.reportMistake(plugin, "its observer panicked, and has missed a change", fmt.Errorf("%.200s", fmt.Sprint(reason)))
-			}
-		}()
+		defer e.survive(plugin, "its observer panicked, and has missed a change")
 		observer(change)
 	})
 }
