@@ -260,3 +260,14 @@ func TestATypeReadsItsOlderVersionsAndRefusesNewerOnes(t *testing.T) {
 	_, err := older.Do("RESTORE", "other", 0, must(t, newer, "DUMP", "k"))
 	require.ErrorContains(t, err, `version 2 of the type "text", and this node's plugin reads up to 1`)
 }
+
+func TestAPluginThatRunsACommandBeforeTheLoadIsToldSo(t *testing.T) {
+	t.Parallel()
+	var reply resp.Writer
+	testcluster.Start(t, testcluster.Options{Standalone: true, Plugins: func() []plugins.Plugin {
+		return []plugins.Plugin{&plugin{manifest: plugins.Manifest{Name: "early"}, start: func(host plugins.Host) error {
+			return host.Run(t.Context(), &reply, "GET", "k")
+		}}}
+	}})
+	require.Contains(t, string(reply.Bytes()), "-LOADING")
+}

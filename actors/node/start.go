@@ -99,6 +99,7 @@ func (n *Node) writePIDFile() error {
 
 // spawn starts the parts and the data plane's actors, and begins to serve clients.
 func (n *Node) spawn() error {
+	n.data.Exec.Refuse(exec.Loading, errLoading) // Plugins can run commands from their Start on.
 	n.tree = newTree(n.log.Named("actors"), n.stop)
 	n.onClose(n.tree.stop)
 	var stoppers []plugins.Stopper
@@ -159,7 +160,6 @@ func (n *Node) startPart(ctx actor.Context, p *part) error {
 
 // load lets clients in while the data is read, so that they can follow its progress.
 func (n *Node) load() error {
-	n.data.Exec.Refuse(exec.Loading, errLoading)
 	for _, listener := range n.listeners {
 		n.sessions.Serve(listener)
 	}
