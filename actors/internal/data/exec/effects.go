@@ -164,7 +164,7 @@ func (r *Runner) recordRemoval(database int, key []byte) {
 // commit appends the turn's effects to the stream, as one transaction if there are several.
 func (r *Runner) commit() {
 	fx := &r.effects
-	if r.isFed() && !r.carrying && !r.broken {
+	if r.isFed() && !r.broken {
 		r.journal()
 	}
 	goesOut := !r.broken && r.executor.Stream.Active()

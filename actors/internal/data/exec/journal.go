@@ -77,6 +77,9 @@ func (r *Runner) slotsChangedBy(req *Request) (slots []int) {
 	return slices.Compact(slots)
 }
 
+// Carries reports whether the turn only moves keys between the ends of a slot's move.
+func (t Turn) Carries() bool { return t.runner.carrying }
+
 // IsHeld reports whether a key of the slot is being migrated.
 func (t Turn) IsHeld(key []byte) bool { return t.slot().Holds(t.database, key) }
 

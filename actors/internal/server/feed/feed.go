@@ -3,7 +3,6 @@ package feed
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -35,12 +34,14 @@ type Feed struct {
 
 	mu sync.Mutex
 	// logs has those of each slot in order.
-	logs map[int][]knownLog
+	logs  map[int][]knownLog
+	tails map[int]tail
 	// lastBegun is the time in the name of the newest log.
 	lastBegun int64
 }
 
 type knownLog struct {
+	place
 	key  string
 	size int
 	// memory is size and what the key takes besides.
@@ -51,6 +52,7 @@ type knownLog struct {
 func (f *Feed) note(slot int, l knownLog) (growth int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.tails[slot] = f.tails[slot].follow(l)
 	logs := f.logs[slot]
 	at, found := slices.BinarySearchFunc(logs, l.key, func(known knownLog, key string) int { return strings.Compare(known.key, key) })
 	if !found {
@@ -67,34 +69,6 @@ func (f *Feed) note(slot int, l knownLog) (growth int) {
 		f.grown <- struct{}{}
 	}
 	return growth
-}
-
-// openLog returns the key to which a turn appends.
-func (f *Feed) openLog(t exec.Turn, era uint64) []byte {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	stem := f.prefix + "{" + hashslot.TagOf(t.Slot()) + "}:"
-	if logs := f.logs[t.Slot()]; len(logs) > 0 {
-		last := logs[len(logs)-1]
-		if lastEra, begun, ok := parseName(last.key, stem); ok && lastEra >= era {
-			if last.size < fullLog && !t.IsHeld([]byte(last.key)) {
-				return []byte(last.key)
-			}
-			// The next log must sort after it, even if it was named by a faster clock or under a later epoch.
-			era, f.lastBegun = lastEra, max(f.lastBegun, begun)
-		}
-	}
-	f.lastBegun = max(f.lastBegun+1, time.Now().UnixMicro())
-	return fmt.Appendf(nil, "%s%012x-%014x", stem, era, f.lastBegun)
-}
-
-// parseName returns the era and the time that follow the stem of a log's key.
-func parseName(key, stem string) (era uint64, begun int64, ok bool) {
-	rest, ok := strings.CutPrefix(key, stem)
-	eraText, timeText, _ := strings.Cut(rest, "-")
-	era, badEra := strconv.ParseUint(eraText, 16, 64)
-	begun, badTime := strconv.ParseInt(timeText, 16, 60)
-	return era, begun, ok && badEra == nil && badTime == nil
 }
 
 // oldestLogs returns the first log of each of some slots. A slot that is migrating
@@ -144,6 +118,7 @@ func (f *Feed) read(ctx context.Context, keys []string, each int) (entries []plu
 	for i, key := range keys {
 		reads[i] = []string{"FEED", "READ", key, strconv.Itoa(each)}
 	}
+	var blanks []plugins.FeedEntry
 	for i, result := range f.calls.Pipeline(ctx, reads) {
 		if errors.Is(result.Err, exec.ErrInTurn) {
 			return nil, result.Err
@@ -154,8 +129,15 @@ func (f *Feed) read(ctx context.Context, keys []string, each int) (entries []plu
 		for n, item := range result.Reply.Items[1:] {
 			entry := parseEntry(item.Text)
 			entry.Log, entry.Sequence, entry.Slot = keys[i], uint64(first)+uint64(n), hashslot.Of([]byte(keys[i]))
-			entries = append(entries, entry)
+			if item.Text == blank {
+				blanks = append(blanks, entry)
+			} else {
+				entries = append(entries, entry)
+			}
 		}
+	}
+	if len(blanks) > 0 {
+		_ = f.Acknowledge(ctx, blanks) // Or else the next read does.
 	}
 	return entries, nil
 }

@@ -12,6 +12,8 @@ const (
 	typeName = "feed-log"
 	// entryOverhead is about what an entry takes beside its bytes.
 	entryOverhead = 32
+	// blank is the only entry of a log that just holds a place. It is not delivered.
+	blank = ""
 )
 
 // log is entries that have not been acknowledged, the oldest first. Each is a
@@ -90,6 +92,25 @@ func appendTo(c plugins.Call, key []byte, entries [][]byte) error {
 	}
 	stored.Changed(plugins.EventPlugin, "")
 	c.Effect("FEED").Text("APPEND").Bytes(key).Bytes(entries...)
+	return nil
+}
+
+func rename(c plugins.Call, from, to []byte) error {
+	old, err := c.Write(from, typeName)
+	if err != nil {
+		return err
+	}
+	stored, err := c.Write(to, typeName)
+	if err != nil {
+		return err
+	}
+	l := *old.Object().(*log)
+	l.entries = slices.Clone(l.entries)
+	stored.SetObject(&l)
+	stored.Changed(plugins.EventPlugin, "")
+	old.Delete()
+	old.Changed(plugins.EventPlugin, "")
+	c.Effect("RENAME").Bytes(from, to)
 	return nil
 }
 

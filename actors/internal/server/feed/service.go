@@ -6,7 +6,8 @@
 //
 //	feed:NAME:{TAG}:ERA-TIME
 //
-// While a slot moves key by key, both ends write logs. The era puts the target's after the source's.
+// While a slot moves key by key, both ends write logs, and the target cannot know how the source names
+// them. Its own are those of the last era, which is odd, and it renames them if a log arrives that would follow.
 package feed
 
 import (
@@ -19,7 +20,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/data"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/plugins"
@@ -81,12 +81,16 @@ func (s *Service) Open(feedName string, calls plugins.Cluster) (*Feed, error) {
 		s.data.Exec.Hooks.Journal.Add(s.journal)
 		s.data.Exec.Observe(name, s.observe)
 	}
-	f := &Feed{data: s.data, calls: calls, prefix: prefix, logs: map[int][]knownLog{}, grown: make(chan struct{}, 1)}
+	f := &Feed{data: s.data, calls: calls, prefix: prefix, logs: map[int][]knownLog{}, tails: map[int]tail{}, grown: make(chan struct{}, 1)}
 	s.feeds = append(s.feeds, f)
 	return f, nil
 }
 
 func (s *Service) journal(t exec.Turn, writes []exec.Write) {
+	if t.Carries() {
+		s.admit(t, writes)
+		return
+	}
 	var entries [][]byte
 	for _, write := range writes {
 		if write.Plugin != name {
@@ -98,22 +102,18 @@ func (s *Service) journal(t exec.Turn, writes []exec.Write) {
 		return
 	}
 	for _, f := range s.feeds {
-		key := f.openLog(t, eraOf(s.data.View(), t.Slot()))
+		key := f.openLog(t)
 		// The key is a log, or a new name that no other type holds.
 		t.Amend(func(c plugins.Call) { _ = appendTo(c, key, entries) })
 	}
 }
 
-// eraOf grows with each change of the slot's master, and is odd on a node that is importing it.
-func eraOf(view *cluster.View, slot int) uint64 {
-	var era uint64
-	if owner := view.Owner(slot); owner != nil {
-		era = 2 * owner.ConfigEpoch
+func (s *Service) admit(t exec.Turn, writes []exec.Write) {
+	if !s.data.View().Serves(t.Slot()) {
+		for _, f := range s.feeds {
+			f.admit(t, writes)
+		}
 	}
-	if !view.Serves(slot) {
-		era++
-	}
-	return era
 }
 
 // observe keeps track of the logs, however they come and go.
@@ -121,6 +121,7 @@ func (s *Service) observe(change plugins.Change) {
 	for _, f := range s.feeds {
 		if key := change.Value.Key(); change.Database == 0 && bytes.HasPrefix(key, []byte(f.prefix)) {
 			known := knownLog{key: string(key)}
+			known.place = placeOf(known.key)
 			if l, ok := change.Value.Object().(*log); ok {
 				known.size, known.memory = l.size, change.Value.Size()
 			}
