@@ -9,6 +9,7 @@ import (
 
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/actors/internal/data/exec"
+	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/keyspace/aof"
 )
 
@@ -112,6 +113,10 @@ func (j *journal) rewrite(reason string) error {
 }
 
 func (j *journal) extend(ctx context.Context, cut func()) error {
+	// A listed file stays until a rewrite succeeds, and this one is tried every second.
+	if j.Data.Snapshots.Busy() {
+		return snapshot.ErrTooMany
+	}
 	next, err := j.dir.Extend()
 	if err != nil {
 		return err

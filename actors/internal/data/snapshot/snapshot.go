@@ -83,6 +83,16 @@ func (t *Taker) Take(options Options) (*Snapshot, error) {
 	return s, nil
 }
 
+// Busy reports whether Take would fail now with ErrTooMany.
+func (t *Taker) Busy() bool {
+	for lane := range lanes {
+		if t.running[lane].Load() == nil {
+			return false
+		}
+	}
+	return true
+}
+
 // begin takes a free lane and makes the cut, under the gate.
 func (s *Snapshot) begin(options Options) error {
 	if s.taker.Damaged() {
