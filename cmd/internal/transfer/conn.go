@@ -22,6 +22,8 @@ const (
 	// patience is how long a server may stay silent, or out of reach. A master that prepares a snapshot sends blank lines.
 	patience   = time.Minute
 	bufferSize = 256 << 10
+	// maxNesting is far more than any command's reply has.
+	maxNesting = 64
 )
 
 // conn is a connection that closes when its context ends.
@@ -117,7 +119,9 @@ func (r reply) err() error {
 
 func (r reply) refusedWith(code string) bool { return r.kind == '-' && strings.HasPrefix(r.text, code) }
 
-func (c *conn) reply() (reply, error) {
+func (c *conn) reply() (reply, error) { return c.replyAt(0) }
+
+func (c *conn) replyAt(depth int) (reply, error) {
 	line, err := c.line()
 	if err != nil {
 		return reply{}, err
@@ -135,10 +139,12 @@ func (c *conn) reply() (reply, error) {
 		var text strings.Builder
 		_, err = io.CopyN(&text, c.in, size+2)
 		r.text = strings.TrimSuffix(text.String(), "\r\n")
+	case depth == maxNesting:
+		return r, fmt.Errorf("a reply is nested more than %d deep", maxNesting)
 	default:
 		for ; size > 0 && err == nil; size-- {
 			var item reply
-			item, err = c.reply()
+			item, err = c.replyAt(depth + 1)
 			r.items = append(r.items, item)
 		}
 	}
