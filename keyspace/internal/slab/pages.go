@@ -31,23 +31,30 @@ func (h *Heap) takePage() *page {
 	pool := &h.pool
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
-	pool.inUse++
+	var p *page
 	switch {
 	case len(pool.warm) > 0:
-		return pop(&pool.warm)
+		p = pop(&pool.warm)
 	case len(pool.cold) > 0:
-		p := pop(&pool.cold)
+		p = pop(&pool.cold)
 		h.arenas[p.first/arenaWords].Load().reclaim()
-		return p
+	default:
+		p = h.freshPage()
 	}
-	pool.fresh++
-	index := pool.fresh / pagesPerArena
+	pool.inUse++
+	return p
+}
+
+func (h *Heap) freshPage() *page {
+	pool := &h.pool
+	index := (pool.fresh + 1) / pagesPerArena
 	if index == maxArenas {
 		panic("slab: out of memory: a node holds at most 512 GB of small values")
 	}
 	if h.arenas[index].Load() == nil {
 		h.arenas[index].Store(mapArena(index))
 	}
+	pool.fresh++
 	p := &h.arenas[index].Load().pages[pool.fresh%pagesPerArena]
 	p.first = Ref(pool.fresh) * pageWords
 	return p

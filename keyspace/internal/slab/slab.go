@@ -59,12 +59,15 @@ func (h *Heap) Close() {
 }
 
 // Alloc returns a block of Round(size) bytes with arbitrary contents. Like the
-// Go runtime, it panics when the system has no memory left.
+// Go runtime, it panics when the system has no memory left. The heap is then as it was.
 func (h *Heap) Alloc(shard, size int) Ref {
 	c := &h.shards[shard][classOf(size)]
 	c.mu.Lock()
 	if c.open == nil {
-		c.adopt(h.takePage())
+		c.mu.Unlock() // The panic may be recovered.
+		p := h.takePage()
+		c.mu.Lock()
+		c.adopt(p)
 	}
 	ref := c.take(h)
 	c.mu.Unlock()

@@ -80,3 +80,20 @@ func TestEmptyPagesAreReleasedButStayReadable(t *testing.T) {
 	assert.Zero(t, h.Words(refs[len(refs)/2], 2)[1])
 	assert.Zero(t, h.Address(1<<RefBits-1))
 }
+
+func TestAHeapThatCannotGrowGoesOn(t *testing.T) {
+	h := New(1)
+	defer h.Close()
+	for range pageSize/MaxSize - 1 {
+		h.Alloc(0, MaxSize)
+	}
+	last := h.Alloc(0, MaxSize)
+	h.pool.fresh = maxArenas*pagesPerArena - 1
+	require.Panics(t, func() { h.Alloc(0, MaxSize) })
+	assert.EqualValues(t, pageSize, h.Resident())
+	class := h.pageOf(last).class
+	require.True(t, class.mu.TryLock())
+	class.mu.Unlock()
+	h.Free(last)
+	assert.Equal(t, last, h.Alloc(0, MaxSize))
+}
