@@ -37,3 +37,11 @@ func TestFilesMayHaveAByteOrderMark(t *testing.T) {
 	assert.ErrorContains(t, err, "UTF-16")
 	refuses(t, "UTF-16", "restore", "", dir)
 }
+
+func TestAUserWithoutAPasswordIsNotTheDefaultUser(t *testing.T) {
+	t.Setenv("REDISCLI_AUTH", "")
+	p := server(t, "acl setuser open on nopass ~* +@all", "acl setuser locked on >secret ~* +@all")
+	refuses(t, "WRONGPASS", "backup", "-user", "locked", p.Addr, filepath.Join(t.TempDir(), "backup"))
+	send(t, p, "acl setuser default -@all")
+	tool(t, exitOK, "backup", "-user", "open", p.Addr, filepath.Join(t.TempDir(), "backup"))
+}

@@ -30,7 +30,7 @@ type Dialer struct {
 func (d Dialer) Dial(addr string) *redis.Client {
 	timeout := cmp.Or(d.Timeout, 5*time.Second)
 	return redis.NewClient(&redis.Options{
-		Addr: addr, Username: d.User, Password: d.Password, TLSConfig: d.TLS,
+		Addr: addr, Username: d.User, Password: d.Password, AuthEmptyPassword: true, TLSConfig: d.TLS,
 		Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1,
 		// A pool that has failed this many dials in a row stops trying for a second.
 		PoolSize:    1 << 10,

@@ -45,7 +45,7 @@ func dial(ctx context.Context, d admin.Dialer, addr string) (*conn, error) {
 	}
 	c := &conn{Conn: raw, unwatch: context.AfterFunc(ctx, func() { raw.Close() })}
 	c.in = bufio.NewReaderSize(c, bufferSize)
-	if d.Password == "" {
+	if d.User == "" && d.Password == "" {
 		return c, nil
 	}
 	login := []string{"AUTH", d.Password}
