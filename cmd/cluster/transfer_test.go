@@ -218,3 +218,20 @@ func TestAnImportFailsIfTheFirstMastersPauseHasEnded(t *testing.T) {
 	assert.Equal(t, exitFailed, code, progress)
 	assert.Contains(t, progress, "pause has ended")
 }
+
+func TestARestoreRefusesFilesThatDisagreeOnAKey(t *testing.T) {
+	t.Parallel()
+	source, target := server(t, "set k 1", "hset h f 1"), server(t)
+	first := backupOf(t, source)
+	for _, change := range []string{"set k 2", "expire k 1000", "hset h f 2"} {
+		send(t, source, change)
+		second := backupOf(t, source)
+		refuses(t, fmt.Sprintf("has the key %q with another value or expiry", strings.Fields(change)[1]), "restore", "-overwrite", target.Addr, first, second)
+		refuses(t, "one after the other", "restore", "-dry-run", target.Addr, first, second)
+		send(t, source, "set k 1", "hset h f 1")
+	}
+	assert.Zero(t, target.Client.DBSize(t.Context()).Val())
+	send(t, source, "set other 1")
+	tool(t, exitOK, "restore", "-overwrite", target.Addr, first, backupOf(t, source))
+	assert.EqualValues(t, 3, target.Client.DBSize(t.Context()).Val())
+}

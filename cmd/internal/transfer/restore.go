@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/troupekv/troupe/cmd/internal/admin"
+	"github.com/troupekv/troupe/keyspace/hashslot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/transport/resp"
 )
@@ -44,6 +45,9 @@ func Restore(ctx context.Context, a *admin.Admin, seed string, paths []string, o
 		return Totals{}, err
 	}
 	if err := r.pass(ctx, "checking the files", r.checkFile); err != nil {
+		return Totals{}, err
+	}
+	if err := r.checkClashes(ctx); err != nil {
 		return Totals{}, err
 	}
 	r.totals.Libraries = len(r.libraries)
@@ -75,6 +79,7 @@ type restore struct {
 	totals       Totals
 	libraries    map[string]string
 	lastDatabase int
+	uses         [hashslot.Count]slotUse
 }
 
 // pass does some work for each file, a few at a time.
@@ -143,11 +148,11 @@ func (r *restore) read(ctx context.Context, f file, also io.Writer, newVisitor f
 }
 
 func (r *restore) checkFile(ctx context.Context, f file) error {
-	var keys int64
+	var keys [hashslot.Count]int64
 	sum, lastDatabase := sha256.New(), 0
 	expired, err := r.read(ctx, f, sum, func(*rdb.Reader) visitor {
-		return visitor{library: r.noteLibrary, key: func(record *rdb.Record, _ int) error {
-			keys, lastDatabase = keys+1, max(lastDatabase, record.Database)
+		return visitor{library: r.noteLibrary, key: func(record *rdb.Record, slot int) error {
+			keys[slot], lastDatabase = keys[slot]+1, max(lastDatabase, record.Database)
 			return nil
 		}}
 	})
@@ -156,7 +161,13 @@ func (r *restore) checkFile(ctx context.Context, f file) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.totals.Keys, r.totals.Expired, r.lastDatabase = r.totals.Keys+keys, r.totals.Expired+expired, max(r.lastDatabase, lastDatabase)
+	for slot, count := range &keys {
+		if count > 0 {
+			r.totals.Keys += count
+			r.uses[slot] = slotUse{r.uses[slot].files + 1, r.uses[slot].keys + count}
+		}
+	}
+	r.totals.Expired, r.lastDatabase = r.totals.Expired+expired, max(r.lastDatabase, lastDatabase)
 	return err
 }
 
