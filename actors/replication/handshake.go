@@ -117,7 +117,7 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 	}
 	old, lastSign := r.measureOldData(), began
 	if err := old.makeRoom(ctx); err != nil {
-		return dataError{err}
+		return cmp.Or(context.Cause(ctx), error(dataError{err}))
 	}
 	staged, err := r.Data.Snapshots.Load(l.in, func(int64, int64) error {
 		if time.Since(lastSign) > time.Second {
@@ -137,8 +137,8 @@ func (l *link) receiveSnapshot(ctx context.Context, id string, offset int64) err
 		staged.Discard()
 		return err
 	}
-	if err := r.replaceData(r.Data.Exec.NewRunner(exec.Client{}), staged, id, offset); err != nil {
-		return dataError{err}
+	if err := r.replaceData(ctx, r.Data.Exec.NewRunner(exec.Client{}), staged, id, offset); err != nil {
+		return cmp.Or(context.Cause(ctx), error(dataError{err}))
 	}
 	r.mailbox.PostUserMessage(stopFeeding{errRoleChanged})
 	r.Logger.Info("loaded the master's snapshot", "keys", staged.Keys, "took", time.Since(began).Round(time.Millisecond))

@@ -1,6 +1,7 @@
 package replication
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -117,23 +118,30 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 func (r *Replication) forgetData() {
 	r.Logger.Info("dropping all data", "reason", "this replica was reset")
 	// The offset is kept, since the tenure that has just begun counts from it.
-	if err := r.replaceData(r.runner, r.Data.Snapshots.Empty(), commitlog.NewID(), r.Data.Stream.Offset()); err != nil {
+	if err := r.replaceData(context.Background(), r.runner, r.Data.Snapshots.Empty(), commitlog.NewID(), r.Data.Stream.Offset()); err != nil {
 		r.Data.Exec.Fatal(err)
 	}
 }
 
 // replaceData puts staged in place of the node's data. The node first takes a new copy id, and
 // so leaves the in-sync set: after a crash halfway, it must not pass for the copy that it was.
-func (r *Replication) replaceData(runner *exec.Runner, staged *snapshot.Staged, historyID string, offset int64) error {
+// If ctx ends before the swap, the data stays: a replica that has been promoted leads from it.
+func (r *Replication) replaceData(ctx context.Context, runner *exec.Runner, staged *snapshot.Staged, historyID string, offset int64) (err error) {
 	if err := r.RenewCopy(); err != nil {
 		staged.Discard()
 		return fmt.Errorf("cannot save a new copy id: %w", err)
 	}
 	runner.Begin()
-	err := runner.Install(staged, func() {
-		r.Data.Stream.Restart(historyID, offset)
-		r.Data.Stream.SetDatabase(snapshot.StreamDatabase(staged.Aux))
-		r.Data.Slots.SetUnplaced(cluster.UnpackSlots(staged.Aux[unplacedField]))
+	runner.Exclusively(func() {
+		if err = context.Cause(ctx); err != nil {
+			staged.Discard()
+			return
+		}
+		err = runner.Install(staged, func() {
+			r.Data.Stream.Restart(historyID, offset)
+			r.Data.Stream.SetDatabase(snapshot.StreamDatabase(staged.Aux))
+			r.Data.Slots.SetUnplaced(cluster.UnpackSlots(staged.Aux[unplacedField]))
+		})
 	})
 	return errors.Join(err, runner.End())
 }

@@ -48,7 +48,7 @@ func (o *oldData) makeRoom(ctx context.Context) error {
 	o.Logger.Warn("dropping the old data, since memory would not hold the master's snapshot beside it", "old_bytes", o.size, "free_bytes", o.room)
 	o.size = 0
 	// At offset 0, the files do not pass for a copy after a restart.
-	return o.replaceData(o.Data.Exec.NewRunner(exec.Client{}), o.Data.Snapshots.Empty(), commitlog.NewID(), 0)
+	return o.replaceData(ctx, o.Data.Exec.NewRunner(exec.Client{}), o.Data.Snapshots.Empty(), commitlog.NewID(), 0)
 }
 
 // giveUp ends this node's standing as a copy, if the shard can spare it. It does so under the
