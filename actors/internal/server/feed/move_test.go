@@ -42,13 +42,13 @@ type move struct {
 	t              *testing.T
 	cluster        *testcluster.Cluster
 	source, target *testcluster.Node
-	readers        map[int]*reader
+	readers        [4]*reader
 	written        []string
 	delivered      int
 }
 
 func startMove(t *testing.T, replicas int) *move {
-	m := &move{t: t, readers: map[int]*reader{}}
+	m := &move{t: t}
 	m.cluster = testcluster.Start(t, testcluster.Options{Masters: 2, Replicas: replicas, NodePlugins: func(index int) []plugins.Plugin {
 		m.readers[index] = new(reader)
 		return []plugins.Plugin{m.readers[index]}
