@@ -48,7 +48,7 @@ func (s settings) keys(reviewRefusals func()) []setting.Key {
 			Doc: "Whether a replica serves reads while its link to the master is down."},
 		{Name: "masteruser", Aliases: []string{"primaryuser"}, Value: s.user, Secret: true,
 			Doc: "The user as whom this node logs in to its master and to other nodes."},
-		{Name: "masterauth", Aliases: []string{"primaryauth"}, Value: s.password, Secret: true, Doc: "The password for that login."},
+		{Name: "masterauth", Aliases: []string{"primaryauth"}, Value: s.password, Secret: true, Doc: "The password with which this node logs in to its master and to other nodes."},
 		{Name: "replica-announce-ip", Aliases: []string{"slave-announce-ip"}, Value: s.announceIP, PerNode: true,
 			Doc: "The address under which the master's INFO and ROLE list this replica."},
 		{Name: "replica-announce-port", Aliases: []string{"slave-announce-port"}, Value: s.announcePort, PerNode: true,

@@ -42,7 +42,7 @@ func inertKeys() map[string]string {
 		"lists are not compressed":                                          `list-compress-depth=0`,
 		"this node lacks the plugin that it belongs to": `
 			busy-reply-threshold|lua-time-limit=5000 list-max-listpack-size|list-max-ziplist-size=-2
-			hash-max-listpack-entries|hash-max-ziplist-entries=128 hash-max-listpack-value|hash-max-ziplist-value=64
+			hash-max-listpack-entries|hash-max-ziplist-entries=512 hash-max-listpack-value|hash-max-ziplist-value=64
 			set-max-intset-entries=512 set-max-listpack-entries=128 set-max-listpack-value=64
 			zset-max-listpack-entries|zset-max-ziplist-entries=128 zset-max-listpack-value|zset-max-ziplist-value=64
 			stream-node-max-bytes=4096 stream-node-max-entries=100 hll-sparse-max-bytes=3000`,
@@ -61,6 +61,7 @@ func inertKeys() map[string]string {
 		"a slot move pauses writes when its target has caught up, and gives up if the handover takes long": `
 			cluster-slot-migration-handoff-max-lag-bytes=1048576 cluster-slot-migration-write-pause-timeout=10000
 			slot-migration-max-failover-repl-bytes=0`,
+		"the node always notices new certificate files by itself": `tls-auto-reload-interval=0`,
 		"Go's TLS orders the ciphers itself, has none with DH parameters, and leaves sessions with the clients": `
 			tls-dh-params-file= tls-prefer-server-ciphers=no tls-session-cache-size=20480`,
 	}
@@ -85,7 +86,7 @@ func refusedKeys() map[string]string {
 		"Troupe does not have this feature": `
 			cluster-blacklist-ttl=60 cluster-message-gossip-perc=10 cluster-manual-failover-timeout=5000
 			replica-announced=yes socket-mark-id=0 unixsocketgroup=
-			tls-auth-clients-user=off tls-auto-reload-interval=0`,
+			tls-auth-clients-user=off`,
 		"private keys must not be encrypted":                     `tls-key-file-pass= tls-client-key-file-pass=`,
 		"the ciphers are those that Go's TLS holds to be secure": `tls-ciphers= tls-ciphersuites=`,
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var large = flag.Bool("large", false, "search within bounds that take minutes, and up to 2 GB")
+var large = flag.Bool("large", false, "search within bounds that take a minute or more, and up to 2 GB")
 
 func TestNoReplyIsUndone(t *testing.T) {
 	all := []Bounds{
