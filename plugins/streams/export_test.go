@@ -29,3 +29,19 @@ func SaveWithFalseCounters(out *rdb.Encoder) {
 	s.added, s.maxDeleted = 0, maxID()
 	s.save(out)
 }
+
+// SaveWithEmptyEntry saves the entries 1-0 to 9-0 in three nodes. 5-0 has no fields, which a module of Redis can bring about.
+func SaveWithEmptyEntry(out *rdb.Encoder) {
+	s := new(stream)
+	for ms := range uint64(9) {
+		entry := record{id: id{ms: ms + 1}}
+		if entry.id.ms != 5 {
+			entry.pairs = []string{"a", "b"}
+		}
+		s.add(entry, nodeLimit{3, maxNodeBytes})
+	}
+	s.save(out)
+}
+
+// Rebuild is how an atomic slot move sends a large stream.
+var Rebuild = rebuild

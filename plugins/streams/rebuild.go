@@ -23,7 +23,7 @@ func rebuild(in *rdb.Value, key []byte, run func(*resp.Request)) error {
 	}
 	payload := rdb.NewEncoder(nil, version)
 	payload.BeginPayload(kind, TypeName)
-	(&stream{groups: s.groups, producers: s.producers, added: s.added}).save(payload)
+	s.cutHead().save(payload)
 	payload.EndValue()
 	_ = payload.Seal() // It has no writer that could fail.
 	run(command.Text("RESTORE").Bytes(key).Int(0).Bytes(payload.Buffered()))
@@ -43,6 +43,26 @@ func rebuild(in *rdb.Value, key []byte, run func(*resp.Request)) error {
 		}
 	}
 	return nil
+}
+
+// cutHead returns what must be restored: the groups, and the nodes up to the last
+// entry without fields, which XADD cannot add. It takes those nodes out of s.
+func (s *stream) cutHead() *stream {
+	head := &stream{groups: s.groups, producers: s.producers, added: s.added}
+	var end id
+	for e := range s.ascending(everything()) {
+		if e.fields == 0 {
+			end = e.id
+		}
+	}
+	for s.nodes.len > 0 && !end.before(s.nodes.first().id) {
+		n := s.nodes.first().value
+		s.removeNode(n)
+		head.addNode(n)
+		head.length += int64(n.live)
+	}
+	head.first, head.last = head.oldest().id, head.newest().id
+	return head
 }
 
 // releaseBacklogs takes the pending entries that XCLAIM can put back out of the groups that have too many.
