@@ -94,13 +94,17 @@ func (p *plugin) retentionOf(s *stream) retention {
 	if s.producers != nil {
 		return s.producers.retention
 	}
+	return p.retention()
+}
+
+func (p *plugin) retention() retention {
 	return retention{p.rememberSeconds.Get(), p.rememberEntries.Get()}
 }
 
 func (p *plugin) remember(s *editor, producer []byte, r receipt) {
 	if s.producers == nil {
 		// A replica's settings may differ.
-		s.retain(p.retentionOf(s.stream))
+		s.retain(p.retention())
 	}
 	s.producers.remember(producer, r)
 	s.producers.added++
@@ -131,6 +135,7 @@ func (p *plugin) xcfgset(c plugins.Call) error {
 			return err
 		}
 		s.retain(wanted)
+		s.producers.overrides = wanted.isUsual() && !p.retention().isUsual()
 	}
 	c.Reply().OK()
 	return nil

@@ -53,3 +53,9 @@ func TestAnExtendedStreamSurvivesEveryWayOfCopying(t *testing.T) {
 	setup = append(setup, []any{"XGROUP", "DELCONSUMER", "s", "released", "c"})
 	testcluster.CheckType(t, testcluster.Options{}, "s", setup, [][]any{{"XINFO", "STREAM", "s", "FULL"}})
 }
+
+func TestTheUsualRetentionIsKeptWhereTheNodeHasAnother(t *testing.T) {
+	setup := [][]any{{"XADD", "s", 1, "f", "v"}, {"XCFGSET", "s", "IDMP-DURATION", 100}}
+	options := testcluster.Options{Config: map[string]string{"stream-idmp-duration": "500"}}
+	testcluster.CheckType(t, options, "s", setup, [][]any{{"XINFO", "STREAM", "s"}})
+}

@@ -129,9 +129,10 @@ func (l *loader) loadProducers() {
 	l.require(min(ps.seconds, ps.entries) > 0 && ps.seconds <= mostSeconds && ps.entries <= mostEntries, "the stream's IDMP settings are out of range")
 	l.repeat(func() {
 		producer := l.in.Bytes()
+		ps.overrides = ps.overrides || len(producer) == 0
 		l.repeat(func() { ps.remember(producer, receipt{l.in.Text(), l.id()}) })
 	})
-	if ps.added, ps.duplicates = l.in.Int(), l.in.Int(); ps.added > 0 || len(ps.all) > 0 || ps.retention != (retention{usualSeconds, usualEntries}) {
+	if ps.added, ps.duplicates = l.in.Int(), l.in.Int(); ps.added > 0 || ps.mustBeSaved() {
 		l.producers = ps
 	}
 }

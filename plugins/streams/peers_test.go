@@ -125,3 +125,11 @@ func TestReleasedEntriesAndProducersCrossToAndFromRedis8(t *testing.T) {
 		require.Regexp(t, `"2-0".* 9223372036854775807\].*"1-0".* 0\]`, claimed)
 	}
 }
+
+func TestAnOverridingRetentionCrossesToRedis8(t *testing.T) {
+	ours, theirs := plugintest.Start(t).Dial(t, 2), startPeer(t, cmp.Or(os.Getenv("TROUPE_REDIS8_SERVER"), "redis8-server")).Dial(t, 2)
+	ours.Play("CONFIG SET stream-idmp-duration 500\nXADD s 1 f v\nXCFGSET s IDMP-DURATION 100")
+	theirs.Must("CONFIG", "SET", "stream-idmp-duration", "500")
+	theirs.Must("RESTORE", "s", "0", ours.Must("DUMP", "s").Text)
+	theirs.Play(`XINFO STREAM s =~ .* "idmp-duration" 100 .* "pids-tracked" 0 .*`)
+}

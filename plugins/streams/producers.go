@@ -17,6 +17,8 @@ const producerOverhead, receiptOverhead = 160, 112
 // producers is what lets XADD IDMP tell a repeated message from a new one.
 type producers struct {
 	retention
+	// overrides marks a usual retention that was chosen over the node's settings, and so must be saved.
+	overrides         bool
 	all               roster[*producer]
 	added, duplicates int64
 	// swept is when the receipts of all producers were last checked for age.
@@ -106,7 +108,7 @@ func (ps *producers) freeze() *producers {
 	if ps == nil {
 		return nil
 	}
-	frozen := &producers{retention: ps.retention, added: ps.added, duplicates: ps.duplicates}
+	frozen := &producers{retention: ps.retention, overrides: ps.overrides, added: ps.added, duplicates: ps.duplicates}
 	for _, p := range ps.all {
 		frozen.all = append(frozen.all, &producer{named: p.named, receipts: p.receipts})
 	}
@@ -117,7 +119,7 @@ func (ps *producers) clone() *producers {
 	if ps == nil {
 		return nil
 	}
-	clone := &producers{retention: ps.retention, added: ps.added, duplicates: ps.duplicates}
+	clone := &producers{retention: ps.retention, overrides: ps.overrides, added: ps.added, duplicates: ps.duplicates}
 	for _, p := range ps.all {
 		for r := range p.current {
 			clone.remember([]byte(p.name), r)
@@ -126,8 +128,11 @@ func (ps *producers) clone() *producers {
 	return clone
 }
 
+func (r retention) isUsual() bool { return r == retention{usualSeconds, usualEntries} }
+
+func (ps *producers) mustBeSaved() bool { return len(ps.all) > 0 || ps.overrides || !ps.isUsual() }
+
 // IsExtended implements plugins.Extended.
 func (s *stream) IsExtended() bool {
-	return s.producers != nil && (len(s.producers.all) > 0 || s.producers.retention != retention{usualSeconds, usualEntries}) ||
-		slices.ContainsFunc(s.groups, func(g *group) bool { return g.released.len() > 0 })
+	return s.producers != nil && s.producers.mustBeSaved() || slices.ContainsFunc(s.groups, func(g *group) bool { return g.released.len() > 0 })
 }

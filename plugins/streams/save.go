@@ -40,8 +40,13 @@ func (s *stream) save(out *rdb.Encoder) {
 func (ps *producers) save(out *rdb.Encoder) {
 	out.Int(ps.seconds)
 	out.Int(ps.entries)
-	out.Len(len(ps.all))
-	for _, p := range ps.all {
+	all := ps.all
+	if ps.overrides {
+		// Redis saves the usual retention with every stream. A producer without a name or receipts, which it skips, tells this one from those.
+		all = append(slices.Clip(all), new(producer))
+	}
+	out.Len(len(all))
+	for _, p := range all {
 		receipts := slices.Collect(p.current)
 		out.Text(p.name)
 		out.Len(len(receipts))
