@@ -27,12 +27,16 @@ func (t *timeline) remove(time int64, held id) {
 }
 
 // idleSince returns up to count pending entries that still exist and were delivered by then, the longest idle first.
-func (s *stream) idleSince(g *group, then, count int64) (idle []id) {
+func (s *groupSource) idleSince(then, count int64) (idle []id) {
+	g := s.group
 	if g.timeline == nil {
 		g.timeline = new(timeline)
 		s.size += timelineOverhead * g.pending.len
 		for held, d := range g.pending.from(id{}) {
 			g.timeline.add(d.time, held)
+		}
+		if g.pending.len > 0 {
+			s.replicatePosition(g) // The node measures a value only after a change, and a change needs an effect.
 		}
 	}
 	take := func(time int64, held id) (more bool) {

@@ -36,3 +36,12 @@ func TestClaimTakesTheLongestIdleFirstAndWaitsForOne(t *testing.T) {
 	require.Regexp(t, `^\[\["s" \[\["4-0" \["f" "v"] 7\d{6} 1]]]]$`, conn.Receive().String())
 	replica.Play("READONLY\n" + `XPENDING s g => [2 "3-0" "4-0" [["first" "1"] ["third" "1"]]]`)
 }
+
+func TestAClaimThatFindsNothingCountsItsIndex(t *testing.T) {
+	master, replica := startPair(t)
+	master.Play("XGROUP CREATE s g 0 MKSTREAM\nXADD s 1 f v\nXREADGROUP GROUP g c STREAMS s >")
+	before := master.Must("MEMORY", "USAGE", "s")
+	master.Play("XREADGROUP GROUP g c CLAIM 7000000 STREAMS s > => nil")
+	require.NotEqual(t, before, master.Must("MEMORY", "USAGE", "s"))
+	requireSameStream(t, master, replica)
+}

@@ -39,7 +39,7 @@ func xreadgroup(c plugins.Call) error {
 		}
 		var idle []id
 		if r.claims {
-			idle = s.idleSince(s.group, c.Now()-r.minIdle, r.count)
+			idle = s.idleSince(c.Now()-r.minIdle, r.count)
 		}
 		if len(idle) > 0 || s.group.last.before(s.newest().id) {
 			out.beginStream(s.key)
