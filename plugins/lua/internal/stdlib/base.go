@@ -255,7 +255,7 @@ func selectArgs(th *vm.Thread) int {
 
 func unpack(th *vm.Thread) int {
 	t := th.TableArg(1)
-	first, last := th.OptIntArg(2, 1), th.OptIntArg(3, t.Len())
+	first, last := th.OptIntArg(2, 1), th.OptIntArg(3, t.Len(th))
 	count := max(0, last-first+1)
 	if count+th.Top() > maxResults {
 		th.Raise("too many results to unpack")

@@ -10,13 +10,13 @@ func openTable(th *vm.Thread) *vm.Table {
 	return th.Library(map[string]vm.Native{
 		"concat": join, "insert": insert, "remove": remove, "sort": sortTable,
 		"maxn": largestKey, "foreach": forEach, "foreachi": forEachIndex,
-		"getn": func(th *vm.Thread) int { return th.Return(vm.Number(th.TableArg(1).Len())) },
+		"getn": func(th *vm.Thread) int { return th.Return(vm.Number(th.TableArg(1).Len(th))) },
 	})
 }
 
 func join(th *vm.Thread) int {
 	t, separator := th.TableArg(1), th.OptStringArg(2, "")
-	first, last := th.OptIntArg(3, 1), th.OptIntArg(4, t.Len())
+	first, last := th.OptIntArg(3, 1), th.OptIntArg(4, t.Len(th))
 	out := vm.Builder{Thread: th}
 	for i := first; i <= last; i++ {
 		text, ok := t.At(i).ToString()
@@ -33,7 +33,7 @@ func join(th *vm.Thread) int {
 
 func insert(th *vm.Thread) int {
 	t := th.WritableTableArg(1)
-	end := t.Len() + 1
+	end := t.Len(th) + 1
 	position := end
 	if th.Top() == 3 {
 		position = th.IntArg(2)
@@ -50,7 +50,7 @@ func insert(th *vm.Thread) int {
 
 func remove(th *vm.Thread) int {
 	t := th.WritableTableArg(1)
-	last := t.Len()
+	last := t.Len(th)
 	position := th.OptIntArg(2, last)
 	if position < 1 || position > last {
 		return 0
@@ -70,7 +70,7 @@ func sortTable(th *vm.Thread) int {
 		th.TypeError(2, "function")
 	}
 	// Sorting a copy is safe from an order function that changes the table.
-	values := th.PushList(t.Len())
+	values := th.PushList(t.Len(th))
 	for i := range values {
 		values[i] = t.At(i + 1)
 	}
@@ -109,7 +109,7 @@ func forEach(th *vm.Thread) int {
 
 func forEachIndex(th *vm.Thread) int {
 	t, visit := th.TableArg(1), th.FunctionArg(2).Value()
-	for i := range t.Len() {
+	for i := range t.Len(th) {
 		if result := th.Call(visit, vm.Number(i+1), t.At(i+1)); !result.IsNil() {
 			return th.Return(result)
 		}

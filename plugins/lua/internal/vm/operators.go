@@ -156,7 +156,7 @@ func (th *Thread) arithmetic(in *instruction, left, right Value) Value {
 // length knows no metamethod: Lua 5.1 has __len only for userdata.
 func (th *Thread) length(value Value, operand int32) Value {
 	if t := value.AsTable(); t != nil {
-		return Number(t.Len())
+		return Number(t.Len(th))
 	}
 	text, ok := value.AsString()
 	if !ok {

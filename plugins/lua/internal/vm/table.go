@@ -209,7 +209,7 @@ func (t *Table) resize(th *Thread, items, others int) {
 }
 
 // Len is #t: an index whose value is not nil, or 0, and after which comes nil.
-func (t *Table) Len() int {
+func (t *Table) Len(th *Thread) int {
 	items := len(t.array)
 	if items > 0 && t.array[items-1].IsNil() {
 		return bisect(0, items, func(i int) bool { return !t.array[i-1].IsNil() })
@@ -221,7 +221,9 @@ func (t *Table) Len() int {
 	present, absent := items, items+1
 	for ; has(absent); present, absent = absent, 2*absent {
 		if absent > math.MaxInt32/2 {
-			return t.Run()
+			length := t.Run()
+			th.Charge(16 * length)
+			return length
 		}
 	}
 	return bisect(present, absent, has)
