@@ -139,7 +139,7 @@ func (r replier) charged(text string) string {
 // scalar writes a table that stands for one value, if t is such.
 func (r replier) scalar(t *vm.Table) bool {
 	if text, ok := t.Field("err").AsString(); ok {
-		r.out.Error(strings.TrimPrefix(r.charged(text), "-"))
+		r.out.Error(r.charged(text))
 	} else if text, ok := t.Field("ok").AsString(); ok {
 		r.out.Status(r.charged(text))
 	} else if f, ok := t.Field("double").AsNumber(); ok {

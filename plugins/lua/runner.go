@@ -195,7 +195,7 @@ func (r *runner) explain(failure *vm.Failure) error {
 func errorMessage(value vm.Value) string {
 	if t := value.AsTable(); t != nil {
 		if message, ok := t.Field("err").ToString(); ok {
-			return strings.TrimPrefix(message, "-")
+			return message
 		}
 		return "ERR unknown error"
 	}
