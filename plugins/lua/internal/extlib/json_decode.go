@@ -140,6 +140,7 @@ const (
 
 var roles = [256]uint8{
 	' ': space | endsWord, '\t': space | endsWord, '\r': space | endsWord, '\n': space | endsWord,
+	'\v': endsWord, '\f': endsWord, // Lua allows these around a number, and JSON does not.
 	'{': endsWord, '}': endsWord, '[': endsWord, ']': endsWord, ':': endsWord, ',': endsWord,
 	'"': endsWord | endsText, 0: endsWord | endsText, '\\': endsText,
 }
@@ -156,9 +157,9 @@ func span(text string, role, want uint8) (n int) {
 var leadingScalar = regexp.MustCompile(`^(true|false|null|(?i)[-+]?(inf(inity)?|nan|0x[\da-f]+|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?))`)
 
 func (d *jsonDecoder) word(rest string) (kind string) {
-	rest = rest[:span(rest, endsWord, 0)]
-	if kind = d.readScalar(rest); kind == "" {
-		kind = d.readScalar(leadingScalar.FindString(rest))
+	word := rest[:span(rest, endsWord, 0)]
+	if kind = d.readScalar(word); kind == "" {
+		kind = d.readScalar(leadingScalar.FindString(word))
 	}
 	if kind != "" {
 		return kind
