@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
@@ -67,10 +68,11 @@ func (s *Service) applyUsers(entries []entry) {
 func (s *Service) alignLibraries() {
 	wanted := s.ledger.Load()
 	if s.Cluster.IsReplica() {
-		s.librariesAsOf = nil
+		s.librariesAsOf, s.librariesFailed = nil, nil
 		return
 	}
-	if s.librariesAsOf == wanted {
+	began := time.Now()
+	if s.librariesAsOf == wanted || s.librariesFailed == wanted && began.Before(s.retryAt) {
 		return
 	}
 	entries, aligned := wanted.of(libraryKind), true
@@ -104,7 +106,11 @@ func (s *Service) alignLibraries() {
 	}
 	if aligned {
 		s.librariesAsOf = wanted
+		return
 	}
+	// A load holds up the node's clients, so the longer a try has taken, the later the next comes.
+	const restPerWork, longestRest = 60, time.Minute
+	s.librariesFailed, s.retryAt = wanted, time.Now().Add(min(restPerWork*time.Since(began), longestRest))
 }
 
 func (s *Service) loadTogether(libraries []entry) error {

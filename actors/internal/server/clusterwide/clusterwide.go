@@ -63,6 +63,9 @@ type Service struct {
 	unapplied sync.Map
 	// librariesAsOf is the ledger that this node's libraries were last brought in line with, as a master.
 	librariesAsOf *ledger
+	// librariesFailed is the ledger that they could not be brought in line with, and retryAt when that is tried again.
+	librariesFailed *ledger
+	retryAt         time.Time
 	// differing holds the peers whose digests differed at the last round.
 	differing map[string]bool
 }

@@ -158,3 +158,22 @@ func TestAFileOfTheFirstFormatIsRead(t *testing.T) {
 		CONFIG GET timeout => [timeout 77]
 		AUTH app secret => OK`)
 }
+
+func TestALibraryThatTimesOutIsNotTriedInEveryRound(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, testcluster.Options{Transport: "tcp"})
+	n := c.Nodes()[0]
+	n.Kill()
+	const endless = `1 library endless "#!lua name=endless\nwhile true do end"`
+	require.NoError(t, os.WriteFile(filepath.Join(n.Dir(), "nodes.conf.clusterwide"), []byte(endless), 0o600))
+	n.Restart()
+	conn := dialogue.Dial(t, n.Addr())
+	conn.Await("INFO server", "clusterwide_unapplied:1")
+
+	// It takes two rounds to send a new node the ledger.
+	late := c.AddNode(nil)
+	dialogue.Until(t, "the node has the ledger", func() bool { return late.Info("clusterwide_digest") == n.Info("clusterwide_digest") })
+	stats, err := n.Do("INFO", "commandstats")
+	require.NoError(t, err)
+	assert.Contains(t, stats, "cmdstat_function|load:calls=1,")
+}
