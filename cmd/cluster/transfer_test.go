@@ -232,6 +232,7 @@ func TestARestoreRefusesFilesThatDisagreeOnAKey(t *testing.T) {
 	}
 	assert.Zero(t, target.Client.DBSize(t.Context()).Val())
 	send(t, source, "set other 1")
-	tool(t, exitOK, "restore", "-overwrite", target.Addr, first, backupOf(t, source))
+	out, _ := tool(t, exitOK, "restore", "-overwrite", target.Addr, first, backupOf(t, source))
+	assert.Contains(t, out, "3 keys")
 	assert.EqualValues(t, 3, target.Client.DBSize(t.Context()).Val())
 }

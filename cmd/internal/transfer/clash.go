@@ -25,7 +25,7 @@ type version struct {
 	file *string
 }
 
-// checkClashes refuses files that disagree on a key, since either might be stored last.
+// checkClashes refuses files that disagree on a key, since either might be stored last, and counts once a key on which they agree.
 // Those of one backup share no slot, and are not read for it.
 func (r *restore) checkClashes(ctx context.Context) error {
 	var keys int64
@@ -63,9 +63,13 @@ func (r *restore) noteVersion(versions map[digest.Sum]version, record *rdb.Recor
 	name.Also(digest.Number(uint64(record.Database)), record.Key)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if other, known := versions[name]; known && other.sum != found.sum {
+	switch other, known := versions[name]; {
+	case !known:
+		versions[name] = found
+	case other.sum == found.sum:
+		r.totals.Keys--
+	default:
 		return fmt.Errorf("%s has the key %.128q with another value or expiry; restore them one after the other, the second with -overwrite", *other.file, record.Key)
 	}
-	versions[name] = found
 	return nil
 }

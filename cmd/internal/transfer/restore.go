@@ -86,7 +86,10 @@ type restore struct {
 func (r *restore) pass(ctx context.Context, name string, work func(context.Context, file) error) error {
 	r.report(name)
 	r.seen.Store(0)
-	total := r.totals.Keys
+	var total int64
+	for _, use := range &r.uses {
+		total += use.keys
+	}
 	defer r.report.during(func() string {
 		if total == 0 {
 			return fmt.Sprintf("%d keys so far", r.seen.Load())
