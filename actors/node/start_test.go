@@ -14,6 +14,7 @@ import (
 	"github.com/troupekv/troupe/actors/node"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/plugins/standard"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // manifest is a plugin that is nothing but its declarations.
@@ -137,4 +138,25 @@ func TestAPanicAfterAChangeStopsTheNodeAndOneBeforeDoesNot(t *testing.T) {
 	}
 	client.Play("FAULT k after => (closed)")
 	require.ErrorContains(t, n.Err(), "command fault panicked while changing data")
+}
+
+// early is a plugin that is nothing but its Start.
+type early func(plugins.Host) error
+
+func (early) Manifest() plugins.Manifest      { return plugins.Manifest{Name: "early"} }
+func (e early) Start(host plugins.Host) error { return e(host) }
+
+func TestAStandaloneServerSaysThatItIsLoading(t *testing.T) {
+	options := bare(t, t.TempDir(), "--cluster-enabled", "no")
+	options.Plugins = standard.Plugins(early(func(host plugins.Host) error {
+		for _, command := range [][]string{{"FLUSHALL"}, {"GET", "k"}, {"SET", "k", "v"}} {
+			var reply resp.Writer
+			require.NoError(t, host.Run(t.Context(), &reply, command...))
+			require.Contains(t, string(reply.Bytes()), "-LOADING ", command)
+		}
+		return nil
+	}))
+	n, err := node.Start(options)
+	require.NoError(t, err)
+	n.Close()
 }

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
@@ -235,7 +236,7 @@ func (r *Runner) mayWrite(slot int) error {
 		return err
 	}
 	if !r.hasMajority() {
-		return errDown(r.executor.View())
+		return cmp.Or(r.executor.Refusal(Loading), errDown(r.executor.View())) // No lease is held before the load has ended.
 	}
 	r.leaseUsed = true
 	return nil
