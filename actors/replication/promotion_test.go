@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/troupekv/troupe/actors/internal/data/commitlog"
+	"github.com/troupekv/troupe/actors/internal/data/exec"
 	"github.com/troupekv/troupe/actors/internal/data/snapshot"
 	"github.com/troupekv/troupe/keyspace/rdb"
 )
@@ -39,4 +41,16 @@ func TestAReplicaThatIsPromotedAtTheEndOfAFullSyncKeepsItsData(t *testing.T) {
 	history, offset := r.Data.Stream.Position()
 	assert.Equal(t, "h", history.ID)
 	assert.EqualValues(t, 100, offset)
+}
+
+func TestAReplicaThatIsPromotedDuringTheSwapCommitsByItsNewOffset(t *testing.T) {
+	r := newRig(t, "replica")
+	r.RenewCopy = func() error { return nil }
+	watermark, inSync := r.Data.Watermark, commitlog.InSync{Replicas: []string{"other"}}
+	r.Data.Stream.OnRestart = func() { watermark.Tenure().Require(inSync) }
+	require.NoError(t, r.replaceData(t.Context(), r.Data.Exec.NewRunner(exec.Client{}), r.Data.Snapshots.Empty(), "other", 10))
+
+	watermark.Tenure().Require(inSync)
+	watermark.Acknowledge("other", 10)
+	assert.EqualValues(t, 10, watermark.Tenure().Committed())
 }

@@ -138,7 +138,10 @@ func (r *Replication) replaceData(ctx context.Context, runner *exec.Runner, stag
 			return
 		}
 		err = runner.Install(staged, func() {
-			r.Data.Stream.Restart(historyID, offset)
+			moves := offset != r.Data.Stream.Offset()
+			if r.Data.Stream.Restart(historyID, offset); moves {
+				r.Data.Watermark.EndTenure() // One that began during the swap counts from the old offset.
+			}
 			r.Data.Stream.SetDatabase(snapshot.StreamDatabase(staged.Aux))
 			r.Data.Slots.SetUnplaced(cluster.UnpackSlots(staged.Aux[unplacedField]))
 		})
