@@ -147,7 +147,7 @@ func (n *Node) start() error {
 	c := n.cluster
 	options := node.Options{
 		Args: n.args(config), Plugins: set, Log: &n.log, Listener: clients, BusListener: bus,
-		BootID: fmt.Sprint("boot ", n.reboots),
+		BootID: fmt.Sprint("boot ", n.reboots), ClockAhead: c.clockAhead(),
 		WrapBus: func(inner transport.Transport, o transport.Options) transport.Transport {
 			return c.faults.Wrap(n.busAddr, inner, o)
 		},
@@ -162,7 +162,6 @@ func (n *Node) start() error {
 	if err != nil {
 		return err
 	}
-	running.AdvanceClock(c.clockAhead())
 	if n.id == "" {
 		n.id = running.ID()
 	}

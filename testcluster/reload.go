@@ -116,16 +116,13 @@ func (n *Node) startInPlaceOf(master *Node) (*node.Node, error) {
 		config["cluster-enabled"], config["replicaof"] = "no", "127.0.0.1 1"
 	}
 	running, err := startWithin(n.cluster.comparePatience, node.Options{
-		Args: n.args(config), Plugins: set, Log: io.Discard, Listener: clients, BusListener: bus,
+		Args: n.args(config), Plugins: set, Log: io.Discard, Listener: clients, BusListener: bus, ClockAhead: n.cluster.clockAhead(),
 		Dial: func(context.Context, string) (net.Conn, error) { return nil, errors.ErrUnsupported },
 	})
 	if err != nil && strings.Contains(err.Error(), "cannot load "+n.dir) {
 		return nil, fault{fmt.Errorf("fails: %w", err)}
-	} else if err != nil {
-		return nil, err
 	}
-	running.AdvanceClock(n.cluster.clockAhead())
-	return running, nil
+	return running, err
 }
 
 // loadingConfig picks the keys that bear on what a start loads. Others may name ports, peers and files that are in use.

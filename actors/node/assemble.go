@@ -58,6 +58,7 @@ func assemble(options Options) (*Node, error) {
 		InDoubt:             func(slot int) <-chan struct{} { return n.migration.InDoubt(slot) },
 		Fatal:               n.stop,
 	}, n.settings.backlogSize.Get, n.workers.Of("node/slots"))
+	n.AdvanceClock(options.ClockAhead)
 	n.onClose(n.data.Close)
 	n.onClose(n.workers.Stop)
 	n.sessions = session.NewServer(n.data, n.log.Named("sessions"), n.workers.Of("node/sessions"))

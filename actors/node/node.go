@@ -66,6 +66,8 @@ type Options struct {
 	// BootID, if set, names this start of the machine in place of the system's
 	// own id. A test changes it to tell a node that the machine has restarted.
 	BootID string
+	// ClockAhead is as [Node.AdvanceClock] before the node loads or serves anything.
+	ClockAhead time.Duration
 
 	// environ holds the variables that may set keys.
 	environ []string
