@@ -80,8 +80,8 @@ type Call interface {
 	Block(Wait) error
 	// Defer has work write the reply later, outside any slot; return its
 	// result from the handler. The client waits, and ctx ends if it leaves or
-	// is unblocked. work must not use the Call. If CanBlock is false, or the
-	// command has been woken from Block, work runs at once with a ctx that has ended.
+	// is unblocked. work must not use the Call. If CanBlock is false, work
+	// runs at once with a ctx that has ended.
 	Defer(work func(ctx context.Context, reply *resp.Writer) error) error
 
 	// Invoke runs another command inside this one, with the client's

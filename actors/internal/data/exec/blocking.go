@@ -49,7 +49,9 @@ type waiter struct {
 	reply     resp.Writer
 	ticket    commitlog.Ticket
 	leaseUsed bool
-	// done closes when the waiter has left its queues with a reply.
+	// deferred, if set, has yet to write the reply.
+	deferred func(context.Context, *resp.Writer) error
+	// done closes when the waiter has left its queues with a reply, or with deferred.
 	done chan struct{}
 	// serving is held while the waiter's command runs again.
 	serving sync.Mutex
@@ -62,7 +64,7 @@ func (w *waiter) answered() bool {
 	defer w.serving.Unlock()
 	select {
 	case <-w.done:
-		return true
+		return w.deferred == nil
 	default:
 		return false
 	}
@@ -96,6 +98,9 @@ func (r *Runner) block(c *call) *Pending {
 		*reply = w.reply
 		r.Client.Offset, r.ticket = w.client.Offset, w.ticket
 		r.wrote, r.leaseUsed = w.leaseUsed, w.leaseUsed
+		if w.deferred != nil {
+			r.deferral(w.request.Spec, w.deferred).Wait(ctx, reply)
+		}
 	}}
 }
 
@@ -285,6 +290,9 @@ func (r *Runner) serve(w *waiter) {
 	}
 	if r.effects.count > 0 || len(r.effects.removals) > 0 {
 		r.commit()
+	}
+	if errors.Is(err, errSuspended) && c.deferred != nil {
+		w.deferred, err = c.deferred, nil
 	}
 	if errors.Is(err, errSuspended) && r.wakes.count != wakesBefore {
 		err = cmp.Or(r.wakes.noteCause(w), err)

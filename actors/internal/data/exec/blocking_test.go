@@ -2,6 +2,7 @@ package exec_test
 
 import (
 	"cmp"
+	"context"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -126,4 +127,25 @@ func TestAnExclusiveCommandCannotBlock(t *testing.T) {
 		Run: func(c plugins.Call) error { return c.Block(plugins.Wait{Keys: [][]byte{[]byte("a"), []byte("b")}}) },
 	}}})
 	require.Equal(t, "-ERR plugin greedy cannot block in 'either', which is Exclusive", datatest.Do(p.NewRunner(), "EITHER a"))
+}
+
+func TestAWokenCommandCanDefer(t *testing.T) {
+	p := datatest.New(t, commands{{Name: "await", Arity: 2, Flags: plugins.ReadOnly, Keys: plugins.FirstKey(plugins.RO), Run: func(c plugins.Call) error {
+		value := c.Peek(c.Args()[1])
+		if !value.Exists() {
+			return c.Block(plugins.Wait{Type: plugins.Any})
+		}
+		fails := string(value.Bytes()) == "bad"
+		return c.Defer(func(ctx context.Context, reply *resp.Writer) error {
+			if reply.OK(); fails || exec.InTurn() {
+				return plugins.ErrSyntax
+			}
+			return ctx.Err()
+		})
+	}}})
+	for value, want := range map[string]string{"good": "+OK\r\n", "bad": "-ERR syntax error\r\n"} {
+		await := block(t, p.NewRunner(), "AWAIT "+value)
+		require.Equal(t, "+OK", datatest.Do(p.NewRunner(), "SET "+value+" "+value))
+		require.Equal(t, want, await())
+	}
 }

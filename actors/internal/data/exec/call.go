@@ -261,7 +261,8 @@ func (c *call) Block(wait plugins.Wait) error {
 }
 
 func (c *call) Defer(work func(context.Context, *resp.Writer) error) error {
-	if !c.canBlock || c.runner.client != &c.runner.Client {
+	// A woken command has another client's runner, which a migration's Lock would go on using.
+	if woken := c.runner.client != &c.runner.Client; !c.canBlock || woken && c.request.migrates() {
 		ctx, cancel := context.WithCancel(context.Background())
 		cancel()
 		return work(ctx, c.reply)

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"slices"
 
+	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
 	"github.com/troupekv/troupe/plugins"
 	"github.com/troupekv/troupe/transport/resp"
@@ -32,15 +33,14 @@ func (r *Runner) performCommand() {
 	case err != errSuspended: //nolint:errorlint // It is never wrapped.
 		c.replyError(j.reply, err)
 	case c.deferred != nil:
-		j.pending = r.deferral(c)
+		j.pending = r.deferral(c.request.Spec, c.deferred)
 	default:
 		r.appendGathered() // The waiter takes over the client's position.
 		j.pending = r.block(c)
 	}
 }
 
-func (r *Runner) deferral(c *call) *Pending {
-	work, spec := c.deferred, c.request.Spec
+func (r *Runner) deferral(spec *command.Spec, work func(context.Context, *resp.Writer) error) *Pending {
 	return &Pending{Wait: func(ctx context.Context, reply *resp.Writer) {
 		err := work(ctx, reply)
 		if cause, ok := errors.AsType[plugins.Error](context.Cause(ctx)); ok {
