@@ -42,6 +42,8 @@ type call struct {
 	deferred func(context.Context, *resp.Writer) error
 	// invocation is the request of the command that this one is invoking.
 	invocation Request
+	// firstInvocation is where the effects of invoked commands begin, once invoked is set.
+	firstInvocation mark
 }
 
 // progress is what a call has done so far.
@@ -63,6 +65,8 @@ type progress struct {
 	// beneath is set for the handler beneath an interceptor, and repeatable if that one is Unguarded.
 	beneath, repeatable   bool
 	invoked, errorCounted bool
+	// intercepted tells that an interceptor, which no replica runs, has a part in the call.
+	intercepted bool
 	// invokedWrite tells that it has run a write, whether or not that changed anything.
 	invokedWrite bool
 	// keepsDatabase tells that the caller goes on in this call's database.

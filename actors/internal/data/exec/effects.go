@@ -17,6 +17,9 @@ type effects struct {
 	removals []byte
 	commands []byte
 	count    int
+	// lateRemovals are the keys whose removal stands among commands, and edition tells which marks hold.
+	lateRemovals []slots.Key
+	edition      int
 	// database is that of the first effect. One in another database selects that, and then this again.
 	database int
 	// open is the effect that a handler is still adding arguments to, in the database openIn.
@@ -99,6 +102,7 @@ func (r *Runner) recordSegment(c *call, args [][]byte, err error) {
 	case c.guard != "" || c.changed && (failed || c.recorded):
 		if repeats := c.replicate || c.repeatable && c.changed; repeats && !c.hasEffects && !c.recorded {
 			c.propose(c.request.database).Bytes(args...)
+			c.proposals[len(c.proposals)-1].repeats = true
 		}
 		r.recordValues(c, failed)
 	case c.changed || c.replicate && !c.recorded:
@@ -137,6 +141,7 @@ func (r *Runner) appendCommand(c *call) {
 		r.appendRequest(req)
 		return
 	}
+	r.withdrawInvoked(c)
 	fx.commands = fx.leave(resp.AppendCommand(fx.enter(fx.commands, req.database), req.Args...), req.database)
 	fx.count++
 }
@@ -155,8 +160,10 @@ func (r *Runner) recordRemoval(database int, key []byte) {
 	case fx.count == 0 && r.trial == nil:
 		fx.removals = fx.leave(r.executor.KeyEffects.AppendDelete(fx.enter(fx.removals, database), key), database)
 	default:
+		removed := slots.Key{Database: database, Name: string(key)}
+		fx.lateRemovals = append(fx.lateRemovals, removed)
 		if r.recordDeletion(database, key); r.trial != nil {
-			r.trial.noteRemoval(slots.Key{Database: database, Name: string(key)})
+			r.trial.noteRemoval(removed)
 		}
 	}
 }
@@ -164,7 +171,7 @@ func (r *Runner) recordRemoval(database int, key []byte) {
 // commit appends the turn's effects to the stream, as one transaction if there are several.
 func (r *Runner) commit() {
 	fx := &r.effects
-	if r.isFed() && !r.broken {
+	if fx.dropMarks(); r.isFed() && !r.broken {
 		r.journal()
 	}
 	goesOut := !r.broken && r.executor.Stream.Active()

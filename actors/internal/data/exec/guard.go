@@ -22,6 +22,8 @@ type proposal struct {
 	database int
 	command  *resp.Request
 	request  Request
+	// repeats tells that it is the call's own command.
+	repeats bool
 }
 
 func (c *call) propose(database int) *resp.Request {
@@ -57,7 +59,7 @@ func (r *Runner) recordValues(c *call, failed bool) {
 	for i := range proposals {
 		switch p := &proposals[i]; {
 		case standIn:
-			r.effects.add(p.database, p.command)
+			r.recordProposal(c, p)
 		case sound && !failed && c.goesBeyondKeys(&p.request):
 			c.held = append(c.held, *p)
 			r.recordHeld(c, false)
@@ -80,9 +82,16 @@ func (r *Runner) recordHeld(c *call, ended bool) {
 		case namesKey && !ended:
 			return
 		default:
-			r.effects.add(p.database, p.command)
+			r.recordProposal(c, p)
 		}
 	}
+}
+
+func (r *Runner) recordProposal(c *call, p *proposal) {
+	if p.repeats {
+		r.withdrawInvoked(c)
+	}
+	r.effects.add(p.database, p.command)
 }
 
 // unrecorded appends the keys that a call has changed since it was last recorded, each once.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -176,6 +177,8 @@ func stepping(notes *int) plugins.Plugin {
 		},
 		"get":           func(c plugins.Call) { invoke(c, "GET k") },
 		"invokeGrow":    func(c plugins.Call) { invoke(c, "APPEND k +") },
+		"invokeNote":    func(c plugins.Call) { invoke(c, "NOTE") },
+		"getExpired":    func(c plugins.Call) { invoke(c, "GET {k}expired") },
 		"tellNote":      func(c plugins.Call) { c.Effect("NOTE") },
 		"tellNoteOfKey": func(c plugins.Call) { c.Effect("STEPS").Text("k", "note") },
 		"tellGrow":      func(c plugins.Call) { c.Effect("STEPS").Text("k", "grow") },
@@ -184,7 +187,7 @@ func stepping(notes *int) plugins.Plugin {
 		"replicate":     plugins.Call.Replicate,
 	}
 	return declared{Name: "stepping", Commands: []plugins.Command{
-		{Name: "note", Arity: 1, Flags: plugins.Write, Run: func(c plugins.Call) error { *notes++; c.Reply().OK(); return nil }},
+		{Name: "note", Arity: 1, Flags: plugins.Write, Run: func(c plugins.Call) error { *notes++; c.Replicate(); c.Reply().OK(); return nil }},
 		{Name: "steps", Arity: -3, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: func(c plugins.Call) error {
 			for _, step := range c.Args()[2:] {
 				steps[string(step)](c)
@@ -193,4 +196,63 @@ func stepping(notes *int) plugins.Plugin {
 			return nil
 		}},
 	}}
+}
+
+func TestWhatARepeatedHandlerInvokesRunsOnceOnAReplica(t *testing.T) {
+	for _, script := range []string{
+		"invokeNote note replicate",
+		"invokeNote grow replicate",
+		"invokeNote invokeGrow replicate",
+		"invokeNote getExpired invokeNote replicate",
+	} {
+		for _, size := range []int{1, 10_000} {
+			t.Run(fmt.Sprint(script, " ", size), func(t *testing.T) {
+				var masterNotes, replicaNotes int
+				master, replica := standalone(t, stepping(&masterNotes)), standalone(t, stepping(&replicaNotes))
+				read, r := record(t, master), master.NewRunner()
+				datatest.Do(r, "SET k "+strings.Repeat("v", size))
+				datatest.Do(r, "SET {k}expired v EX 100")
+				master.Exec.AdvanceClock(time.Hour)
+				require.Equal(t, "+OK", datatest.Do(r, "STEPS k "+script))
+				requireCopies(t, master, replica, read())
+				require.Equal(t, masterNotes, replicaNotes)
+				require.Equal(t, master.Slots.Count(), replica.Slots.Count())
+			})
+		}
+	}
+}
+
+func TestWhatAnInterceptorInvokesReachesAReplicaBesideTheCommand(t *testing.T) {
+	for _, unguarded := range []bool{false, true} {
+		var masterNotes, replicaNotes int
+		master, replica := standalone(t, stepping(&masterNotes)), standalone(t, stepping(&replicaNotes))
+		exec.Intercept(master.Commands.Find([]byte("steps")), &plugins.Manifest{
+			Name: "around", Unguarded: unguarded,
+			Intercept: func(_ string, _ plugins.Command, next plugins.Handler) plugins.Handler {
+				return func(c plugins.Call) error {
+					require.NoError(t, c.Invoke(new(resp.Writer), datatest.Request("NOTE").Args))
+					return next(c)
+				}
+			},
+		})
+		read := record(t, master)
+		require.Equal(t, "+OK", datatest.Do(master.NewRunner(), "STEPS k note replicate"))
+		requireCopies(t, master, replica, read())
+		require.Equal(t, 2, replicaNotes)
+	}
+}
+
+func TestAReplicaInAClusterLeavesAnInvokedMessageToTheBus(t *testing.T) {
+	var delivered int
+	shouting := commands{{Name: "shout", Arity: 1, Flags: plugins.PubSub | plugins.MayWrite, Run: func(c plugins.Call) error {
+		c.AfterCommit(func() { delivered++ })
+		return nil
+	}}, {Name: "announce", Arity: 2, Flags: plugins.Write, Keys: plugins.FirstKey(plugins.RW), Run: func(c plugins.Call) error {
+		return c.Invoke(c.Reply(), datatest.Request("SHOUT").Args)
+	}}}
+	for want, replica := range []*datatest.Plane{datatest.New(t, shouting), standalone(t, shouting)} {
+		_, err := replica.Exec.NewApplier(exec.FromMaster).Apply(t.Context(), datatest.Request("ANNOUNCE k").Raw)
+		require.NoError(t, err)
+		require.Equal(t, want, delivered)
+	}
 }

@@ -27,8 +27,9 @@ func Intercept(spec *command.Spec, manifest *plugins.Manifest) {
 		if outer.Replaying() {
 			return plain(outer)
 		}
-		if !manifest.Unguarded {
-			unwrap(outer).guard = manifest.Name
+		c := unwrap(outer)
+		if c.intercepted = true; !manifest.Unguarded {
+			c.guard = manifest.Name
 		}
 		return wrapped(outer)
 	}

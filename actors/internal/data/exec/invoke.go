@@ -2,6 +2,7 @@ package exec
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/troupekv/troupe/actors/internal/data/command"
 	"github.com/troupekv/troupe/actors/internal/data/commitlog"
@@ -55,8 +56,9 @@ func (c *call) replyError(reply *resp.Writer, err error) {
 
 func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 	r, req := c.runner, &c.invocation
-	c.closeEntries()
-	c.invoked = true
+	if c.closeEntries(); !c.invoked {
+		c.invoked, c.firstInvocation = true, r.effects.mark()
+	}
 	req.Args, req.database = args, c.database
 	r.resolve(req)
 	flags, err := c.admitInvocation(req)
@@ -68,8 +70,10 @@ func (c *call) invoke(reply *resp.Writer, args [][]byte) error {
 	}
 	r.depth++
 	r.clock.Lap()
-	inner := r.frame(req, flags, reply)
-	err = r.execute(inner)
+	inner, notices := r.frame(req, flags, reply), len(r.notices)
+	if err = r.execute(inner); inner.repeatsMessage() && len(r.notices) > notices {
+		r.notices = slices.Delete(r.notices, notices, len(r.notices))
+	}
 	if r.depth--; inner.keepsDatabase {
 		c.database = inner.database
 	}

@@ -92,6 +92,7 @@ func (r *Runner) undo(t *trial) {
 		r.putBack(&o)
 	}
 	r.effects.commands, r.effects.count = r.effects.commands[:t.effectsBefore], t.countBefore
+	r.effects.dropMarks()
 	for _, key := range t.removals {
 		r.recordDeletion(key.Database, []byte(key.Name))
 	}
