@@ -87,7 +87,8 @@ func Open(opts Options) (*Plane, error) {
 	p.leaseChanged.Store(new(make(chan struct{})))
 	p.bus = newLinks(p)
 	p.view.Store(p.topology.View())
-	p.firstShape, opts.Settings.changed = p.config().Shape, p.applySettings
+	p.firstShape, opts.Settings.changed = p.config().Shape, p.reconfigure
+	opts.Settings.isOpen = true
 	return p, nil
 }
 

@@ -1,10 +1,6 @@
 package control
 
-import (
-	"errors"
-
-	"github.com/troupekv/troupe/actors/internal/cluster/msg"
-)
+import "github.com/troupekv/troupe/actors/internal/cluster/msg"
 
 // Activity returns what the planner last showed.
 func (p *Plane) Activity() msg.Activity {
@@ -26,17 +22,6 @@ func (p *Plane) config() msg.Config {
 	config := p.opts.Settings.config(p.opts)
 	config.Shared = p.shared.Load()
 	return config
-}
-
-// applySettings refuses what would turn the planner on or off, since that changes the tree of actors.
-func (p *Plane) applySettings() error {
-	switch next := p.config().Shape; {
-	case (next.Shards == 0) != (p.firstShape.Shards == 0):
-		return errors.New("cluster-shards can change from or to 0 only by a restart")
-	case next.Shards == 0 && next != p.firstShape:
-		return errors.New("without cluster-shards, cluster-replicas can change only by a restart")
-	}
-	return p.reconfigure()
 }
 
 func (p *Plane) moveSlots(move msg.MoveSlots) {

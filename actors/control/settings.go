@@ -49,8 +49,9 @@ type Settings struct {
 	ReplicaAck                *setting.Enum
 	ReplicaAckTimeout         *setting.Int
 
-	// changed is set by Open, before CONFIG SET can run.
+	// changed and isOpen are set by Open, before CONFIG SET can run.
 	changed func() error
+	isOpen  bool
 }
 
 // NewSettings returns the keys at their defaults.
@@ -108,9 +109,9 @@ func (s *Settings) Keys() []setting.Key {
 		{Name: "cluster-port", Value: s.Port, Immutable: true, Doc: "The port of the cluster bus; 0 means the client port plus 10000."},
 		{Name: "cluster-node-timeout", Value: s.NodeTimeout, Doc: "Milliseconds of silence after which a node is suspected; less than 250 acts as 250."},
 		{Name: "cluster-seeds", Value: s.Seeds, Multi: true, Doc: "Bus addresses (host:port) at which to look for known nodes that cannot be reached, and for those of a cluster that runs itself."},
-		{Name: "cluster-shards", Value: s.Shards,
+		{Name: "cluster-shards", Value: shapeKey{s.Shards, s, s.checkShards},
 			Doc: "Has nodes with the same cluster-seeds form and run a cluster of this many shards; 0 leaves that to an operator. A change reaches all nodes."},
-		{Name: "cluster-replicas", Value: s.Replicas,
+		{Name: "cluster-replicas", Value: shapeKey{s.Replicas, s, s.checkReplicas},
 			Doc: "How many replicas each shard of a cluster that runs itself has. Standalone nodes that have it form one shard, and take it only at start."},
 		{Name: "cluster-slots-per-move", Value: s.SlotsPerMove, Doc: "How many slots a cluster that runs itself moves at a time."},
 		{Name: "cluster-leave", Value: s.Leave, PerNode: true, Doc: "Has a cluster that runs itself move this node's copy to a spare, and give it no other."},
@@ -193,11 +194,4 @@ func (s *Settings) config(o Options) msg.Config {
 		AckTimeout:            time.Duration(s.ReplicaAckTimeout.Get()) * time.Millisecond,
 		ValidityFactor:        int(s.ReplicaValidityFactor.Get()),
 	}
-}
-
-func (s *Settings) shape(databases int) cluster.Shape {
-	if s.Shards.Get() == 0 && s.Replicas.Get() == 0 {
-		return cluster.Shape{}
-	}
-	return cluster.Shape{Shards: uint32(s.Shards.Get()), Replicas: uint32(s.Replicas.Get()), Databases: uint32(databases)}
 }
