@@ -95,23 +95,17 @@ func appendTo(c plugins.Call, key []byte, entries [][]byte) error {
 	return nil
 }
 
+// rename gives a new name to a log that nobody has read. Its effect is not RENAME, which a node may lack.
 func rename(c plugins.Call, from, to []byte) error {
 	old, err := c.Write(from, typeName)
 	if err != nil {
 		return err
 	}
-	stored, err := c.Write(to, typeName)
-	if err != nil {
-		return err
-	}
-	l := *old.Object().(*log)
-	l.entries = slices.Clone(l.entries)
-	stored.SetObject(&l)
-	stored.Changed(plugins.EventPlugin, "")
+	entries := old.Object().(*log).entries
 	old.Delete()
 	old.Changed(plugins.EventPlugin, "")
-	c.Effect("RENAME").Bytes(from, to)
-	return nil
+	c.Effect("DEL").Bytes(from)
+	return appendTo(c, to, entries)
 }
 
 // read answers the first entry's sequence number, and then the entries.

@@ -140,6 +140,7 @@ func TestTheTargetsWritesFollowLogsOfAnEpochThatItDoesNotKnow(t *testing.T) {
 				finish()
 				heir := m.target.Replicas()[0]
 				m.cluster.FailOver(heir)
+				require.NotContains(t, m.do(heir, "INFO", "commandstats"), "cmdstat_rename", "a node without the plugin keys could not apply it")
 				m.target = heir
 				m.requireOrder()
 			})
