@@ -1,12 +1,16 @@
 package control
 
 import (
+	"context"
 	"math"
 	"net/netip"
+	"time"
 
 	"github.com/troupekv/troupe/actors/internal/cluster"
 	"github.com/troupekv/troupe/actors/internal/cluster/msg"
+	"github.com/troupekv/troupe/actors/internal/workers"
 	"github.com/troupekv/troupe/plugins"
+	"github.com/troupekv/troupe/transport/resp"
 )
 
 // busPortOffset is the default distance of the bus port from the client port.
@@ -49,12 +53,34 @@ func (p *Plane) forget(c plugins.Call) error {
 
 func (p *Plane) replicate(c plugins.Call) error {
 	if args := c.Args()[2:]; len(args) == 2 && plugins.Is(args[0], "no") && plugins.Is(args[1], "one") {
-		return p.order(c, msg.ReplicateNoOne{})
+		return p.leaveShard(c, msg.ReplicateNoOne{})
 	} else if len(args) > 1 {
 		return plugins.ErrWrongArity
 	}
 	hasUnplaced := p.opts.HasUnplaced != nil && p.opts.HasUnplaced()
 	return p.order(c, msg.Replicate{Master: string(c.Args()[2]), HasKeys: hasKeys(c) || hasUnplaced})
+}
+
+// leaveShard is order for a command that has a replica drop its data. It answers when the keys have gone.
+func (p *Plane) leaveShard(c plugins.Call, command msg.Command) error {
+	before := p.View().Myself().ShardID
+	if err := p.ask(command).Err; err != nil {
+		return coded(err)
+	}
+	shard := p.View().Myself().ShardID
+	isDropping := func() bool {
+		me := p.View().Myself()
+		return shard != before && me.ShardID == shard && !me.OwnsSlots() && p.opts.HasKeys()
+	}
+	return c.Defer(func(ctx context.Context, reply *resp.Writer) error {
+		for isDropping() {
+			if !workers.Sleep(ctx, time.Millisecond) {
+				break
+			}
+		}
+		reply.OK()
+		return nil
+	})
 }
 
 func hasKeys(c plugins.Call) bool { return len(c.Keyspace().Databases()) > 0 }
@@ -79,7 +105,7 @@ func (p *Plane) reset(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	return p.order(c, msg.Reset{Hard: hard, HasKeys: hasKeys(c)})
+	return p.leaveShard(c, msg.Reset{Hard: hard, HasKeys: hasKeys(c)})
 }
 
 func (p *Plane) failover(c plugins.Call) error {

@@ -104,7 +104,7 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 	switch me := next.Myself(); {
 	case me.Is(cluster.Replica):
 		r.follow(next.MyMaster())
-	case me.SlotCount == 0 && len(next.Nodes()) == 1:
+	case me.SlotCount == 0 && me.ShardID != old.Myself().ShardID:
 		r.forgetData()
 	default:
 		r.Data.Stream.Branch(commitlog.NewID())
@@ -116,7 +116,7 @@ func (r *Replication) changeRole(old, next *cluster.View) {
 }
 
 func (r *Replication) forgetData() {
-	r.Logger.Info("dropping all data", "reason", "this replica was reset")
+	r.Logger.Info("dropping all data", "reason", "this replica has left its shard")
 	// The offset is kept, since the tenure that has just begun counts from it.
 	if err := r.replaceData(context.Background(), r.runner, r.Data.Snapshots.Empty(), commitlog.NewID(), r.Data.Stream.Offset()); err != nil {
 		r.Data.Exec.Fatal(err)
