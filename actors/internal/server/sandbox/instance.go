@@ -43,7 +43,9 @@ type instance struct {
 	broken      bool
 
 	// The rest belongs to the present run. The deadline is zero until the time is first looked at.
-	deadline    time.Time
+	deadline time.Time
+	// ranLong tells that it has ticked after an earlier look at the time.
+	ranLong     bool
 	lines, sent int
 	// heard is how much of the inbox is filled, and next is the last message to the module.
 	heard int
@@ -70,8 +72,18 @@ func (in *instance) checkTime() {
 }
 
 func (in *instance) tick(stack []uint64) {
+	in.ranLong = !in.deadline.IsZero()
 	in.checkTime()
 	stack[0] = fuel
+}
+
+// stopClock ends a run that has looked at the time. wazero's handle of a function keeps the largest
+// stack that a run has needed. Each call takes fuel, so only a long run can have left a large one.
+func (in *instance) stopClock() {
+	if in.ranLong {
+		in.entry = in.guest.ExportedFunction(abi.Run)
+	}
+	in.deadline, in.ranLong = time.Time{}, false
 }
 
 // deliver puts the next message in the inbox if it fits, and returns its length.
@@ -128,8 +140,10 @@ func (in *instance) logLine(line []byte) {
 func (in *instance) run(message abi.Message) (kind int64, outcome *abi.Reader, err error) {
 	in.next, in.heard, in.sent, in.lines, in.lastWords = message, 0, 0, 0, in.lastWords[:0]
 	in.stack[0], in.broken = in.deliver(), true
-	err = in.entry.CallWithStack(in.ctx, in.stack[:])
-	if in.deadline = (time.Time{}); err == nil {
+	if err = in.entry.CallWithStack(in.ctx, in.stack[:]); !in.deadline.IsZero() {
+		in.stopClock()
+	}
+	if err == nil {
 		message, err = in.outcomeAt(uint32(in.stack[0]))
 	}
 	if err != nil {
