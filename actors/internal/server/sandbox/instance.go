@@ -181,21 +181,24 @@ func failureOf(outcome *abi.Reader) error {
 // explain gives a trap's cause in one line. Go's runtime writes it to stderr before it gives up.
 func (in *instance) explain(trap error) error {
 	cause, _, _ := strings.Cut(trap.Error(), "\n")
-	for line := range strings.Lines(string(in.lastWords)) {
-		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
-			cause = strings.TrimSpace(line)
-		}
+	if len(in.lastWords) > 0 {
+		cause, _, _ = strings.Cut(string(in.lastWords), "\n")
 	}
 	if errors.Is(trap, errTimeLimit) {
 		return errTimeLimit
 	}
-	return errors.New(strings.TrimSuffix(cause, " (recovered by wazero)"))
+	return errors.New(strings.TrimSuffix(strings.TrimSuffix(cause, " (recovered by wazero)"), " [recovered, repanicked]"))
 }
 
-// lastWords keeps the start of what a run writes to stderr.
+// lastWords keeps the start of the last report of a panic or a fatal error on stderr. Go's runtime begins each with a write of its own.
 type lastWords []byte
 
 func (w *lastWords) Write(text []byte) (int, error) {
+	if bytes.HasPrefix(text, []byte("panic: ")) || bytes.HasPrefix(text, []byte("fatal error: ")) {
+		*w = (*w)[:0]
+	} else if len(*w) == 0 {
+		return len(text), nil
+	}
 	*w = append(*w, text[:min(len(text), maxLine-len(*w))]...)
 	return len(text), nil
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"runtime"
 	"slices"
 	"strings"
@@ -52,4 +53,18 @@ func TestAnInstanceDoesNotKeepADeepStack(t *testing.T) {
 		return nil
 	}))
 	require.Less(t, liveHeap()-before, int64(4<<20))
+}
+
+func TestTheCauseOfATrapIsFoundAfterMuchOtherOutput(t *testing.T) {
+	for want, writes := range map[string][]string{
+		"panic: as asked":            {"panic: ", "as asked", " [recovered, repanicked]", "\n"},
+		"fatal error: out of memory": {"fatal error: ", "out of memory", "\n"},
+	} {
+		var in instance
+		chatter := slices.Repeat([]string{"some output\n"}, maxLine)
+		for _, text := range slices.Concat(chatter, []string{"no end of line"}, writes, chatter) {
+			fmt.Fprint(&in.lastWords, text)
+		}
+		require.EqualError(t, in.explain(errPointer), want)
+	}
 }
