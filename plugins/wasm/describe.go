@@ -2,6 +2,7 @@ package wasm
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/hashicorp/go-hclog"
@@ -25,6 +26,9 @@ func (g *guest) describe() error {
 	for i, typ := range manifest.Types {
 		if typ.Kind != rdb.Module || typ.Expire != nil || typ.Save == nil || typ.Load == nil {
 			return unsupported("a type that is no rdb.Module with Save and Load, or that has Expire,")
+		}
+		if typ.Version < 0 || typ.Version > rdb.MaxTypeVersion {
+			return fmt.Errorf("the version of type %s is not between 0 and %d", typ.Name, rdb.MaxTypeVersion)
 		}
 		d.Types = append(d.Types, typ.Name)
 		g.types = append(g.types, ownType{typ, abi.FirstOwn + abi.Type(i)})
