@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/hashicorp/go-hclog"
-
 	"github.com/troupekv/troupe/keyspace/rdb"
 	"github.com/troupekv/troupe/plugins"
-	"github.com/troupekv/troupe/plugins/durable"
 	"github.com/troupekv/troupe/plugins/wasm/abi"
 )
 
@@ -65,37 +62,4 @@ func (g *guest) declare(commands []plugins.Command) (all []abi.Declared) {
 		all = append(all, declared)
 	}
 	return all
-}
-
-// host is the little of plugins.Host that a module has. Any other method panics.
-type host struct {
-	plugins.Host
-	guest *guest
-}
-
-func (h host) Logger() hclog.Logger {
-	return hclog.New(&hclog.LoggerOptions{Output: h, DisableTime: true, Color: hclog.ColorOff})
-}
-
-// Write passes a line to the node's log.
-func (h host) Write(line []byte) (int, error) {
-	// A type's Save may log while another message is half built.
-	question := abi.Message{}.Int(abi.Log).Bytes(line)
-	h.guest.receive(sendFrom(&question[0], uint32(len(question))))
-	return len(line), nil
-}
-
-func (h host) Plugin(name string) plugins.Plugin {
-	if name == durable.Name {
-		return h
-	}
-	return nil
-}
-
-func (h host) Manifest() plugins.Manifest { return plugins.Manifest{Name: durable.Name} }
-
-// Register implements durable.Registry.
-func (h host) Register(_ string, kinds []durable.Kind) error {
-	h.guest.kinds = append(h.guest.kinds, kinds...)
-	return nil
 }
