@@ -89,8 +89,12 @@ func TestAModuleCannotHurtItsNode(t *testing.T) {
 	}
 	loadModule(t, node, buildModule(t, "../../plugins/wasm/example"))
 	assert.EqualValues(t, 1, send(t, node, "tally.add sum 1"))
+	queued := node.Client.Conn()
+	defer queued.Close()
+	require.NoError(t, queued.Do(t.Context(), "multi").Err())
+	require.NoError(t, queued.Do(t.Context(), "tally.add", "sum", 1).Err())
 	loadModule(t, node, module)
-	assert.EqualValues(t, 2, send(t, node, "tally.add sum 1"), "the new version has the old one's data")
+	assert.Equal(t, []any{int64(2)}, queued.Do(t.Context(), "exec").Val(), "the new version has the old one's data, and its commands that were under way")
 
 	const sandboxed, wholeTally = "\a\x81\xb6\xba.\xa5\xef\xa9\x94\x00\x05\tsandboxed\x05", "%tally \a\x81\xb6\xba.\xa5\xef\xa9\x94\x00\x05\x05tally\x02p9\x00\n\x00"
 	for form, dumped := range map[string]string{

@@ -41,7 +41,7 @@ func (s *Service) handler(m *module, index int64) plugins.Handler {
 		if c.Replaying() {
 			return errors.New("a sandboxed command is not replayed")
 		}
-		return m.use(func(in *instance) (err error) {
+		err := m.use(func(in *instance) (err error) {
 			x := &in.bridge
 			x.Service, x.module, x.call, x.opened, x.keys = s, m, c, 0, exec.SpecOf(c).KeysIn(c.Args(), x.keys[:0])
 			defer func() {
@@ -63,6 +63,10 @@ func (s *Service) handler(m *module, index int64) plugins.Handler {
 			}
 			return x.finish(kind, outcome)
 		})
+		if err != nil {
+			return s.handOverCommand(m, index, c, err)
+		}
+		return nil
 	}
 }
 

@@ -167,7 +167,7 @@ func (s *Service) deleteUnused(checksum string) {
 func (s *Service) register(name string, m *module) error {
 	var kinds []durable.Kind
 	if m != nil {
-		kinds = m.kinds()
+		kinds = s.kindsOf(m)
 	}
 	if len(kinds) == 0 && s.host.Plugin(durable.Name) == nil {
 		return nil

@@ -240,11 +240,11 @@ func (in *instance) describe() error {
 	return outcome.Err()
 }
 
-// kinds returns the module's kinds of actor.
-func (m *module) kinds() (kinds []durable.Kind) {
+// kindsOf returns a module's kinds of actor.
+func (s *Service) kindsOf(m *module) (kinds []durable.Kind) {
 	for index, name := range m.Kinds {
 		kinds = append(kinds, durable.Kind{Name: name, Run: func(t *durable.Turn) error {
-			return m.useForTurn(func(in *instance) error {
+			err := m.useForTurn(func(in *instance) error {
 				turn := in.next[:0].Int(abi.Turn).Int(int64(index)).Text(t.Key).Int(t.Now.UnixMilli()).Text(t.Message).Bytes(t.Body).Bytes(t.State)
 				_, outcome, err := in.run(turn)
 				if err != nil {
@@ -253,6 +253,10 @@ func (m *module) kinds() (kinds []durable.Kind) {
 				outcome.Outcome(&t.Exchange)
 				return outcome.Err()
 			})
+			if err != nil {
+				return s.handOverTurn(m, name, t, err)
+			}
+			return nil
 		}})
 	}
 	return kinds

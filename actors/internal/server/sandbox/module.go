@@ -145,7 +145,7 @@ func (m *module) useFrom(places chan<- *instance, in *instance, work func(*insta
 		places <- in
 	}()
 	if m.closed.Load() {
-		return fmt.Errorf("plugin %s has just been unloaded or replaced", m.name)
+		return fmt.Errorf("plugin %s %w", m.name, errGone)
 	}
 	if in == nil {
 		if in, err = m.instantiate(); err != nil {
