@@ -3,7 +3,6 @@ package wasm
 import (
 	"context"
 
-	"github.com/asynkron/protoactor-go/actor"
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/troupekv/troupe/plugins"
@@ -13,7 +12,11 @@ import (
 )
 
 // host is the little of plugins.Host that a module has.
-type host struct{ guest *guest }
+type host struct {
+	// Spawner has no methods in a module.
+	plugins.Spawner
+	guest *guest
+}
 
 func (h host) Logger() hclog.Logger {
 	return hclog.New(&hclog.LoggerOptions{Output: h, DisableTime: true, Color: hclog.ColorOff})
@@ -53,7 +56,6 @@ func (host) OnKeyEvent(func(plugins.KeyEvent))         { panic(unsupported("Host
 func (host) OnClusterEvent(func(plugins.ClusterEvent)) { panic(unsupported("Host.OnClusterEvent")) }
 func (host) OnMessage(func(plugins.Message))           { panic(unsupported("Host.OnMessage")) }
 func (host) Send(string, []byte) error                 { panic(unsupported("Host.Send")) }
-func (host) ActorSystem() *actor.ActorSystem           { panic(unsupported("Host.ActorSystem")) }
 func (host) Topology() plugins.Topology                { panic(unsupported("Host.Topology")) }
 func (host) Moves() []plugins.Move                     { panic(unsupported("Host.Moves")) }
 func (host) Slots() []plugins.SlotStats                { panic(unsupported("Host.Slots")) }
@@ -64,5 +66,4 @@ func (host) Metrics() []plugins.Metric                 { panic(unsupported("Host
 
 func (host) Run(context.Context, *resp.Writer, ...string) error { panic(unsupported("Host.Run")) }
 func (host) Authorize(_, _ string, _ ...string) error           { panic(unsupported("Host.Authorize")) }
-func (host) Spawn(string, actor.Producer) (*actor.PID, error)   { panic(unsupported("Host.Spawn")) }
 func (host) MoveSlots([]plugins.SlotRange, string) error        { panic(unsupported("Host.MoveSlots")) }

@@ -11,7 +11,7 @@ import (
 
 func TestAMethodThatTheHostLacksIsNamed(t *testing.T) {
 	for method := range reflect.TypeFor[plugins.Host]().Methods() {
-		if method.Name == "Logger" || method.Name == "Plugin" {
+		if _, spawns := reflect.TypeFor[plugins.Spawner]().MethodByName(method.Name); spawns || method.Name == "Logger" || method.Name == "Plugin" {
 			continue
 		}
 		var args []reflect.Value
