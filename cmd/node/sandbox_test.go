@@ -127,6 +127,7 @@ func TestAModuleCannotHurtItsNode(t *testing.T) {
 		{"only the keys that its command declares", []any{"stray", "sum"}, 0}, {"only the keys", []any{"invoke", "DEL", "sum"}, 0},
 		{"cannot invoke 'keys'", []any{"invoke", "KEYS", "*"}, 0}, {"cannot invoke 'eval'", []any{"invoke", "EVAL", "return 1", 1, "text"}, 0},
 		{"Keyspace is unsupported", []any{"scan"}, 0}, {"standalone is true", []any{"mode"}, 0},
+		{"plugin tally wrote 0 replies", []any{"mute"}, 0}, {"plugin tally wrote 2 replies", []any{"stammer"}, 0},
 	} {
 		send(t, node, "config set plugin-time-limit", cmp.Or(c.limit, 60_000))
 		assert.Contains(t, refusalOf(t, node, append([]any{"rogue.run", "text", "list"}, c.deed...)...), c.want)

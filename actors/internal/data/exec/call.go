@@ -33,7 +33,7 @@ type call struct {
 
 	// held are checked proposals, which wait until it is known whether the call changes a key.
 	proposals, held []proposal
-	// vouched is the reply that the handler beneath an interceptor wrote.
+	// vouched is the reply that the handler beneath an interceptor wrote, or that has been checked.
 	vouched span
 
 	wait plugins.Wait

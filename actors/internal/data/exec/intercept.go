@@ -108,6 +108,16 @@ type span struct {
 	set        bool
 }
 
+// CheckReply lets a handler learn, before it makes its changes, whether it has written exactly one reply since start.
+func CheckReply(outer plugins.Call, start int) error {
+	c, reply := unwrap(outer), outer.Reply()
+	err := c.runner.executor.checkReply(c.guard, c.request.Spec.FullName, reply, start)
+	if err == nil && reply == c.reply {
+		c.vouched = span{start, reply.Len(), true}
+	}
+	return err
+}
+
 // checkReply returns an error unless a guarded call has written one reply, or left that to the handler beneath.
 func (c *call) checkReply(start int) error {
 	if c.vouched == (span{start, c.reply.Len(), true}) {

@@ -87,7 +87,12 @@ func (x *bridge) openAhead(given *abi.Call) {
 func (x *bridge) finish(kind int64, outcome *abi.Reader) error {
 	x.readChanges(outcome)
 	if kind != abi.Blocked {
-		x.call.Reply().Raw(outcome.Bytes())
+		reply := x.call.Reply()
+		start := reply.Len()
+		reply.Raw(outcome.Bytes())
+		if err := exec.CheckReply(x.call, start); err != nil {
+			return err
+		}
 		return x.apply(outcome)
 	}
 	wait := outcome.Wait()

@@ -78,6 +78,10 @@ func run(c plugins.Call) error {
 		_, err = c.Read(args[4], plugins.Any)
 	case "invoke":
 		err = c.Invoke(new(resp.Writer), args[4:])
+	case "mute":
+		return nil
+	case "stammer":
+		c.Reply().OK()
 	case "scan":
 		c.Keyspace()
 	}
