@@ -53,7 +53,7 @@ func (p *Plane) forget(c plugins.Call) error {
 
 func (p *Plane) replicate(c plugins.Call) error {
 	if args := c.Args()[2:]; len(args) == 2 && plugins.Is(args[0], "no") && plugins.Is(args[1], "one") {
-		return p.leaveShard(c, msg.ReplicateNoOne{})
+		return p.leaveShard(c)
 	} else if len(args) > 1 {
 		return plugins.ErrWrongArity
 	}
@@ -61,10 +61,10 @@ func (p *Plane) replicate(c plugins.Call) error {
 	return p.order(c, msg.Replicate{Master: string(c.Args()[2]), HasKeys: hasKeys(c) || hasUnplaced})
 }
 
-// leaveShard is order for a command that has a replica drop its data. It answers when the keys have gone.
-func (p *Plane) leaveShard(c plugins.Call, command msg.Command) error {
+// leaveShard answers when the replica has dropped its keys.
+func (p *Plane) leaveShard(c plugins.Call) error {
 	before := p.View().Myself().ShardID
-	if err := p.ask(command).Err; err != nil {
+	if err := p.ask(msg.ReplicateNoOne{}).Err; err != nil {
 		return coded(err)
 	}
 	shard := p.View().Myself().ShardID
@@ -105,7 +105,7 @@ func (p *Plane) reset(c plugins.Call) error {
 	if err != nil {
 		return err
 	}
-	return p.leaveShard(c, msg.Reset{Hard: hard, HasKeys: hasKeys(c)})
+	return p.order(c, msg.Reset{Hard: hard, HasKeys: hasKeys(c)})
 }
 
 func (p *Plane) failover(c plugins.Call) error {
