@@ -1,6 +1,7 @@
 package lua
 
 import (
+	"math"
 	"runtime"
 	"testing"
 
@@ -10,12 +11,16 @@ import (
 	"github.com/troupekv/troupe/plugins/lua/internal/vm"
 )
 
+// heap collects until nothing more goes. Pooled objects, and those behind cleanups as a stopped node's are, take several rounds.
 func heap() int64 {
 	var stats runtime.MemStats
 	runtime.GC()
-	runtime.GC() // The first only moves pooled objects aside.
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
+	for last := uint64(math.MaxUint64); ; last = stats.HeapAlloc {
+		runtime.GC()
+		if runtime.ReadMemStats(&stats); stats.HeapAlloc+4<<10 > last {
+			return int64(stats.HeapAlloc)
+		}
+	}
 }
 
 func TestRunnerSizeIsTrue(t *testing.T) {
