@@ -153,17 +153,25 @@ func TestAGuardedChangeReachesAReplicaOnce(t *testing.T) {
 		"note tellNote grow store",
 		"grow store tellPersist",
 	} {
-		for _, size := range []int{1, 10_000} {
-			t.Run(fmt.Sprint(script, " ", size), func(t *testing.T) {
-				var masterNotes, replicaNotes int
-				master, replica := standalone(t, stepping(&masterNotes)), standalone(t, stepping(&replicaNotes))
-				read, r := record(t, master), master.NewRunner()
-				datatest.Do(r, "SET k "+strings.Repeat("v", size))
-				require.Equal(t, "+OK", datatest.Do(r, "STEPS k "+script))
-				requireCopies(t, master, replica, read())
-				require.Equal(t, masterNotes, replicaNotes)
-			})
-		}
+		requireStepsCopied(t, script)
+	}
+}
+
+// requireStepsCopied runs STEPS on a small and a large value, beside a key that has expired.
+func requireStepsCopied(t *testing.T, script string) {
+	for _, size := range []int{1, 10_000} {
+		t.Run(fmt.Sprint(script, " ", size), func(t *testing.T) {
+			var masterNotes, replicaNotes int
+			master, replica := standalone(t, stepping(&masterNotes)), standalone(t, stepping(&replicaNotes))
+			read, r := record(t, master), master.NewRunner()
+			datatest.Do(r, "SET k "+strings.Repeat("v", size))
+			datatest.Do(r, "SET {k}expired v EX 100")
+			master.Exec.AdvanceClock(time.Hour)
+			require.Equal(t, "+OK", datatest.Do(r, "STEPS k "+script))
+			requireCopies(t, master, replica, read())
+			require.Equal(t, masterNotes, replicaNotes)
+			require.Equal(t, master.Slots.Count(), replica.Slots.Count())
+		})
 	}
 }
 
@@ -205,20 +213,7 @@ func TestWhatARepeatedHandlerInvokesRunsOnceOnAReplica(t *testing.T) {
 		"invokeNote invokeGrow replicate",
 		"invokeNote getExpired invokeNote replicate",
 	} {
-		for _, size := range []int{1, 10_000} {
-			t.Run(fmt.Sprint(script, " ", size), func(t *testing.T) {
-				var masterNotes, replicaNotes int
-				master, replica := standalone(t, stepping(&masterNotes)), standalone(t, stepping(&replicaNotes))
-				read, r := record(t, master), master.NewRunner()
-				datatest.Do(r, "SET k "+strings.Repeat("v", size))
-				datatest.Do(r, "SET {k}expired v EX 100")
-				master.Exec.AdvanceClock(time.Hour)
-				require.Equal(t, "+OK", datatest.Do(r, "STEPS k "+script))
-				requireCopies(t, master, replica, read())
-				require.Equal(t, masterNotes, replicaNotes)
-				require.Equal(t, master.Slots.Count(), replica.Slots.Count())
-			})
-		}
+		requireStepsCopied(t, script)
 	}
 }
 
