@@ -94,7 +94,7 @@ type Event struct {
 
 // Change appends one.
 func (m Message) Change(c *Change) Message {
-	m = m.Bytes(c.Key).Int(int64(c.Type)).Bytes(c.Value).Int(c.ExpiresAt).Bool(c.KeepsValue).Int(int64(len(c.Events)))
+	m = m.Bytes(c.Key).Stored(c.Stored).Bool(c.KeepsValue).Int(int64(len(c.Events)))
 	for _, event := range c.Events {
 		m = m.Int(int64(event.Class)).Text(event.Name)
 	}
