@@ -58,6 +58,10 @@ func MoveSlots(ctx context.Context, source *redis.Client, slots Slots, target st
 	err = wait.Until(ctx, func() error {
 		var job migration
 		if job, outcome = newExport(ctx, source, earlier); outcome != nil {
+			// Valkey forgets its moves when it follows the target of its last slots.
+			if hasGiven(ctx, source, slots, target) {
+				outcome = nil
+			}
 			return nil
 		}
 		if !job.ended() {
@@ -69,6 +73,13 @@ func MoveSlots(ctx context.Context, source *redis.Client, slots Slots, target st
 		return nil
 	})
 	return errors.Join(err, outcome)
+}
+
+// hasGiven reports whether the source says that the target owns all of the slots.
+func hasGiven(ctx context.Context, source *redis.Client, slots Slots, target string) bool {
+	v, err := parseView(source.ClusterNodes(ctx).Val(), source.Options().Addr)
+	owner, _ := v.byID(target)
+	return err == nil && !slices.ContainsFunc(slots, func(slot int) bool { return !slices.Contains(owner.Slots, slot) })
 }
 
 // A migration is the fields of one entry of CLUSTER GETSLOTMIGRATIONS.
